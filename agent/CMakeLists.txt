@@ -1,0 +1,9 @@
+find_package(spdlog REQUIRED)
+find_package(Boost 1.81 REQUIRED)
+pkg_check_modules(AGENT_LIBRARIES REQUIRED IMPORTED_TARGET liburing hwloc libhwy libnfs)
+
+lockstep_library(lockstep_agent)
+target_link_libraries(lockstep_agent
+  PUBLIC lockstep_common spdlog::spdlog Boost::headers PkgConfig::AGENT_LIBRARIES ${CMAKE_DL_LIBS})
+
+lockstep_program(lockstep-agent lockstep_agent)

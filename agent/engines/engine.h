@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "common/clock.h"
+
+namespace lockstep {
+
+// One read or write. It stays in place, untouched, from submit() until reap() returns it.
+struct Operation {
+  std::byte* buffer = nullptr;
+  uint64_t offset = 0;
+  size_t length = 0;
+  bool write = false;
+  // Which of the worker's `depth` places it holds.
+  uint32_t slot = 0;
+  // When it was issued or, under a rate, due.
+  Instant began;
+};
+
+enum class LockMode : uint8_t { kShared, kExclusive, kNone };
+
+// Moves bytes to and from one open file. It picks no offsets and keeps no time. Every operation
+// moves its whole length, or throws.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Returns true if the operation is already complete; reap() is then not called for it.
+  virtual bool submit(Operation& operation) = 0;
+  // Waits until an operation is complete or until the instant, and returns how many of `done` it
+  // filled.
+  virtual size_t reap(std::span<Operation*> /*done*/, Instant /*until*/) { return 0; }
+
+  // These are called with nothing in flight.
+  virtual void flush() = 0;
+  // Drops the file from this host's cache.
+  virtual void evict() = 0;
+  virtual void close() = 0;
+
+  // Waits for a lock on a range; a length of 0 reaches to the end of the file.
+  virtual void lock(LockMode mode, uint64_t offset, uint64_t length) = 0;
+  // Says how the work is done, where that depends on the host.
+  virtual void describe(std::map<std::string, std::string>& /*method*/) const {}
+};
+
+}  // namespace lockstep

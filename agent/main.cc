@@ -1,0 +1,77 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "agent/runner/runner.h"
+#include "agent/service/server.h"
+#include "common/descriptor.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "common/version.h"
+
+namespace lockstep {
+namespace {
+
+struct AgentFlags {
+  ServerConfig server;
+  std::vector<std::string> allowed;
+  std::string log_level = "info";
+  bool runner = false;
+};
+
+void define_flags(CLI::App& app, AgentFlags& flags) {
+  ServerConfig& server = flags.server;
+  app.set_version_flag("--version", "lockstep-agent " + release_version());
+  app.add_option("--listen", server.listen, "Where to listen (default: every address, port 7440)")
+      ->type_name("ADDRESS:PORT");
+  auto* key = app.add_option("--key", server.key_file, "agent.pem from 'lockstep keygen'")
+                  ->type_name("FILE");
+  app.add_flag("--insecure", server.insecure, "Serve anyone who can reach the port, unencrypted")
+      ->excludes(key);
+  app.add_option("--allow", flags.allowed, "Let runs use files beneath DIR; repeat it for more")
+      ->type_name("DIR");
+  app.add_option("--log-level", flags.log_level, "How much to log on standard error")
+      ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
+  app.add_flag("--exit-with-stdin", server.exit_with_stdin, "Stop when standard input closes");
+  // Only Lockstep itself passes these.
+  app.add_option("--connected-fd", server.connected_fd)->group("");
+  app.add_flag("--runner", flags.runner)->group("");
+  app.footer("Example:\n  lockstep-agent --listen 0.0.0.0:7440 --key keys/agent.pem --allow /mnt/nfs");
+}
+
+int run_agent(int argc, char** argv) {
+  CLI::App app("Runs benchmarks on this host for a Lockstep controller.", "lockstep-agent");
+  AgentFlags flags;
+  define_flags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw bad_input(std::string(error.what()) + "; see 'lockstep-agent --help'");
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  raise_descriptor_limit();
+  const Permissions permissions(flags.allowed);
+  if (flags.runner) serve_as_runner(permissions);
+
+  spdlog::set_default_logger(spdlog::stderr_color_mt("agent"));
+  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  serve_controllers(flags.server, permissions);
+  return 0;
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  try {
+    return lockstep::run_agent(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "lockstep-agent: " << lockstep::printable(error.what()) << '\n';
+    return static_cast<int>(lockstep::status_of(error));
+  }
+}

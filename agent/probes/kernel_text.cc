@@ -1,0 +1,25 @@
+#include "agent/probes/kernel_text.h"
+
+#include <sstream>
+
+#include "common/files.h"
+
+namespace lockstep {
+
+std::vector<uint64_t> read_numbers(const std::string& path) {
+  std::istringstream text(read_kernel_file(path).value_or(""));
+  std::vector<uint64_t> numbers;
+  for (uint64_t number = 0; text >> number;) numbers.push_back(number);
+  return numbers;
+}
+
+std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_view key) {
+  std::istringstream text(read_kernel_file(path).value_or(""));
+  for (std::string word; text >> word;) {
+    uint64_t number = 0;
+    if (word == key && text >> number) return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lockstep

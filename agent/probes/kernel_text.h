@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// The numbers that a file of /proc or /sys begins with; none if it is missing.
+std::vector<uint64_t> read_numbers(const std::string& path);
+// The number on the line that begins with `key`, as in "MemAvailable: 123 kB".
+std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_view key);
+
+}  // namespace lockstep

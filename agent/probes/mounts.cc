@@ -1,0 +1,62 @@
+#include "agent/probes/mounts.h"
+
+#include <fmt/format.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+
+#include "agent/probes/kernel_text.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+// The kernel writes a space in a path as \040.
+std::string unescape_octal(const std::string& field) {
+  std::string text;
+  for (size_t i = 0; i < field.size(); ++i) {
+    if (field[i] == '\\' && i + 3 < field.size()) {
+      text += static_cast<char>(std::stoi(field.substr(i + 1, 3), nullptr, 8));
+      i += 3;
+    } else {
+      text += field[i];
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<Mount> parse_mounts(std::string_view mountinfo) {
+  std::vector<Mount> mounts;
+  for (const std::string& line : split(mountinfo, '\n')) {
+    const std::vector<std::string> fields = split(line, ' ');
+    const auto dash = std::ranges::find(fields, "-");
+    if (dash - fields.begin() < 6 || fields.end() - dash < 4) continue;
+    const std::vector<std::string> device = split(fields[2], ':');
+    mounts.push_back({.id = std::stoi(fields[0]),
+                      .device = makedev(std::stoul(device.front()), std::stoul(device.back())),
+                      .root = unescape_octal(fields[3]),
+                      .point = unescape_octal(fields[4]),
+                      .type = dash[1],
+                      .source = unescape_octal(dash[2]),
+                      .options = dash[3]});
+  }
+  return mounts;
+}
+
+std::vector<Mount> read_mounts() {
+  return parse_mounts(read_kernel_file("/proc/self/mountinfo").value_or(""));
+}
+
+Mount mount_of(int fd) {
+  const auto id = read_keyed_number(fmt::format("/proc/self/fdinfo/{}", fd), "mnt_id:");
+  for (const Mount& mount : read_mounts()) {
+    if (id == static_cast<uint64_t>(mount.id)) return mount;
+  }
+  // A chroot hides the mount that it lies on.
+  return {.type = "unknown"};
+}
+
+}  // namespace lockstep

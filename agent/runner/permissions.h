@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/descriptor.h"
+
+namespace lockstep {
+
+// What the agent's operator lets a run touch. Every path from a controller is opened through here.
+class Permissions {
+ public:
+  explicit Permissions(const std::vector<std::string>& allowed);
+
+  const std::vector<std::string>& allowed() const { return allowed_; }
+  // The flags that give a runner the same permissions.
+  std::vector<std::string> as_flags() const;
+
+  // Opens something that exists. The check is on what was opened, not on the name, so neither
+  // "..", a symbolic link nor a rename in between leads outside. Throws bad_input.
+  Descriptor open(const std::string& path, int flags) const;
+
+ private:
+  bool covers(const std::string& real_path) const;
+
+  std::vector<std::string> allowed_;
+};
+
+// Throws unless the name is one entry of a directory, so that it cannot lead out of it.
+void require_plain_name(const std::string& name);
+
+// Where the descriptor leads now, with every link resolved.
+std::string real_path_of(int fd);
+
+}  // namespace lockstep

@@ -1,0 +1,172 @@
+#include "agent/runner/runner.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <future>
+
+#include "agent/runner/message_pipe.h"
+#include "agent/runner/phase.h"
+#include "agent/runner/reports.h"
+#include "agent/runner/stall_watch.h"
+#include "agent/workloads/table.h"
+
+namespace lockstep {
+namespace {
+
+// How long a runner goes on trying to clear up, on storage that doesn't answer.
+constexpr unsigned kLingerSeconds = 600;
+
+// The runner's main thread. Until the end it never touches the target, so that it can always
+// report on work that does.
+class Runner {
+ public:
+  explicit Runner(const Permissions& permissions)
+      : context_(permissions, [this](const pb::Report& report) { pipe_.send(report); }) {}
+
+  void serve() {
+    for (pb::Command command; next_command(command) && !command.has_end();) {
+      try {
+        obey(command);
+      } catch (const std::exception& error) {
+        pipe_.send(failure_report(error));
+      }
+    }
+    ::alarm(kLingerSeconds);
+    end_run();
+  }
+
+ private:
+  bool next_command(pb::Command& command) {
+    while (busy_) {
+      const Instant now = monotonic_now();
+      if (now >= next_progress_at_) send_progress(now);
+      if (pipe_.wait(next_progress_at_ - now)) break;
+    }
+    return pipe_.receive(command);
+  }
+
+  void obey(const pb::Command& command) {
+    switch (command.kind_case()) {
+      case pb::Command::kHello:
+        progress_interval_ =
+            std::clamp<Nanos>(Nanos(command.hello().progress_interval_ns()), 50ms, 10s);
+        break;
+      case pb::Command::kDuty:
+        context_.update(command.duty());
+        break;
+      case pb::Command::kQuery:
+        begin(nullptr, [this, query = command.query()](pb::Report& reply) {
+          *reply.mutable_answer() = answer_query(query, context_);
+        });
+        break;
+      case pb::Command::kPrepare:
+        begin(std::make_unique<Phase>(context_, command.prepare()), [this](pb::Report& reply) {
+          *reply.mutable_record() = phase_->execute();
+          reply.mutable_record()->set_longest_stall_ns(stall_watch_.take_longest().count());
+        });
+        break;
+      case pb::Command::kStart:
+        stall_watch_.take_longest();
+        phase().start(instant_from_ns(command.start().start_at_ns()));
+        break;
+      case pb::Command::kStop:
+        phase().stop();
+        break;
+      case pb::Command::kCollect:
+        phase().collect();
+        break;
+      default:
+        throw bad_input("the agent got a command that it doesn't know; upgrade it");
+    }
+  }
+
+  Phase& phase() {
+    if (!phase_) throw bad_input("a phase must begin with Prepare");
+    return *phase_;
+  }
+
+  // Runs a query or a phase on a thread of its own, and sends its reply.
+  void begin(std::unique_ptr<Phase> phase, std::function<void(pb::Report&)> produce) {
+    if (busy_) throw bad_input("a request came before the last one was answered");
+    if (work_.valid()) work_.wait();
+    phase_ = std::move(phase);
+    context_.show_life();
+    next_progress_at_ = monotonic_now() + progress_interval_;
+    busy_ = true;
+    work_ = std::async(std::launch::async, [this, fill = std::move(produce)] {
+      pb::Report reply;
+      try {
+        fill(reply);
+      } catch (const Cancelled&) {
+        reply.Clear();
+      } catch (const std::exception& error) {
+        reply = failure_report(error);
+      }
+      busy_ = false;
+      if (reply.kind_case() != pb::Report::KIND_NOT_SET) pipe_.send(reply);
+    });
+  }
+
+  void send_progress(Instant now) {
+    pb::Report report;
+    pb::Progress& progress = *report.mutable_progress();
+    const Instant alive_at = phase_ ? phase_->sample(progress) : context_.alive_at();
+    progress.set_now_at_ns(to_ns(now));
+    progress.set_stalled_ns(stall_watch_.observe(alive_at, now).count());
+    pipe_.send(report);
+    next_progress_at_ = now + progress_interval_;
+  }
+
+  void end_run() {
+    if (phase_) phase_->cancel();
+    // A worker may be deep in a flush, and files can be unlinked without waiting for it. Where
+    // that leaves something (NFS keeps open files under another name), try again after it.
+    const bool idle = !work_.valid() || work_.wait_for(1s) == std::future_status::ready;
+    pb::Report report;
+    *report.mutable_ended() = do_duties();
+    if (!idle && !context_.duties().empty()) {
+      work_.wait();
+      *report.mutable_ended() = do_duties();
+    }
+    pipe_.send(report);
+  }
+
+  pb::Ended do_duties() {
+    pb::Ended ended;
+    for (const pb::Duty& duty : context_.duties()) {
+      try {
+        answer_query(duty.undo(), context_);
+        context_.discharge(duty.subject());
+      } catch (const std::exception& error) {
+        ended.add_leftovers(printable(error.what()));
+      }
+    }
+    return ended;
+  }
+
+  MessagePipe pipe_{Descriptor(kRunnerSocket)};
+  RunContext context_;
+  StallWatch stall_watch_{context_};
+  Nanos progress_interval_ = 1s;
+  Instant next_progress_at_;
+  std::unique_ptr<Phase> phase_;
+  std::atomic<bool> busy_ = false;
+  std::future<void> work_;
+};
+
+}  // namespace
+
+void serve_as_runner(const Permissions& permissions) {
+  ::prctl(PR_SET_NAME, "lockstep-runner");
+  checked(::fcntl(kRunnerSocket, F_SETFD, FD_CLOEXEC), "find the agent's socket");
+  // A service manager signals every process at once, and the runner must live to clear up.
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGXFSZ}) std::signal(number, SIG_IGN);
+  Runner runner(permissions);
+  runner.serve();
+  // No destructors: they would wait for a worker that may be stuck.
+  std::_Exit(0);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,106 @@
+#include "agent/service/runner_process.h"
+
+#include <spdlog/spdlog.h>
+
+#include <filesystem>
+
+#include "agent/runner/reports.h"
+#include "agent/runner/run_context.h"
+#include "agent/runner/runner.h"
+#include "common/error.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Nanos kTimeToEnd = 3s;
+
+std::vector<std::string> runner_command(const Permissions& permissions) {
+  // After an upgrade in place, only /proc still leads to this release.
+  const std::string program = own_executable();
+  std::vector<std::string> command = {std::filesystem::exists(program) ? program : "/proc/self/exe",
+                                      "--runner"};
+  std::ranges::copy(permissions.as_flags(), std::back_inserter(command));
+  return command;
+}
+
+}  // namespace
+
+RunnerProcess::RunnerProcess(const Permissions& permissions, Forward forward)
+    : RunnerProcess(permissions, std::move(forward), make_socket_pair()) {}
+
+RunnerProcess::RunnerProcess(const Permissions& permissions, Forward forward,
+                             DescriptorPair sockets)
+    : permissions_(permissions),
+      forward_(std::move(forward)),
+      process_(runner_command(permissions), {{kRunnerSocket, sockets.second.get()}}),
+      pipe_(std::move(sockets.first)),
+      relay_(std::async(std::launch::async, [this] { relay(); })) {}
+
+RunnerProcess::~RunnerProcess() {
+  ending_ = true;
+  pipe_.shut_down();
+  relay_.wait();
+  process_.abandon();
+}
+
+void RunnerProcess::relay() {
+  for (pb::Report report; pipe_.receive(report);) {
+    if (report.has_ended()) {
+      ended_ = report.ended();
+      process_.wait_until(monotonic_now() + 200ms);
+      return;
+    }
+    if (report.has_duty()) {
+      update_duties(duties_, report.duty());
+    } else if (!ending_) {
+      if (report.has_failure()) spdlog::warn("{}", report.failure().message());
+      forward_(report);
+    }
+  }
+  if (ending_) return;
+  const auto status = process_.wait_until(monotonic_now() + 1s);
+  const Error crash = failure(fmt::format(
+      "the agent's runner process {}; look in this host's kernel log for a lack of memory",
+      status ? describe_exit(*status) : "went away"));
+  spdlog::error("{}", crash.what());
+  forward_(failure_report(crash));
+}
+
+bool RunnerProcess::await_end() {
+  ending_ = true;
+  pb::Command command;
+  command.mutable_end();
+  send(command);
+  if (relay_.wait_for(kTimeToEnd) == std::future_status::ready) return true;
+  pipe_.shut_down();
+  relay_.wait();
+  return false;
+}
+
+pb::Ended RunnerProcess::outcome() const {
+  if (ended_) return *ended_;
+  pb::Ended ended;
+  for (const pb::Duty& duty : duties_) {
+    ended.add_leftovers(fmt::format(
+        "{} is not cleared up yet, as its storage is slow or not answering; the agent keeps "
+        "trying, and 'lockstep clean' removes what stays",
+        duty.subject()));
+  }
+  return ended;
+}
+
+pb::Ended RunnerProcess::end() {
+  const bool died = await_end() && !ended_;
+  if (!died || duties_.empty()) return outcome();
+
+  RunnerProcess heir(permissions_, [](const pb::Report&) {});
+  for (const pb::Duty& duty : duties_) {
+    pb::Command command;
+    *command.mutable_duty() = duty;
+    heir.send(command);
+  }
+  heir.await_end();
+  return heir.ended_ ? *heir.ended_ : outcome();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "agent/runner/message_pipe.h"
+#include "agent/runner/permissions.h"
+#include "common/child_process.h"
+#include "proto/control.pb.h"
+
+namespace lockstep {
+
+// The agent's handle on a runner: the child process that does all of one run's I/O.
+class RunnerProcess {
+ public:
+  using Forward = std::function<void(const pb::Report&)>;
+
+  // `forward` gets, on another thread, the reports that are meant for the controller.
+  RunnerProcess(const Permissions& permissions, Forward forward);
+  RunnerProcess(const RunnerProcess&) = delete;
+  RunnerProcess& operator=(const RunnerProcess&) = delete;
+  ~RunnerProcess();
+
+  void send(const pb::Command& command) { pipe_.send(command); }
+
+  // Has the run's work stopped and its duties done, by a new runner if this one has died. It waits
+  // a few seconds at most: a runner that is stuck on a dead mount is left to finish alone.
+  pb::Ended end();
+
+ private:
+  RunnerProcess(const Permissions& permissions, Forward forward, DescriptorPair sockets);
+
+  void relay();
+  // Whether the runner ended, well or badly, within the time allowed.
+  bool await_end();
+  pb::Ended outcome() const;
+
+  const Permissions& permissions_;
+  Forward forward_;
+  ChildProcess process_;
+  MessagePipe pipe_;
+  std::atomic<bool> ending_ = false;
+  // The relay owns these two until it has returned.
+  std::vector<pb::Duty> duties_;
+  std::optional<pb::Ended> ended_;
+  std::future<void> relay_;
+};
+
+}  // namespace lockstep

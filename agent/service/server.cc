@@ -1,0 +1,128 @@
+#include "agent/service/server.h"
+
+#include <fcntl.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/server_posix.h>
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "agent/service/reception.h"
+#include "common/address.h"
+#include "common/credentials.h"
+#include "common/descriptor.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "common/transport.h"
+#include "common/version.h"
+#include "proto/agent.grpc.pb.h"
+
+namespace lockstep {
+namespace {
+
+class AgentService final : public pb::Agent::Service {
+ public:
+  explicit AgentService(const Permissions& permissions) : reception_(permissions) {}
+
+  // The synchronous API, because the callback API's threads nap for 100 ms when idle, which would
+  // spoil a clock probe.
+  grpc::Status Run(grpc::ServerContext* context,
+                   grpc::ServerReaderWriter<pb::Report, pb::Command>* stream) override {
+    std::mutex one_writer;
+    reception_.serve({.receive = [&](pb::Command& command) { return stream->Read(&command); },
+                      .send =
+                          [&](const pb::Report& report) {
+                            const std::scoped_lock lock(one_writer);
+                            stream->Write(report);
+                          },
+                      .cut = [&] { context->TryCancel(); }});
+    return grpc::Status::OK;
+  }
+
+ private:
+  Reception reception_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> server_credentials(const ServerConfig& config) {
+  if (config.insecure) return grpc::InsecureServerCredentials();
+  if (config.key_file.empty()) {
+    throw bad_input(
+        "an agent opens a port only with a key; give --key agent.pem from 'lockstep keygen', or "
+        "--insecure to serve anyone");
+  }
+  const Credentials key = load_credentials(config.key_file, Role::kAgent);
+  grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = key.authority;
+  tls.pem_key_cert_pairs.push_back({key.private_key, key.certificate});
+  return grpc::SslServerCredentials(tls);
+}
+
+std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentService& service) {
+  silence_grpc_log();
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.RegisterService(&service);
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Otherwise two agents could bind one port and share its connections.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+
+  if (config.connected_fd >= 0) {
+    auto server = builder.BuildAndStart();
+    checked(::fcntl(config.connected_fd, F_SETFL, O_NONBLOCK), "use the controller's socket");
+    grpc::AddInsecureChannelFromFd(server.get(), config.connected_fd);
+    return server;
+  }
+  Address address = parse_address(config.listen.starts_with(':') && !config.listen.starts_with("::")
+                                      ? "[::]" + config.listen
+                                      : config.listen);
+  int port = 0;
+  builder.AddListeningPort(address.with_port(), server_credentials(config), &port);
+  auto server = builder.BuildAndStart();
+  if (!server || port == 0) {
+    throw failure("cannot listen on " + address.with_port() +
+                  "; check that the address is this host's and that the port is free");
+  }
+  address.port = port;
+  spdlog::info("lockstep-agent {} listening on {} {}", release_version(), address.with_port(),
+               config.insecure ? "with no authentication" : "with mutual TLS");
+  return server;
+}
+
+// Must come before any thread starts, so that every thread inherits the mask.
+Descriptor catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return Descriptor(checked(::signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
+}
+
+void wait_for_stop(const Descriptor& signals, bool exit_with_stdin) {
+  std::array<pollfd, 2> watched{{{.fd = signals.get(), .events = POLLIN},
+                                 {.fd = exit_with_stdin ? STDIN_FILENO : -1, .events = POLLIN}}};
+  while (true) {
+    if (::poll(watched.data(), watched.size(), -1) <= 0) continue;
+    char ignored = 0;
+    if (watched[0].revents != 0 || ::read(STDIN_FILENO, &ignored, 1) <= 0) return;
+  }
+}
+
+}  // namespace
+
+void serve_controllers(const ServerConfig& config, const Permissions& permissions) {
+  const Descriptor signals = catch_stop_signals();
+  AgentService service(permissions);
+  const auto server = start_server(config, service);
+  spdlog::info("runs may use {}", permissions.allowed().empty()
+                                      ? "no files, since no --allow was given"
+                                      : printable(join(permissions.allowed(), ", ")));
+  wait_for_stop(signals, config.exit_with_stdin);
+  spdlog::info("stopping");
+  server->Shutdown(std::chrono::system_clock::now());
+}
+
+}  // namespace lockstep

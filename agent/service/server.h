@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "agent/runner/permissions.h"
+
+namespace lockstep {
+
+struct ServerConfig {
+  std::string listen = "[::]";
+  std::string key_file;
+  bool insecure = false;
+  // A socket that is already connected to our one controller, in place of a port.
+  int connected_fd = -1;
+  bool exit_with_stdin = false;
+};
+
+// Serves gRPC until SIGTERM, SIGINT or SIGHUP, then ends the run in hand and returns.
+void serve_controllers(const ServerConfig& config, const Permissions& permissions);
+
+}  // namespace lockstep

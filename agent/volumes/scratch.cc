@@ -1,0 +1,119 @@
+#include "agent/volumes/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "agent/volumes/directory.h"
+#include "common/error.h"
+#include "common/scratch_names.h"
+
+namespace lockstep {
+namespace {
+
+// Returns whether nothing but a user's entries and the marker is left.
+bool remove_own_entries(int directory, const std::string& path, RunContext& context) {
+  bool settled = true;
+  for_each_entry(directory, path, [&](const std::string& name, unsigned char type) {
+    // NFS keeps a removed file under such a name for as long as it is open.
+    if (name.starts_with(".nfs")) settled = false;
+    if (!name.starts_with(kOwnPrefix) || (type != DT_REG && type != DT_DIR)) return;
+    const std::string entry = path + "/" + name;
+    if (type == DT_DIR) {
+      const Descriptor inner = open_subdirectory(directory, name);
+      if (inner && !remove_own_entries(inner.get(), entry, context)) settled = false;
+    }
+    if (::unlinkat(directory, name.c_str(), type == DT_DIR ? AT_REMOVEDIR : 0) < 0 &&
+        errno != ENOENT && errno != ENOTEMPTY) {
+      throw os_error("remove", entry);
+    }
+    context.show_life();
+  });
+  return settled;
+}
+
+}  // namespace
+
+Scratch::Scratch(int parent, const std::string& parent_path, const std::string& name,
+                 RunContext& context)
+    : parent_(parent),
+      name_(name),
+      path_(std::filesystem::path(parent_path) / name),
+      context_(context) {
+  require_plain_name(name);
+  if (!name.starts_with(kScratchPrefix)) {
+    throw bad_input(fmt::format("'{}' is not a name for one of Lockstep's directories", name));
+  }
+}
+
+void Scratch::make(bool keep) {
+  if (::mkdirat(parent_, name_.c_str(), 0777) < 0) {
+    if (errno != EEXIST || !keep) throw os_error("create", path_).as_bad_input();
+    hold(open().get());
+    return;
+  }
+  const Descriptor directory = open_subdirectory(parent_, name_);
+  if (!directory || !Descriptor(::openat(directory.get(), kScratchMarker,
+                                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) {
+    const int error = errno;
+    ::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR);
+    throw os_error("create a file in", path_, error).as_bad_input();
+  }
+  hold(directory.get());
+}
+
+void Scratch::hold(int directory) {
+  Descriptor marker(checked(::openat(directory, kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
+                            "open the marker in", path_));
+  // A file system without locks can still be measured.
+  ::flock(marker.get(), LOCK_SH | LOCK_NB);
+  auto& held = context_.state<HeldMarkers>();
+  const std::scoped_lock lock(held.mutex);
+  held.by_path[path_] = std::move(marker);
+}
+
+Descriptor Scratch::open_if_ours() const {
+  Descriptor directory = open_subdirectory(parent_, name_);
+  struct stat marker{};
+  if (directory && ::fstatat(directory.get(), kScratchMarker, &marker, AT_SYMLINK_NOFOLLOW) == 0) {
+    return S_ISREG(marker.st_mode) ? std::move(directory) : Descriptor();
+  }
+  if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) throw os_error("open", path_);
+  return {};
+}
+
+Descriptor Scratch::open() const {
+  Descriptor directory = open_if_ours();
+  if (!directory) {
+    throw bad_input(fmt::format(
+        "{} is gone, or is not a directory that Lockstep made; move it away or use another name",
+        path_));
+  }
+  return directory;
+}
+
+void Scratch::remove() {
+  {
+    auto& held = context_.state<HeldMarkers>();
+    const std::scoped_lock lock(held.mutex);
+    held.by_path.erase(path_);
+  }
+  const Descriptor directory = open_if_ours();
+  if (!directory) return;
+  // A listing may miss entries that are removed or renamed under it, so the second pass decides.
+  remove_own_entries(directory.get(), path_, context_);
+  if (!remove_own_entries(directory.get(), path_, context_)) {
+    throw failure(fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_));
+  }
+  ::unlinkat(directory.get(), kScratchMarker, 0);
+  if (::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR) < 0 && errno != ENOTEMPTY &&
+      errno != ENOENT) {
+    throw os_error("remove", path_);
+  }
+}
+
+}  // namespace lockstep

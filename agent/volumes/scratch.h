@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "agent/runner/run_context.h"
+#include "common/descriptor.h"
+
+namespace lockstep {
+
+// A directory that Lockstep made in a mounted target. It is known by a marker file, which a live
+// run holds locked. Inside it, only regular files and directories whose names begin with
+// kOwnPrefix are ours; anything else is a user's, and is never opened or removed.
+class Scratch {
+ public:
+  // `parent` is the open target, and `parent_path` its name for messages.
+  Scratch(int parent, const std::string& parent_path, const std::string& name, RunContext& context);
+
+  void make(bool keep);
+  // Throws unless the directory is there and is Lockstep's.
+  Descriptor open() const;
+  void remove();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  Descriptor open_if_ours() const;
+  void hold(int directory);
+
+  int parent_;
+  std::string name_;
+  std::string path_;
+  RunContext& context_;
+};
+
+// The markers that this run holds locked, by their directories' paths.
+struct HeldMarkers {
+  std::mutex mutex;
+  std::map<std::string, Descriptor> by_path;
+};
+
+}  // namespace lockstep

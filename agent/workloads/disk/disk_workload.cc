@@ -1,0 +1,77 @@
+#include "agent/workloads/disk/disk_workload.h"
+
+#include <cmath>
+
+#include "agent/probes/memory.h"
+#include "agent/workloads/disk/disk_task.h"
+#include "common/limits.h"
+
+namespace lockstep {
+namespace {
+
+// The controller explains these limits to users; this guards against any other caller.
+void validate(const pb::DiskJob& job) {
+  const bool sound =
+      static_cast<uint64_t>(job.files_size()) <= kMaxThreads && job.block() >= 1 &&
+      job.block() <= kMaxBlockBytes && job.size() >= job.block() && job.size() <= kMaxFileBytes &&
+      job.depth() >= 1 && job.depth() <= kMaxDepth && std::isfinite(job.ops_per_s()) &&
+      pb::DiskJob::Access_IsValid(job.access()) && pb::DiskJob::Pattern_IsValid(job.pattern()) &&
+      pb::DiskJob::Lock_IsValid(job.lock()) && pb::DiskJob::SyncOpen_IsValid(job.sync_open()) &&
+      pb::DiskJob::Msync_IsValid(job.msync());
+  if (!sound) throw bad_input("the disk job is outside this agent's limits; see disk.proto");
+  require_memory(static_cast<double>(DiskTask::buffer_bytes(job)) * job.files_size(),
+                 "lower --block, --depth or --threads");
+}
+
+class DiskWorkload final : public Workload {
+ public:
+  DiskWorkload(pb::DiskJob job, RunContext& context) : job_(std::move(job)) {
+    validate(job_);
+    outcomes_.resize(job_.files_size());
+    for (const pb::DiskFile& file : job_.files()) {
+      std::unique_ptr<Volume>& volume = volumes_[file.target()];
+      if (!volume) volume = open_volume(file.target(), context);
+    }
+  }
+
+  size_t worker_count() const override { return outcomes_.size(); }
+
+  std::unique_ptr<Task> prepare(Worker& worker) override {
+    Volume& volume = *volumes_.at(job_.files(static_cast<int>(worker.index())).target());
+    return std::make_unique<DiskTask>(job_, volume, worker, outcomes_[worker.index()]);
+  }
+
+  std::vector<pb::Counter> read_counters() override {
+    // Two targets on one device show the same counter.
+    std::map<std::pair<std::string, std::string>, pb::Counter> distinct;
+    for (const auto& [target, volume] : volumes_) {
+      for (const pb::Counter& counter : volume->read_counters()) {
+        distinct[{counter.name(), counter.scope()}] = counter;
+      }
+    }
+    std::vector<pb::Counter> counters;
+    counters.reserve(distinct.size());
+    for (const auto& [key, counter] : distinct) counters.push_back(counter);
+    return counters;
+  }
+
+  void finish(pb::Record& record) override {
+    pb::DiskDetail detail;
+    for (const DiskOutcome& outcome : outcomes_) {
+      detail.add_generations(outcome.generation);
+      for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
+    }
+    *record.mutable_detail() = pack(detail);
+  }
+
+ private:
+  const pb::DiskJob job_;
+  std::map<std::string, std::unique_ptr<Volume>> volumes_;
+  std::vector<DiskOutcome> outcomes_;
+};
+
+}  // namespace
+
+Handlers disk_handlers() { return {job_handler<pb::DiskJob, DiskWorkload>()}; }
+
+}  // namespace lockstep

@@ -1,0 +1,62 @@
+#include "agent/workloads/table.h"
+
+#include <fmt/format.h>
+
+#include "agent/volumes/target_queries.h"
+#include "agent/workloads/disk/disk_workload.h"
+#include "common/version.h"
+
+namespace lockstep {
+namespace {
+
+const Handlers& all_handlers() {
+  static const Handlers kAll = [] {
+    Handlers all;
+    for (const Handlers& family : {
+             target_handlers(),
+             disk_handlers(),
+         }) {
+      all.insert(all.end(), family.begin(), family.end());
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+template <typename Function>
+const Function& find_handler(const Any& request, Function Handler::* role) {
+  for (const Handler& handler : all_handlers()) {
+    if (handler.type == type_name(request) && handler.*role) return handler.*role;
+  }
+  throw bad_input(fmt::format("the agent, version {}, doesn't know {}; upgrade it",
+                              release_version(), type_name(request).substr(0, 80)));
+}
+
+}  // namespace
+
+void refuse_unknown_fields(const google::protobuf::Message& message) {
+  const std::unique_ptr<google::protobuf::Message> known(message.New());
+  known->CopyFrom(message);
+  known->DiscardUnknownFields();
+  if (known->ByteSizeLong() != message.ByteSizeLong()) {
+    throw bad_input(fmt::format(
+        "the agent, version {}, doesn't know an option of this {}; upgrade it or drop the option",
+        release_version(), message.GetDescriptor()->name()));
+  }
+}
+
+std::unique_ptr<Workload> make_workload(const Any& job, RunContext& context) {
+  return find_handler(job, &Handler::make_workload)(job, context);
+}
+
+Any answer_query(const Any& query, RunContext& context) {
+  return find_handler(query, &Handler::answer)(query, context);
+}
+
+std::vector<std::string> capabilities() {
+  std::vector<std::string> types;
+  for (const Handler& handler : all_handlers()) types.push_back(handler.type);
+  return types;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <google/protobuf/any.pb.h>
+
+#include <string>
+
+#include "common/error.h"
+
+namespace lockstep {
+
+// Jobs, queries and their answers travel as Any, so that the protocol names no workload.
+using Any = google::protobuf::Any;
+
+inline Any pack(const google::protobuf::Message& message) {
+  Any any;
+  any.PackFrom(message);
+  return any;
+}
+
+// "lockstep.pb.DiskJob".
+inline std::string type_name(const Any& any) {
+  return any.type_url().substr(any.type_url().rfind('/') + 1);
+}
+
+template <typename Message>
+Message unpack(const Any& any) {
+  Message message;
+  if (!any.UnpackTo(&message)) {
+    throw failure("got a malformed " + std::string(Message::descriptor()->full_name()) +
+                  "; use one release of Lockstep on every host");
+  }
+  return message;
+}
+
+}  // namespace lockstep

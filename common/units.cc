@@ -1,0 +1,167 @@
+#include "common/units.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+// Leaves room to add such values without overflow.
+constexpr double kLargestQuantity = 0x1p62;
+
+struct Quantity {
+  double number;
+  std::string suffix;
+};
+
+std::optional<Quantity> read_quantity(std::string_view text) {
+  text = trim(text);
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::string_view numeral = text.substr(0, digits);
+  double number = 0;
+  const auto [end, error] = std::from_chars(numeral.begin(), numeral.end(), number);
+  if (error != std::errc() || end != numeral.end()) return std::nullopt;
+  return Quantity{number, lower_case(trim(text.substr(digits)))};
+}
+
+bool remove_suffix(std::string& text, std::string_view suffix) {
+  if (!text.ends_with(suffix)) return false;
+  text.resize(text.size() - suffix.size());
+  return true;
+}
+
+// The quantity, where its suffix is nothing or one of k, m, g, t and p.
+std::optional<double> with_prefix(const Quantity& quantity, double base) {
+  if (quantity.suffix.empty()) return quantity.number;
+  const size_t power = std::string_view("kmgtp").find(quantity.suffix);
+  if (quantity.suffix.size() != 1 || power == std::string_view::npos) return std::nullopt;
+  return quantity.number * std::pow(base, power + 1);
+}
+
+std::optional<double> as_bytes(Quantity quantity) {
+  if (remove_suffix(quantity.suffix, "b") && quantity.suffix.size() == 2) {
+    remove_suffix(quantity.suffix, "i");
+  }
+  return with_prefix(quantity, 1024);
+}
+
+[[noreturn]] void refuse_quantity(std::string_view text, std::string_view what,
+                                  std::string_view forms) {
+  throw bad_input(fmt::format("'{}' is not {}; write it like {}", text.substr(0, 60), what, forms));
+}
+
+std::string significant(double value) {
+  if (value == 0) return "0";
+  const double size = std::abs(value);
+  if (size < 0.1) return fmt::format("{:.2g}", value);
+  if (size >= 999.5) return fmt::format("{:.0f}", value);
+  return fmt::format("{:.{}f}", value, size >= 9.995 ? 1 : 2);
+}
+
+std::string scaled(double value, double step, std::span<const std::string_view> units) {
+  size_t unit = 0;
+  for (; std::abs(value) >= step && unit + 1 < units.size(); ++unit) value /= step;
+  const bool whole = value == std::floor(value);
+  return fmt::format("{}{}", whole ? fmt::format("{:.0f}", value) : significant(value), units[unit]);
+}
+
+template <typename... Units>
+std::string scaled_by(double value, double step, Units... units) {
+  return scaled(value, step, std::array{std::string_view(units)...});
+}
+
+}  // namespace
+
+uint64_t parse_size(std::string_view text) {
+  const auto quantity = read_quantity(text);
+  const auto bytes = quantity ? as_bytes(*quantity) : std::nullopt;
+  if (!bytes || *bytes > kLargestQuantity || (*bytes < 1024 && *bytes != std::floor(*bytes))) {
+    refuse_quantity(text, "a size", "4096, 64k, 100m or 1.5g");
+  }
+  return static_cast<uint64_t>(*bytes);
+}
+
+uint64_t parse_count(std::string_view text) {
+  const std::string_view digits = trim(text);
+  uint64_t count = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
+  if (error != std::errc() || end != digits.end()) refuse_quantity(text, "a whole number", "4");
+  return count;
+}
+
+Nanos parse_duration(std::string_view text) {
+  static const std::map<std::string, double> kNanosIn = {
+      {"ns", 1},    {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6},   {"", 1e9},    {"s", 1e9},
+      {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 864e11}};
+  const auto quantity = read_quantity(text);
+  if (quantity && kNanosIn.contains(quantity->suffix)) {
+    const double ns = quantity->number * kNanosIn.at(quantity->suffix);
+    if (ns <= kLargestQuantity) return Nanos(std::llround(ns));
+  }
+  refuse_quantity(text, "a duration", "500ms, 10s or 2m");
+}
+
+Rate parse_rate(std::string_view text) {
+  Rate rate;
+  if (auto quantity = read_quantity(text)) {
+    std::string& suffix = quantity->suffix;
+    remove_suffix(suffix, "/s");
+    if (remove_suffix(suffix, "iops") || remove_suffix(suffix, "ops") ||
+        remove_suffix(suffix, "op")) {
+      rate.ops_per_s = with_prefix(*quantity, 1000).value_or(0);
+    } else if (remove_suffix(suffix, "bit") || remove_suffix(suffix, "bps")) {
+      rate.bytes_per_s = with_prefix(*quantity, 1000).value_or(0) / 8;
+    } else {
+      rate.bytes_per_s = as_bytes(*quantity).value_or(0);
+    }
+  }
+  const double given = rate.bytes_per_s + rate.ops_per_s;
+  if (given < 1e-3 || given > kLargestQuantity) {
+    refuse_quantity(text, "a rate", "50m (bytes a second), 200mbit or 5000iops");
+  }
+  return rate;
+}
+
+double parse_percent(std::string_view text) {
+  const auto quantity = read_quantity(text);
+  if (!quantity || (!quantity->suffix.empty() && quantity->suffix != "%")) {
+    refuse_quantity(text, "a percentage", "10 or 10%");
+  }
+  return quantity->number;
+}
+
+std::string format_bytes(double bytes) {
+  return scaled_by(bytes, 1024, " B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB");
+}
+
+std::string format_bit_rate(double bytes_per_s) {
+  return scaled_by(bytes_per_s * 8, 1000, " bit/s", " kbit/s", " Mbit/s", " Gbit/s", " Tbit/s");
+}
+
+std::string format_ns(double ns) { return scaled_by(ns, 1000, " ns", " µs", " ms", " s"); }
+
+std::string format_count(double count) { return scaled_by(count, 1000, "", "k", "M", "G", "T"); }
+
+std::string format_share(double share) {
+  const bool small = share != 0 && std::abs(share) < 0.0995;
+  return fmt::format("{:.{}f}%", share * 100, small ? 1 : 0);
+}
+
+std::string format_value(double value, std::string_view unit) {
+  if (unit == "B/s") return format_bytes(value) + "/s";
+  if (unit == "B") return format_bytes(value);
+  if (unit == "ns") return format_ns(value);
+  if (unit == "FLOP/s") return scaled_by(value, 1000, " ", " k", " M", " G", " T", " P") + "FLOP/s";
+  return fmt::format("{} {}", format_count(value), unit);
+}
+
+}  // namespace lockstep

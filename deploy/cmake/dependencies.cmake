@@ -1,0 +1,30 @@
+# Libraries that both programs use. Each program finds its own in its CMakeLists.txt.
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_program(PROTOC protoc REQUIRED)
+find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# gRPC, protobuf and Abseil are some sixty shared libraries. Linked statically, a runner starts in
+# a few milliseconds and a thousand agents fit on one machine. The rest stay shared, so that
+# OpenSSL gets the system's security updates.
+pkg_check_modules(RPC REQUIRED grpc++ protobuf)
+set(rpc_names grpc++_reflection ${RPC_STATIC_LIBRARIES})
+list(REMOVE_DUPLICATES rpc_names)
+set(rpc_archives "")
+set(rpc_shared "")
+foreach(name IN LISTS rpc_names)
+  if(name MATCHES "^(grpc|gpr|upb|address_sorting|absl_|protobuf|utf8_|re2)")
+    find_library(RPC_LIBRARY_${name} NAMES lib${name}.a ${name} REQUIRED)
+    list(APPEND rpc_archives ${RPC_LIBRARY_${name}})
+  else()
+    list(APPEND rpc_shared ${name})
+  endif()
+endforeach()
+list(JOIN rpc_archives "," rpc_group)
+add_library(rpc INTERFACE)
+target_link_libraries(rpc INTERFACE "$<LINK_GROUP:RESCAN,${rpc_group}>" ${rpc_shared}
+                      Threads::Threads)
