@@ -12,6 +12,7 @@
 #include "agent/probes/inventory.h"
 #include "agent/probes/memory.h"
 #include "agent/runner/workload.h"
+#include "agent/volumes/mounted_metadata.h"
 #include "agent/volumes/scratch.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
@@ -146,6 +147,11 @@ std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
                            .offset = request.file.offset(),
                            .writable = request.writable,
                            .buffers = request.buffers});
+}
+
+std::unique_ptr<Metadata> MountedVolume::open_metadata(const std::string& scratch,
+                                                       const std::string& directory) {
+  return open_mounted_metadata(Scratch(place_.get(), target_, scratch, context_), directory);
 }
 
 std::vector<pb::Counter> MountedVolume::read_counters() {

@@ -15,6 +15,8 @@ class MountedVolume final : public Volume {
   void make_scratch(const std::string& name, bool keep) override;
   void remove_scratch(const std::string& name) override;
   std::unique_ptr<Engine> open(const FileRequest& request) override;
+  std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
+                                          const std::string& directory) override;
   std::vector<pb::Counter> read_counters() override;
 
  private:

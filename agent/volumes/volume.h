@@ -7,6 +7,7 @@
 
 #include "agent/engines/engine.h"
 #include "agent/runner/run_context.h"
+#include "agent/volumes/metadata.h"
 #include "proto/disk.pb.h"
 #include "proto/record.pb.h"
 #include "proto/target.pb.h"
@@ -35,6 +36,10 @@ class Volume {
   virtual void remove_scratch(const std::string& name) = 0;
   // Workers call this at once, each on its own thread.
   virtual std::unique_ptr<Engine> open(const FileRequest& request) = 0;
+  // Likewise. `directory` lies in the scratch directory, and is made unless it is there: workers
+  // on several hosts may ask for the same one.
+  virtual std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
+                                                  const std::string& directory) = 0;
   // Cumulative counts of what the device or server has really moved.
   virtual std::vector<pb::Counter> read_counters() = 0;
 };
