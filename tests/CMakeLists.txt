@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+set(products lockstep_agent)
+if(TARGET lockstep_controller)
+  list(APPEND products lockstep_controller)
+endif()
+
+# Tests include their own helpers as "tests/…", like any other folder.
+set(include_root ${PROJECT_BINARY_DIR}/include/tests)
+file(MAKE_DIRECTORY ${include_root})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/tests SYMBOLIC)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS unit/*.cc sim/*.cc)
+add_executable(unit_tests ${test_sources})
+target_include_directories(unit_tests PRIVATE ${include_root})
+target_link_libraries(unit_tests PRIVATE ${products} GTest::gmock rapidcheck)
+# The code under test is optimised. Optimising the tests too would triple their build time.
+target_compile_options(unit_tests PRIVATE -O0)
+target_precompile_headers(unit_tests PRIVATE
+  <algorithm> <chrono> <filesystem> <fstream> <map> <set> <span> <thread> <variant>
+  <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>
+  <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h> <rapidcheck/gtest.h>)
+# Only one file learns the checkout's path, so that checkouts share the others' cached objects.
+set_source_files_properties(${PROJECT_BINARY_DIR}/source_directory.cc
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/source_directory.cc CONTENT
+  "namespace lockstep { const char* source_directory() { return \"@PROJECT_SOURCE_DIR@\"; } }\n")
+target_sources(unit_tests PRIVATE ${PROJECT_BINARY_DIR}/source_directory.cc)
+add_test(NAME unit_tests COMMAND unit_tests)
+
+# Each file in bench/ is a program of the same name.
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cc)
+foreach(source IN LISTS benchmarks)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${include_root})
+  target_link_libraries(${name} PRIVATE ${products})
+  lockstep_precompile(${name})
+endforeach()
