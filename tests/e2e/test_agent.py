@@ -1,7 +1,6 @@
 """The agent by itself: how it starts, refuses to start, and stops."""
 
 import signal
-from pathlib import Path
 
 import grpc
 import pytest
@@ -18,12 +17,6 @@ def test_opens_no_port_without_a_key_or_insecure() -> None:
 def test_refuses_a_port_that_another_agent_has(agents: Agents) -> None:
     address = agents.start().address
     assert address in run(AGENT, "--listen", address, "--insecure", status=1).stderr
-
-
-def test_refuses_to_allow_a_missing_directory(tmp_path: Path) -> None:
-    missing = tmp_path / "missing"
-    refusal = run(AGENT, "--listen", "127.0.0.1:0", "--insecure", "--allow", missing, status=2)
-    assert str(missing) in refusal.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -64,8 +64,13 @@ def _decoded(output: bytes) -> str:
 @contextmanager
 def start(*command: object, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Starts a command with piped output, and ends it on leaving. `options` are Popen's."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([str(word) for word in command], **(pipes | options)) as process:
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    process: subprocess.Popen[Any] = subprocess.Popen(list(map(str, command)), **(pipes | options))
+    with process:
         try:
             yield process
         finally:

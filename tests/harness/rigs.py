@@ -25,6 +25,7 @@ class RigTest(pytest.Item):
 
     @classmethod
     def replacing(cls, test: pytest.Item) -> "RigTest":
+        assert test.parent
         item: RigTest = cls.from_parent(test.parent, name=test.name)
         item.own_markers = test.own_markers
         return item
