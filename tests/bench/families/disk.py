@@ -1,0 +1,191 @@
+"""Disk tests beside fio and a bare loop of system calls."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from frame import Accuracy, Bench, Comparison, Peer, at_least, at_most, case
+from frame.bench import Word
+
+MIB = 2**20
+SECONDS = 0.7
+FOR_A_TIME = ("--time_based", f"--runtime={SECONDS * 1000:.0f}ms")
+# fio at its best, short of giving up its latency histogram.
+TUNED_URING = (
+    "--ioengine=io_uring --iodepth=32 --iodepth_batch_submit=32 --iodepth_batch_complete_max=32 "
+    "--fixedbufs --registerfiles --norandommap --disable_slat=1"
+).split()
+
+
+def fio(bench: Bench, *flags: Word, under: Sequence[Word] = ()) -> dict[str, Any]:
+    """fio's report on all of its jobs together."""
+    command = ("fio", "--name=bench", "--output-format=json", "--group_reporting", *flags)
+    out = bench.run(*under, *command).stdout
+    job: dict[str, Any] = json.loads(out[out.index("{") :])["jobs"][0]
+    return job
+
+
+def make_file(bench: Bench, size: str) -> Path:
+    """A file of noise, on the disk and in the cache."""
+    path = bench.directory() / "data"
+    fio(bench, f"--filename={path}", f"--size={size}", "--rw=write", "--bs=1m", "--end_fsync=1")
+    bench.run("dd", f"if={path}", "of=/dev/null", "bs=1M")
+    return path
+
+
+def cached_reads(
+    bench: Bench, work: str, mode: str, block: int, fio_target: float, bare_target: float
+) -> Comparison:
+    """All three read one file, since the size of its pages in the cache sways the rate."""
+    path = make_file(bench, "1g")
+    bare = bench.compile("file_loop.cc", "-luring")
+    test = "read" if mode == "read" else "randread"
+    ours = ["--tests", test, "--block", str(block), "--cache", "warm", "--duration", f"{SECONDS}s"]
+    theirs = [f"--filename={path}", f"--rw={test}", f"--bs={block}", "--invalidate=0", *FOR_A_TIME]
+    if mode == "uring":
+        ours += ["--engine", "uring", "--depth", "32"]
+        theirs += TUNED_URING
+    return Comparison(
+        work,
+        "op/s",
+        lambda: float(bench.results("disk", path, *ours)[0]["ops_per_s"]),
+        [
+            Peer("fio", lambda: float(fio(bench, *theirs)["read"]["iops"]), at_least(fio_target)),
+            Peer(
+                "bare loop",
+                lambda: float(bench.run(bare, mode, path, block, SECONDS).stdout),
+                at_least(bare_target),
+            ),
+        ],
+    )
+
+
+@case("disk.randread", needs=["fio", "g++"])
+def random_reads(bench: Bench) -> Iterator[Comparison]:
+    yield cached_reads(bench, "4 KiB random read, cached, psync", "randread", 4096, 1.15, 0.95)
+
+
+@case("disk.smallread", needs=["fio", "g++"])
+def small_reads(bench: Bench) -> Iterator[Comparison]:
+    yield cached_reads(bench, "512 B sequential read, cached", "read", 512, 1.4, 0.93)
+
+
+@case("disk.uring", needs=["fio", "g++"])
+def uring_reads(bench: Bench) -> Iterator[Comparison]:
+    work = "4 KiB random read, cached, io_uring, depth 32"
+    yield cached_reads(bench, work, "uring", 4096, 1.25, 0.93)
+
+
+@case("disk.tmpfs", needs=["fio", "g++"])
+def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
+    directory = bench.directory(Path("/dev/shm"))
+    path = directory / "data"
+    bare = bench.compile("file_loop.cc", "-luring")
+
+    def with_fio() -> float:
+        # By default fio allocates every page before its clock starts.
+        flags = "--rw=write --bs=1m --size=1g --refill_buffers --fallocate=none --unlink=1"
+        return float(fio(bench, f"--filename={path}", *flags.split())["write"]["bw_bytes"])
+
+    def with_bare_loop() -> float:
+        rate = float(bench.run(bare, "write", path, MIB, 0).stdout) * MIB
+        path.unlink()
+        return rate
+
+    yield Comparison(
+        "1 MiB writes of unique data to tmpfs",
+        "B/s",
+        lambda: bench.value("disk", directory, "--tests", "write", "--size", "1g"),
+        [
+            Peer("fio, `refill_buffers`", with_fio, at_least(1.1)),
+            Peer("bare loop, one constant buffer", with_bare_loop, at_least(0.9)),
+        ],
+    )
+
+
+@case("disk.null", needs=["fio"])
+def null_engine(bench: Bench) -> Iterator[Comparison]:
+    directory = bench.directory()
+    ours = f"--tests read --engine null --block 4k --size 64m --cache warm --duration {SECONDS}s"
+    theirs = ("--ioengine=null", "--rw=read", "--bs=4k", "--size=64m", *FOR_A_TIME)
+    yield Comparison(
+        "null engine",
+        "op/s",
+        lambda: float(bench.results("disk", directory, *ours.split())[0]["ops_per_s"]),
+        [
+            Peer("fio", lambda: float(fio(bench, *theirs)["read"]["iops"]), at_least(3)),
+            Peer("50 ns an operation", lambda: 1e9 / 50, at_least(1)),
+        ],
+    )
+
+
+@case("disk.direct", needs=["fio"])
+def direct_reads(bench: Bench) -> Iterator[Comparison]:
+    path = make_file(bench, "256m")
+    ours = f"--tests randread --block 4k --direct --duration {SECONDS}s".split()
+    theirs = (f"--filename={path}", "--rw=randread", "--bs=4k", "--direct=1", *FOR_A_TIME)
+    our_cpu_ns: list[float] = []
+    fio_cpu_ns: list[float] = []
+    our_rates: list[float] = []
+    fio_rates: list[float] = []
+
+    def with_lockstep() -> float:
+        result = bench.results("disk", path, *ours)[0]
+        worker = result["hosts"][0]["workers"][0]
+        our_cpu_ns.append(worker["cpu_seconds"] * 1e9 / worker["ops"])
+        our_rates.append(result["ops_per_s"])
+        return our_rates[-1]
+
+    def with_fio() -> float:
+        job = fio(bench, *theirs)
+        fio_rates.append(job["read"]["iops"])
+        fio_cpu_ns.append((job["usr_cpu"] + job["sys_cpu"]) / 100 * 1e9 / fio_rates[-1])
+        return fio_rates[-1]
+
+    work = "4 KiB random read, direct"
+    yield Comparison(work, "op/s", with_lockstep, [Peer("fio", with_fio)])
+    # The other rows read the same rounds again.
+    slowest, fastest = min(fio_rates), max(fio_rates)
+    bounds = [
+        Peer("fio's slowest round", lambda: slowest, at_least(1)),
+        Peer("fio's fastest round", lambda: fastest, at_most(1)),
+    ]
+    yield Comparison(f"{work}: agreement", "op/s", partial(median, our_rates), bounds)
+    cpu_peer = Peer("fio", partial(fio_cpu_ns.pop, 0), at_most(1))
+    yield Comparison(f"{work}: CPU an operation", "ns", partial(our_cpu_ns.pop, 0), [cpu_peer])
+
+
+@case("disk.accuracy", needs=["fio", "mkfs.ext4"], needs_root=True)
+def capped_disk(bench: Bench) -> Iterator[Accuracy]:
+    # The rig names its mount in SLOW_DIR; every tool then works in ".".
+    rig = (bench.lab / "with-slow-disk", 100, "sh", "-c", 'cd "$SLOW_DIR" && exec "$@"', "sh")
+
+    def with_lockstep(test: str, *flags: str) -> float:
+        sizes = ("--threads", "4", "--size", "96m")
+        return bench.value("disk", ".", "--tests", test, *sizes, *flags, under=rig)
+
+    def with_fio(test: str, *flags: str) -> float:
+        sizes = ("--numjobs=4", "--size=96m", "--bs=1m")
+        return float(fio(bench, f"--rw={test}", *sizes, *flags, under=rig)[test]["bw_bytes"])
+
+    yield Accuracy(
+        "capped disk, 4 writers",
+        "B/s",
+        100 * MIB,
+        {
+            "Lockstep": partial(with_lockstep, "write"),
+            "Lockstep, `--direct`": partial(with_lockstep, "write", "--direct"),
+            "fio": partial(with_fio, "write"),
+            "fio, `end_fsync`": partial(with_fio, "write", "--end_fsync=1"),
+            "fio, `direct`": partial(with_fio, "write", "--direct=1"),
+        },
+    )
+    yield Accuracy(
+        "capped disk, 4 readers",
+        "B/s",
+        100 * MIB,
+        {"Lockstep": partial(with_lockstep, "read"), "fio": partial(with_fio, "read")},
+    )
