@@ -20,6 +20,7 @@ struct AgentFlags {
   std::vector<std::string> allowed;
   std::string log_level = "info";
   bool runner = false;
+  std::string journal;
 };
 
 void define_flags(CLI::App& app, AgentFlags& flags) {
@@ -36,10 +37,17 @@ void define_flags(CLI::App& app, AgentFlags& flags) {
   app.add_option("--log-level", flags.log_level, "How much to log on standard error")
       ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
   app.add_flag("--exit-with-stdin", server.exit_with_stdin, "Stop when standard input closes");
+  app.add_option("--state-dir", server.state_directory,
+                 "Where to note what a restart must clear up (default: /var/tmp)")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
   // Only Lockstep itself passes these.
+  app.add_option("--launched", server.launcher_silence_ms)->group("");
+  app.add_option("--journal", flags.journal)->group("");
   app.add_option("--connected-fd", server.connected_fd)->group("");
   app.add_flag("--runner", flags.runner)->group("");
-  app.footer("Example:\n  lockstep-agent --listen 0.0.0.0:7440 --key keys/agent.pem --allow /mnt/nfs");
+  app.footer(
+      "Example:\n  lockstep-agent --listen 0.0.0.0:7440 --key keys/agent.pem --allow /mnt/nfs");
 }
 
 int run_agent(int argc, char** argv) {
@@ -56,7 +64,7 @@ int run_agent(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   const Permissions permissions(flags.allowed);
-  if (flags.runner) serve_as_runner(permissions);
+  if (flags.runner) serve_as_runner(permissions, flags.journal);
 
   spdlog::set_default_logger(spdlog::stderr_color_mt("agent"));
   spdlog::set_level(spdlog::level::from_str(flags.log_level));

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <future>
 
+#include "agent/runner/journal.h"
 #include "agent/runner/message_pipe.h"
 #include "agent/runner/phase.h"
 #include "agent/runner/reports.h"
@@ -22,8 +23,11 @@ constexpr unsigned kLingerSeconds = 600;
 // report on work that does.
 class Runner {
  public:
-  explicit Runner(const Permissions& permissions)
-      : context_(permissions, [this](const pb::Report& report) { pipe_.send(report); }) {}
+  Runner(const Permissions& permissions, const std::string& journal_path)
+      : journal_(journal_path), context_(permissions, [this](const pb::Report& report) {
+          if (report.has_duty()) journal_.record(report.duty());
+          pipe_.send(report);
+        }) {}
 
   void serve() {
     for (pb::Command command; next_command(command) && !command.has_end();) {
@@ -130,6 +134,7 @@ class Runner {
       work_.wait();
       *report.mutable_ended() = do_duties();
     }
+    journal_.remove();
     pipe_.send(report);
   }
 
@@ -147,6 +152,7 @@ class Runner {
   }
 
   MessagePipe pipe_{Descriptor(kRunnerSocket)};
+  Journal journal_;
   RunContext context_;
   StallWatch stall_watch_{context_};
   Nanos progress_interval_ = 1s;
@@ -158,12 +164,12 @@ class Runner {
 
 }  // namespace
 
-void serve_as_runner(const Permissions& permissions) {
+void serve_as_runner(const Permissions& permissions, const std::string& journal_path) {
   ::prctl(PR_SET_NAME, "lockstep-runner");
   checked(::fcntl(kRunnerSocket, F_SETFD, FD_CLOEXEC), "find the agent's socket");
   // A service manager signals every process at once, and the runner must live to clear up.
   for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGXFSZ}) std::signal(number, SIG_IGN);
-  Runner runner(permissions);
+  Runner runner(permissions, journal_path);
   runner.serve();
   // No destructors: they would wait for a worker that may be stuck.
   std::_Exit(0);

@@ -8,6 +8,6 @@ namespace lockstep {
 inline constexpr int kRunnerSocket = 3;
 
 // Obeys the agent until it says End or dies, undoes what the run did, and exits.
-[[noreturn]] void serve_as_runner(const Permissions& permissions);
+[[noreturn]] void serve_as_runner(const Permissions& permissions, const std::string& journal_path);
 
 }  // namespace lockstep

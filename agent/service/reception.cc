@@ -39,6 +39,17 @@ pb::Report pong_report(const pb::Ping& ping) {
 
 }  // namespace
 
+void Reception::clear_last_life() const {
+  for (const AbandonedJournal& journal : journals_.abandoned()) {
+    for (const pb::Duty& duty : journal.duties) {
+      spdlog::info("clearing up after an earlier agent: {}", duty.subject());
+    }
+    const pb::Ended ended =
+        RunnerProcess(permissions_, journal.path, [](const pb::Report&) {}).inherit(journal.duties);
+    for (const std::string& leftover : ended.leftovers()) spdlog::warn("{}", leftover);
+  }
+}
+
 void Reception::serve(const ControllerLink& link) {
   pb::Command first;
   {
@@ -77,8 +88,8 @@ void Reception::admit(const pb::Hello& hello) {
     throw bad_input("this agent is listed twice, under two names; list it once and use --threads");
   }
   if (!holder_.empty()) {
-    throw failure(fmt::format("the agent is busy with {}; wait for that run to end, or stop it",
-                              holder_));
+    throw failure(
+        fmt::format("the agent is busy with {}; wait for that run to end, or stop it", holder_));
   }
   run_id_ = run_id;
   holder_ = fmt::format("run {} of {}", run_id, printable(hello.owner().substr(0, kLongestName)));
@@ -90,7 +101,7 @@ void Reception::host_run(const pb::Hello& hello, const ControllerLink& link) {
     spdlog::warn("the controller has gone silent, and its lease has run out");
     link.cut();
   });
-  RunnerProcess runner(permissions_, link.send);
+  RunnerProcess runner(permissions_, journals_.new_path(), link.send);
   pb::Command command;
   *command.mutable_hello() = hello;
   runner.send(command);

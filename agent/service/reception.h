@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "agent/runner/journal.h"
 #include "agent/runner/permissions.h"
 #include "agent/service/controller_link.h"
 
@@ -12,7 +13,11 @@ namespace lockstep {
 // Greets controllers, lets one at a time run, and tells the others who holds the agent.
 class Reception {
  public:
-  explicit Reception(const Permissions& permissions) : permissions_(permissions) {}
+  Reception(const Permissions& permissions, const std::string& state_directory)
+      : permissions_(permissions), journals_(state_directory, permissions) {}
+
+  // Undoes what runs left when an earlier agent died together with its runner.
+  void clear_last_life() const;
 
   // Returns when the stream is over, and the run with it.
   void serve(const ControllerLink& link);
@@ -24,6 +29,7 @@ class Reception {
   void vacate();
 
   const Permissions& permissions_;
+  JournalShelf journals_;
   std::mutex mutex_;
   std::condition_variable vacated_;
   // Both empty while the agent is free.

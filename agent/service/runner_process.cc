@@ -14,25 +14,29 @@ namespace {
 
 constexpr Nanos kTimeToEnd = 3s;
 
-std::vector<std::string> runner_command(const Permissions& permissions) {
+std::vector<std::string> runner_command(const Permissions& permissions,
+                                        const std::string& journal_path) {
   // After an upgrade in place, only /proc still leads to this release.
   const std::string program = own_executable();
   std::vector<std::string> command = {std::filesystem::exists(program) ? program : "/proc/self/exe",
                                       "--runner"};
   std::ranges::copy(permissions.as_flags(), std::back_inserter(command));
+  if (!journal_path.empty()) command.insert(command.end(), {"--journal", journal_path});
   return command;
 }
 
 }  // namespace
 
-RunnerProcess::RunnerProcess(const Permissions& permissions, Forward forward)
-    : RunnerProcess(permissions, std::move(forward), make_socket_pair()) {}
+RunnerProcess::RunnerProcess(const Permissions& permissions, std::string journal_path,
+                             Forward forward)
+    : RunnerProcess(permissions, std::move(journal_path), std::move(forward), make_socket_pair()) {}
 
-RunnerProcess::RunnerProcess(const Permissions& permissions, Forward forward,
-                             DescriptorPair sockets)
+RunnerProcess::RunnerProcess(const Permissions& permissions, std::string journal_path,
+                             Forward forward, DescriptorPair sockets)
     : permissions_(permissions),
+      journal_path_(std::move(journal_path)),
       forward_(std::move(forward)),
-      process_(runner_command(permissions), {{kRunnerSocket, sockets.second.get()}}),
+      process_(runner_command(permissions, journal_path_), {{kRunnerSocket, sockets.second.get()}}),
       pipe_(std::move(sockets.first)),
       relay_(std::async(std::launch::async, [this] { relay(); })) {}
 
@@ -92,15 +96,19 @@ pb::Ended RunnerProcess::outcome() const {
 pb::Ended RunnerProcess::end() {
   const bool died = await_end() && !ended_;
   if (!died || duties_.empty()) return outcome();
+  return RunnerProcess(permissions_, journal_path_, [](const pb::Report&) {}).inherit(duties_);
+}
 
-  RunnerProcess heir(permissions_, [](const pb::Report&) {});
-  for (const pb::Duty& duty : duties_) {
+pb::Ended RunnerProcess::inherit(const std::vector<pb::Duty>& duties) {
+  for (const pb::Duty& duty : duties) {
     pb::Command command;
     *command.mutable_duty() = duty;
-    heir.send(command);
+    send(command);
   }
-  heir.await_end();
-  return heir.ended_ ? *heir.ended_ : outcome();
+  await_end();
+  // It may have died before it acknowledged them.
+  if (duties_.empty()) duties_ = duties;
+  return outcome();
 }
 
 }  // namespace lockstep

@@ -19,7 +19,7 @@ class RunnerProcess {
   using Forward = std::function<void(const pb::Report&)>;
 
   // `forward` gets, on another thread, the reports that are meant for the controller.
-  RunnerProcess(const Permissions& permissions, Forward forward);
+  RunnerProcess(const Permissions& permissions, std::string journal_path, Forward forward);
   RunnerProcess(const RunnerProcess&) = delete;
   RunnerProcess& operator=(const RunnerProcess&) = delete;
   ~RunnerProcess();
@@ -29,9 +29,12 @@ class RunnerProcess {
   // Has the run's work stopped and its duties done, by a new runner if this one has died. It waits
   // a few seconds at most: a runner that is stuck on a dead mount is left to finish alone.
   pb::Ended end();
+  // Has this runner do a dead one's duties, and end.
+  pb::Ended inherit(const std::vector<pb::Duty>& duties);
 
  private:
-  RunnerProcess(const Permissions& permissions, Forward forward, DescriptorPair sockets);
+  RunnerProcess(const Permissions& permissions, std::string journal_path, Forward forward,
+                DescriptorPair sockets);
 
   void relay();
   // Whether the runner ended, well or badly, within the time allowed.
@@ -39,6 +42,7 @@ class RunnerProcess {
   pb::Ended outcome() const;
 
   const Permissions& permissions_;
+  std::string journal_path_;
   Forward forward_;
   ChildProcess process_;
   MessagePipe pipe_;

@@ -15,6 +15,7 @@
 #include "common/credentials.h"
 #include "common/descriptor.h"
 #include "common/error.h"
+#include "common/launch_protocol.h"
 #include "common/text.h"
 #include "common/transport.h"
 #include "common/version.h"
@@ -25,7 +26,7 @@ namespace {
 
 class AgentService final : public pb::Agent::Service {
  public:
-  explicit AgentService(const Permissions& permissions) : reception_(permissions) {}
+  explicit AgentService(Reception& reception) : reception_(reception) {}
 
   // The synchronous API, because the callback API's threads nap for 100 ms when idle, which would
   // spoil a clock probe.
@@ -43,17 +44,32 @@ class AgentService final : public pb::Agent::Service {
   }
 
  private:
-  Reception reception_;
+  Reception& reception_;
 };
+
+bool is_launched(const ServerConfig& config) { return config.launcher_silence_ms > 0; }
+
+Credentials receive_launch_key(int silence_ms) {
+  constexpr size_t kLongestKey = 65536;
+  std::string pem;
+  for (char c = 0; !pem.ends_with(kEndOfLaunchKey); pem += c) {
+    if (pem.size() > kLongestKey || !wait_readable(STDIN_FILENO, silence_ms) ||
+        ::read(STDIN_FILENO, &c, 1) != 1) {
+      throw failure("no key came on standard input; check that the launcher passes it on");
+    }
+  }
+  return parse_credentials(pem, Role::kAgent, "standard input");
+}
 
 std::shared_ptr<grpc::ServerCredentials> server_credentials(const ServerConfig& config) {
   if (config.insecure) return grpc::InsecureServerCredentials();
-  if (config.key_file.empty()) {
+  if (config.key_file.empty() && !is_launched(config)) {
     throw bad_input(
         "an agent opens a port only with a key; give --key agent.pem from 'lockstep keygen', or "
         "--insecure to serve anyone");
   }
-  const Credentials key = load_credentials(config.key_file, Role::kAgent);
+  const Credentials key = is_launched(config) ? receive_launch_key(config.launcher_silence_ms)
+                                              : load_credentials(config.key_file, Role::kAgent);
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = key.authority;
   tls.pem_key_cert_pairs.push_back({key.private_key, key.certificate});
@@ -87,6 +103,9 @@ std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentServ
                   "; check that the address is this host's and that the port is free");
   }
   address.port = port;
+  if (is_launched(config)) {
+    write_all(STDOUT_FILENO, fmt::format("{}port {}\n", kLaunchMarker, port), "standard output");
+  }
   spdlog::info("lockstep-agent {} listening on {} {}", release_version(), address.with_port(),
                config.insecure ? "with no authentication" : "with mutual TLS");
   return server;
@@ -101,11 +120,16 @@ Descriptor catch_stop_signals() {
   return Descriptor(checked(::signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
 }
 
-void wait_for_stop(const Descriptor& signals, bool exit_with_stdin) {
+void wait_for_stop(const Descriptor& signals, const ServerConfig& config) {
+  const bool exit_with_stdin = config.exit_with_stdin || is_launched(config);
+  // Across a partition standard input never closes, so silence must do as well.
+  const int patience_ms = is_launched(config) ? config.launcher_silence_ms : -1;
   std::array<pollfd, 2> watched{{{.fd = signals.get(), .events = POLLIN},
                                  {.fd = exit_with_stdin ? STDIN_FILENO : -1, .events = POLLIN}}};
   while (true) {
-    if (::poll(watched.data(), watched.size(), -1) <= 0) continue;
+    const int ready = ::poll(watched.data(), watched.size(), patience_ms);
+    if (ready == 0) return;
+    if (ready < 0) continue;
     char ignored = 0;
     if (watched[0].revents != 0 || ::read(STDIN_FILENO, &ignored, 1) <= 0) return;
   }
@@ -115,12 +139,15 @@ void wait_for_stop(const Descriptor& signals, bool exit_with_stdin) {
 
 void serve_controllers(const ServerConfig& config, const Permissions& permissions) {
   const Descriptor signals = catch_stop_signals();
-  AgentService service(permissions);
+  const bool standing = config.connected_fd < 0 && !is_launched(config);
+  Reception reception(permissions, standing ? config.state_directory : "");
+  reception.clear_last_life();
+  AgentService service(reception);
   const auto server = start_server(config, service);
   spdlog::info("runs may use {}", permissions.allowed().empty()
                                       ? "no files, since no --allow was given"
                                       : printable(join(permissions.allowed(), ", ")));
-  wait_for_stop(signals, config.exit_with_stdin);
+  wait_for_stop(signals, config);
   spdlog::info("stopping");
   server->Shutdown(std::chrono::system_clock::now());
 }
