@@ -13,6 +13,7 @@
 #include "agent/probes/memory.h"
 #include "agent/runner/workload.h"
 #include "agent/volumes/mounted_metadata.h"
+#include "agent/volumes/named_file.h"
 #include "agent/volumes/scratch.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
@@ -110,6 +111,9 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
   const pb::DiskFile& file = request.file;
   const std::string path = path_of(file);
   const int flags = open_flags(request);
+  if (file.scratch().empty() && !file.name().empty()) {
+    return open_named_file(place_.get(), file, flags, request.fresh, context_);
+  }
   require_plain_name(file.name());
   if (!file.name().starts_with(kOwnPrefix)) {
     throw bad_input(fmt::format("{} is not a name for one of Lockstep's files", path));

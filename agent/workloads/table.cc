@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/volumes/named_file.h"
 #include "agent/volumes/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
 #include "common/version.h"
@@ -14,6 +15,7 @@ const Handlers& all_handlers() {
     Handlers all;
     for (const Handlers& family : {
              target_handlers(),
+             named_file_handlers(),
              disk_handlers(),
          }) {
       all.insert(all.end(), family.begin(), family.end());

@@ -73,11 +73,32 @@ std::optional<Key> key_shown_by(std::span<const std::byte> found, size_t start_i
   return Key{words[0], words[1]};
 }
 
+// Pages are alike when they share an origin. The first is always its own, since it names the file.
+Origin with_duplicates(Origin own, const Content::Duplicates& duplicates) {
+  if (duplicates.share == 0 || own.page == 0) return own;
+  // Multiples of the golden ratio spread evenly, so even a small file gets the shares asked for.
+  const uint64_t draw = (((own.page * 0x9e3779b97f4a7c15) >> 32) * 10'000) >> 32;
+  const uint64_t percentile = draw / duplicates.share;
+  if (percentile >= 100) return own;
+  if (percentile < duplicates.everywhere) return {.version = 0, .page = UINT64_MAX};
+  if (percentile < duplicates.everywhere + duplicates.in_file) return {own.version, UINT64_MAX};
+  return {.version = 0, .page = own.page};
+}
+
 }  // namespace
 
-Content::Content(uint64_t file_id, uint32_t compressible_percent)
+std::optional<Content::Stamp> Content::stamp_of(std::span<const std::byte> data, uint64_t offset) {
+  const size_t start = offset % kPageBytes;
+  const auto key = key_shown_by(data.first(std::min(data.size(), kPageBytes - start)), start);
+  if (!key) return std::nullopt;
+  const uint64_t version = origin_of(*key).version;
+  return Stamp{version & ~kGenerationMask, static_cast<uint32_t>(version & kGenerationMask)};
+}
+
+Content::Content(uint64_t file_id, uint32_t compressible_percent, Duplicates duplicates)
     : file_id_(file_id & ~kGenerationMask),
-      noisy_bytes_(kPageBytes - (kPageBytes * std::min(compressible_percent, 100U) / 100)) {}
+      noisy_bytes_(kPageBytes - (kPageBytes * std::min(compressible_percent, 100U) / 100)),
+      duplicates_(duplicates) {}
 
 void Content::fill(std::span<std::byte> data, uint64_t offset, uint32_t generation) const {
   const uint64_t version = file_id_ | (generation & kGenerationMask);
@@ -85,7 +106,7 @@ void Content::fill(std::span<std::byte> data, uint64_t offset, uint32_t generati
     const size_t from = offset % kPageBytes;
     const size_t to = std::min(kPageBytes, from + data.size());
     const size_t noisy_to = std::clamp(noisy_bytes_, from, to);
-    const Key key = key_of({.version = version, .page = offset / kPageBytes});
+    const Key key = key_of(with_duplicates({version, offset / kPageBytes}, duplicates_));
     xor_noise(data.data(), from, noisy_to, key[0], key[1]);
     if (noisy_to < to) std::memset(&data[noisy_to - from], 0, to - noisy_to);
     data = data.subspan(to - from);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -17,8 +18,23 @@ class Content {
   static constexpr size_t kPageBytes = 4096;
   static constexpr uint64_t kGenerationMask = (1U << 24) - 1;
 
+  // Percentages, as DiskJob's duplicate_percent and the two after it.
+  struct Duplicates {
+    uint32_t share;
+    uint32_t everywhere;
+    uint32_t in_file;
+  };
+
   // The end of each page is zeros, up to the given share of it.
-  Content(uint64_t file_id, uint32_t compressible_percent);
+  Content(uint64_t file_id, uint32_t compressible_percent, Duplicates duplicates = {});
+
+  struct Stamp {
+    uint64_t file_id;
+    uint32_t generation;
+  };
+  static constexpr size_t kStampBytes = 64;
+  // Whose data these bytes of one page are, if they are test data at all.
+  static std::optional<Stamp> stamp_of(std::span<const std::byte> data, uint64_t offset);
 
   void fill(std::span<std::byte> data, uint64_t offset, uint32_t generation) const;
   // Throws an error that names the first wrong byte's offset, and how its block is wrong.
@@ -31,6 +47,7 @@ class Content {
 
   uint64_t file_id_;
   size_t noisy_bytes_;
+  Duplicates duplicates_;
 };
 
 }  // namespace lockstep

@@ -38,11 +38,14 @@ DiskTask::DiskTask(const Job& job, Volume& volume, Worker& worker, DiskOutcome& 
       volume_(volume),
       worker_(worker),
       outcome_(outcome),
-      content_(file_.id(), job.compressible_percent()),
+      content_(file_.id(), job.compressible_percent(),
+               {job.duplicate_percent(), job.duplicate_everywhere_percent(),
+                job.duplicate_in_file_percent()}),
       order_(job.pattern(), (job.size() + job.block() - 1) / job.block(), job.stride(),
              job.seed() ^ mix_bits(worker.index())),
       has_variations_(job.verify() || job.access() == Job::COPY || job.flush_every() > 0 ||
-                      job.lock() == Job::RECORD_LOCK || job.purge_cpu_cache() || job.think_ns() > 0),
+                      job.lock() == Job::RECORD_LOCK || job.purge_cpu_cache() ||
+                      job.think_ns() > 0 || job.disturb_every() > 0 || job.trace_operations() > 0),
       buffer_(buffer_bytes(job)),
       operations_(job.depth()),
       done_(job.depth()),
@@ -55,6 +58,9 @@ DiskTask::DiskTask(const Job& job, Volume& volume, Worker& worker, DiskOutcome& 
     operations_[slot] = {.buffer = &buffer_.bytes()[slot * slot_bytes(job)], .slot = slot};
     idle_.push_back(&operations_[slot]);
   }
+  left_to_trace_ = job.trace_operations();
+  outcome.trace.mutable_offsets()->Reserve(static_cast<int>(left_to_trace_));
+  outcome.trace.mutable_latencies_ns()->Reserve(static_cast<int>(left_to_trace_));
   open_files(job.fresh());
   engine_->describe(outcome.method);
   if (job.evict()) engine_->evict();
@@ -95,9 +101,12 @@ void DiskTask::settle() {
   outcome_.generation = generation_;
   const bool read_back = job_.verify() && job_.access() != Job::READ;
   if (!job_.complete() && !read_back) return;
+  const Instant began = monotonic_now();
+  left_to_trace_ = 0;
   if (job_.close_on_clock()) open_files(false);
   transfer<false>();
   if (job_.access() != Job::READ) flush();
+  outcome_.settle = monotonic_now() - began;
   if (read_back) read_back_writes();
 }
 
@@ -204,6 +213,11 @@ void DiskTask::before(Operation& operation) {
 }
 
 void DiskTask::after(Operation& operation) {
+  if (left_to_trace_ > 0) {
+    --left_to_trace_;
+    outcome_.trace.add_offsets(operation.offset);
+    outcome_.trace.add_latencies_ns((monotonic_now() - operation.began).count());
+  }
   if (job_.lock() == Job::RECORD_LOCK) {
     engine_->lock(LockMode::kNone, operation.offset, operation.length);
   }
@@ -218,6 +232,17 @@ void DiskTask::after(Operation& operation) {
   }
   const bool wrote = operation.write || copy_;
   if (wrote && job_.flush_every() > 0 && ++writes_ % job_.flush_every() == 0) flush();
+  if (!wrote && job_.disturb_every() > 0 && issued_ % job_.disturb_every() == 0) {
+    disturb_readahead(operation);
+  }
+}
+
+void DiskTask::disturb_readahead(Operation operation) {
+  operation.length = job_.direct() ? std::min<uint64_t>(job_.block(), Content::kPageBytes) : 1;
+  for (const uint64_t offset : {0UL, Content::kPageBytes}) {
+    operation.offset = file_.offset() + offset;
+    if (offset + operation.length <= job_.size()) transfer_one(*engine_, operation);
+  }
 }
 
 template <typename Wanted, typename Visit>

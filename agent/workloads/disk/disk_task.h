@@ -17,6 +17,8 @@ namespace lockstep {
 struct DiskOutcome {
   uint32_t generation = 0;
   std::map<std::string, std::string> method;
+  Nanos settle{0};
+  pb::DiskDetail::Trace trace;
 };
 
 // One worker's passes over its file: the pattern's blocks, through the engine, into the meters.
@@ -50,6 +52,7 @@ class DiskTask final : public Task {
   // The variations that act around each operation.
   void before(Operation& operation);
   void after(Operation& operation);
+  void disturb_readahead(Operation operation);
 
   template <typename Wanted, typename Visit>
   void read_blocks(Engine& engine, Wanted wanted, Visit visit);
@@ -79,6 +82,7 @@ class DiskTask final : public Task {
   Instant now_;
   uint64_t issued_ = 0;
   uint64_t writes_ = 0;
+  uint32_t left_to_trace_ = 0;
   uint32_t generation_;
 };
 

@@ -9,6 +9,9 @@
 namespace lockstep {
 namespace {
 
+// Keeps a record within a few MiB.
+constexpr uint64_t kMaxTracedOperations = 1 << 18;
+
 // The controller explains these limits to users; this guards against any other caller.
 void validate(const pb::DiskJob& job) {
   const bool sound =
@@ -17,7 +20,8 @@ void validate(const pb::DiskJob& job) {
       job.depth() >= 1 && job.depth() <= kMaxDepth && std::isfinite(job.ops_per_s()) &&
       pb::DiskJob::Access_IsValid(job.access()) && pb::DiskJob::Pattern_IsValid(job.pattern()) &&
       pb::DiskJob::Lock_IsValid(job.lock()) && pb::DiskJob::SyncOpen_IsValid(job.sync_open()) &&
-      pb::DiskJob::Msync_IsValid(job.msync());
+      pb::DiskJob::Msync_IsValid(job.msync()) && (job.disturb_every() == 0 || job.depth() == 1) &&
+      uint64_t{job.trace_operations()} * job.files_size() <= kMaxTracedOperations;
   if (!sound) throw bad_input("the disk job is outside this agent's limits; see disk.proto");
   require_memory(static_cast<double>(DiskTask::buffer_bytes(job)) * job.files_size(),
                  "lower --block, --depth or --threads");
@@ -28,6 +32,7 @@ class DiskWorkload final : public Workload {
   DiskWorkload(pb::DiskJob job, RunContext& context) : job_(std::move(job)) {
     validate(job_);
     outcomes_.resize(job_.files_size());
+    reading_job_.set_access(pb::DiskJob::READ);
     for (const pb::DiskFile& file : job_.files()) {
       std::unique_ptr<Volume>& volume = volumes_[file.target()];
       if (!volume) volume = open_volume(file.target(), context);
@@ -37,8 +42,10 @@ class DiskWorkload final : public Workload {
   size_t worker_count() const override { return outcomes_.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
-    Volume& volume = *volumes_.at(job_.files(static_cast<int>(worker.index())).target());
-    return std::make_unique<DiskTask>(job_, volume, worker, outcomes_[worker.index()]);
+    const pb::DiskFile& file = job_.files(static_cast<int>(worker.index()));
+    return std::make_unique<DiskTask>(file.only_read() ? reading_job_ : job_,
+                                      *volumes_.at(file.target()), worker,
+                                      outcomes_[worker.index()]);
   }
 
   std::vector<pb::Counter> read_counters() override {
@@ -59,6 +66,8 @@ class DiskWorkload final : public Workload {
     pb::DiskDetail detail;
     for (const DiskOutcome& outcome : outcomes_) {
       detail.add_generations(outcome.generation);
+      detail.set_settle_ns(std::max(detail.settle_ns(), outcome.settle.count()));
+      if (job_.trace_operations() > 0) *detail.add_traces() = outcome.trace;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
     }
     *record.mutable_detail() = pack(detail);
@@ -66,6 +75,8 @@ class DiskWorkload final : public Workload {
 
  private:
   const pb::DiskJob job_;
+  // For the workers whose files are only_read.
+  pb::DiskJob reading_job_ = job_;
   std::map<std::string, std::unique_ptr<Volume>> volumes_;
   std::vector<DiskOutcome> outcomes_;
 };
