@@ -5,6 +5,8 @@
 #include "agent/volumes/named_file.h"
 #include "agent/volumes/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
+#include "agent/workloads/meta/meta_workload.h"
+#include "agent/workloads/xor/xor_workload.h"
 #include "common/version.h"
 
 namespace lockstep {
@@ -17,6 +19,8 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              disk_handlers(),
+             meta_handlers(),
+             xor_handlers(),
          }) {
       all.insert(all.end(), family.begin(), family.end());
     }

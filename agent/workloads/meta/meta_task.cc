@@ -1,0 +1,151 @@
+#include "agent/workloads/meta/meta_task.h"
+
+#include "agent/runner/pacing.h"
+#include "common/error.h"
+#include "common/random.h"
+
+namespace lockstep {
+namespace {
+
+using pb::MetaJob;
+
+bool acts_on_directories(const MetaJob& job) {
+  return job.operation() == MetaJob::MKDIR || job.operation() == MetaJob::RMDIR;
+}
+
+bool makes_entries(const MetaJob& job) {
+  return job.operation() == MetaJob::MKDIR || job.operation() == MetaJob::CREATE;
+}
+
+bool only_looks(const MetaJob& job) {
+  return job.operation() == MetaJob::STAT || job.operation() == MetaJob::OPEN ||
+         job.operation() == MetaJob::LIST;
+}
+
+char kind_of_name(const MetaJob& job) {
+  if (acts_on_directories(job)) return 'd';
+  return job.renamed() ? 'r' : 'f';
+}
+
+}  // namespace
+
+MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t& entries)
+    : job_(job),
+      share_(job.workers(static_cast<int>(worker.index()))),
+      worker_(worker),
+      meter_(worker.add_meter()),
+      entries_(entries),
+      metadata_(volume.open_metadata(job.scratch(), share_.directory())),
+      name_(kind_of_name(job), share_.id()),
+      new_name_('r', share_.id()),
+      content_(mix_bits(job.seed() + share_.id()), 0),
+      buffer_(job.content_bytes()) {
+  entries_ = share_.entries();
+  if (worker.duration() == 0ns && job.operation() != MetaJob::LIST) worker.expect_ops(entries_);
+  if (job.populate()) {
+    apply_off_clock(acts_on_directories(job) ? MetaJob::MKDIR : MetaJob::CREATE, 0);
+  }
+  // Or the flush on the clock would pay for what was dirty before the test.
+  if (job.flush() && !only_looks(job)) metadata_->flush();
+}
+
+void MetaTask::run() {
+  if (job_.operation() == MetaJob::LIST) {
+    run_listing();
+  } else {
+    run_entries();
+  }
+  worker_.begin_flush();
+  if (job_.flush() && !only_looks(job_)) metadata_->flush();
+}
+
+void MetaTask::run_entries() {
+  const MetaJob::Operation operation = job_.operation();
+  const bool wraps = only_looks(job_) && worker_.duration() > 0ns;
+  const bool moves_content = operation == MetaJob::CREATE || operation == MetaJob::OPEN;
+  const uint64_t bytes = moves_content ? buffer_.size() : 0;
+  Instant now = clock_.now();
+  uint64_t index = 0;
+  // A worker that the stonewall overtakes at its very start still does one operation.
+  do {
+    Instant began = now;
+    if (job_.ops_per_s() > 0 && !await_due(began)) return;
+    apply(operation, index);
+    now = clock_.now();
+    meter_.record(now, now - began, bytes);
+    if (++index == entries_ && wraps) index = 0;
+  } while (index < entries_ && worker_.running(now));
+}
+
+// An operation is one entry, and a latency is the wait for one batch of them.
+void MetaTask::run_listing() {
+  Instant now = clock_.now();
+  uint64_t listed = 0;
+  do {
+    Instant began = now;
+    if (job_.ops_per_s() > 0 && !await_due(began)) return;
+    const size_t count = metadata_->list_next();
+    now = clock_.now();
+    if (count > 0) {
+      listed += count;
+      meter_.sample((now - began).count());
+      meter_.count(count, 0);
+      meter_.mark(now);
+      continue;
+    }
+    if (std::exchange(listed, 0) < entries_) {
+      throw failure(fmt::format(
+          "the listing of {}/{}/{} misses files that were just made; check the file system and "
+          "what else uses it",
+          job_.target(), job_.scratch(), share_.directory()));
+    }
+    if (worker_.duration() == 0ns) return;
+  } while (worker_.running(now));
+}
+
+bool MetaTask::await_due(Instant& began) {
+  // The first operation is due at once.
+  if (meter_.ops() == 0) return true;
+  began = worker_.started_at() + from_seconds(static_cast<double>(meter_.ops()) / job_.ops_per_s());
+  return wait_until_due(worker_, clock_, began);
+}
+
+void MetaTask::settle() {
+  if (makes_entries(job_) && worker_.duration() > 0ns) {
+    entries_ = meter_.ops();
+  } else if (!only_looks(job_)) {
+    apply_off_clock(job_.operation(), meter_.ops());
+  }
+}
+
+void MetaTask::apply_off_clock(MetaJob::Operation operation, uint64_t from) {
+  for (uint64_t index = from; index < entries_; ++index) {
+    apply(operation, index);
+    worker_.show_life();
+  }
+}
+
+void MetaTask::apply(MetaJob::Operation operation, uint64_t index) {
+  const std::string& name = name_.at(index);
+  switch (operation) {
+    case MetaJob::MKDIR:
+      return metadata_->make_directory(name);
+    case MetaJob::CREATE:
+      // Each file starts on a page of its own, so no two share a block.
+      content_.fill(buffer_,
+                    index * (buffer_.size() / Content::kPageBytes + 1) * Content::kPageBytes, 0);
+      return metadata_->create(name, buffer_);
+    case MetaJob::STAT:
+      return metadata_->stat(name);
+    case MetaJob::OPEN:
+      return metadata_->open(name, buffer_);
+    case MetaJob::RENAME:
+      return metadata_->rename(name, new_name_.at(index));
+    case MetaJob::UNLINK:
+      return metadata_->unlink(name);
+    default:
+      return metadata_->remove_directory(name);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "agent/runner/loop_clock.h"
+#include "agent/runner/workload.h"
+#include "agent/volumes/volume.h"
+#include "agent/workloads/disk/content.h"
+#include "agent/workloads/meta/entry_name.h"
+#include "proto/meta.pb.h"
+
+namespace lockstep {
+
+// One worker's pass over its entries, with one kind of operation.
+class MetaTask final : public Task {
+ public:
+  // `entries` receives the worker's number for MetaDetail.
+  MetaTask(const pb::MetaJob& job, Volume& volume, Worker& worker, uint64_t& entries);
+
+  void run() override;
+  void settle() override;
+
+ private:
+  void run_entries();
+  void run_listing();
+  // Under a rate: waits until the next operation is due. False if the worker was stopped first.
+  bool await_due(Instant& began);
+  void apply(pb::MetaJob::Operation operation, uint64_t index);
+  void apply_off_clock(pb::MetaJob::Operation operation, uint64_t from);
+
+  const pb::MetaJob& job_;
+  const pb::MetaWorker& share_;
+  Worker& worker_;
+  Meter& meter_;
+  uint64_t& entries_;
+  const std::unique_ptr<Metadata> metadata_;
+  LoopClock clock_;
+  EntryName name_;
+  EntryName new_name_;
+  const Content content_;
+  std::vector<std::byte> buffer_;
+};
+
+}  // namespace lockstep
