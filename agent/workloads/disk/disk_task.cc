@@ -1,6 +1,7 @@
 #include "agent/workloads/disk/disk_task.h"
 
 #include "agent/runner/cpu_cache.h"
+#include "agent/runner/pacing.h"
 #include "common/random.h"
 #include "common/units.h"
 
@@ -11,14 +12,14 @@ using Job = pb::DiskJob;
 
 // From this size, making a block's data takes long enough to be kept out of its latency.
 constexpr size_t kSlowFillBytes = 64 * kKiB;
-// A sleeper wakes up to this late, which would count as latency, so the rest is spun.
-constexpr Nanos kSpinBeforeDue = 50us;
 
 uint64_t slot_bytes(const Job& job) {
   return (job.block() + Content::kPageBytes - 1) / Content::kPageBytes * Content::kPageBytes;
 }
 
-bool writes_file(const Job& job) { return job.access() == Job::WRITE || job.access() == Job::MIXED; }
+bool writes_file(const Job& job) {
+  return job.access() == Job::WRITE || job.access() == Job::MIXED;
+}
 
 void transfer_one(Engine& engine, Operation operation) {
   Operation* done = nullptr;
@@ -63,12 +64,14 @@ DiskTask::DiskTask(const Job& job, Volume& volume, Worker& worker, DiskOutcome& 
   outcome.trace.mutable_latencies_ns()->Reserve(static_cast<int>(left_to_trace_));
   open_files(job.fresh());
   engine_->describe(outcome.method);
+  outcome.method["clock"] = clock_.source();
   if (job.evict()) engine_->evict();
   if (job.preload()) read_whole_file();
 }
 
 void DiskTask::open_files(bool fresh) {
-  engine_ = volume_.open({job_, file_, writes_file(job_), fresh && writes_file(job_), buffer_.bytes()});
+  engine_ =
+      volume_.open({job_, file_, writes_file(job_), fresh && writes_file(job_), buffer_.bytes()});
   if (job_.access() != Job::COPY) return;
   pb::DiskFile copy = file_;
   copy.set_name(file_.copy_to());
@@ -86,7 +89,7 @@ void DiskTask::run() {
     // Without these, every pass but the first would measure memory.
     if (job_.flush() && !job_.direct()) flush();
     if (job_.evict() && !job_.direct() && job_.access() != Job::WRITE) engine_->evict();
-    if (!worker_.running(monotonic_now())) break;
+    if (!worker_.running(clock_.now())) break;
   }
   worker_.begin_flush();
   if (job_.flush()) flush();
@@ -101,12 +104,12 @@ void DiskTask::settle() {
   outcome_.generation = generation_;
   const bool read_back = job_.verify() && job_.access() != Job::READ;
   if (!job_.complete() && !read_back) return;
-  const Instant began = monotonic_now();
+  const Instant began = clock_.now();
   left_to_trace_ = 0;
   if (job_.close_on_clock()) open_files(false);
   transfer<false>();
   if (job_.access() != Job::READ) flush();
-  outcome_.settle = monotonic_now() - began;
+  outcome_.settle = clock_.now() - began;
   if (read_back) read_back_writes();
 }
 
@@ -120,7 +123,7 @@ void DiskTask::flush() { (copy_ ? copy_ : engine_)->flush(); }
 template <bool kOnClock>
 void DiskTask::transfer() {
   const bool paced = kOnClock && job_.ops_per_s() > 0;
-  now_ = monotonic_now();
+  now_ = clock_.now();
   while (true) {
     // A worker that the stonewall overtakes at its very start still does one operation.
     const bool more = !order_.done() && (!kOnClock || worker_.running(now_) || issued_ == 0);
@@ -139,7 +142,7 @@ void DiskTask::transfer() {
     } else if (!idle) {
       const bool awaits_due = paced && more && !idle_.empty();
       const size_t count = engine_->reap(done_, awaits_due ? due_at() : Instant::max());
-      now_ = monotonic_now();
+      now_ = clock_.now();
       for (Operation* operation : std::span(done_).first(count)) {
         if (has_variations_) after(*operation);
         idle_.push_back(operation);
@@ -163,7 +166,7 @@ void DiskTask::complete(Operation& operation) {
     worker_.show_life();
     return;
   }
-  now_ = monotonic_now();
+  now_ = clock_.now();
   meters_[operation.write ? 1 : 0]->record(now_, now_ - operation.began, operation.length);
 }
 
@@ -175,7 +178,7 @@ void DiskTask::load_next(Operation& operation) {
   operation.write = writes_block(block);
   if (!operation.write) return;
   content_.fill({operation.buffer, operation.length}, operation.offset, generation_);
-  if (operation.length >= kSlowFillBytes) now_ = monotonic_now();
+  if (operation.length >= kSlowFillBytes) now_ = clock_.now();
 }
 
 // In a mixed test a block is read in every pass or written in every pass, so its content is known.
@@ -194,17 +197,16 @@ bool DiskTask::await_due(bool idle) {
   const Instant due = due_at();
   if (now_ >= due) return true;
   if (!idle) return false;
-  const bool running = worker_.sleep_until(due - kSpinBeforeDue);
-  now_ = monotonic_now();
-  while (running && now_ < due) now_ = monotonic_now();
+  const bool running = wait_until_due(worker_, clock_, due);
+  now_ = clock_.now();
   return running;
 }
 
 void DiskTask::before(Operation& operation) {
   if (job_.purge_cpu_cache()) purge_from_cpu_cache({operation.buffer, operation.length});
   if (job_.purge_cpu_cache() || job_.think_ns() > 0) {
-    const Instant thought = monotonic_now() + Nanos(job_.think_ns());
-    for (now_ = monotonic_now(); now_ < thought; now_ = monotonic_now()) worker_.show_life();
+    const Instant thought = clock_.now() + Nanos(job_.think_ns());
+    for (now_ = clock_.now(); now_ < thought; now_ = clock_.now()) worker_.show_life();
   }
   if (job_.lock() == Job::RECORD_LOCK) {
     engine_->lock(operation.write ? LockMode::kExclusive : LockMode::kShared, operation.offset,
@@ -216,7 +218,7 @@ void DiskTask::after(Operation& operation) {
   if (left_to_trace_ > 0) {
     --left_to_trace_;
     outcome_.trace.add_offsets(operation.offset);
-    outcome_.trace.add_latencies_ns((monotonic_now() - operation.began).count());
+    outcome_.trace.add_latencies_ns((clock_.now() - operation.began).count());
   }
   if (job_.lock() == Job::RECORD_LOCK) {
     engine_->lock(LockMode::kNone, operation.offset, operation.length);

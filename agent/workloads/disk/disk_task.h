@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/runner/buffer.h"
+#include "agent/runner/loop_clock.h"
 #include "agent/runner/workload.h"
 #include "agent/volumes/volume.h"
 #include "agent/workloads/disk/block_order.h"
@@ -79,6 +80,7 @@ class DiskTask final : public Task {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Engine> copy_;
 
+  LoopClock clock_;
   Instant now_;
   uint64_t issued_ = 0;
   uint64_t writes_ = 0;
