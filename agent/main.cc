@@ -3,12 +3,14 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 
 #include "agent/runner/runner.h"
 #include "agent/service/server.h"
 #include "common/descriptor.h"
 #include "common/error.h"
+#include "common/grants.h"
 #include "common/text.h"
 #include "common/version.h"
 
@@ -18,6 +20,7 @@ namespace {
 struct AgentFlags {
   ServerConfig server;
   std::vector<std::string> allowed;
+  std::vector<std::string> remountable;
   std::string log_level = "info";
   bool runner = false;
   std::string journal;
@@ -32,8 +35,13 @@ void define_flags(CLI::App& app, AgentFlags& flags) {
                   ->type_name("FILE");
   app.add_flag("--insecure", server.insecure, "Serve anyone who can reach the port, unencrypted")
       ->excludes(key);
-  app.add_option("--allow", flags.allowed, "Let runs use files beneath DIR; repeat it for more")
+  app.add_option("--allow", flags.allowed,
+                 "Let runs use files beneath DIR, or nfs://server/export; repeat it for more")
       ->type_name("DIR");
+  app.add_option("--allow-remount", flags.remountable,
+                 "Let --remount unmount and mount this fstab entry")
+      ->type_name("MOUNT_POINT")
+      ->check(CLI::ExistingDirectory.description(""));
   app.add_option("--log-level", flags.log_level, "How much to log on standard error")
       ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
   app.add_flag("--exit-with-stdin", server.exit_with_stdin, "Stop when standard input closes");
@@ -63,6 +71,9 @@ int run_agent(int argc, char** argv) {
   }
   std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
+  for (const std::string& point : flags.remountable) {
+    flags.allowed.push_back(kRemountGrant + std::filesystem::absolute(point).string());
+  }
   const Permissions permissions(flags.allowed);
   if (flags.runner) serve_as_runner(permissions, flags.journal);
 

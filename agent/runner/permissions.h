@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "common/descriptor.h"
+#include "common/nfs_url.h"
 
 namespace lockstep {
 
 // What the agent's operator lets a run touch. Every path from a controller is opened through here.
 class Permissions {
  public:
+  // Each entry is a directory, an nfs:// URL, or a path after a prefix from common/grants.h.
   explicit Permissions(const std::vector<std::string>& allowed);
 
   const std::vector<std::string>& allowed() const { return allowed_; }
@@ -19,11 +21,16 @@ class Permissions {
   // Opens something that exists. The check is on what was opened, not on the name, so neither
   // "..", a symbolic link nor a rename in between leads outside. Throws bad_input.
   Descriptor open(const std::string& path, int flags) const;
+  // Reads the URL of an export that may be used. Throws bad_input.
+  NfsUrl reach(const std::string& url) const;
+  void require_remountable(const std::string& mount_point) const;
 
  private:
   bool covers(const std::string& real_path) const;
 
   std::vector<std::string> allowed_;
+  std::vector<std::string> directories_;
+  std::vector<NfsUrl> exports_;
 };
 
 // Throws unless the name is one entry of a directory, so that it cannot lead out of it.

@@ -11,6 +11,7 @@
 #include "agent/probes/block_device.h"
 #include "agent/probes/inventory.h"
 #include "agent/probes/memory.h"
+#include "agent/probes/mountstats.h"
 #include "agent/runner/workload.h"
 #include "agent/volumes/mounted_metadata.h"
 #include "agent/volumes/named_file.h"
@@ -80,6 +81,12 @@ MountedVolume::MountedVolume(std::string target, RunContext& context)
   const struct stat status = status_of_file(place_.get(), target_);
   device_ = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;
   if (S_ISBLK(status.st_mode)) mount_.type = "block device";
+  if (is_nfs(mount_)) {
+    context.watch_headway(target_, [point = mount_.point] {
+      return read_mountstats(point).value_or(MountStats{}).useful_calls();
+    });
+    return;
+  }
   context.watch_headway(target_, [device = device_] {
     return read_block_totals(device).value_or(BlockTotals{}).operations;
   });
@@ -94,7 +101,8 @@ pb::TargetFacts MountedVolume::inspect() {
   // Some file systems, such as ramfs, state no size.
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
   facts.set_available_memory_bytes(available_memory_bytes());
-  const bool remote = mount_.source.find(":/") != std::string::npos || mount_.source.starts_with("//");
+  const bool remote =
+      mount_.source.find(":/") != std::string::npos || mount_.source.starts_with("//");
   facts.set_space_id(remote ? mount_.source : fmt::format("{}/{}", machine_id(), device_));
   return facts;
 }
@@ -159,6 +167,10 @@ std::unique_ptr<Metadata> MountedVolume::open_metadata(const std::string& scratc
 }
 
 std::vector<pb::Counter> MountedVolume::read_counters() {
+  // Mounts that share a cache also share a device number, and one set of counters.
+  if (const auto nfs = is_nfs(mount_) ? read_mountstats(mount_.point) : std::nullopt) {
+    return nfs->as_counters(fmt::format("mount {}", device_));
+  }
   std::vector<pb::Counter> counters;
   const auto device = read_block_totals(device_);
   const auto supplied = own_device_read_bytes();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/nfs/nfs_queries.h"
 #include "agent/volumes/named_file.h"
 #include "agent/volumes/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
@@ -19,8 +20,12 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              disk_handlers(),
+<<<<<<< Updated upstream
              meta_handlers(),
              xor_handlers(),
+=======
+             nfs_handlers(),
+>>>>>>> Stashed changes
          }) {
       all.insert(all.end(), family.begin(), family.end());
     }

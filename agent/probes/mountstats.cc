@@ -1,0 +1,101 @@
+#include "agent/probes/mountstats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "agent/runner/workload.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+std::string as_kernel_writes_path(const std::string& path) {
+  std::string text;
+  for (const char letter : path) {
+    const bool escaped = std::string_view(" \t\n\\").find(letter) != std::string_view::npos;
+    text += escaped ? fmt::format("\\{:03o}", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return text;
+}
+
+void read_mountstats_line(const std::string& line, MountStats& stats) {
+  std::istringstream words(line);
+  std::string key;
+  words >> key;
+  std::vector<uint64_t> numbers;
+  for (uint64_t number = 0; words >> number;) numbers.push_back(number);
+  if (numbers.size() < 8 || !key.ends_with(':')) return;
+  key.pop_back();
+  if (key == "bytes") {
+    stats.server_read_bytes = numbers[4];
+    stats.server_written_bytes = numbers[5];
+  } else if (key != lower_case(key)) {
+    stats.procedures[key] = {.calls = numbers[0],
+                             .transmissions = numbers[1],
+                             .timeouts = numbers[2],
+                             .round_trip_ms = numbers[6]};
+  }
+}
+
+}  // namespace
+
+uint64_t MountStats::useful_calls() const {
+  uint64_t calls = 0;
+  for (const auto& [name, totals] : procedures) {
+    if (name != "NULL" && name != "SEQUENCE" && name != "RENEW") calls += totals.calls;
+  }
+  return calls;
+}
+
+std::vector<pb::Counter> MountStats::as_counters(const std::string& scope) const {
+  std::vector<pb::Counter> counters;
+  const auto add = [&](const std::string& name, uint64_t value) {
+    counters.push_back(make_counter(name, static_cast<double>(value), scope));
+  };
+  const auto add_calls = [&](const std::string& prefix, const RpcTotals& totals) {
+    add(prefix + "_calls", totals.calls);
+    add(prefix + "_rtt_total_ns", totals.round_trip_ms * 1'000'000);
+  };
+  RpcTotals all;
+  uint64_t resent = 0;
+  for (const auto& [name, totals] : procedures) {
+    all.calls += totals.calls;
+    all.timeouts += totals.timeouts;
+    all.round_trip_ms += totals.round_trip_ms;
+    resent += totals.transmissions - std::min(totals.calls, totals.transmissions);
+    if (name == "READ" || name == "WRITE" || name == "COMMIT") {
+      add_calls("rpc_" + lower_case(name), totals);
+    }
+  }
+  add_calls("rpc", all);
+  add("rpc_retransmits", resent);
+  add("rpc_timeouts", all.timeouts);
+  add("server_read_bytes", server_read_bytes);
+  add("server_written_bytes", server_written_bytes);
+  return counters;
+}
+
+bool is_nfs(const Mount& mount) { return mount.type == "nfs" || mount.type == "nfs4"; }
+
+std::optional<MountStats> parse_mountstats(std::string_view text, const std::string& point) {
+  const std::string heading = " mounted on " + as_kernel_writes_path(point) + " with fstype nfs";
+  // A later mount on the same point hides an earlier one.
+  const size_t start = text.rfind(heading);
+  if (start == std::string_view::npos) return std::nullopt;
+  MountStats stats;
+  for (const std::string& line :
+       split(text.substr(start, text.find("\ndevice ", start) - start), '\n')) {
+    read_mountstats_line(line, stats);
+  }
+  if (stats.procedures.empty()) return std::nullopt;
+  return stats;
+}
+
+std::optional<MountStats> read_mountstats(const std::string& point) {
+  return parse_mountstats(read_kernel_file("/proc/self/mountstats").value_or(""), point);
+}
+
+}  // namespace lockstep

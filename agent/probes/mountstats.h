@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/probes/mounts.h"
+#include "proto/record.pb.h"
+
+namespace lockstep {
+
+// One procedure's totals on one mount.
+struct RpcTotals {
+  uint64_t calls = 0;
+  uint64_t transmissions = 0;
+  uint64_t timeouts = 0;
+  uint64_t round_trip_ms = 0;
+};
+
+// What the kernel's NFS client has done on a mount, for all of its users.
+struct MountStats {
+  uint64_t server_read_bytes = 0;
+  uint64_t server_written_bytes = 0;
+  // By name, such as "READ".
+  std::map<std::string, RpcTotals> procedures;
+
+  // Calls that the server has answered, leaving out those that only keep a lease alive.
+  uint64_t useful_calls() const;
+  std::vector<pb::Counter> as_counters(const std::string& scope) const;
+};
+
+bool is_nfs(const Mount& mount);
+
+// The NFS mount at `point` in the text of /proc/self/mountstats, if there is one.
+std::optional<MountStats> parse_mountstats(std::string_view text, const std::string& point);
+// It never waits for the server.
+std::optional<MountStats> read_mountstats(const std::string& point);
+
+}  // namespace lockstep

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace lockstep {
+
+// Prefixes for the entries of an agent's allowed list that grant more than the use of files.
+
+// The mount point that follows may be remounted. It is how --allow-remount is passed on.
+inline constexpr const char* kRemountGrant = "remount:";
+// Whichever mount holds the path may be. It is for agents that the run starts itself, since the
+// controller doesn't know their mount points.
+inline constexpr const char* kRemountHolderGrant = "remount-holder:";
+
+}  // namespace lockstep
