@@ -20,12 +20,9 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              disk_handlers(),
-<<<<<<< Updated upstream
              meta_handlers(),
              xor_handlers(),
-=======
              nfs_handlers(),
->>>>>>> Stashed changes
          }) {
       all.insert(all.end(), family.begin(), family.end());
     }
