@@ -43,7 +43,7 @@ class MountedMetadata final : public Metadata {
   void stat(const std::string& name) override {
     // A network file system must ask its server, and not answer from this host's cache.
     constexpr int kFlags = AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC;
-    struct statx status {};
+    struct statx status{};
     check(::statx(fd(), name.c_str(), kFlags, STATX_BASIC_STATS, &status), "examine", name);
   }
 

@@ -14,10 +14,16 @@ MIB = 2**20
 SECONDS = 0.7
 FOR_A_TIME = ("--time_based", f"--runtime={SECONDS * 1000:.0f}ms")
 # fio at its best, short of giving up its latency histogram.
-TUNED_URING = (
-    "--ioengine=io_uring --iodepth=32 --iodepth_batch_submit=32 --iodepth_batch_complete_max=32 "
-    "--fixedbufs --registerfiles --norandommap --disable_slat=1"
-).split()
+TUNED_URING = [
+    "--ioengine=io_uring",
+    "--iodepth=32",
+    "--iodepth_batch_submit=32",
+    "--iodepth_batch_complete_max=32",
+    "--fixedbufs",
+    "--registerfiles",
+    "--norandommap",
+    "--disable_slat=1",
+]
 
 
 def fio(bench: Bench, *flags: Word, under: Sequence[Word] = ()) -> dict[str, Any]:
