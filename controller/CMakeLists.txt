@@ -1,0 +1,6 @@
+pkg_check_modules(CONTROLLER_LIBRARIES REQUIRED IMPORTED_TARGET xlsxwriter tomlplusplus)
+
+lockstep_library(lockstep_controller)
+target_link_libraries(lockstep_controller PUBLIC lockstep_common PkgConfig::CONTROLLER_LIBRARIES)
+
+lockstep_program(lockstep lockstep_controller)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/histogram.h"
+#include "controller/coordinator/phase.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+struct Reckoning {
+  // Only this lane. By default, all of them as one.
+  std::optional<std::string> lane;
+  // The work at the wall may not be paid for yet, as with buffered writes.
+  bool overall_headline = false;
+};
+
+// The rates, latency, timeline, evidence and figures by host, with the findings that concern any
+// test: late-start and stalled. See findings.h for the others.
+pb::Measurement measure(const Phase& phase, const PhaseRecord& record,
+                        const Reckoning& reckoning = {});
+
+// A measurement with only its test, params and unit.
+pb::Measurement blank_measurement(const Phase& phase);
+
+// The histogram must not be empty. `scale` is nanoseconds for each of its units.
+pb::Latency summarise_latency(const Histogram& histogram, double scale = 1);
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#include "controller/analysis/repeats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "common/statistics.h"
+#include "common/units.h"
+#include "controller/analysis/findings.h"
+
+namespace lockstep {
+namespace {
+
+// The standard deviation over the mean, which unlike the spread does not grow with more runs.
+constexpr double kNoisyVariation = 0.05;
+
+// Student's t for a two-sided 95% interval.
+double student_t(size_t degrees) {
+  constexpr std::array kFirst = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306};
+  if (degrees <= kFirst.size()) return kFirst.at(degrees - 1);
+  const auto n = static_cast<double>(degrees);
+  return 1.96 + (2.372 / n) + (3.1 / (n * n));
+}
+
+}  // namespace
+
+pb::Measurement combine_repeats(std::vector<pb::Measurement> runs) {
+  const auto broken = std::ranges::find_if_not(runs, &pb::Measurement::has_value);
+  if (broken != runs.end()) return std::move(*broken);
+  if (runs.size() == 1) return std::move(runs[0]);
+
+  std::vector<double> values;
+  std::ranges::transform(runs, std::back_inserter(values), &pb::Measurement::value);
+  std::ranges::sort(runs, {}, &pb::Measurement::value);
+  pb::Measurement combined = runs[(runs.size() - 1) / 2];
+  combined.set_value(median(values));
+  for (const pb::Measurement& run : runs) {
+    for (const pb::Finding& finding : run.findings()) {
+      if (!has_finding(combined, finding.code())) *combined.add_findings() = finding;
+    }
+  }
+
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::reduce(values.begin(), values.end()) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  const double deviation = std::sqrt(squares / (count - 1));
+  const double margin = student_t(values.size() - 1) * deviation / std::sqrt(count);
+  pb::Repeats& repeats = *combined.mutable_repeats();
+  repeats.mutable_values()->Assign(values.begin(), values.end());
+  if (combined.value() > 0) {
+    repeats.set_spread((runs.back().value() - runs.front().value()) / combined.value());
+  }
+  repeats.set_ci_low(std::max(0.0, mean - margin));
+  repeats.set_ci_high(mean + margin);
+  if (deviation > kNoisyVariation * mean) {
+    add_finding(combined, "noisy",
+                fmt::format("{} runs ranged from {} to {}; run for longer, or find what else uses "
+                            "the system",
+                            runs.size(), format_value(runs.front().value(), combined.unit()),
+                            format_value(runs.back().value(), combined.unit())));
+  }
+  return combined;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <google/protobuf/struct.pb.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/any.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "controller/coordinator/clock_map.h"
+#include "proto/record.pb.h"
+
+namespace lockstep {
+
+// A measurement's params.
+class Params {
+ public:
+  Params& set(const std::string& name, double number) {
+    values_[name].set_number_value(number);
+    return *this;
+  }
+  Params& set(const std::string& name, uint64_t number) {
+    return set(name, static_cast<double>(number));
+  }
+  Params& set(const std::string& name, const std::string& text) {
+    values_[name].set_string_value(printable(text));
+    return *this;
+  }
+  Params& set_flag(const std::string& name, bool on) {
+    values_[name].set_bool_value(on);
+    return *this;
+  }
+  const std::map<std::string, google::protobuf::Value>& values() const { return values_; }
+
+ private:
+  std::map<std::string, google::protobuf::Value> values_;
+};
+
+// A job or a query for one host, which is known by its place in the run's list.
+struct Assignment {
+  size_t host = 0;
+  Any request;
+};
+
+// Work that hosts do together, from one barrier to one collection.
+struct Phase {
+  // FAMILY.NAME.
+  std::string test;
+  Params params;
+  // "B/s" counts bytes, "ns" takes the median latency, and any other unit counts operations.
+  std::string unit = "B/s";
+  // At most one for each host.
+  std::vector<Assignment> jobs;
+  // 0 runs until the work is done.
+  Nanos duration{0};
+  bool stonewall = true;
+  // Shown in place of the test while a phase runs only to get ready for it: "warm-up".
+  std::string purpose;
+};
+
+struct HostRecord {
+  size_t host = 0;
+  std::string name;
+  std::string machine_id;
+  ClockMap clock;
+  pb::Record record;
+};
+
+// What came back from a phase.
+struct PhaseRecord {
+  std::vector<HostRecord> hosts;
+  // Not empty only with --keep-going.
+  std::vector<std::string> lost_hosts;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,62 @@
+#include "controller/fleet/local_agents.h"
+
+#include <fcntl.h>
+
+#include <filesystem>
+#include <list>
+
+#include "common/child_process.h"
+#include "common/error.h"
+
+namespace lockstep {
+namespace {
+
+class LocalAgents final : public Launched {
+ public:
+  explicit LocalAgents(const FleetSpec& spec) {
+    std::vector<std::string> command = {agent_program(),     "--connected-fd", "3",
+                                        "--exit-with-stdin", "--log-level",    "off"};
+    for (const std::string& path : spec.allowed) command.insert(command.end(), {"--allow", path});
+    const Descriptor nowhere(checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open", "/dev/null"));
+    for (size_t started = 0; started < spec.hosts.size(); ++started) {
+      DescriptorPair sockets = make_socket_pair();
+      // A runner that is stuck must not hold open a pipe that our own caller is reading.
+      agents_.emplace_back(command, std::map<int, int>{{STDIN_FILENO, lifeline_.first.get()},
+                                                       {STDOUT_FILENO, nowhere.get()},
+                                                       {STDERR_FILENO, nowhere.get()},
+                                                       {3, sockets.second.get()}});
+      endpoints_.push_back({.socket = std::move(sockets.first)});
+    }
+  }
+  LocalAgents(const LocalAgents&) = delete;
+  LocalAgents& operator=(const LocalAgents&) = delete;
+
+  ~LocalAgents() override {
+    lifeline_.second.reset();
+    const Instant deadline = monotonic_now() + 1s;
+    for (ChildProcess& agent : agents_) agent.wait_until(deadline);
+  }
+
+  std::vector<Endpoint> take_endpoints() override { return std::move(endpoints_); }
+
+ private:
+  DescriptorPair lifeline_ = make_pipe();
+  std::list<ChildProcess> agents_;
+  std::vector<Endpoint> endpoints_;
+};
+
+}  // namespace
+
+std::string agent_program() {
+  std::string path = std::filesystem::path(own_executable()).replace_filename("lockstep-agent");
+  if (::access(path.c_str(), X_OK) != 0) {
+    throw failure("cannot find " + path + "; install lockstep-agent beside lockstep");
+  }
+  return path;
+}
+
+std::unique_ptr<Launched> launch_local_agents(const FleetSpec& spec) {
+  return std::make_unique<LocalAgents>(spec);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "controller/coordinator/phase.h"
+
+namespace lockstep {
+
+class Session;
+
+// Phases that belong together, such as the write and the read of one set of files. A step may
+// choose its next phase by what the last one measured.
+struct Step {
+  // What it measures, in order: "disk.write".
+  std::vector<std::string> tests;
+  Params params;
+  // The most that its files take at one time, all hosts together.
+  double space_bytes = 0;
+  // Checks on the hosts, made for every step of a plan before any step runs. It may be empty.
+  std::function<void(Session&)> preflight;
+  std::function<void(Session&)> run;
+};
+
+// Every front end makes one of these.
+using Plan = std::vector<Step>;
+
+}  // namespace lockstep
