@@ -1,0 +1,117 @@
+#include "controller/cli/command.h"
+
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+
+#include "common/text.h"
+#include "common/version.h"
+#include "controller/cli/help.h"
+#include "controller/plan/nearest.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<std::string>& stored_command_line() {
+  static std::vector<std::string> words;
+  return words;
+}
+
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
+
+[[noreturn]] void refuse_word(const Command& command, const std::string& word) {
+  std::vector<std::string> names;
+  for (const Option& option : command.options) names.push_back("--" + option.name);
+  const auto near = word.starts_with('-') ? nearest(word.substr(0, word.find('=')), names) : std::nullopt;
+  throw bad_input(fmt::format("'lockstep {}' does not take '{}'; {}", command.name, word,
+                              near ? "did you mean " + *near + "?"
+                                   : "see 'lockstep " + command.name + " --help'"));
+}
+
+Settings read_flags(const Command& command, const std::vector<std::string>& words) {
+  Settings settings(command.options);
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  for (const Option& option : command.options) {
+    const std::string flag = "--" + option.name;
+    if (option.kind == Option::Kind::kFlag) {
+      app.add_flag_callback(flag, [&] { settings.set(option.name, "true"); });
+    } else {
+      app.add_option_function<std::string>(
+             flag, [&](const std::string& value) { settings.set(option.name, value); })
+          ->take_last();
+    }
+  }
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ParseError& error) {
+    throw bad_input(fmt::format("{}; see 'lockstep {} --help'", error.what(), command.name));
+  }
+  bool only_arguments = false;
+  for (const std::string& word : app.remaining()) {
+    if (word == "--" && !std::exchange(only_arguments, true)) continue;
+    const bool is_flag = !only_arguments && word.size() > 1 && word[0] == '-';
+    if (is_flag || settings.arguments.size() == command.most_arguments) refuse_word(command, word);
+    settings.arguments.push_back(word);
+  }
+  if (settings.arguments.size() < command.least_arguments) {
+    throw bad_input(fmt::format("'lockstep {0}' needs {1}; see 'lockstep {0} --help'", command.name,
+                                command.arguments));
+  }
+  return settings;
+}
+
+const Command& find_command(const std::string& name) {
+  const auto found = std::ranges::find(commands(), name, &Command::name);
+  if (found != commands().end()) return *found;
+  std::vector<std::string> names;
+  for (const Command& command : commands()) names.push_back(command.name);
+  const auto near = nearest(name, names);
+  throw bad_input(fmt::format("there is no command '{}'; {}", name,
+                              near ? "did you mean " + *near + "?" : "see 'lockstep --help'"));
+}
+
+}  // namespace
+
+const std::vector<std::string>& command_line() { return stored_command_line(); }
+
+ExitStatus run_command_line(const std::vector<std::string>& words) {
+  stored_command_line() = words;
+  if (words.size() < 2) {
+    print_err(render_overview());
+    return ExitStatus::kBadInput;
+  }
+  if (words[1] == "--version") {
+    print_out("lockstep " + release_version() + "\n");
+    return ExitStatus::kDone;
+  }
+  if (asks_for_help(words[1]) || words[1] == "help") {
+    print_out(words.size() > 2 ? render_help(find_command(words[2])) : render_overview());
+    return ExitStatus::kDone;
+  }
+  const Command& command = find_command(words[1]);
+  const std::vector<std::string> rest(words.begin() + 2, words.end());
+  if (command.takes_raw_words) {
+    Settings settings(command.options);
+    settings.arguments = rest;
+    return command.run(settings);
+  }
+  if (std::ranges::any_of(rest, asks_for_help)) {
+    print_out(render_help(command));
+    return ExitStatus::kDone;
+  }
+  return command.run(read_flags(command, rest));
+}
+
+void print_out(const std::string& text) {
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
+void print_err(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/error.h"
+#include "controller/plan/options.h"
+
+namespace lockstep {
+
+struct Command {
+  std::string name;
+  std::string summary;
+  // How --help shows its arguments: "TARGET...".
+  std::string arguments;
+  size_t least_arguments = 0;
+  size_t most_arguments = 0;
+  Options options;
+  // Whole command lines.
+  std::vector<std::string> examples;
+  std::function<ExitStatus(const Settings&)> run;
+  // It has a syntax of its own: every word becomes an argument, unread.
+  bool takes_raw_words = false;
+};
+
+// The table of commands, one for each family among them.
+const std::vector<Command>& commands();
+
+// Finds the command, reads its flags and runs it. `words` begins with the program's name.
+ExitStatus run_command_line(const std::vector<std::string>& words);
+// The words that it was given.
+const std::vector<std::string>& command_line();
+
+// Text for the user: results on standard output, and everything else on standard error.
+void print_out(const std::string& text);
+void print_err(const std::string& text);
+
+}  // namespace lockstep

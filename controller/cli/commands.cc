@@ -1,0 +1,17 @@
+#include "controller/cli/command.h"
+#include "controller/cli/family_command.h"
+#include "controller/cli/keygen.h"
+
+namespace lockstep {
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> kCommands = [] {
+    std::vector<Command> all;
+    for (const Family& family : families()) all.push_back(family_command(family));
+    all.push_back(keygen_command());
+    return all;
+  }();
+  return kCommands;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,71 @@
+#include "controller/cli/run_plan.h"
+
+#include <fmt/format.h>
+
+#include "controller/analysis/measure.h"
+#include "controller/cli/command.h"
+#include "controller/plan/fleet_options.h"
+#include "controller/report/live_view.h"
+#include "controller/report/outputs.h"
+#include "controller/report/params.h"
+#include "controller/report/summary.h"
+#include "controller/report/table.h"
+#include "controller/session/execute.h"
+
+namespace lockstep {
+namespace {
+
+std::string render_dry_run(const Plan& plan, size_t hosts, uint64_t repeats) {
+  Table table({"test", "settings", "space"}, 2);
+  size_t phases = 0;
+  double most_space = 0;
+  for (const Step& step : plan) {
+    const pb::Measurement shown = blank_measurement({.params = step.params});
+    const std::string settings = describe_params(shown, fixed_params({&shown}));
+    for (const std::string& test : step.tests) {
+      table.add({test, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
+    }
+    phases += step.tests.size() * repeats;
+    most_space = std::max(most_space, step.space_bytes);
+  }
+  return fmt::format("{}\n{} on {}, needing {} of space at most. Nothing was run.\n", table.render(),
+                     counted(phases, "phase"), counted(hosts, "host"), format_bytes(most_space));
+}
+
+}  // namespace
+
+Options run_options() {
+  return fleet_options() + output_options() +
+         Options{{"dry-run", Option::Kind::kFlag, "Output", "List the phases and their space; run nothing"}};
+}
+
+ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& settings,
+                    const Conclude& conclude) {
+  Outputs outputs(settings);
+  const auto print = outputs.takes_stdout() ? print_err : print_out;
+  if (settings.flag("dry-run")) {
+    print(render_dry_run(plan, fleet.hosts.size(),
+                         settings.defines("repeat") ? settings.number("repeat") : 1));
+    return ExitStatus::kDone;
+  }
+  pb::Result result;
+  for (const std::string& word : command_line()) result.add_command(printable(word));
+  LiveView view;
+  ExitStatus status =
+      execute(plan, fleet, read_patience(settings),
+              {.on_activity = [&](const Activity& activity) { view.show(activity); },
+               .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }},
+              result);
+  view.clear();
+
+  print(conclude ? conclude(result, status) : render_summary(result));
+  print_err(render_errors(result));
+  if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
+  for (const std::string& error : outputs.finish(result)) {
+    print_err("lockstep: " + printable(error) + "\n");
+    if (status == ExitStatus::kDone) status = ExitStatus::kFailed;
+  }
+  return status;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#include "controller/plan/disk/disk_family.h"
+
+#include <fmt/format.h>
+
+#include "controller/plan/disk/disk_options.h"
+#include "controller/plan/disk/disk_step.h"
+#include "controller/plan/disk/file_set.h"
+
+namespace lockstep {
+namespace {
+
+Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {
+  if (settings.given("size") && settings.has("total-size")) {
+    throw bad_input("--size and --total-size both set the size; give one");
+  }
+  if (settings.has("keep")) kept_directory(settings.text("keep"));
+  const bool own_threads = settings.values("threads").size() == 1;
+  Plan plan;
+  std::vector<std::string> impossible;
+  for (const std::string& target : settings.arguments) {
+    const auto survey = std::make_shared<SharedSurvey>();
+    for (const Settings& point : settings.sweep()) {
+      DiskSetup setup = read_disk_setup(point, target, hosts, own_threads);
+      if (settings.arguments.size() > 1) setup.target_label = target;
+      if (const auto reason = why_impossible(setup)) {
+        impossible.push_back(*reason);
+      } else {
+        plan.push_back(disk_step(setup, survey));
+      }
+    }
+  }
+  if (plan.empty()) throw bad_input(impossible[0]);
+  if (!impossible.empty()) {
+    const std::string note = fmt::format("Left out {} of the sweep. The first: {}.",
+                                         counted(impossible.size(), "point"), impossible[0]);
+    plan[0].run = [note, run = plan[0].run](Session& session) {
+      session.note(note);
+      run(session);
+    };
+  }
+  return plan;
+}
+
+}  // namespace
+
+Family disk_family() {
+  return {.name = "disk",
+          .summary = "File throughput and latency, in a directory or on an nfs:// export",
+          .examples = {"lockstep disk /mnt/data --local 4",
+                       "lockstep disk /mnt/nfs --hostfile clients --key keys/controller.pem",
+                       "lockstep disk /mnt/data --tests randread --block 4k --direct --engine uring "
+                       "--depth 1..64"},
+          .options = disk_options(),
+          .least_targets = 1,
+          .most_targets = 64,
+          .make_plan = make_disk_plan};
+}
+
+}  // namespace lockstep

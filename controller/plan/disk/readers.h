@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "controller/plan/disk/file_set.h"
+#include "controller/plan/disk/preflight.h"
+
+namespace lockstep {
+
+// For each host, the places in the file set of the files that its workers take.
+using FileAssignment = std::map<size_t, std::vector<size_t>>;
+
+FileAssignment assign_files(Session& session, const std::vector<WorkerFile>& files,
+                            const pb::DiskJob& job, const TargetSurvey& targets);
+
+}  // namespace lockstep

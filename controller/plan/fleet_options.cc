@@ -1,0 +1,102 @@
+#include "controller/plan/fleet_options.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "common/limits.h"
+
+namespace lockstep {
+namespace {
+
+std::optional<Credentials> read_controller_key(const Settings& settings) {
+  if (settings.has("key") && settings.flag("insecure")) {
+    throw bad_input("--key and --insecure contradict each other; give one");
+  }
+  if (settings.flag("insecure")) return std::nullopt;
+  if (!settings.has("key")) {
+    throw bad_input("running agents need a key; give --key controller.pem from 'lockstep keygen', "
+                    "or --insecure if they were started with it");
+  }
+  return load_credentials(settings.text("key"), Role::kController);
+}
+
+}  // namespace
+
+Options fleet_options() {
+  using Kind = Option::Kind;
+  return {
+      {.name = "local", .kind = Kind::kCount, .group = "Hosts",
+       .help = "Start N private agents on this machine", .most = kMaxHosts},
+      {.name = "hosts", .group = "Hosts", .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
+       .placeholder = "LIST"},
+      {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
+      {.name = "key", .group = "Hosts", .help = "controller.pem from 'lockstep keygen'",
+       .placeholder = "FILE"},
+      {"insecure", Kind::kFlag, "Hosts", "Reach agents with no key, unencrypted"},
+      {"keep-going", Kind::kFlag, "Hosts", "If a host is lost, go on with the others"},
+      {.name = "silence-timeout", .kind = Kind::kDuration, .group = "Hosts",
+       .help = "Give up on a host that says nothing for this long", .fallback = "30s",
+       .least = Nanos(1s).count(), .most = Nanos(1h).count()},
+      {.name = "stall-timeout", .kind = Kind::kDuration, .group = "Hosts",
+       .help = "Give up on I/O that makes no headway for this long", .fallback = "2m",
+       .least = Nanos(500ms).count()},
+  };
+}
+
+FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents) {
+  const auto sources = std::ranges::count_if(std::array{"local", "hosts", "hostfile"},
+                                             [&](const char* name) { return settings.has(name); });
+  if (sources > 1) throw bad_input("give only one of --local, --hosts and --hostfile");
+  FleetSpec spec;
+  if (settings.has("hosts") || settings.has("hostfile")) {
+    spec.launch = FleetSpec::Launch::kAlreadyRunning;
+    spec.hosts = settings.has("hosts") ? parse_host_list(settings.text("hosts"))
+                                       : read_host_file(settings.text("hostfile"));
+    spec.credentials = read_controller_key(settings);
+    return spec;
+  }
+  const size_t count = settings.has("local") ? settings.number("local") : default_local_agents;
+  for (size_t number = 1; number <= count; ++number) {
+    spec.hosts.push_back({.name = fmt::format("local-{}", number), .address = {"127.0.0.1"}});
+  }
+  return spec;
+}
+
+Patience read_patience(const Settings& settings) {
+  return {.silence = settings.duration("silence-timeout"),
+          .stall = settings.duration("stall-timeout"),
+          .keep_going = settings.flag("keep-going")};
+}
+
+std::string absolute_target(const std::string& target) {
+  if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
+  if (target.find("://") != std::string::npos) return target;
+  // Not normalised: "link/.." means what the host's own file system says that it means.
+  std::string path = target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
+  for (std::string& target : settings.arguments) {
+    target = absolute_target(target);
+    fleet.allowed.push_back(target);
+  }
+  for (const std::string& name : family.directory_options) {
+    if (!settings.has(name)) continue;
+    settings.set(name, absolute_target(settings.text(name)));
+    fleet.allowed.push_back(settings.text(name));
+  }
+  Plan plan = family.make_plan(settings, fleet.hosts);
+  uint64_t phases = 0;
+  for (const Step& step : plan) phases += step.tests.size();
+  if (settings.defines("repeat")) phases *= settings.number("repeat");
+  if (phases > kMaxPhases) {
+    throw bad_input(fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
+                                "lower --repeat", phases, kMaxPhases));
+  }
+  return plan;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+#include "controller/report/evidence.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/text.h"
+#include "common/units.h"
+
+namespace lockstep {
+namespace {
+
+std::string evidence_label(std::string name) {
+  for (const std::string_view suffix : {"_bytes", "_ns", "_s", "_share"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  std::ranges::replace(name, '_', ' ');
+  return printable(name);
+}
+
+}  // namespace
+
+std::string format_evidence(const std::string& name, double value) {
+  if (name.ends_with("_bytes")) return format_bytes(value);
+  if (name.ends_with("_ns")) return format_ns(value);
+  if (name.ends_with("_per_s")) return format_count(value) + "/s";
+  if (name.ends_with("_s")) return format_ns(value * 1e9);
+  if (name.ends_with("_share")) return format_share(value);
+  return format_count(value);
+}
+
+std::string describe_evidence(const pb::Measurement& measurement) {
+  std::vector<std::string> parts;
+  if (measurement.unit() == "B/s" && measurement.bytes() > 0) {
+    parts.push_back("counted " + format_bytes(measurement.bytes()));
+  }
+  const std::map<std::string, double> sorted(measurement.evidence().begin(),
+                                             measurement.evidence().end());
+  for (const auto& [name, value] : sorted) {
+    if (value == 0 && !name.ends_with("_share")) continue;
+    parts.push_back(evidence_label(name) + " " + format_evidence(name, value));
+  }
+  if (measurement.hosts_size() > 1 && measurement.clock_error_ns() > 0) {
+    parts.push_back(fmt::format("start skew {} ± {}", format_ns(measurement.start_skew_ns()),
+                                format_ns(measurement.clock_error_ns())));
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace lockstep

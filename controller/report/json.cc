@@ -1,0 +1,19 @@
+#include "controller/report/json.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include "common/error.h"
+
+namespace lockstep {
+
+std::string render_json(const pb::Result& result) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  const auto status = google::protobuf::util::MessageToJsonString(result, &json, options);
+  if (!status.ok()) throw failure("cannot write the result as JSON: " + status.ToString());
+  return json + "\n";
+}
+
+}  // namespace lockstep

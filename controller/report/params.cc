@@ -1,0 +1,105 @@
+#include "controller/report/params.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "common/text.h"
+#include "common/units.h"
+
+namespace lockstep {
+namespace {
+
+// Params come in this order, and the rest by name.
+size_t display_rank(const std::string& name) {
+  constexpr std::array<std::string_view, 9> kOrder = {"case",    "target",  "size",   "block", "clients",
+                                                      "threads", "engine", "depth", "cache"};
+  return std::ranges::find(kOrder, name) - kOrder.begin();
+}
+
+std::vector<std::string> select_params(const Measurements& measurements, bool varying) {
+  std::set<std::string> all;
+  for (const pb::Measurement* measurement : measurements) {
+    for (const auto& [name, value] : measurement->params()) all.insert(name);
+  }
+  std::vector<std::string> selected;
+  for (const std::string& name : all) {
+    const std::string first = format_param(*measurements[0], name);
+    const bool differs = std::ranges::any_of(
+        measurements, [&](const auto* other) { return format_param(*other, name) != first; });
+    if (differs == varying) selected.push_back(name);
+  }
+  std::ranges::stable_sort(selected, {}, display_rank);
+  return selected;
+}
+
+// Exact, since two settings must never look alike.
+std::string format_exact_bytes(double bytes) {
+  const std::string rounded = format_bytes(bytes);
+  if (bytes < 0 || bytes > 0x1p60 || bytes != std::floor(bytes)) return rounded;
+  const auto whole = static_cast<uint64_t>(bytes);
+  if (parse_size(rounded) == whole) return rounded;
+  if (whole % kMiB == 0) return fmt::format("{} MiB", whole / kMiB);
+  return whole % kKiB == 0 ? fmt::format("{} KiB", whole / kKiB) : fmt::format("{} B", whole);
+}
+
+}  // namespace
+
+std::vector<Measurements> group_by_test(const pb::Result& result) {
+  std::map<std::string, size_t> places;
+  std::vector<Measurements> groups;
+  for (const pb::Measurement& measurement : result.results()) {
+    const auto [place, added] = places.emplace(measurement.test(), groups.size());
+    if (added) groups.emplace_back();
+    groups[place->second].push_back(&measurement);
+  }
+  return groups;
+}
+
+std::string format_param(const std::string& name, const google::protobuf::Value& value) {
+  if (value.has_bool_value()) return value.bool_value() ? "yes" : "no";
+  if (!value.has_number_value()) return printable(value.string_value());
+  const double number = value.number_value();
+  if (name == "block" || name.ends_with("size") || name.ends_with("_bytes")) {
+    return format_exact_bytes(number);
+  }
+  if (name.ends_with("_s")) return format_ns(number * 1e9);
+  return fmt::format("{}", number);
+}
+
+std::string format_param(const pb::Measurement& measurement, const std::string& name) {
+  const auto found = measurement.params().find(name);
+  return found == measurement.params().end() ? "" : format_param(name, found->second);
+}
+
+std::vector<std::string> varying_params(const Measurements& measurements) {
+  return select_params(measurements, true);
+}
+
+std::vector<std::string> fixed_params(const Measurements& measurements) {
+  return select_params(measurements, false);
+}
+
+std::string describe_params(const pb::Measurement& measurement,
+                            const std::vector<std::string>& names) {
+  std::vector<std::string> parts;
+  for (const std::string& name : names) {
+    const auto found = measurement.params().find(name);
+    if (found == measurement.params().end()) continue;
+    std::string label = printable(name.ends_with("_s") ? name.substr(0, name.size() - 2) : name);
+    std::ranges::replace(label, '_', ' ');
+    const std::string value = format_param(name, found->second);
+    if (found->second.has_bool_value()) {
+      if (found->second.bool_value()) parts.push_back(label);
+    } else {
+      parts.push_back(name == "case" ? value : fmt::format("{} {}", label, value));
+    }
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+using Measurements = std::vector<const pb::Measurement*>;
+
+// The result's measurements, a list for each test, in the order of first appearance.
+std::vector<Measurements> group_by_test(const pb::Result& result);
+
+// A value as people read it: "4 KiB" for a block, "10 s" for a duration.
+std::string format_param(const std::string& name, const google::protobuf::Value& value);
+// The same for a measurement's param; empty if it has none of that name.
+std::string format_param(const pb::Measurement& measurement, const std::string& name);
+
+// The names of the params that differ among the measurements, and of those that all share.
+std::vector<std::string> varying_params(const Measurements& measurements);
+std::vector<std::string> fixed_params(const Measurements& measurements);
+
+// "block 4 KiB, threads 2".
+std::string describe_params(const pb::Measurement& measurement,
+                            const std::vector<std::string>& names);
+
+// Higher is better for rates and sizes, and lower for times.
+inline bool lower_is_better(const pb::Measurement& measurement) {
+  return measurement.unit() == "ns";
+}
+
+}  // namespace lockstep

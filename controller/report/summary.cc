@@ -1,0 +1,197 @@
+#include "controller/report/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/report/evidence.h"
+#include "controller/report/grid.h"
+#include "controller/report/params.h"
+#include "controller/report/table.h"
+
+namespace lockstep {
+namespace {
+
+// More hosts than this are shown by their range.
+constexpr size_t kMostHostsListed = 4;
+
+std::string summary_heading(const pb::Result& result, const Measurements& all) {
+  const size_t present = std::ranges::count_if(result.hosts(), &pb::HostInfo::took_part);
+  std::string text = counted(result.hosts_size(), "host");
+  if (std::cmp_not_equal(present, result.hosts_size())) {
+    text = fmt::format("{} of {} took part", present, text);
+  }
+  std::vector<double> sets;
+  for (const pb::Measurement* measurement : all) {
+    if (measurement->has_working_set()) sets.push_back(measurement->working_set());
+  }
+  if (!sets.empty()) {
+    const auto [least, most] = std::ranges::minmax(sets);
+    text += ", working set " + (least < most ? format_bytes(least) + " to " : "") + format_bytes(most);
+  }
+  std::vector<std::string> shared = fixed_params(all);
+  if (format_param(*all[0], "clients") == std::to_string(present)) std::erase(shared, "clients");
+  const std::string settings = describe_params(*all[0], shared);
+  return text + (settings.empty() ? "" : "\n" + settings) + "\n";
+}
+
+std::string label_of(const pb::Measurement& measurement, const std::vector<std::string>& varying) {
+  const std::string settings = describe_params(measurement, varying);
+  return printable(measurement.test()) + (settings.empty() ? "" : " (" + settings + ")");
+}
+
+struct SummaryRow {
+  std::string label;
+  const pb::Measurement* measurement;
+};
+
+std::string figures_table(const std::vector<SummaryRow>& rows) {
+  Table table({"test", "result", "offered", "of peak", "95% interval", "spread", "operations",
+               "median", "p99", "max", "over"});
+  for (const auto& [label, figure] : rows) {
+    const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
+    const auto in_unit = [&](double value) { return format_value(value, figure->unit()); };
+    const bool timed = figure->has_latency_ns();
+    const bool has_peak = figure->theoretical() > 0 && figure->has_value();
+    table.add({label, format_headline(*figure), when(figure->has_offered(), in_unit(figure->offered())),
+               when(has_peak && figure->unit().ends_with("/s"),
+                    format_share(figure->value() / figure->theoretical())),
+               when(figure->has_repeats(), in_unit(figure->repeats().ci_low()) + " to " +
+                                               in_unit(figure->repeats().ci_high())),
+               when(figure->has_repeats(), format_share(figure->repeats().spread())),
+               when(figure->unit() == "B/s" && figure->has_ops_per_s(),
+                    format_value(figure->ops_per_s(), "op/s")),
+               when(timed && figure->unit() != "ns", format_ns(figure->latency_ns().p50())),
+               when(timed, format_ns(figure->latency_ns().p99())),
+               when(timed, format_ns(figure->latency_ns().max())),
+               when(figure->window_s() > 0, format_ns(figure->window_s() * 1e9))});
+  }
+  return table.render();
+}
+
+std::string host_range(const pb::Measurement& measurement) {
+  std::vector<const pb::HostFigure*> hosts;
+  for (const pb::HostFigure& host : measurement.hosts()) {
+    if (host.has_value()) hosts.push_back(&host);
+  }
+  if (hosts.size() < 2 || !measurement.pairs().empty()) return "";
+  std::ranges::sort(hosts, {}, &pb::HostFigure::value);
+  const auto shown = [&](const pb::HostFigure* host) {
+    return fmt::format("{} {}", printable(host->name()), format_value(host->value(), measurement.unit()));
+  };
+  std::vector<std::string> parts;
+  if (hosts.size() <= kMostHostsListed) {
+    std::ranges::transform(hosts, std::back_inserter(parts), shown);
+    return join(parts, ", ");
+  }
+  return fmt::format("from {} to {}, median {}", shown(hosts.front()), shown(hosts.back()),
+                     format_value(hosts[hosts.size() / 2]->value(), measurement.unit()));
+}
+
+// A titled list of "label  text" lines; nothing if no row has any text.
+std::string summary_section(const std::string& title, const std::vector<SummaryRow>& rows,
+                            std::string (*text_of)(const pb::Measurement&)) {
+  Table table({"", ""}, 2);
+  bool any = false;
+  for (const auto& [label, measurement] : rows) {
+    const std::string text = text_of(*measurement);
+    if (text.empty()) continue;
+    table.add({label, text});
+    any = true;
+  }
+  return any ? "\n" + title + table.render("  ") : "";
+}
+
+// A sweep may have the same finding a thousand times: the first stands for the rest.
+std::string findings_section(const std::vector<Measurements>& groups) {
+  std::string text;
+  for (const Measurements& group : groups) {
+    const std::vector<std::string> varying = varying_params(group);
+    std::map<std::string, std::vector<std::string>> lines;
+    for (const pb::Measurement* measurement : group) {
+      for (const pb::Finding& finding : measurement->findings()) {
+        const std::string hosts = name_some({finding.hosts().begin(), finding.hosts().end()});
+        lines[finding.code()].push_back(printable(
+            fmt::format("{}: {}{}: {}", finding.code(), label_of(*measurement, varying),
+                        hosts.empty() ? "" : " on " + hosts, finding.message())));
+      }
+    }
+    for (const auto& [code, same] : lines) {
+      const size_t shown = group.size() > 2 ? 1 : same.size();
+      for (size_t i = 0; i < shown; ++i) text += "  ! " + same[i] + "\n";
+      if (same.size() > shown) text += fmt::format("    and {} more like it\n", same.size() - shown);
+    }
+  }
+  return text.empty() ? "\nNo findings.\n" : "\nFindings\n" + text;
+}
+
+std::string notes_section(const pb::Result& result) {
+  std::vector<std::string> notes(result.notes().begin(), result.notes().end());
+  for (const pb::Measurement& measurement : result.results()) {
+    for (const std::string& note : measurement.notes()) {
+      const std::string line = measurement.test() + ": " + note;
+      if (notes.size() < 40 && std::ranges::count(notes, line) == 0) notes.push_back(line);
+    }
+  }
+  std::string text;
+  for (const std::string& note : notes) text += "  " + printable(note) + "\n";
+  return text.empty() ? "" : "\nNotes\n" + text;
+}
+
+}  // namespace
+
+std::string format_headline(const pb::Measurement& measurement) {
+  if (!measurement.has_value()) return measurement.lost_hosts().empty() ? "none" : "lost a host";
+  return format_value(measurement.value(), measurement.unit());
+}
+
+std::string render_summary(const pb::Result& result) {
+  if (result.results().empty()) return "";
+  Measurements all;
+  for (const pb::Measurement& measurement : result.results()) all.push_back(&measurement);
+  const std::vector<Measurements> groups = group_by_test(result);
+  std::vector<SummaryRow> rows;
+  std::string grids;
+  for (const Measurements& group : groups) {
+    const std::vector<std::string> varying = varying_params(group);
+    if (is_sweep(varying)) {
+      grids += "\n" + render_grid(group);
+      continue;
+    }
+    for (const pb::Measurement* measurement : group) {
+      rows.push_back({label_of(*measurement, varying), measurement});
+    }
+  }
+  std::string text = summary_heading(result, all);
+  if (!rows.empty()) text += "\n" + figures_table(rows);
+  text += grids;
+  text += summary_section("Hosts", rows, host_range);
+  text += summary_section("Evidence", rows, describe_evidence);
+  text += notes_section(result) + findings_section(groups);
+  if (result.status() != "ok") {
+    text += fmt::format("The run's status is '{}': only the phases above were finished.\n",
+                        printable(result.status()));
+  }
+  return text;
+}
+
+std::string render_errors(const pb::Result& result) {
+  std::vector<std::string> messages;
+  std::map<std::string, std::vector<std::string>> hosts;
+  for (const pb::RunError& error : result.errors()) {
+    if (!hosts.contains(error.message())) messages.push_back(error.message());
+    std::vector<std::string>& names = hosts[error.message()];
+    if (!error.host().empty()) names.push_back(error.host());
+  }
+  std::string text;
+  for (const std::string& message : messages) {
+    const std::string names = name_some(hosts[message]);
+    text += printable(fmt::format("lockstep: {}{}", names.empty() ? "" : names + ": ", message)) + "\n";
+  }
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// The result for a terminal: the figures, then their evidence, then what to doubt.
+std::string render_summary(const pb::Result& result);
+
+// One line for each distinct error, naming its hosts.
+std::string render_errors(const pb::Result& result);
+
+// "101 MiB/s", or why there is no figure.
+std::string format_headline(const pb::Measurement& measurement);
+
+}  // namespace lockstep

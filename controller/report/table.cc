@@ -1,0 +1,35 @@
+#include "controller/report/table.h"
+
+#include <algorithm>
+
+namespace lockstep {
+
+size_t display_width(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string Table::render(std::string_view indent) const {
+  std::vector<size_t> widths(rows_[0].size());
+  for (size_t column = 0; column < widths.size(); ++column) {
+    for (size_t row = 1; row < rows_.size(); ++row) {
+      if (column >= rows_[row].size()) continue;
+      widths[column] = std::max(widths[column], display_width(rows_[row][column]));
+    }
+    if (widths[column] == 0) continue;
+    widths[column] = std::max(widths[column], display_width(rows_[0][column]));
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : rows_) {
+    std::string line(indent);
+    for (size_t column = 0; column < std::min(row.size(), widths.size()); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string padding(widths[column] - display_width(row[column]), ' ');
+      line += column < left_aligned_ ? row[column] + padding : padding + row[column];
+      line += "  ";
+    }
+    text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+}  // namespace lockstep
