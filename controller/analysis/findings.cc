@@ -43,12 +43,12 @@ void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& tra
     late.insert(measurement.hosts(static_cast<int>(trace.host_position())).name());
   }
   if (late.empty()) return;
-  add_finding(measurement, "late-start",
-              fmt::format("workers started up to {} apart, in a window of {}; run for longer, or "
-                          "use no more workers than there are CPUs",
-                          format_ns(measurement.start_skew_ns()),
-                          format_ns(measurement.window_s() * 1e9)),
-              {late.begin(), late.end()});
+  add_finding(
+      measurement, "late-start",
+      fmt::format("workers started up to {} apart, in a window of {}; run for longer, or "
+                  "use no more workers than there are CPUs",
+                  format_ns(measurement.start_skew_ns()), format_ns(measurement.window_s() * 1e9)),
+      {late.begin(), late.end()});
 }
 
 void find_stalled(pb::Measurement& measurement, const PhaseRecord& record) {
@@ -75,7 +75,8 @@ void find_short_run(pb::Measurement& measurement) {
 }
 
 void find_straggler(pb::Measurement& measurement) {
-  if (measurement.headline() != "together" || measurement.window_s() < kStragglerLeastSeconds) return;
+  if (measurement.headline() != "together" || measurement.window_s() < kStragglerLeastSeconds)
+    return;
   std::vector<double> rates;
   std::vector<std::string> names;
   for (const pb::HostFigure& host : measurement.hosts()) {
@@ -120,7 +121,8 @@ void find_cpu_bound(pb::Measurement& measurement, const PhaseRecord& record) {
 }
 
 void find_rate_missed(pb::Measurement& measurement) {
-  if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered()) return;
+  if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered())
+    return;
   add_finding(measurement, "rate-missed",
               fmt::format("{} was offered and {} achieved; latency includes the wait in the queue",
                           format_value(measurement.offered(), measurement.unit()),

@@ -74,7 +74,8 @@ void add_timeline(pb::Measurement& measurement, const Traces& traces, Edges edge
   timeline.set_step_s(step_s);
   timeline.mutable_values()->Resize(steps, 0);
   for (const Trace& trace : traces) {
-    auto& own = *measurement.mutable_hosts(static_cast<int>(trace.host_position()))->mutable_timeline();
+    auto& own =
+        *measurement.mutable_hosts(static_cast<int>(trace.host_position()))->mutable_timeline();
     own.Resize(steps, 0);
     for (int step = 0; step < steps; ++step) {
       const double rate =
@@ -108,8 +109,8 @@ void add_rates(pb::Measurement& measurement, const Traces& traces, bool overall_
   }
   measurement.set_headline(use_overall ? "overall" : "together");
   measurement.set_value(use_overall ? rates.overall() : rates.together());
-  if (const auto error = error_of_rate(traces, window, counting,
-                                       measurement.clock_error_ns() / 1e9, use_overall)) {
+  if (const auto error = error_of_rate(traces, window, counting, measurement.clock_error_ns() / 1e9,
+                                       use_overall)) {
     measurement.set_value_error(*error);
   }
   add_timeline(measurement, traces, edges, counting);

@@ -28,8 +28,8 @@ Trace::Reading Trace::at(double instant_s, Counting counting) const {
   if (ns <= 0) return {};
   const auto& times = track_->log_ns();
   const auto& counts = log_of(*track_, counting);
-  const auto next = static_cast<int>(
-      std::ranges::upper_bound(times, static_cast<uint64_t>(ns)) - times.begin());
+  const auto next =
+      static_cast<int>(std::ranges::upper_bound(times, static_cast<uint64_t>(ns)) - times.begin());
   if (next == times.size()) return {total(counting), total(counting), total(counting)};
   const double from_ns = next == 0 ? 0 : static_cast<double>(times[next - 1]);
   const double least = next == 0 ? 0 : static_cast<double>(counts[next - 1]);

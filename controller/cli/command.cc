@@ -25,10 +25,11 @@ bool asks_for_help(const std::string& word) { return word == "--help" || word ==
 [[noreturn]] void refuse_word(const Command& command, const std::string& word) {
   std::vector<std::string> names;
   for (const Option& option : command.options) names.push_back("--" + option.name);
-  const auto near = word.starts_with('-') ? nearest(word.substr(0, word.find('=')), names) : std::nullopt;
-  throw bad_input(fmt::format("'lockstep {}' does not take '{}'; {}", command.name, word,
-                              near ? "did you mean " + *near + "?"
-                                   : "see 'lockstep " + command.name + " --help'"));
+  const auto near =
+      word.starts_with('-') ? nearest(word.substr(0, word.find('=')), names) : std::nullopt;
+  throw bad_input(fmt::format(
+      "'lockstep {}' does not take '{}'; {}", command.name, word,
+      near ? "did you mean " + *near + "?" : "see 'lockstep " + command.name + " --help'"));
 }
 
 Settings read_flags(const Command& command, const std::vector<std::string>& words) {

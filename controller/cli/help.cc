@@ -72,8 +72,9 @@ std::string render_overview() {
 }
 
 std::string render_help(const Command& command) {
-  std::string text = fmt::format("{}.\n\nUsage: lockstep {} {}[OPTIONS]\n", command.summary,
-                                 command.name, command.arguments.empty() ? "" : command.arguments + " ");
+  std::string text =
+      fmt::format("{}.\n\nUsage: lockstep {} {}[OPTIONS]\n", command.summary, command.name,
+                  command.arguments.empty() ? "" : command.arguments + " ");
   std::vector<std::string> groups;
   for (const Option& option : command.options) {
     if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);

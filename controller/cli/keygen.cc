@@ -34,10 +34,10 @@ ExitStatus run_keygen(const Settings& settings) {
   const ClusterKeys keys = generate_cluster_keys();
   write_key_file(controller, keys.controller_pem);
   write_key_file(agent, keys.agent_pem);
-  print_out(fmt::format(
-      "Keep this one here:       lockstep disk DIR --hosts HOSTS --key {}\n"
-      "Copy this to every host:  lockstep-agent --key {} --allow DIR\n",
-      printable(shell_quote(controller)), printable(shell_quote(agent))));
+  print_out(
+      fmt::format("Keep this one here:       lockstep disk DIR --hosts HOSTS --key {}\n"
+                  "Copy this to every host:  lockstep-agent --key {} --allow DIR\n",
+                  printable(shell_quote(controller)), printable(shell_quote(agent))));
   return ExitStatus::kDone;
 }
 

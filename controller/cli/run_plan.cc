@@ -28,15 +28,17 @@ std::string render_dry_run(const Plan& plan, size_t hosts, uint64_t repeats) {
     phases += step.tests.size() * repeats;
     most_space = std::max(most_space, step.space_bytes);
   }
-  return fmt::format("{}\n{} on {}, needing {} of space at most. Nothing was run.\n", table.render(),
-                     counted(phases, "phase"), counted(hosts, "host"), format_bytes(most_space));
+  return fmt::format("{}\n{} on {}, needing {} of space at most. Nothing was run.\n",
+                     table.render(), counted(phases, "phase"), counted(hosts, "host"),
+                     format_bytes(most_space));
 }
 
 }  // namespace
 
 Options run_options() {
   return fleet_options() + output_options() +
-         Options{{"dry-run", Option::Kind::kFlag, "Output", "List the phases and their space; run nothing"}};
+         Options{{"dry-run", Option::Kind::kFlag, "Output",
+                  "List the phases and their space; run nothing"}};
 }
 
 ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& settings,

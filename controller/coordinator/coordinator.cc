@@ -140,9 +140,11 @@ Actions Coordinator::on_timer(Instant now) {
 void Coordinator::check_on(size_t host) {
   Member& member = members_[host];
   if (member.awaited && stage_ == Stage::kEnding) {
-    if (now_ - advanced_at_ < std::min(kTimeToLeave, std::max<Nanos>(patience_.silence, 4s))) return;
-    outcome_.faults.push_back({host, "did not confirm that it removed its files; its agent does so "
-                                     "when the lease ends, or run 'lockstep clean'"});
+    if (now_ - advanced_at_ < std::min(kTimeToLeave, std::max<Nanos>(patience_.silence, 4s)))
+      return;
+    outcome_.faults.push_back({host,
+                               "did not confirm that it removed its files; its agent does so "
+                               "when the lease ends, or run 'lockstep clean'"});
     lose(host, "");
   } else if (!is_live(host)) {
     return;
@@ -154,7 +156,8 @@ void Coordinator::check_on(size_t host) {
                    "; the host is frozen or cut off, so check it and the network");
   } else if (member.awaited && !is_probing(stage_) &&
              now_ - member.runner_heard_at >= patience_.silence) {
-    fail(host, "the agent answers, but its runner process has been frozen for " + format_duration(patience_.silence) +
+    fail(host, "the agent answers, but its runner process has been frozen for " +
+                   format_duration(patience_.silence) +
                    "; check whether the host is out of memory");
   } else if (now_ - member.pinged_at >= std::min<Nanos>(1s, patience_.silence / 5)) {
     pb::Command command;

@@ -30,7 +30,8 @@ std::shared_ptr<grpc::Channel> open_channel(Endpoint& endpoint,
   if (tls) arguments.SetSslTargetNameOverride(certificate_name(Role::kAgent));
   std::string target = "dns:///";
   for (const char c : endpoint.address) target += c == '%' ? "%25" : std::string(1, c);
-  return grpc::CreateCustomChannel(target, tls ? tls : grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(target, tls ? tls : grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 // gRPC allows one write and one read in flight on a stream.
@@ -132,9 +133,10 @@ Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& 
   // The system's resolver knows NIS, LDAP and mDNS names, which gRPC's own does not.
   ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
   state_ = std::make_unique<State>();
-  const auto tls = credentials ? grpc::SslCredentials({credentials->authority, credentials->private_key,
-                                                       credentials->certificate})
-                               : nullptr;
+  const auto tls = credentials
+                       ? grpc::SslCredentials({credentials->authority, credentials->private_key,
+                                               credentials->certificate})
+                       : nullptr;
   for (size_t host = 0; host < endpoints.size(); ++host) {
     state_->streams.emplace_back(host, open_channel(endpoints[host], tls), tls != nullptr,
                                  state_->queue, state_->calls_in_flight);

@@ -17,7 +17,8 @@ class LocalAgents final : public Launched {
     std::vector<std::string> command = {agent_program(),     "--connected-fd", "3",
                                         "--exit-with-stdin", "--log-level",    "off"};
     for (const std::string& path : spec.allowed) command.insert(command.end(), {"--allow", path});
-    const Descriptor nowhere(checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open", "/dev/null"));
+    const Descriptor nowhere(
+        checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open", "/dev/null"));
     for (size_t started = 0; started < spec.hosts.size(); ++started) {
       DescriptorPair sockets = make_socket_pair();
       // A runner that is stuck must not hold open a pipe that our own caller is reading.

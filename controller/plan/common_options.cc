@@ -18,34 +18,57 @@ Option tests_option(const std::vector<std::string>& names, const std::string& fa
 }
 
 Option threads_option(const std::string& fallback) {
-  return {.name = "threads", .kind = Option::Kind::kCount, .group = "Work",
-          .help = "Workers on each agent", .fallback = fallback, .most = kMaxThreads, .sweeps = true};
+  return {.name = "threads",
+          .kind = Option::Kind::kCount,
+          .group = "Work",
+          .help = "Workers on each agent",
+          .fallback = fallback,
+          .most = kMaxThreads,
+          .sweeps = true};
 }
 
 Option duration_option(const std::string& fallback) {
-  return {.name = "duration", .kind = Option::Kind::kDuration, .group = "Timing",
-          .help = "Run each test for this long", .fallback = fallback,
-          .least = Nanos(1ms).count(), .most = kLongestPhaseNs};
+  return {.name = "duration",
+          .kind = Option::Kind::kDuration,
+          .group = "Timing",
+          .help = "Run each test for this long",
+          .fallback = fallback,
+          .least = Nanos(1ms).count(),
+          .most = kLongestPhaseNs};
 }
 
 Option clients_option() {
-  return {.name = "clients", .kind = Option::Kind::kCount, .group = "Work",
-          .help = "Use only the first N hosts", .most = kMaxHosts, .sweeps = true};
+  return {.name = "clients",
+          .kind = Option::Kind::kCount,
+          .group = "Work",
+          .help = "Use only the first N hosts",
+          .most = kMaxHosts,
+          .sweeps = true};
 }
 
 Option rate_option() {
-  return {.name = "rate", .kind = Option::Kind::kRate, .group = "Timing",
-          .help = "Offer this much a worker: 50m, 200mbit, 5000iops", .sweeps = true};
+  return {.name = "rate",
+          .kind = Option::Kind::kRate,
+          .group = "Timing",
+          .help = "Offer this much a worker: 50m, 200mbit, 5000iops",
+          .sweeps = true};
 }
 
 Option warmup_option() {
-  return {.name = "warmup", .kind = Option::Kind::kDuration, .group = "Timing",
-          .help = "An untimed lead-in before each test", .least = 0, .most = kLongestPhaseNs};
+  return {.name = "warmup",
+          .kind = Option::Kind::kDuration,
+          .group = "Timing",
+          .help = "An untimed lead-in before each test",
+          .least = 0,
+          .most = kLongestPhaseNs};
 }
 
 Option repeat_option() {
-  return {.name = "repeat", .kind = Option::Kind::kCount, .group = "Timing",
-          .help = "Run N times; report the median and the spread", .fallback = "1",
+  return {.name = "repeat",
+          .kind = Option::Kind::kCount,
+          .group = "Timing",
+          .help = "Run N times; report the median and the spread",
+          .fallback = "1",
           .most = kMaxPhases};
 }
 

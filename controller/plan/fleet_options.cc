@@ -15,8 +15,9 @@ std::optional<Credentials> read_controller_key(const Settings& settings) {
   }
   if (settings.flag("insecure")) return std::nullopt;
   if (!settings.has("key")) {
-    throw bad_input("running agents need a key; give --key controller.pem from 'lockstep keygen', "
-                    "or --insecure if they were started with it");
+    throw bad_input(
+        "running agents need a key; give --key controller.pem from 'lockstep keygen', "
+        "or --insecure if they were started with it");
   }
   return load_credentials(settings.text("key"), Role::kController);
 }
@@ -26,20 +27,34 @@ std::optional<Credentials> read_controller_key(const Settings& settings) {
 Options fleet_options() {
   using Kind = Option::Kind;
   return {
-      {.name = "local", .kind = Kind::kCount, .group = "Hosts",
-       .help = "Start N private agents on this machine", .most = kMaxHosts},
-      {.name = "hosts", .group = "Hosts", .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
+      {.name = "local",
+       .kind = Kind::kCount,
+       .group = "Hosts",
+       .help = "Start N private agents on this machine",
+       .most = kMaxHosts},
+      {.name = "hosts",
+       .group = "Hosts",
+       .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
        .placeholder = "LIST"},
       {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
-      {.name = "key", .group = "Hosts", .help = "controller.pem from 'lockstep keygen'",
+      {.name = "key",
+       .group = "Hosts",
+       .help = "controller.pem from 'lockstep keygen'",
        .placeholder = "FILE"},
       {"insecure", Kind::kFlag, "Hosts", "Reach agents with no key, unencrypted"},
       {"keep-going", Kind::kFlag, "Hosts", "If a host is lost, go on with the others"},
-      {.name = "silence-timeout", .kind = Kind::kDuration, .group = "Hosts",
-       .help = "Give up on a host that says nothing for this long", .fallback = "30s",
-       .least = Nanos(1s).count(), .most = Nanos(1h).count()},
-      {.name = "stall-timeout", .kind = Kind::kDuration, .group = "Hosts",
-       .help = "Give up on I/O that makes no headway for this long", .fallback = "2m",
+      {.name = "silence-timeout",
+       .kind = Kind::kDuration,
+       .group = "Hosts",
+       .help = "Give up on a host that says nothing for this long",
+       .fallback = "30s",
+       .least = Nanos(1s).count(),
+       .most = Nanos(1h).count()},
+      {.name = "stall-timeout",
+       .kind = Kind::kDuration,
+       .group = "Hosts",
+       .help = "Give up on I/O that makes no headway for this long",
+       .fallback = "2m",
        .least = Nanos(500ms).count()},
   };
 }
@@ -73,7 +88,8 @@ std::string absolute_target(const std::string& target) {
   if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
   if (target.find("://") != std::string::npos) return target;
   // Not normalised: "link/.." means what the host's own file system says that it means.
-  std::string path = target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
+  std::string path =
+      target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }
@@ -93,8 +109,10 @@ Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
   for (const Step& step : plan) phases += step.tests.size();
   if (settings.defines("repeat")) phases *= settings.number("repeat");
   if (phases > kMaxPhases) {
-    throw bad_input(fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
-                                "lower --repeat", phases, kMaxPhases));
+    throw bad_input(
+        fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
+                    "lower --repeat",
+                    phases, kMaxPhases));
   }
   return plan;
 }

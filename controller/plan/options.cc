@@ -87,9 +87,11 @@ std::vector<std::string> read_values(const Option& option, std::string_view text
     if (text.empty()) throw bad_input("the value is empty; give one");
     return {std::string(text)};
   }
-  const bool is_list = option.sweeps || option.kind == Kind::kChoices || option.kind == Kind::kNumbers;
+  const bool is_list =
+      option.sweeps || option.kind == Kind::kChoices || option.kind == Kind::kNumbers;
   std::vector<std::string> values;
-  for (const std::string& piece : is_list ? split(text, ',') : std::vector{std::string(trim(text))}) {
+  for (const std::string& piece :
+       is_list ? split(text, ',') : std::vector{std::string(trim(text))}) {
     // "1,024" and "1,5g" are far more likely numbers than lists.
     if (option.kind == Kind::kSize && !values.empty() && piece.size() > 1 && piece[0] == '0' &&
         piece[1] != '.') {
@@ -169,7 +171,8 @@ std::vector<Settings> Settings::sweep() const {
     if (!candidate.sweeps || values(candidate.name).size() < 2) continue;
     combinations *= values(candidate.name).size();
     if (combinations > kMaxPhases) {
-      throw bad_input(fmt::format("the sweep has over {} phases, the limit; narrow it", kMaxPhases));
+      throw bad_input(
+          fmt::format("the sweep has over {} phases, the limit; narrow it", kMaxPhases));
     }
     swept.push_back(candidate);
     base.given_.erase(candidate.name);

@@ -74,7 +74,8 @@ std::string several_axes(const Measurements& sweep, std::vector<std::string> axe
     for (const std::string& axis : axes) key.push_back(format_param(*point, axis));
     const auto [place, added] = row_of.emplace(key, rows.size());
     if (added) rows.emplace_back(key).resize(axes.size() + columns.size());
-    const size_t column = std::ranges::find(columns, format_param(*point, across)) - columns.begin();
+    const size_t column =
+        std::ranges::find(columns, format_param(*point, across)) - columns.begin();
     rows[place->second][axes.size() + column] = grid_cell(*point, best);
   }
   std::vector<std::string> headings;
@@ -99,7 +100,8 @@ std::string render_grid(const Measurements& sweep) {
   std::string text = printable(sweep[0]->test()) + "\n";
   text += axes.size() == 1 ? one_axis(sweep, axes[0], best) : several_axes(sweep, axes, best);
   if (best == nullptr) return text;
-  const bool doubts = std::ranges::any_of(sweep, [](auto* point) { return point->findings_size() > 0; });
+  const bool doubts =
+      std::ranges::any_of(sweep, [](auto* point) { return point->findings_size() > 0; });
   return text + fmt::format("  * best: {} at {}{}\n", format_headline(*best),
                             describe_params(*best, axes), doubts ? "    ! has findings" : "");
 }

@@ -16,14 +16,16 @@ constexpr Nanos kRedrawEvery = 200ms;
 constexpr Nanos kPlainLineEvery = 2s;
 
 std::string activity_line(const Activity& activity) {
-  std::string line = activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
+  std::string line =
+      activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
   line += activity.label;
   if (!activity.stage.empty()) line += "  " + activity.stage;
   if (activity.rate) line += "  " + format_value(*activity.rate, activity.unit);
   if (activity.time_left) line += fmt::format("  {:.0f} s left", to_seconds(*activity.time_left));
   const auto worst = std::ranges::max_element(activity.hosts, {}, &Activity::Host::stalled);
   if (worst != activity.hosts.end() && worst->stalled >= 1s) {
-    line += fmt::format("  {} stalled in I/O for {:.0f} s", worst->name, to_seconds(worst->stalled));
+    line +=
+        fmt::format("  {} stalled in I/O for {:.0f} s", worst->name, to_seconds(worst->stalled));
   }
   return printable(line);
 }

@@ -28,7 +28,8 @@ const std::vector<OutputFormat>& output_formats() {
 Options output_options() {
   Options options;
   for (const OutputFormat& format : output_formats()) {
-    options.push_back({.name = format.option, .group = "Output", .help = format.help, .placeholder = "FILE"});
+    options.push_back(
+        {.name = format.option, .group = "Output", .help = format.help, .placeholder = "FILE"});
   }
   return options;
 }

@@ -16,8 +16,8 @@ namespace {
 
 // Params come in this order, and the rest by name.
 size_t display_rank(const std::string& name) {
-  constexpr std::array<std::string_view, 9> kOrder = {"case",    "target",  "size",   "block", "clients",
-                                                      "threads", "engine", "depth", "cache"};
+  constexpr std::array<std::string_view, 9> kOrder = {
+      "case", "target", "size", "block", "clients", "threads", "engine", "depth", "cache"};
   return std::ranges::find(kOrder, name) - kOrder.begin();
 }
 

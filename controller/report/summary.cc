@@ -30,7 +30,8 @@ std::string summary_heading(const pb::Result& result, const Measurements& all) {
   }
   if (!sets.empty()) {
     const auto [least, most] = std::ranges::minmax(sets);
-    text += ", working set " + (least < most ? format_bytes(least) + " to " : "") + format_bytes(most);
+    text +=
+        ", working set " + (least < most ? format_bytes(least) + " to " : "") + format_bytes(most);
   }
   std::vector<std::string> shared = fixed_params(all);
   if (format_param(*all[0], "clients") == std::to_string(present)) std::erase(shared, "clients");
@@ -56,7 +57,8 @@ std::string figures_table(const std::vector<SummaryRow>& rows) {
     const auto in_unit = [&](double value) { return format_value(value, figure->unit()); };
     const bool timed = figure->has_latency_ns();
     const bool has_peak = figure->theoretical() > 0 && figure->has_value();
-    table.add({label, format_headline(*figure), when(figure->has_offered(), in_unit(figure->offered())),
+    table.add({label, format_headline(*figure),
+               when(figure->has_offered(), in_unit(figure->offered())),
                when(has_peak && figure->unit().ends_with("/s"),
                     format_share(figure->value() / figure->theoretical())),
                when(figure->has_repeats(), in_unit(figure->repeats().ci_low()) + " to " +
@@ -80,7 +82,8 @@ std::string host_range(const pb::Measurement& measurement) {
   if (hosts.size() < 2 || !measurement.pairs().empty()) return "";
   std::ranges::sort(hosts, {}, &pb::HostFigure::value);
   const auto shown = [&](const pb::HostFigure* host) {
-    return fmt::format("{} {}", printable(host->name()), format_value(host->value(), measurement.unit()));
+    return fmt::format("{} {}", printable(host->name()),
+                       format_value(host->value(), measurement.unit()));
   };
   std::vector<std::string> parts;
   if (hosts.size() <= kMostHostsListed) {
@@ -114,15 +117,16 @@ std::string findings_section(const std::vector<Measurements>& groups) {
     for (const pb::Measurement* measurement : group) {
       for (const pb::Finding& finding : measurement->findings()) {
         const std::string hosts = name_some({finding.hosts().begin(), finding.hosts().end()});
-        lines[finding.code()].push_back(printable(
-            fmt::format("{}: {}{}: {}", finding.code(), label_of(*measurement, varying),
-                        hosts.empty() ? "" : " on " + hosts, finding.message())));
+        lines[finding.code()].push_back(
+            printable(fmt::format("{}: {}{}: {}", finding.code(), label_of(*measurement, varying),
+                                  hosts.empty() ? "" : " on " + hosts, finding.message())));
       }
     }
     for (const auto& [code, same] : lines) {
       const size_t shown = group.size() > 2 ? 1 : same.size();
       for (size_t i = 0; i < shown; ++i) text += "  ! " + same[i] + "\n";
-      if (same.size() > shown) text += fmt::format("    and {} more like it\n", same.size() - shown);
+      if (same.size() > shown)
+        text += fmt::format("    and {} more like it\n", same.size() - shown);
     }
   }
   return text.empty() ? "\nNo findings.\n" : "\nFindings\n" + text;
@@ -189,7 +193,8 @@ std::string render_errors(const pb::Result& result) {
   std::string text;
   for (const std::string& message : messages) {
     const std::string names = name_some(hosts[message]);
-    text += printable(fmt::format("lockstep: {}{}", names.empty() ? "" : names + ": ", message)) + "\n";
+    text +=
+        printable(fmt::format("lockstep: {}{}", names.empty() ? "" : names + ": ", message)) + "\n";
   }
   return text;
 }

@@ -18,8 +18,8 @@ std::string own_user_and_host() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   ::gethostname(host.data(), host.size() - 1);
   const passwd* user = ::getpwuid(::getuid());
-  return printable(fmt::format("{}@{}", user != nullptr ? user->pw_name : std::to_string(::getuid()),
-                               host.data()));
+  return printable(fmt::format(
+      "{}@{}", user != nullptr ? user->pw_name : std::to_string(::getuid()), host.data()));
 }
 
 }  // namespace
@@ -30,8 +30,8 @@ Session::Session(Fleet& fleet, Patience patience, pb::Result& result, Watchers w
       watchers_(std::move(watchers)),
       coordinator_(fleet.hosts().size(), patience),
       // A large fleet reports less often, so that the controller's load stays level.
-      progress_interval_(std::min<Nanos>(
-          std::clamp<Nanos>(fleet.hosts().size() * 4ms, 250ms, 4s), patience.silence / 4)) {}
+      progress_interval_(std::min<Nanos>(std::clamp<Nanos>(fleet.hosts().size() * 4ms, 250ms, 4s),
+                                         patience.silence / 4)) {}
 
 void Session::greet() {
   pb::Hello hello;

@@ -18,7 +18,8 @@ pb::DiskJob DiskBench::job_for(const DiskTest& test) const {
   job.set_access(test.access);
   job.set_pattern(test.pattern);
   // Workers that share a file cannot each start it anew; renew() has removed it.
-  job.set_fresh((test.creates && !setup_.settings.flag("shared-file")) || test.access == pb::DiskJob::COPY);
+  job.set_fresh((test.creates && !setup_.settings.flag("shared-file")) ||
+                test.access == pb::DiskJob::COPY);
   job.set_evict(!warm && !test.creates);
   job.set_preload(warm && !test.creates && !job.direct() && setup_.uses_files());
   job.set_flush(job.flush() && test.writes());
@@ -40,7 +41,8 @@ void DiskBench::make_ready_for(const DiskTest& test) {
   if (test.creates) {
     files_.renew();
   } else if (setup_.uses_files() &&
-             files_.state() < (must_know_content ? FileSet::State::kWhole : FileSet::State::kPatchy)) {
+             files_.state() <
+                 (must_know_content ? FileSet::State::kWhole : FileSet::State::kPatchy)) {
     lay_out();
   }
 }
@@ -74,7 +76,8 @@ PhaseRecord DiskBench::perform(Phase& phase, const DiskTest& test, pb::DiskJob j
 
   files_.begin_change();
   PhaseRecord record = session_.run(phase);
-  const bool every_block = test.access == pb::DiskJob::WRITE && test.pattern != pb::DiskJob::SAME_BLOCK;
+  const bool every_block =
+      test.access == pb::DiskJob::WRITE && test.pattern != pb::DiskJob::SAME_BLOCK;
   FileSet::State state = test.creates ? FileSet::State::kIncomplete : FileSet::State::kPatchy;
   if (every_block && job.complete()) state = FileSet::State::kWhole;
   files_.end_change(state, record, assignment);

@@ -44,16 +44,17 @@ Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts
 }  // namespace
 
 Family disk_family() {
-  return {.name = "disk",
-          .summary = "File throughput and latency, in a directory or on an nfs:// export",
-          .examples = {"lockstep disk /mnt/data --local 4",
-                       "lockstep disk /mnt/nfs --hostfile clients --key keys/controller.pem",
-                       "lockstep disk /mnt/data --tests randread --block 4k --direct --engine uring "
-                       "--depth 1..64"},
-          .options = disk_options(),
-          .least_targets = 1,
-          .most_targets = 64,
-          .make_plan = make_disk_plan};
+  return {
+      .name = "disk",
+      .summary = "File throughput and latency, in a directory or on an nfs:// export",
+      .examples = {"lockstep disk /mnt/data --local 4",
+                   "lockstep disk /mnt/nfs --hostfile clients --key keys/controller.pem",
+                   "lockstep disk /mnt/data --tests randread --block 4k --direct --engine uring "
+                   "--depth 1..64"},
+      .options = disk_options(),
+      .least_targets = 1,
+      .most_targets = 64,
+      .make_plan = make_disk_plan};
 }
 
 }  // namespace lockstep

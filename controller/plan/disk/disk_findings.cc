@@ -54,8 +54,10 @@ void demand_proof(pb::Measurement& measurement, const Direction& direction, bool
                   const std::string& remedy) {
   const auto proven = proven_bytes(measurement.evidence(), direction);
   if (!proven) {
-    if (by_request) add_finding(measurement, direction.finding, "the figure may be memory's; " + remedy);
-    measurement.add_notes("this file system has no counter to prove what the storage " + direction.verb);
+    if (by_request)
+      add_finding(measurement, direction.finding, "the figure may be memory's; " + remedy);
+    measurement.add_notes("this file system has no counter to prove what the storage " +
+                          direction.verb);
     return;
   }
   const double share = *proven / measurement.bytes();
@@ -98,7 +100,8 @@ void judge_disk(pb::Measurement& measurement, const PhaseRecord& record, const p
   };
   if (job.access() != pb::DiskJob::WRITE && lane != "write") {
     const bool warm = !job.evict() && !job.direct();
-    judge(kReads, warm, warm ? "cold reads measure the storage" : "try --direct, or a larger --size");
+    judge(kReads, warm,
+          warm ? "cold reads measure the storage" : "try --direct, or a larger --size");
   }
   if (job.access() != pb::DiskJob::READ && lane != "read") {
     const bool unflushed = has_buffered_writes(job) && !job.flush();

@@ -43,8 +43,8 @@ pb::DiskJob read_disk_job(const Settings& point) {
 std::optional<std::string> why_engine_cannot(const DiskSetup& setup) {
   const pb::DiskJob& job = setup.job;
   const std::string& engine = job.engine();
-  const bool queues = engine == "uring" || engine == "posixaio" ||
-                      setup.clients[0].target.starts_with("nfs://");
+  const bool queues =
+      engine == "uring" || engine == "posixaio" || setup.clients[0].target.starts_with("nfs://");
   const auto pair = [&](std::string_view option, std::string_view why) {
     return fmt::format("the {} engine cannot work with {}: {}", engine, option, why);
   };
@@ -63,7 +63,8 @@ std::optional<std::string> why_engine_cannot(const DiskSetup& setup) {
   }
   if (!setup.uses_files() && (job.verify() || setup.settings.has("keep") ||
                               setup.has_test("cachesize") || setup.auto_size())) {
-    return pair("--verify, --keep, --size auto or cachesize", "it moves no data; use another engine");
+    return pair("--verify, --keep, --size auto or cachesize",
+                "it moves no data; use another engine");
   }
   return std::nullopt;
 }
@@ -92,7 +93,8 @@ void DiskSetup::resize(uint64_t size) {
     size -= size % kDirectAlignment;
   }
   job.set_size(size);
-  if (!settings.given("block")) job.set_block(std::clamp<uint64_t>(size, 1, settings.number("block")));
+  if (!settings.given("block"))
+    job.set_block(std::clamp<uint64_t>(size, 1, settings.number("block")));
 }
 
 Params DiskSetup::params() const {
@@ -146,10 +148,11 @@ DiskSetup read_disk_setup(const Settings& point, const std::string& target,
 std::optional<std::string> why_impossible(const DiskSetup& setup) {
   const pb::DiskJob& job = setup.job;
   if (job.block() > job.size()) {
-    return fmt::format("the block ({}) is larger than a worker's file ({}); lower --block or raise "
-                       "the size",
-                       format_bytes(static_cast<double>(job.block())),
-                       format_bytes(static_cast<double>(job.size())));
+    return fmt::format(
+        "the block ({}) is larger than a worker's file ({}); lower --block or raise "
+        "the size",
+        format_bytes(static_cast<double>(job.block())),
+        format_bytes(static_cast<double>(job.size())));
   }
   if (job.depth() > 1 && setup.has_test("copy")) {
     return "copy cannot work with --depth: like dd, it moves one block at a time; drop --depth";

@@ -30,7 +30,9 @@ struct DiskSetup {
   uint64_t workers() const;
   bool auto_size() const { return settings.text("size") == "auto"; }
   // The user named a size.
-  bool has_size() const { return settings.has("total-size") || (settings.given("size") && !auto_size()); }
+  bool has_size() const {
+    return settings.has("total-size") || (settings.given("size") && !auto_size());
+  }
   bool uses_files() const { return job.engine() != "null"; }
   bool has_test(const std::string& name) const;
   // The bytes that one worker's files take.

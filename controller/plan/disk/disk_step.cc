@@ -13,13 +13,15 @@ namespace {
 void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
   const Settings& settings = setup.settings;
   const std::string& target = setup.clients[0].target;
-  const bool only_reads = std::ranges::all_of(settings.values("tests"), [](const std::string& name) {
-    return !disk_test(name).writes() && name != "cachesize";
-  });
+  const bool only_reads = std::ranges::all_of(
+      settings.values("tests"),
+      [](const std::string& name) { return !disk_test(name).writes() && name != "cachesize"; });
   if (!only_reads || setup.job.verify() || settings.has("keep")) {
-    throw bad_input(fmt::format("{} is not a directory, and Lockstep never writes to a user's file "
-                                "or device; give a directory, or --tests read without --verify or "
-                                "--keep", target));
+    throw bad_input(
+        fmt::format("{} is not a directory, and Lockstep never writes to a user's file "
+                    "or device; give a directory, or --tests read without --verify or "
+                    "--keep",
+                    target));
   }
   if (!setup.has_size()) {
     const uint64_t part = file_bytes / setup.workers();
@@ -27,17 +29,18 @@ void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
     setup.resize(aligns ? part - (part % setup.job.block()) : part);
   }
   if (setup.job.size() > file_bytes / setup.workers() || setup.job.size() < setup.job.block()) {
-    throw bad_input(fmt::format("{} holds {}, too little for {} at this size and block; lower them "
-                                "or give a larger file",
-                                target, format_bytes(static_cast<double>(file_bytes)),
-                                counted(setup.workers(), "worker")));
+    throw bad_input(fmt::format(
+        "{} holds {}, too little for {} at this size and block; lower them "
+        "or give a larger file",
+        target, format_bytes(static_cast<double>(file_bytes)), counted(setup.workers(), "worker")));
   }
 }
 
 // With no size given, kept files are used at the size that they have. Returns that size.
 uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
   const uint64_t kept = kept_size(session, setup);
-  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1)) setup.resize(kept);
+  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1))
+    setup.resize(kept);
   return kept;
 }
 
@@ -46,8 +49,9 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
   // Searches stay within the free space by themselves, and kept files already have theirs.
-  const bool searches = setup.auto_size() || (setup.settings.values("tests") == std::vector<std::string>{"cachesize"} &&
-                                              !setup.has_size());
+  const bool searches = setup.auto_size() ||
+                        (setup.settings.values("tests") == std::vector<std::string>{"cachesize"} &&
+                         !setup.has_size());
   if (searches) setup.resize(setup.job.block());
   if (setup.settings.has("keep")) {
     const uint64_t kept = adopt_kept_size(session, setup);
@@ -89,11 +93,14 @@ void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& target
 Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shared) {
   if (setup.clients.size() > shared->clients.size()) shared->clients = setup.clients;
   const auto own = std::make_shared<const DiskSetup>(setup);
-  Step step{.params = setup.params(),
-            .space_bytes = setup.space_per_worker() * static_cast<double>(setup.workers()),
-            .preflight = [own, shared](Session& session) { check_disk_step(session, *own, *shared); },
-            .run = [own, shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
-  for (const std::string& name : setup.settings.values("tests")) step.tests.push_back("disk." + name);
+  Step step{
+      .params = setup.params(),
+      .space_bytes = setup.space_per_worker() * static_cast<double>(setup.workers()),
+      .preflight = [own, shared](Session& session) { check_disk_step(session, *own, *shared); },
+      .run = [own,
+              shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
+  for (const std::string& name : setup.settings.values("tests"))
+    step.tests.push_back("disk." + name);
   if (setup.auto_size()) step.params.set("size", std::string("auto"));
   return step;
 }

@@ -26,9 +26,11 @@ std::vector<WorkerFile> name_files(const DiskSetup& setup, bool foreign) {
       file.set_id(new_file_id());
       if (shared) file.set_offset(files.size() * setup.job.size());
       if (!foreign) {
-        const std::string suffix = shared ? "shared" : fmt::format("{}.{}", client.host + 1, worker + 1);
-        file.set_scratch(setup.settings.has("keep") ? kept_directory(setup.settings.text("keep"))
-                               : fmt::format("{}{}-{}", kScratchPrefix, token, owner + 1));
+        const std::string suffix =
+            shared ? "shared" : fmt::format("{}.{}", client.host + 1, worker + 1);
+        file.set_scratch(setup.settings.has("keep")
+                             ? kept_directory(setup.settings.text("keep"))
+                             : fmt::format("{}{}-{}", kScratchPrefix, token, owner + 1));
         file.set_name(fmt::format("{}data.{}", kOwnPrefix, suffix));
         file.set_copy_to(fmt::format("{}copy.{}.{}", kOwnPrefix, client.host + 1, worker + 1));
       }
@@ -38,7 +40,8 @@ std::vector<WorkerFile> name_files(const DiskSetup& setup, bool foreign) {
   return files;
 }
 
-std::map<size_t, pb::KeptFiles> read_labels(Session& session, const std::vector<WorkerFile>& files) {
+std::map<size_t, pb::KeptFiles> read_labels(Session& session,
+                                            const std::vector<WorkerFile>& files) {
   std::map<size_t, pb::ReadKept> queries;
   for (const auto& [host, file] : files) *queries[host].add_files() = file;
   std::vector<Assignment> assignments;
@@ -80,7 +83,8 @@ std::vector<Assignment> FileSet::for_each_owner(
     const std::function<Any(const pb::DiskFile&)>& query) const {
   std::vector<Assignment> queries;
   for (const auto& [host, file] : files_) {
-    if (!queries.empty() && (queries.back().host == host || setup_.settings.flag("shared-file"))) continue;
+    if (!queries.empty() && (queries.back().host == host || setup_.settings.flag("shared-file")))
+      continue;
     queries.push_back({host, query(file)});
   }
   return queries;
@@ -134,7 +138,8 @@ void FileSet::end_change(State state, const PhaseRecord& record,
     const auto places = worked_on.find(host.host);
     if (places == worked_on.end()) continue;
     const auto detail = unpack<pb::DiskDetail>(host.record.detail());
-    for (size_t i = 0; i < places->second.size() && std::cmp_less(i, detail.generations_size()); ++i) {
+    for (size_t i = 0; i < places->second.size() && std::cmp_less(i, detail.generations_size());
+         ++i) {
       files_[places->second[i]].file.set_generation(detail.generations(static_cast<int>(i)));
     }
   }
@@ -165,7 +170,8 @@ void FileSet::load_kept() {
     file.set_generation(kept.generation());
   }
   if (state_ == State::kIncomplete && !will_replace) {
-    session_.note("No whole kept files matched these settings, so new ones were written off the clock.");
+    session_.note(
+        "No whole kept files matched these settings, so new ones were written off the clock.");
   }
 }
 

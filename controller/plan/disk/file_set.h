@@ -44,7 +44,8 @@ class FileSet {
   void make_directories();
   void load_kept();
   void save_kept();
-  std::vector<Assignment> for_each_owner(const std::function<Any(const pb::DiskFile&)>& query) const;
+  std::vector<Assignment> for_each_owner(
+      const std::function<Any(const pb::DiskFile&)>& query) const;
 
   Session& session_;
   const DiskSetup& setup_;

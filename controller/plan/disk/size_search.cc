@@ -15,7 +15,8 @@ constexpr double kUsableShareOfSpace = 0.8;
 
 // In whole blocks, and whole MiB where that is more.
 uint64_t round_size(double size, const DiskSetup& setup) {
-  const uint64_t unit = size >= 8 * kMiB && kMiB % setup.job.block() == 0 ? kMiB : setup.job.block();
+  const uint64_t unit =
+      size >= 8 * kMiB && kMiB % setup.job.block() == 0 ? kMiB : setup.job.block();
   return std::max<uint64_t>(1, static_cast<uint64_t>(size) / unit) * unit;
 }
 
@@ -26,7 +27,8 @@ class CacheCurve {
     const pb::Measurement trial = bench.probe(disk_test("cachesize"), size, "disk.cachesize");
     rates_[trial.working_set()] = trial.value();
     fastest_ = std::max(fastest_, trial.value());
-    // A fast device hides the collapse, and a busy CPU imitates one, so counters decide if they can.
+    // A fast device hides the collapse, and a busy CPU imitates one, so counters decide if they
+    // can.
     const auto supplied = trial.evidence().find("from_storage_share");
     if (supplied != trial.evidence().end()) return supplied->second < 0.1;
     return trial.value() >= fastest_ / 2;
@@ -68,7 +70,8 @@ pb::Measurement cache_size_result(const Session& session, const DiskSetup& setup
   std::map<std::string, double> cached;
   const std::vector<size_t> hosts = session.live_hosts(setup.clients.size());
   for (const size_t host : hosts) {
-    cached[session.welcome(host).machine_id()] += static_cast<double>(size * setup.clients[host].threads);
+    cached[session.welcome(host).machine_id()] +=
+        static_cast<double>(size * setup.clients[host].threads);
   }
   for (const size_t host : hosts) {
     pb::HostFigure& figure = *measurement.add_hosts();
@@ -93,7 +96,8 @@ uint64_t find_auto_size(Session& session, DiskSetup setup, const TargetSurvey& t
     double slowest_s = 1e-6;
     double fastest_s = 1e9;
     for (const std::string& name : setup.settings.values("tests")) {
-      const double seconds = bench.probe(disk_test(name), setup.job.size(), "finding a size").window_s();
+      const double seconds =
+          bench.probe(disk_test(name), setup.job.size(), "finding a size").window_s();
       slowest_s = std::max(slowest_s, seconds);
       fastest_s = std::min(fastest_s, seconds);
     }
@@ -109,7 +113,8 @@ uint64_t find_auto_size(Session& session, DiskSetup setup, const TargetSurvey& t
 }
 
 pb::Measurement measure_cache_size(Session& session, DiskSetup setup, const TargetSurvey& targets) {
-  if (std::ranges::any_of(targets.facts, [](const auto& host) { return host.second.in_memory(); })) {
+  if (std::ranges::any_of(targets.facts,
+                          [](const auto& host) { return host.second.in_memory(); })) {
     throw bad_input("cachesize needs a target on storage, and this one is in memory; give another");
   }
   const uint64_t most = largest_cache_trial(setup, targets);
@@ -135,7 +140,8 @@ pb::Measurement measure_cache_size(Session& session, DiskSetup setup, const Targ
   pb::Measurement measurement = cache_size_result(session, setup, fitting);
   curve.describe(*measurement.mutable_curve());
   measurement.set_working_set(static_cast<double>(setup.job.size() * setup.workers()));
-  if (!too_large) measurement.add_notes("the largest size tried still fitted, so the cache is at least this");
+  if (!too_large)
+    measurement.add_notes("the largest size tried still fitted, so the cache is at least this");
   return measurement;
 }
 
