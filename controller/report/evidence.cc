@@ -13,7 +13,7 @@ namespace {
 
 std::string evidence_label(std::string name) {
   for (const std::string_view suffix : {"_bytes", "_ns", "_s", "_share"}) {
-    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+    if (name.ends_with(suffix)) name.erase(name.size() - suffix.size());
   }
   std::ranges::replace(name, '_', ' ');
   return printable(name);
