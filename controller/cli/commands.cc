@@ -1,6 +1,7 @@
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
 #include "controller/cli/keygen.h"
+#include "controller/cli/xor_command.h"
 
 namespace lockstep {
 
@@ -8,6 +9,7 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
     for (const Family& family : families()) all.push_back(family_command(family));
+    all.push_back(xor_command());
     all.push_back(keygen_command());
     return all;
   }();

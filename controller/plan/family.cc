@@ -1,12 +1,14 @@
 #include "controller/plan/family.h"
 
 #include "controller/plan/disk/disk_family.h"
+#include "controller/plan/meta/meta_family.h"
 
 namespace lockstep {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
       disk_family(),
+      meta_family(),
   };
   return kFamilies;
 }

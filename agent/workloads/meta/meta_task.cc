@@ -2,6 +2,7 @@
 
 #include "agent/runner/pacing.h"
 #include "common/error.h"
+#include "common/meta_operations.h"
 #include "common/random.h"
 
 namespace lockstep {
@@ -9,21 +10,8 @@ namespace {
 
 using pb::MetaJob;
 
-bool acts_on_directories(const MetaJob& job) {
-  return job.operation() == MetaJob::MKDIR || job.operation() == MetaJob::RMDIR;
-}
-
-bool makes_entries(const MetaJob& job) {
-  return job.operation() == MetaJob::MKDIR || job.operation() == MetaJob::CREATE;
-}
-
-bool only_looks(const MetaJob& job) {
-  return job.operation() == MetaJob::STAT || job.operation() == MetaJob::OPEN ||
-         job.operation() == MetaJob::LIST;
-}
-
 char kind_of_name(const MetaJob& job) {
-  if (acts_on_directories(job)) return 'd';
+  if (acts_on_directories(job.operation())) return 'd';
   return job.renamed() ? 'r' : 'f';
 }
 
@@ -43,10 +31,10 @@ MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t&
   entries_ = share_.entries();
   if (worker.duration() == 0ns && job.operation() != MetaJob::LIST) worker.expect_ops(entries_);
   if (job.populate()) {
-    apply_off_clock(acts_on_directories(job) ? MetaJob::MKDIR : MetaJob::CREATE, 0);
+    apply_off_clock(acts_on_directories(job.operation()) ? MetaJob::MKDIR : MetaJob::CREATE, 0);
   }
   // Or the flush on the clock would pay for what was dirty before the test.
-  if (job.flush() && !only_looks(job)) metadata_->flush();
+  if (job.flush() && !only_looks(job.operation())) metadata_->flush();
 }
 
 void MetaTask::run() {
@@ -56,12 +44,12 @@ void MetaTask::run() {
     run_entries();
   }
   worker_.begin_flush();
-  if (job_.flush() && !only_looks(job_)) metadata_->flush();
+  if (job_.flush() && !only_looks(job_.operation())) metadata_->flush();
 }
 
 void MetaTask::run_entries() {
   const MetaJob::Operation operation = job_.operation();
-  const bool wraps = only_looks(job_) && worker_.duration() > 0ns;
+  const bool wraps = only_looks(job_.operation()) && worker_.duration() > 0ns;
   const bool moves_content = operation == MetaJob::CREATE || operation == MetaJob::OPEN;
   const uint64_t bytes = moves_content ? buffer_.size() : 0;
   Instant now = clock_.now();
@@ -111,9 +99,9 @@ bool MetaTask::await_due(Instant& began) {
 }
 
 void MetaTask::settle() {
-  if (makes_entries(job_) && worker_.duration() > 0ns) {
+  if (makes_entries(job_.operation()) && worker_.duration() > 0ns) {
     entries_ = meter_.ops();
-  } else if (!only_looks(job_)) {
+  } else if (!only_looks(job_.operation())) {
     apply_off_clock(job_.operation(), meter_.ops());
   }
 }

@@ -5,7 +5,7 @@
 #include "agent/probes/memory.h"
 #include "agent/workloads/meta/meta_task.h"
 #include "common/limits.h"
-#include "common/meta_limits.h"
+#include "common/meta_operations.h"
 
 namespace lockstep {
 namespace {

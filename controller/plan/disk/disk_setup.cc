@@ -127,16 +127,24 @@ Params DiskSetup::params() const {
   return params;
 }
 
-DiskSetup read_disk_setup(const Settings& point, const std::string& target,
-                          const std::vector<HostSpec>& hosts, bool own_threads) {
-  DiskSetup setup{.settings = point, .job = read_disk_job(point)};
+std::vector<DiskClient> disk_clients(const Settings& point, const std::string& target,
+                                     const std::vector<HostSpec>& hosts, bool own_threads) {
+  std::vector<DiskClient> clients;
   for (size_t host = 0; host < client_count(point, hosts.size()); ++host) {
     const HostSpec& spec = hosts[host];
     const uint64_t threads = point.number("threads");
-    setup.clients.push_back({.host = host,
-                             .target = spec.directory.empty() ? target : spec.directory,
-                             .threads = own_threads ? spec.threads.value_or(threads) : threads});
+    clients.push_back({.host = host,
+                       .target = spec.directory.empty() ? target : spec.directory,
+                       .threads = own_threads ? spec.threads.value_or(threads) : threads});
   }
+  return clients;
+}
+
+DiskSetup read_disk_setup(const Settings& point, const std::string& target,
+                          const std::vector<HostSpec>& hosts, bool own_threads) {
+  DiskSetup setup{.settings = point,
+                  .clients = disk_clients(point, target, hosts, own_threads),
+                  .job = read_disk_job(point)};
   if (point.has("total-size")) {
     setup.resize(point.number("total-size") / setup.workers());
   } else {

@@ -43,6 +43,8 @@ struct DiskSetup {
 };
 
 // `own_threads` lets a host file's threads= stand; a sweep over threads overrides it.
+std::vector<DiskClient> disk_clients(const Settings& point, const std::string& target,
+                                     const std::vector<HostSpec>& hosts, bool own_threads);
 DiskSetup read_disk_setup(const Settings& point, const std::string& target,
                           const std::vector<HostSpec>& hosts, bool own_threads);
 

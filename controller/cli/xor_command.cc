@@ -1,0 +1,80 @@
+#include "controller/cli/xor_command.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "controller/analysis/measure.h"
+#include "controller/cli/run_plan.h"
+#include "controller/plan/fleet_options.h"
+#include "controller/session/session.h"
+#include "proto/xor.pb.h"
+
+namespace lockstep {
+namespace {
+
+void run_xor_step(Session& session, const std::string& path) {
+  pb::XorJob job;
+  job.set_path(path);
+  Phase phase{.test = "xor.read", .stonewall = false};
+  for (const size_t host : session.live_hosts()) phase.jobs.push_back({host, pack(job)});
+  const PhaseRecord record = session.run(phase);
+  if (record.hosts.empty()) return;
+
+  const auto first = unpack<pb::XorDetail>(record.hosts[0].record.detail());
+  for (const HostRecord& host : record.hosts) {
+    const auto own = unpack<pb::XorDetail>(host.record.detail());
+    if (own.checksum() == first.checksum() && own.size() == first.size()) continue;
+    throw failure(
+        fmt::format("{} gives {:08x} for {} bytes here, but {:08x} for {} on {}; check that "
+                    "the hosts see the same file",
+                    path, own.checksum(), own.size(), first.checksum(), first.size(),
+                    record.hosts[0].name))
+        .on_host(host.name);
+  }
+  phase.params.set("size", first.size()).set("clients", record.hosts.size());
+  // The answer is known only when the last worker ends.
+  pb::Measurement measurement = measure(phase, record, {.overall_headline = true});
+  measurement.set_working_set(static_cast<double>(first.size()));
+  (*measurement.mutable_method())["xor"] = fmt::format("{:08x}", first.checksum());
+  session.publish(measurement);
+}
+
+std::string conclude_xor(const pb::Result& result) {
+  if (result.results().empty()) return "";
+  const pb::Measurement& read = result.results(0);
+  const auto& method = read.method();
+  if (read.has_value()) {
+    print_err(fmt::format("{} in {}: {} ({} cached; {}; threads: {}; {})\n",
+                          format_bytes(read.bytes()), format_ns(read.window_s() * 1e9),
+                          format_value(read.value(), read.unit()), method.at("cached"),
+                          method.at("read_by"), method.at("threads"), method.at("vectors")));
+  }
+  return method.at("xor") + "\n";
+}
+
+ExitStatus run_xor(const Settings& settings) {
+  if (settings.arguments[0].empty()) throw bad_input("the FILE is empty; name a file");
+  const std::string path = std::filesystem::absolute(settings.arguments[0]);
+  FleetSpec fleet = read_fleet_spec(settings, 1);
+  fleet.allowed.push_back(path);
+  const Step step{.tests = {"xor.read"},
+                  .run = [&](Session& session) { run_xor_step(session, path); }};
+  return run_plan({step}, fleet, settings,
+                  [](pb::Result& result, ExitStatus&) { return conclude_xor(result); });
+}
+
+}  // namespace
+
+Command xor_command() {
+  return {.name = "xor",
+          .summary = "The XOR of a file's 32-bit words, as fast as the file can be read",
+          .arguments = "FILE",
+          .least_arguments = 1,
+          .most_arguments = 1,
+          .options = run_options(),
+          .examples = {"lockstep xor /bin/sh"},
+          .run = run_xor};
+}
+
+}  // namespace lockstep
