@@ -116,6 +116,12 @@ void require_numa_node(unsigned node) { numa_object(node); }
 
 void bind_to_cpu(unsigned cpu) { bind_thread_to(cpu_object(cpu), fmt::format("CPU {}", cpu)); }
 
+void bind_to_cpus(const std::vector<unsigned>& cpus) {
+  const Bitmap set = empty_bitmap();
+  for (const unsigned cpu : cpus) hwloc_bitmap_or(set.get(), set.get(), cpu_object(cpu)->cpuset);
+  checked(hwloc_set_cpubind(usable_topology(), set.get(), HWLOC_CPUBIND_THREAD), "bind a thread");
+}
+
 void bind_to_numa_node(unsigned node) {
   bind_thread_to(numa_object(node), fmt::format("NUMA node {}", node));
 }

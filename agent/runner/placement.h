@@ -12,6 +12,8 @@ namespace lockstep {
 // Binds the calling thread to the CPU, and the memory that it touches from now on to that CPU's
 // node.
 void bind_to_cpu(unsigned cpu);
+// Lets the calling thread, and the threads that it starts, run on any of these CPUs.
+void bind_to_cpus(const std::vector<unsigned>& cpus);
 // Binds the calling thread to the node's CPUs, and the memory that it touches to the node.
 void bind_to_numa_node(unsigned node);
 // Binds only the memory, so that a thread can measure a node other than its own.

@@ -6,6 +6,7 @@
 #include "agent/volumes/named_file.h"
 #include "agent/volumes/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
+#include "agent/workloads/kernels/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/xor/xor_workload.h"
 #include "common/version.h"
@@ -20,6 +21,7 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              disk_handlers(),
+             kernel_handlers(),
              meta_handlers(),
              xor_handlers(),
              nfs_handlers(),

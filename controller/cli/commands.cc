@@ -1,5 +1,6 @@
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
+#include "controller/cli/hosts_command.h"
 #include "controller/cli/keygen.h"
 #include "controller/cli/xor_command.h"
 
@@ -10,6 +11,7 @@ const std::vector<Command>& commands() {
     std::vector<Command> all;
     for (const Family& family : families()) all.push_back(family_command(family));
     all.push_back(xor_command());
+    all.push_back(hosts_command());
     all.push_back(keygen_command());
     return all;
   }();

@@ -18,7 +18,10 @@ Command family_command(const Family& family) {
           .run = [&family](const Settings& settings) {
             FleetSpec fleet = read_fleet_spec(settings, family.default_local_agents);
             const Plan plan = plan_family(family, settings, fleet);
-            return run_plan(plan, fleet, settings);
+            if (family.summarise == nullptr) return run_plan(plan, fleet, settings);
+            return run_plan(plan, fleet, settings, [&](pb::Result& result, ExitStatus& /*status*/) {
+              return family.summarise(result);
+            });
           }};
 }
 

@@ -6,6 +6,7 @@
 #include "controller/fleet/host_list.h"
 #include "controller/plan/options.h"
 #include "controller/plan/plan.h"
+#include "proto/result.pb.h"
 
 namespace lockstep {
 
@@ -26,6 +27,8 @@ struct Family {
   size_t default_local_agents = 1;
   // Throws bad_input for settings that cannot work. TARGETs are absolute by now.
   Plan (*make_plan)(const Settings& settings, const std::vector<HostSpec>& hosts) = nullptr;
+  // What its command prints in place of the usual summary, if anything.
+  std::string (*summarise)(const pb::Result& result) = nullptr;
 };
 
 const std::vector<Family>& families();

@@ -174,7 +174,11 @@ std::string render_summary(const pb::Result& result) {
   text += grids;
   text += summary_section("Hosts", rows, host_range);
   text += summary_section("Evidence", rows, describe_evidence);
-  text += notes_section(result) + findings_section(groups);
+  return text + render_remarks(result);
+}
+
+std::string render_remarks(const pb::Result& result) {
+  std::string text = notes_section(result) + findings_section(group_by_test(result));
   if (result.status() != "ok") {
     text += fmt::format("The run's status is '{}': only the phases above were finished.\n",
                         printable(result.status()));

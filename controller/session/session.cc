@@ -71,6 +71,7 @@ void Session::enter_step(size_t step, size_t steps) { activity_.enter_step(step,
 std::vector<size_t> Session::live_hosts(size_t limit) const {
   std::vector<size_t> live;
   for (size_t host = 0; host < std::min(limit, hosts().size()); ++host) {
+    if (rehearsal_ && !rehearsal_->hosts.contains(host)) continue;
     if (coordinator_.is_live(host)) live.push_back(host);
   }
   return live;
@@ -80,7 +81,7 @@ std::map<size_t, Any> Session::ask(const std::string& purpose,
                                    const std::vector<Assignment>& queries) {
   require_capabilities(queries);
   activity_.begin(purpose, nullptr);
-  const Outcome outcome = drive(coordinator_.ask(queries, monotonic_now()));
+  const Outcome outcome = drive(coordinator_.ask(taking_part(queries), monotonic_now()));
   absorb(outcome);
   std::map<size_t, Any> answers;
   for (const auto& [host, reply] : outcome.replies) answers[host] = reply.answer();
@@ -95,9 +96,18 @@ std::map<size_t, Any> Session::ask(const std::string& purpose, const std::vector
   return ask(purpose, queries);
 }
 
-PhaseRecord Session::run(const Phase& phase) {
+std::vector<Assignment> Session::taking_part(std::vector<Assignment> requests) const {
+  std::erase_if(requests, [&](const Assignment& request) {
+    return rehearsal_ && !rehearsal_->hosts.contains(request.host);
+  });
+  return requests;
+}
+
+PhaseRecord Session::run(Phase phase) {
+  phase.jobs = taking_part(std::move(phase.jobs));
   require_capabilities(phase.jobs);
-  activity_.begin(phase.purpose.empty() ? phase.test : phase.purpose, &phase);
+  const std::string& doing = phase.purpose.empty() ? phase.test : phase.purpose;
+  activity_.begin(rehearsal_ ? rehearsal_->purpose + " " + doing : doing, &phase);
   Outcome outcome = drive(coordinator_.run(phase, monotonic_now()));
   PhaseRecord record;
   for (const Fault& fault : outcome.faults) record.lost_hosts.push_back(hosts()[fault.host].name);
@@ -165,7 +175,19 @@ void Session::absorb(const Outcome& outcome) {
   if (outcome.aborted) throw RunAborted();
 }
 
+std::vector<pb::Measurement> Session::rehearse(const Step& step, const std::vector<size_t>& hosts,
+                                               const std::string& purpose) {
+  rehearsal_ = {.hosts = {hosts.begin(), hosts.end()}, .purpose = purpose};
+  // If this throws the run is over, and nothing more is published.
+  step.run(*this);
+  return std::exchange(rehearsal_, std::nullopt)->results;
+}
+
 size_t Session::publish(pb::Measurement measurement) {
+  if (rehearsal_) {
+    rehearsal_->results.push_back(std::move(measurement));
+    return rehearsal_->results.size() - 1;
+  }
   result_.add_results();
   const size_t place = result_.results_size() - 1;
   revise(place, std::move(measurement));
@@ -173,6 +195,10 @@ size_t Session::publish(pb::Measurement measurement) {
 }
 
 void Session::revise(size_t place, pb::Measurement measurement) {
+  if (rehearsal_) {
+    rehearsal_->results.at(place) = std::move(measurement);
+    return;
+  }
   *result_.mutable_results(static_cast<int>(place)) = std::move(measurement);
   watchers_.on_result(result_);
 }

@@ -2,11 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "controller/coordinator/coordinator.h"
 #include "controller/fleet/fleet.h"
+#include "controller/plan/plan.h"
 #include "controller/session/activity.h"
 #include "proto/result.pb.h"
 
@@ -41,7 +44,12 @@ class Session {
   // The same query for each of the hosts.
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<size_t>& hosts,
                             const google::protobuf::Message& query);
-  PhaseRecord run(const Phase& phase);
+  PhaseRecord run(Phase phase);
+
+  // Runs a step as if only these hosts were live, and returns what it would have published.
+  // `purpose` is shown meanwhile.
+  std::vector<pb::Measurement> rehearse(const Step& step, const std::vector<size_t>& hosts,
+                                        const std::string& purpose);
 
   // Adds to the result, and returns the measurement's place in it.
   size_t publish(pb::Measurement measurement);
@@ -60,6 +68,13 @@ class Session {
   ExitStatus status() const { return status_; }
 
  private:
+  struct Rehearsal {
+    std::set<size_t> hosts;
+    std::string purpose;
+    std::vector<pb::Measurement> results;
+  };
+
+  std::vector<Assignment> taking_part(std::vector<Assignment> requests) const;
   Outcome drive(const Actions& first);
   void perform(const Actions& actions);
   void require_capabilities(const std::vector<Assignment>& requests);
@@ -72,6 +87,7 @@ class Session {
   Nanos progress_interval_;
   ActivityTracker activity_;
   std::map<size_t, pb::Welcome> welcomes_;
+  std::optional<Rehearsal> rehearsal_;
   Instant wake_at_;
   ExitStatus status_ = ExitStatus::kDone;
 };
