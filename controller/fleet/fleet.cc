@@ -4,23 +4,32 @@
 
 #include "common/error.h"
 #include "controller/fleet/local_agents.h"
+#include "controller/fleet/remote_agents.h"
 
 namespace lockstep {
 
-Fleet::Fleet(const FleetSpec& spec) : hosts_(spec.hosts) {
-  const size_t needed = (2 * hosts_.size()) + 64;
+Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : hosts_(spec.hosts) {
+  const size_t each = spec.launch == FleetSpec::Launch::kSsh ? 4 : 2;
+  const size_t needed = (each * hosts_.size()) + 64;
   if (const size_t limit = raise_descriptor_limit(); limit < needed) {
     throw failure(fmt::format("{} hosts need {} descriptors, and the limit is {}; raise ulimit -n",
                               hosts_.size(), needed, limit));
   }
   std::vector<Endpoint> endpoints;
+  std::optional<Credentials> credentials = spec.credentials;
   if (spec.launch == FleetSpec::Launch::kLocal) {
     launched_ = launch_local_agents(spec);
     endpoints = launched_->take_endpoints();
-  } else {
+  } else if (spec.launch == FleetSpec::Launch::kAlreadyRunning) {
     for (const HostSpec& host : hosts_) endpoints.push_back({host.address.with_port()});
+  } else {
+    auto remote = std::make_unique<RemoteAgents>(spec, interrupted);
+    hosts_ = remote->located_hosts();
+    credentials = remote->credentials();
+    endpoints = remote->take_endpoints();
+    launched_ = std::move(remote);
   }
-  links_.emplace(std::move(endpoints), spec.credentials);
+  links_.emplace(std::move(endpoints), credentials);
 }
 
 }  // namespace lockstep

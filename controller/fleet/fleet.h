@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,7 +14,7 @@ namespace lockstep {
 
 // Where a run's agents come from.
 struct FleetSpec {
-  enum class Launch : uint8_t { kAlreadyRunning, kLocal };
+  enum class Launch : uint8_t { kAlreadyRunning, kLocal, kSsh, kSlurm };
 
   Launch launch = Launch::kLocal;
   std::vector<HostSpec> hosts;
@@ -21,6 +22,14 @@ struct FleetSpec {
   std::optional<Credentials> credentials;
   // What agents that we start may use, besides each host's own directory.
   std::vector<std::string> allowed;
+
+  // The rest is for kSsh and kSlurm. The command is split into words as by a shell, not expanded.
+  std::string ssh_command = "ssh";
+  bool ssh_tunnel = false;
+  bool push = false;
+  Nanos silence_timeout = 30s;
+  // Go on starting the others after one host has failed.
+  bool keep_going = false;
 };
 
 // Agents that were started for one run. Destroying this ends them.
@@ -33,7 +42,8 @@ class Launched {
 // The agents of one run, and the streams to them.
 class Fleet {
  public:
-  explicit Fleet(const FleetSpec& spec);
+  // Starting agents ends with an error as soon as `interrupted` says so.
+  Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted);
 
   const std::vector<HostSpec>& hosts() const { return hosts_; }
   Links& links() { return *links_; }

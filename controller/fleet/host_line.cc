@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/error.h"
+#include "common/limits.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_pattern.h"
@@ -13,7 +14,6 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kLongestHostSetting = 4096;
-constexpr uint64_t kMostThreadsListed = 1 << 20;
 
 // Words up to a comment. Quotes and brackets hold spaces, and spaces around = or a comma vanish.
 std::vector<std::string> host_line_words(std::string_view line) {
@@ -48,9 +48,9 @@ std::vector<std::string> host_line_words(std::string_view line) {
 
 uint64_t read_thread_setting(const std::string& key, const std::string& value) {
   const uint64_t threads = parse_count(value);
-  if (threads == 0 || threads > kMostThreadsListed) {
+  if (threads == 0 || threads > kMaxThreads) {
     throw bad_input(fmt::format("{}={} is out of range; give 1 to {}, or leave the host out", key,
-                                threads, kMostThreadsListed));
+                                threads, kMaxThreads));
   }
   return threads;
 }

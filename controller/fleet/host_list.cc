@@ -12,6 +12,7 @@
 
 #include "common/error.h"
 #include "common/files.h"
+#include "common/limits.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_line.h"
@@ -78,7 +79,7 @@ class HostCollector {
   // Called for every pattern before any is added, so that a huge list costs nothing.
   void reserve(const std::vector<std::string>& patterns) {
     for (const std::string& pattern : patterns) reserved_ += count_host_pattern(pattern);
-    if (reserved_ > kMostHostsListed) {
+    if (reserved_ > kMaxHosts) {
       throw bad_input("that is more than 100,000 hosts; check the ranges, or run them in parts");
     }
   }
@@ -115,6 +116,10 @@ void merge_repeated_host(HostSpec& first, const HostSpec& again) {
         fmt::format("{} is listed again with other settings; keep one line for it", again.name));
   }
   first.threads = first.threads.value_or(1) + again.threads.value_or(1);
+  if (first.threads > kMaxThreads) {
+    throw bad_input(
+        fmt::format("{} has more than {} workers in all; list fewer", again.name, kMaxThreads));
+  }
 }
 
 std::vector<std::string> host_file_lines(std::string_view text, std::string_view origin) {

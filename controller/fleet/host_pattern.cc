@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "common/error.h"
+#include "common/limits.h"
 #include "common/text.h"
 
 namespace lockstep {
@@ -103,7 +104,7 @@ std::vector<std::string> split_host_patterns(std::string_view text) {
 }
 
 size_t count_host_pattern(std::string_view pattern) {
-  constexpr uint64_t kTooMany = kMostHostsListed + 1;
+  constexpr uint64_t kTooMany = kMaxHosts + 1;
   uint64_t names = 1;
   for (const PatternPart& part : read_pattern(pattern)) {
     uint64_t numbers = 0;

@@ -7,12 +7,10 @@
 
 namespace lockstep {
 
-inline constexpr size_t kMostHostsListed = 100'000;
-
 // Cuts at commas and white space that are outside brackets.
 std::vector<std::string> split_host_patterns(std::string_view text);
 
-// How many names the pattern stands for, without making them; at most kMostHostsListed + 1.
+// How many names the pattern stands for, without making them; at most kMaxHosts + 1.
 size_t count_host_pattern(std::string_view pattern);
 
 // rack[1-2]n[01-04,09] as its names, in order. Brackets around an IPv6 address stay.

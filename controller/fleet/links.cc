@@ -5,6 +5,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <deque>
+#include <map>
 
 #include "common/text.h"
 #include "common/transport.h"
@@ -125,7 +126,8 @@ class AgentStream {
 struct Links::State {
   grpc::CompletionQueue queue;
   size_t calls_in_flight = 0;
-  std::deque<AgentStream> streams;
+  std::map<size_t, AgentStream> streams;
+  std::deque<LinkEvent> absences;
 };
 
 Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& credentials) {
@@ -138,22 +140,35 @@ Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& 
                                                credentials->certificate})
                        : nullptr;
   for (size_t host = 0; host < endpoints.size(); ++host) {
-    state_->streams.emplace_back(host, open_channel(endpoints[host], tls), tls != nullptr,
-                                 state_->queue, state_->calls_in_flight);
+    if (const std::string& reason = endpoints[host].absent_because; !reason.empty()) {
+      state_->absences.push_back({.host = host, .closed_because = reason});
+      continue;
+    }
+    state_->streams.try_emplace(host, host, open_channel(endpoints[host], tls), tls != nullptr,
+                                state_->queue, state_->calls_in_flight);
   }
 }
 
 Links::~Links() {
-  for (AgentStream& stream : state_->streams) stream.cancel();
+  for (auto& [host, stream] : state_->streams) stream.cancel();
   while (state_->calls_in_flight > 0) next(monotonic_now() + 10ms);
   state_->queue.Shutdown();
 }
 
-void Links::send(size_t host, const pb::Command& command) { state_->streams[host].send(command); }
+void Links::send(size_t host, const pb::Command& command) {
+  if (state_->streams.contains(host)) state_->streams.at(host).send(command);
+}
 
-void Links::drop(size_t host) { state_->streams[host].cancel(); }
+void Links::drop(size_t host) {
+  if (state_->streams.contains(host)) state_->streams.at(host).cancel();
+}
 
 std::optional<LinkEvent> Links::next(Instant deadline) {
+  if (!state_->absences.empty()) {
+    LinkEvent absence = std::move(state_->absences.front());
+    state_->absences.pop_front();
+    return absence;
+  }
   const gpr_timespec limit = gpr_time_add(
       gpr_now(GPR_CLOCK_MONOTONIC),
       gpr_time_from_nanos(std::max(deadline - monotonic_now(), 0ns).count(), GPR_TIMESPAN));

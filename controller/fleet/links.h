@@ -16,6 +16,8 @@ namespace lockstep {
 struct Endpoint {
   std::string address;
   Descriptor socket;
+  // Why there is no agent, for one that could not be started. Its stream ends at once.
+  std::string absent_because;
 };
 
 struct LinkEvent {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/limits.h"
+#include "controller/fleet/slurm.h"
 
 namespace lockstep {
 namespace {
@@ -22,6 +23,43 @@ std::optional<Credentials> read_controller_key(const Settings& settings) {
   return load_credentials(settings.text("key"), Role::kController);
 }
 
+void check_launch_options(const Settings& settings) {
+  const std::string launch = settings.text("launch");
+  if (launch != "ssh" && (settings.given("ssh-command") || settings.flag("ssh-tunnel"))) {
+    throw bad_input(
+        "--ssh-command and --ssh-tunnel are for --launch ssh; add it, or leave them out");
+  }
+  if (launch.empty()) {
+    if (settings.flag("push")) throw bad_input("--push is for launched agents; add --launch ssh");
+    return;
+  }
+  if (settings.has("local"))
+    throw bad_input("--launch and --local contradict each other; give one");
+  if (settings.has("key") || settings.flag("insecure")) {
+    throw bad_input("--launch makes keys for the run; leave out --key and --insecure");
+  }
+  if (launch == "ssh" && !settings.has("hosts") && !settings.has("hostfile")) {
+    throw bad_input("--launch ssh needs hosts; add --hosts or --hostfile");
+  }
+}
+
+std::vector<HostSpec> read_named_hosts(const Settings& settings) {
+  if (settings.has("hosts")) return parse_host_list(settings.text("hosts"));
+  if (settings.has("hostfile")) return read_host_file(settings.text("hostfile"));
+  return allocated_slurm_hosts();
+}
+
+FleetSpec read_launch_spec(const Settings& settings) {
+  using Launch = FleetSpec::Launch;
+  return {.launch = settings.text("launch") == "ssh" ? Launch::kSsh : Launch::kSlurm,
+          .hosts = read_named_hosts(settings),
+          .ssh_command = settings.text("ssh-command"),
+          .ssh_tunnel = settings.flag("ssh-tunnel"),
+          .push = settings.flag("push"),
+          .silence_timeout = settings.duration("silence-timeout"),
+          .keep_going = settings.flag("keep-going")};
+}
+
 }  // namespace
 
 Options fleet_options() {
@@ -37,6 +75,14 @@ Options fleet_options() {
        .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
        .placeholder = "LIST"},
       {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
+      {"launch", Kind::kChoice, "Hosts", "Start the agents for this run", "", {"ssh", "slurm"}},
+      {"push", Kind::kFlag, "Hosts", "With --launch, copy the agent to the hosts"},
+      {.name = "ssh-command",
+       .group = "Hosts",
+       .help = "How to log in: 'ssh -F config'",
+       .fallback = "ssh",
+       .placeholder = "COMMAND"},
+      {"ssh-tunnel", Kind::kFlag, "Hosts", "Reach the agents through ssh, past a firewall"},
       {.name = "key",
        .group = "Hosts",
        .help = "controller.pem from 'lockstep keygen'",
@@ -63,11 +109,12 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents)
   const auto sources = std::ranges::count_if(std::array{"local", "hosts", "hostfile"},
                                              [&](const char* name) { return settings.has(name); });
   if (sources > 1) throw bad_input("give only one of --local, --hosts and --hostfile");
+  check_launch_options(settings);
+  if (settings.has("launch")) return read_launch_spec(settings);
   FleetSpec spec;
   if (settings.has("hosts") || settings.has("hostfile")) {
     spec.launch = FleetSpec::Launch::kAlreadyRunning;
-    spec.hosts = settings.has("hosts") ? parse_host_list(settings.text("hosts"))
-                                       : read_host_file(settings.text("hostfile"));
+    spec.hosts = read_named_hosts(settings);
     spec.credentials = read_controller_key(settings);
     return spec;
   }

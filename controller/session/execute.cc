@@ -57,7 +57,7 @@ bool run_steps(const Plan& plan, Session& session) {
 
 ExitStatus run_on_fleet(const Plan& plan, const FleetSpec& fleet_spec, Patience patience,
                         const Watchers& watchers, pb::Result& result) {
-  Fleet fleet(fleet_spec);
+  Fleet fleet(fleet_spec, interrupted);
   Session session(fleet, patience, result, watchers);
   const bool whole = run_steps(plan, session);
   const bool cut_short = !whole && interrupted();

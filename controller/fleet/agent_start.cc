@@ -1,0 +1,90 @@
+#include "controller/fleet/agent_start.h"
+
+#include <fmt/format.h>
+
+#include "common/launch_protocol.h"
+#include "common/text.h"
+#include "common/units.h"
+
+namespace lockstep {
+namespace {
+
+// The shell outlives the agent, to remove what was pushed, even when the connection has gone.
+constexpr std::string_view kScriptOpening = R"sh(
+pushed=
+trap 'status=$?; [ -z "$pushed" ] || rm -rf "$pushed"; say ended $status' EXIT
+trap : HUP INT TERM PIPE
+)sh";
+
+// Where a file system is mounted noexec, test -x is false.
+constexpr std::string_view kMakePushDirectory = R"sh(
+for place in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm "$HOME"; do
+  pushed=$(mktemp -d "$place/lockstep.push-XXXXXXXX" 2>/dev/null) || continue
+  agent=$pushed/lockstep-agent
+  true >"$agent" && chmod 700 "$agent" && [ -x "$agent" ] && break
+  rm -rf "$pushed"
+  pushed=
+done
+[ -n "$pushed" ] || { echo "no directory lets a program be written and run: set TMPDIR"; exit 1; }
+receive() {
+  say send
+  head -c "$2" >"$pushed/$1" && [ "$(wc -c <"$pushed/$1")" -eq "$2" ] || exit 1
+}
+)sh";
+
+std::string quoted_words(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += " " + shell_quote(word);
+  return text;
+}
+
+// Leaves the program's path in $agent.
+std::string script_to_find_agent(const AgentStart& start) {
+  if (start.pushed.empty()) {
+    return fmt::format(
+        "for agent in{} ''; do command -v \"$agent\" >/dev/null && break; done\n"
+        "[ -n \"$agent\" ] || {{ echo {}; exit 127; }}\n",
+        quoted_words(start.programs),
+        shell_quote(printable(start.programs.back()) + " is not on this host"));
+  }
+  std::string script(kMakePushDirectory);
+  for (const BundledFile& file : start.pushed) {
+    script += fmt::format("receive {} {}\n", shell_quote(file.name), file.content.size());
+  }
+  return script + "export LD_LIBRARY_PATH=\"$pushed\"\n";
+}
+
+std::string start_script(const AgentStart& start) {
+  const auto lifeline =
+      std::chrono::ceil<std::chrono::milliseconds>(std::min<Nanos>(start.lifeline, 24h));
+  std::vector<std::string> flags = {"--launched",  std::to_string(lifeline.count()),
+                                    "--listen",    start.listen.with_port(),
+                                    "--log-level", "off"};
+  for (const std::string& path : start.allowed) flags.push_back("--allow=" + path);
+  // The braces make the shell read all of this before it runs any. From then on we send only what
+  // has been asked for, so nothing that reads ahead can swallow another's input.
+  return fmt::format(
+      "{{\nsay() {{ echo \"{}$*\"; }}{}say identity \"$({})\"\n{}say key\n\"$agent\"{}\nexit\n}}\n",
+      kLaunchMarker, kScriptOpening, start.print_identity, script_to_find_agent(start),
+      quoted_words(flags));
+}
+
+}  // namespace
+
+std::vector<StartedAgent> start_agents(Launcher& launcher, const AgentStart& start) {
+  launcher.send(start_script(start));
+  const std::vector<std::string> identities = launcher.expect("identity");
+  for (const BundledFile& file : start.pushed) {
+    launcher.expect("send");
+    launcher.send(file.content);
+  }
+  launcher.expect("key");
+  launcher.send(start.key_pem + std::string(kEndOfLaunchKey));
+  std::vector<StartedAgent> agents;
+  for (const std::string& port : launcher.expect("port")) {
+    agents.push_back({identities[agents.size()], static_cast<uint16_t>(parse_count(port))});
+  }
+  return agents;
+}
+
+}  // namespace lockstep

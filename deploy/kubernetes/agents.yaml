@@ -1,0 +1,72 @@
+# One agent on each node, and a name that resolves to all of them. It needs the Secret
+# lockstep-agent-key and a ReadWriteMany claim lockstep-target; see docs/deployment.md.
+apiVersion: v1
+kind: Service
+metadata:
+  name: lockstep-agents
+spec:
+  clusterIP: None
+  # An agent that is not up must fail the run by name, not drop out of it unseen.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: lockstep-agent
+  ports:
+    - name: control
+      port: 7440
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: lockstep-agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lockstep-agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lockstep-agent
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 7440
+        runAsGroup: 7440
+        fsGroup: 7440
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: agent
+          image: lockstep:0.1.0
+          command: [lockstep-agent, --key, /keys/agent.pem, --allow, /target, --state-dir, /state]
+          ports:
+            - name: control
+              containerPort: 7440
+          readinessProbe:
+            tcpSocket:
+              port: control
+          # No limits: a throttled agent would measure its limit.
+          resources:
+            requests:
+              cpu: 100m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: key, mountPath: /keys, readOnly: true}
+            - {name: target, mountPath: /target}
+            - {name: state, mountPath: /state}
+      volumes:
+        - name: key
+          secret:
+            secretName: lockstep-agent-key
+            defaultMode: 0440
+        - name: target
+          persistentVolumeClaim:
+            claimName: lockstep-target
+        - name: state
+          emptyDir: {}

@@ -1,0 +1,49 @@
+# One run against the agents of agents.yaml. The result is the pod's log. It needs the Secret
+# lockstep-controller-key.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: lockstep-disk
+spec:
+  # A failed run is a result to read, not something to try until it passes.
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 7440
+        runAsGroup: 7440
+        fsGroup: 7440
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: lockstep:0.1.0
+          command:
+            - lockstep
+            - disk
+            - /target
+            - --hosts=dns:lockstep-agents:7440
+            - --key=/keys/controller.pem
+            - --json=-
+          resources:
+            requests:
+              cpu: 500m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: key, mountPath: /keys, readOnly: true}
+            - {name: home, mountPath: /tmp}
+      volumes:
+        - name: key
+          secret:
+            secretName: lockstep-controller-key
+            defaultMode: 0440
+        - name: home
+          emptyDir: {}

@@ -1,0 +1,158 @@
+"""Who may use an agent, what a host file does, and how a run survives its hosts."""
+
+import json
+import os
+import random
+import signal
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+import grpc
+import pytest
+from harness import LOCKSTEP, MIB, Agents, Keys, host_list, is_running, lockstep, start, wait_until
+from harness.processes import has_data, runners
+from harness.tripwire import Tripwire
+
+SMALL = ["--size", "1m"]
+ENDLESS = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"]
+RUN_METHOD = "/lockstep.pb.Agent/Run"
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
+
+
+def pem_parts(file: Path) -> list[bytes]:
+    """The private key, the certificate and the authority."""
+    return [b"-----BEGIN" + part for part in file.read_bytes().split(b"-----BEGIN")[1:]]
+
+
+def converse(channel: grpc.Channel, *messages: bytes) -> bytes:
+    with channel:
+        return b"".join(channel.stream_stream(RUN_METHOD)(iter(messages), timeout=30))
+
+
+def _threads(pid: int) -> int:
+    """A process keeps its files, and their locks, until its last thread has gone."""
+    with suppress(OSError):
+        return len(os.listdir(f"/proc/{pid}/task"))
+    return 0
+
+
+def hello(protocol: int, version: bytes) -> bytes:
+    fields = bytes([0x08, protocol, 0x12, len(version)]) + version
+    return bytes([0x0A, len(fields)]) + fields
+
+
+def test_only_this_clusters_controller_key_is_served(
+    agents: Agents, keys: Keys, tmp_path: Path, target: Path
+) -> None:
+    agent = agents.start(allow=target, key=keys.agent)
+    lockstep("keygen", tmp_path / "other", save=False)
+
+    def greet(key_file: Path | None) -> bytes:
+        identity = pem_parts(key_file)[:2] if key_file else []
+        credentials = grpc.ssl_channel_credentials(pem_parts(keys.agent)[2], *identity)
+        options = [*NO_PROXY, ("grpc.ssl_target_name_override", "lockstep-agent")]
+        return converse(grpc.secure_channel(agent.address, credentials, options), hello(99, b"9"))
+
+    assert greet(keys.controller)
+    for stranger in (None, keys.agent, tmp_path / "other/controller.pem"):
+        with pytest.raises(grpc.RpcError):
+            greet(stranger)
+    command = ["disk", target, *SMALL, "--hosts", agent.address]
+    assert "--key" in lockstep(*command, "--insecure", status=1).stderr
+    assert "key" in lockstep(*command, "--key", tmp_path / "other/controller.pem", status=1).stderr
+    lockstep(*command, "--key", keys.controller)
+
+
+def test_rubbish_leaves_the_agent_serving(agents: Agents, target: Path) -> None:
+    agent = agents.start(allow=target)
+    chance = random.Random(7)
+    for opening in (b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x16\x03\x01") * 5:
+        with socket.create_connection(("127.0.0.1", agent.port), 30) as peer, suppress(OSError):
+            peer.sendall(opening + chance.randbytes(chance.randrange(1, 70_000)))
+    malformed = [[chance.randbytes(200)], [b""], [hello(1, b"x"), b"\x2a\x00", b"\x22\x00", b"\xff"]]
+    for messages in [*malformed, [bytes(80 * MIB)]]:
+        with suppress(grpc.RpcError):
+            converse(grpc.insecure_channel(agent.address, NO_PROXY), *messages)
+    wait_until(lambda: agent.log.count("began") == agent.log.count("ended"), "the agent to be free")
+    lockstep("disk", target, *SMALL, "--hosts", agent.address, "--insecure")
+
+
+def test_a_version_mismatch_names_both_versions(agents: Agents) -> None:
+    refusal = converse(grpc.insecure_channel(agents.start().address, NO_PROXY), hello(99, b"9.8.7"))
+    assert b"9.8.7" in refusal
+    assert lockstep("--version", save=False).stdout.split()[-1].encode() in refusal
+
+
+def test_a_host_file_sets_each_hosts_directory_threads_and_labels(
+    agents: Agents, tmp_path: Path, target: Path
+) -> None:
+    own = tmp_path / "own place"
+    own.mkdir()
+    first, second = agents.start(allow=target), agents.start(allow=own)
+    hosts = tmp_path / "hosts"
+    text = f'\ufeff# ours\r\n{first.address}\r\n\r\n{second.address} dir="{own}" slots=3 rack=b\r\n'
+    hosts.write_bytes(text.encode())
+    outcome = lockstep("disk", target, *SMALL, "--no-stonewall", "--hostfile", hosts, "--insecure")
+    assert [len(host["workers"]) for host in outcome.result("disk.write")["hosts"]] == [1, 3]
+    assert outcome.json["hosts"][1]["labels"] == {"rack": "b"}
+
+
+def test_keep_going_marks_the_phase_and_measures_the_survivors(agents: Agents, target: Path) -> None:
+    victim, survivor = agents.start_many(2, allow=target)
+    tripwire = Tripwire(victim.port, ["Start"], victim.process.kill)
+    lost = f"127.0.0.1:{tripwire.port}"
+    hosts = ["--hosts", f"{lost},{survivor.address}", "--insecure"]
+    outcome = lockstep("disk", target, *SMALL, *hosts, "--keep-going", status=1)
+    assert outcome.result("disk.write").get("value") is None
+    assert outcome.result("disk.write")["lost_hosts"] == [lost]
+    assert [host["name"] for host in outcome.result("disk.read")["hosts"]] == [survivor.address]
+    wait_until(lambda: not list(target.iterdir()), "the files to go")
+
+
+def test_a_restarted_agent_clears_what_its_last_life_left(
+    agents: Agents, tmp_path: Path, target: Path
+) -> None:
+    state = tmp_path / "state"
+    state.mkdir()
+    (target / "mine").write_text("a user's file")
+    agent = agents.start("--state-dir", state, allow=target)
+    hosts = ["--hosts", host_list([agent]), "--insecure", "--json", tmp_path / "result.json"]
+    with start(LOCKSTEP, "disk", target, *ENDLESS, *hosts) as controller:
+        wait_until(lambda: has_data(target), "the run to begin")
+        agents.start("--state-dir", state, allow=target)
+        assert has_data(target), "a neighbour that starts must leave a live run alone"
+
+        # As in a power cut, nothing gets the chance to clear up.
+        [runner] = runners(target)
+        agent.process.send_signal(signal.SIGSTOP)
+        os.waitpid(agent.process.pid, os.WUNTRACED)
+        os.kill(runner, signal.SIGKILL)
+        agent.process.kill()
+        assert controller.wait(30) == 1
+    assert json.loads((tmp_path / "result.json").read_text())["status"] == "failed"
+    wait_until(lambda: not is_running(runner) and _threads(runner) <= 1, "the runner to end")
+    assert has_data(target)
+
+    agents.start("--state-dir", state, allow=target)
+    wait_until(lambda: not list(state.iterdir()), "the journal to go")
+    assert [file.name for file in target.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--launch", "ssh"], "--hosts"),
+        (["--launch", "ssh", "--hosts", "a", "--ssh-command", "/nowhere/ssh"], "--ssh-command"),
+        (["--launch", "ssh", "--hosts", "a", "--ssh-command", "false 'x"], "open quote"),
+        (["--launch", "ssh", "--hosts=-oProxyCommand=x", "--ssh-command", "false"], "not a host"),
+        (["--launch", "slurm"], "salloc"),
+        (["--launch", "ssh", "--local", "2"], "--local"),
+        (["--push"], "--launch"),
+    ],
+)
+def test_a_wrong_launch_says_why(
+    flags: list[str], cause: str, target: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
+    assert cause in lockstep("disk", target, *SMALL, *flags, status=2).stderr

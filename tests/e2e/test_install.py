@@ -1,0 +1,48 @@
+"""What is installed beside the programs: the unit, the manual pages, completion and the .deb."""
+
+from pathlib import Path
+
+import pytest
+from harness import BIN, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The /usr of the unpacked Debian package."""
+    work = tmp_path_factory.mktemp("package")
+    run("cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", work, timeout=110)
+    run("dpkg-deb", "--extract", next(work.glob("lockstep_*.deb")), work / "root")
+    return work / "root/usr"
+
+
+def test_the_packaged_programs_run_away_from_the_checkout(prefix: Path, target: Path) -> None:
+    command = [prefix / "bin/lockstep", "disk", ".", "--local", 2, "--size", "1m"]
+    assert "read" in run(*command, cwd=target).stdout
+
+
+def test_systemd_accepts_the_unit(prefix: Path, tmp_path: Path) -> None:
+    unit = tmp_path / "lockstep-agent.service"
+    text = (prefix / "lib/systemd/system" / unit.name).read_text()
+    unit.write_text(text.replace("ExecStart=", f"ExecStart={prefix}/bin/"))
+    assert unit.name not in run("systemd-analyze", "verify", "--man=no", unit).stderr
+    run("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
+
+
+@pytest.mark.parametrize(("page", "option"), [("lockstep", "--block"), ("lockstep-agent", "--allow")])
+def test_the_manual_pages_hold_the_options(prefix: Path, page: str, option: str) -> None:
+    file = prefix / f"share/man/man1/{page}.1.gz"
+    shown = run("man", "--warnings", "--local-file", file, env={"LC_ALL": "C", "MANWIDTH": 120})
+    assert option in shown.stdout
+    assert "troff" not in shown.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "completion"),
+    [("lockstep di", "disk"), ("lockstep disk --lau", "--launch"), ("lockstep-agent --al", "--allow")],
+)
+def test_bash_completes_commands_and_options(prefix: Path, line: str, completion: str) -> None:
+    script = """source "$0/share/bash-completion/completions/$1"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _lockstep "$0/bin/$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}" """
+    assert run("bash", "-c", script, prefix, *line.split()).stdout.split() == [completion]
