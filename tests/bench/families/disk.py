@@ -1,6 +1,7 @@
 """Disk tests beside fio and a bare loop of system calls."""
 
 import json
+import mmap
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -85,18 +86,30 @@ def uring_reads(bench: Bench) -> Iterator[Comparison]:
     yield cached_reads(bench, work, "uring", 4096, 1.25, 0.93)
 
 
+def touch_free_memory() -> None:
+    """A virtual machine hands idle memory back, and whoever uses it next pays to fetch it."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+    mmap.mmap(-1, 1280 * MIB, flags=flags).close()
+
+
 @case("disk.tmpfs", needs=["fio", "g++"])
 def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
     directory = bench.directory(Path("/dev/shm"))
     path = directory / "data"
     bare = bench.compile("file_loop.cc", "-luring")
 
+    def with_lockstep() -> float:
+        touch_free_memory()
+        return bench.value("disk", directory, "--tests", "write", "--size", "1g")
+
     def with_fio() -> float:
+        touch_free_memory()
         # By default fio allocates every page before its clock starts.
         flags = "--rw=write --bs=1m --size=1g --refill_buffers --fallocate=none --unlink=1"
         return float(fio(bench, f"--filename={path}", *flags.split())["write"]["bw_bytes"])
 
     def with_bare_loop() -> float:
+        touch_free_memory()
         rate = float(bench.run(bare, "write", path, MIB, 0).stdout) * MIB
         path.unlink()
         return rate
@@ -104,7 +117,7 @@ def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
     yield Comparison(
         "1 MiB writes of unique data to tmpfs",
         "B/s",
-        lambda: bench.value("disk", directory, "--tests", "write", "--size", "1g"),
+        with_lockstep,
         [
             Peer("fio, `refill_buffers`", with_fio, at_least(1.1)),
             Peer("bare loop, one constant buffer", with_bare_loop, at_least(0.9)),
