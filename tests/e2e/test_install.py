@@ -38,7 +38,7 @@ def test_the_manual_pages_hold_the_options(prefix: Path, page: str, option: str)
 
 @pytest.mark.parametrize(
     ("line", "completion"),
-    [("lockstep di", "disk"), ("lockstep disk --lau", "--launch"), ("lockstep-agent --al", "--allow")],
+    [("lockstep di", "disk"), ("lockstep disk --lau", "--launch"), ("lockstep-agent --lis", "--listen")],
 )
 def test_bash_completes_commands_and_options(prefix: Path, line: str, completion: str) -> None:
     script = """source "$0/share/bash-completion/completions/$1"

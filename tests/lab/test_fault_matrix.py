@@ -1,6 +1,7 @@
 """Kills, freezes and cuts off each side of a run, in each stage of its second phase."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -30,7 +31,7 @@ class Trial:
     """One run on two agents, of which the first is reached through a tripwire."""
 
     def __init__(self, folder: Path, agents: Agents, side: str, fault: str, stage: str) -> None:
-        self.side, self.fault = side, fault
+        self.side, self.fault, self.stage = side, fault, stage
         self.target, self.result_file = folder / "target", folder / "result.json"
         self.target.mkdir()
         self.agents: list[Agent] = agents.start_many(2, allow=self.target)
@@ -51,8 +52,12 @@ class Trial:
             rules = f"tcp dport {{ {ports} }} drop; tcp sport {{ {ports} }} drop;"
             chain = f"chain input {{ type filter hook input priority 0; {rules} }}"
             run("nft", f"table ip cut{self.tripwire.port} {{ {chain}; }}")
+        elif self.fault == "kill":
+            self.victim.kill()
         else:
-            self.victim.send_signal(signal.SIGKILL if self.fault == "kill" else signal.SIGSTOP)
+            self.victim.send_signal(signal.SIGSTOP)
+            # Its other threads run on until one of them has taken the signal.
+            os.waitid(os.P_PID, self.victim.pid, os.WSTOPPED | os.WNOWAIT)
         self.struck_at = time.monotonic()
 
     def mend(self) -> None:
@@ -91,9 +96,13 @@ class Trial:
         if (self.side, self.fault) == ("controller", "kill"):
             assert result["status"] == "running"
             return
-        assert (status, result["status"]) == (1, "failed")
         values = {phase["test"]: phase.get("value") for phase in result["results"]}
         assert values["disk.write"] > 0
+        if (self.side, self.fault, self.stage) == ("controller", "stop", "collect"):
+            # The last records may have been waiting for it when it woke.
+            assert (status, result["status"]) in [(0, "ok"), (1, "failed")]
+            return
+        assert (status, result["status"]) == (1, "failed")
         assert values.get("disk.read") is None
         if self.side == "agent":
             assert [error["host"] for error in result["errors"]] == [self.name]
@@ -118,3 +127,16 @@ def test_every_stage_ends_in_time_and_leaves_nothing(fault: str, tmp_path: Path)
     cases = [(side, stage) for side in ("agent", "controller") for stage in STAGES]
     with ThreadPoolExecutor(len(cases)) as pool:
         list(pool.map(play, cases))
+
+
+@pytest.mark.rig("with-private-network")
+def test_a_dns_entry_takes_every_address_of_the_name(
+    agents: Agents, tmp_path: Path, target: Path
+) -> None:
+    addresses = ["127.0.0.2", "127.0.0.3"]
+    (tmp_path / "hosts").write_text("".join(f"{address} nl-agents\n" for address in addresses))
+    run("mount", "--bind", tmp_path / "hosts", "/etc/hosts")
+    for address in addresses:
+        agents.start(allow=target, listen=f"{address}:7000")
+    outcome = lockstep("disk", target, "--size", "1m", "--hosts", "dns:nl-agents:7000", "--insecure")
+    assert [host["name"] for host in outcome.json["hosts"]] == [f"{a}:7000" for a in addresses]
