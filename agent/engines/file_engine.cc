@@ -9,7 +9,8 @@ namespace lockstep {
 
 std::unique_ptr<Engine> make_file_engine(OpenFile file) {
   static const std::map<std::string, std::unique_ptr<Engine> (*)(OpenFile)> kEngines = {
-      {"psync", make_psync_engine},
+      {"psync", make_psync_engine}, {"sync", make_sync_engine}, {"vector", make_vector_engine},
+      {"stdio", make_stdio_engine}, {"mmap", make_mmap_engine}, {"posixaio", make_posix_aio_engine},
       {"uring", make_uring_engine},
   };
   const auto engine = kEngines.find(file.job.engine());

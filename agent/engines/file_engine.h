@@ -66,6 +66,11 @@ class FileEngine : public Engine {
 std::unique_ptr<Engine> make_file_engine(OpenFile file);
 
 std::unique_ptr<Engine> make_psync_engine(OpenFile file);
+std::unique_ptr<Engine> make_sync_engine(OpenFile file);
+std::unique_ptr<Engine> make_vector_engine(OpenFile file);
+std::unique_ptr<Engine> make_stdio_engine(OpenFile file);
+std::unique_ptr<Engine> make_mmap_engine(OpenFile file);
+std::unique_ptr<Engine> make_posix_aio_engine(OpenFile file);
 std::unique_ptr<Engine> make_uring_engine(OpenFile file);
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "agent/volumes/mounted_volume.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 #include "agent/probes/memory.h"
 #include "agent/probes/mountstats.h"
 #include "agent/runner/workload.h"
+#include "agent/volumes/directory.h"
 #include "agent/volumes/mounted_metadata.h"
 #include "agent/volumes/named_file.h"
 #include "agent/volumes/scratch.h"
@@ -104,6 +106,10 @@ pb::TargetFacts MountedVolume::inspect() {
   const bool remote =
       mount_.source.find(":/") != std::string::npos || mount_.source.starts_with("//");
   facts.set_space_id(remote ? mount_.source : fmt::format("{}/{}", machine_id(), device_));
+  if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
+    facts.set_file_bytes(
+        checked(::lseek(open_users_file().get(), 0, SEEK_END), "examine", target_));
+  }
   return facts;
 }
 
@@ -115,11 +121,40 @@ void MountedVolume::remove_scratch(const std::string& name) {
   Scratch(place_.get(), target_, name, context_).remove();
 }
 
+pb::Cleaned MountedVolume::clean(const std::string& only) {
+  if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
+    throw os_error("clean", target_, ENOTDIR).as_bad_input();
+  }
+  pb::Cleaned cleaned;
+  for_each_entry(place_.get(), target_, [&](const std::string& name, unsigned char type) {
+    if (type != DT_DIR || !name.starts_with(kScratchPrefix) || (!only.empty() && name != only))
+      return;
+    Scratch scratch(place_.get(), target_, name, context_);
+    if (!scratch.exists()) return;
+    if (scratch.is_in_use()) {
+      cleaned.add_in_use(name);
+      return;
+    }
+    scratch.remove();
+    *(scratch.exists() ? cleaned.add_shared_with_user() : cleaned.add_removed()) = name;
+  });
+  return cleaned;
+}
+
+Descriptor MountedVolume::open_users_file() const {
+  const mode_t mode = status_of_file(place_.get(), target_).st_mode;
+  if (!S_ISREG(mode) && !S_ISBLK(mode)) {
+    throw bad_input(target_ + " is not a directory, a file or a block device; give one of those");
+  }
+  return context_.permissions().open(target_, O_RDONLY | O_NONBLOCK);
+}
+
 Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
   const pb::DiskFile& file = request.file;
   const std::string path = path_of(file);
   const int flags = open_flags(request);
-  if (file.scratch().empty() && !file.name().empty()) {
+  if (file.name().empty() && !request.writable) return open_users_file();
+  if (file.scratch().empty()) {
     return open_named_file(place_.get(), file, flags, request.fresh, context_);
   }
   require_plain_name(file.name());

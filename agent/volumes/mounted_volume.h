@@ -3,6 +3,7 @@
 #include "agent/probes/mounts.h"
 #include "agent/volumes/volume.h"
 #include "common/descriptor.h"
+#include "proto/kept.pb.h"
 
 namespace lockstep {
 
@@ -19,7 +20,11 @@ class MountedVolume final : public Volume {
                                           const std::string& directory) override;
   std::vector<pb::Counter> read_counters() override;
 
+  // See CleanTarget in kept.proto.
+  pb::Cleaned clean(const std::string& only);
+
  private:
+  Descriptor open_users_file() const;
   Descriptor open_descriptor(const FileRequest& request) const;
 
   std::string target_;

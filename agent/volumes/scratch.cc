@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "agent/volumes/directory.h"
 #include "common/error.h"
@@ -53,6 +54,9 @@ Scratch::Scratch(int parent, const std::string& parent_path, const std::string& 
 void Scratch::make(bool keep) {
   if (::mkdirat(parent_, name_.c_str(), 0777) < 0) {
     if (errno != EEXIST || !keep) throw os_error("create", path_).as_bad_input();
+    // Another agent may have just made it, and not yet its marker.
+    const Instant deadline = monotonic_now() + 1s;
+    while (!exists() && monotonic_now() < deadline) std::this_thread::sleep_for(5ms);
     hold(open().get());
     return;
   }
@@ -96,6 +100,13 @@ Descriptor Scratch::open() const {
   return directory;
 }
 
+bool Scratch::is_in_use() const {
+  // NFS grants an exclusive lock only on a file that is open for writing.
+  const Descriptor marker(::openat(open().get(), kScratchMarker, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+  if (!marker) throw os_error("open the marker in", path_);
+  return ::flock(marker.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 void Scratch::remove() {
   {
     auto& held = context_.state<HeldMarkers>();
@@ -107,8 +118,12 @@ void Scratch::remove() {
   // A listing may miss entries that are removed or renamed under it, so the second pass decides.
   remove_own_entries(directory.get(), path_, context_);
   if (!remove_own_entries(directory.get(), path_, context_)) {
-    throw failure(fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_));
+    throw failure(
+        fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_));
   }
+  size_t entries = 0;
+  for_each_entry(directory.get(), path_, [&](const std::string&, unsigned char) { ++entries; });
+  if (entries > 1) return;
   ::unlinkat(directory.get(), kScratchMarker, 0);
   if (::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR) < 0 && errno != ENOTEMPTY &&
       errno != ENOENT) {

@@ -20,7 +20,11 @@ class Scratch {
   void make(bool keep);
   // Throws unless the directory is there and is Lockstep's.
   Descriptor open() const;
+  // The directory and its marker stay if a user has put something there.
   void remove();
+
+  bool exists() const { return static_cast<bool>(open_if_ours()); }
+  bool is_in_use() const;
 
   const std::string& path() const { return path_; }
 

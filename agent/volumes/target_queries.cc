@@ -2,6 +2,7 @@
 
 #include <google/protobuf/empty.pb.h>
 
+#include "agent/volumes/kept_files.h"
 #include "agent/volumes/volume.h"
 
 namespace lockstep {
@@ -41,7 +42,10 @@ Empty remove_scratch(const pb::RemoveScratch& query, RunContext& context) {
 }  // namespace
 
 Handlers target_handlers() {
-  return {query_handler(inspect_target), query_handler(make_scratch), query_handler(remove_scratch)};
+  Handlers handlers = kept_file_handlers();
+  handlers.insert(handlers.end(), {query_handler(inspect_target), query_handler(make_scratch),
+                                   query_handler(remove_scratch)});
+  return handlers;
 }
 
 }  // namespace lockstep

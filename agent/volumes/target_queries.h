@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-// The queries of target.proto.
+// The queries of target.proto and kept.proto.
 Handlers target_handlers();
 
 }  // namespace lockstep

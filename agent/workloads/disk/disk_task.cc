@@ -1,5 +1,7 @@
 #include "agent/workloads/disk/disk_task.h"
 
+#include "agent/engines/null.h"
+#include "agent/engines/transfer.h"
 #include "agent/runner/cpu_cache.h"
 #include "agent/runner/pacing.h"
 #include "common/random.h"
@@ -19,13 +21,6 @@ uint64_t slot_bytes(const Job& job) {
 
 bool writes_file(const Job& job) {
   return job.access() == Job::WRITE || job.access() == Job::MIXED;
-}
-
-void transfer_one(Engine& engine, Operation operation) {
-  Operation* done = nullptr;
-  if (engine.submit(operation)) return;
-  while (engine.reap({&done, 1}, Instant::max()) == 0) {
-  }
 }
 
 }  // namespace
@@ -70,6 +65,10 @@ DiskTask::DiskTask(const Job& job, Volume& volume, Worker& worker, DiskOutcome& 
 }
 
 void DiskTask::open_files(bool fresh) {
+  if (job_.engine() == "null") {
+    engine_ = make_null_engine();
+    return;
+  }
   engine_ =
       volume_.open({job_, file_, writes_file(job_), fresh && writes_file(job_), buffer_.bytes()});
   if (job_.access() != Job::COPY) return;

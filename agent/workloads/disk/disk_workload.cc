@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
+#include "agent/runner/placement.h"
 #include "agent/workloads/disk/disk_task.h"
 #include "common/limits.h"
 
@@ -37,12 +39,19 @@ class DiskWorkload final : public Workload {
       std::unique_ptr<Volume>& volume = volumes_[file.target()];
       if (!volume) volume = open_volume(file.target(), context);
     }
+    std::ranges::for_each(job_.cpus(), require_cpu);
+    std::ranges::for_each(job_.numa_nodes(), require_numa_node);
+    if (job_.drop_caches()) drop_system_caches();
   }
 
   size_t worker_count() const override { return outcomes_.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
-    const pb::DiskFile& file = job_.files(static_cast<int>(worker.index()));
+    const auto index = static_cast<int>(worker.index());
+    if (!job_.cpus().empty()) bind_to_cpu(job_.cpus(index % job_.cpus_size()));
+    if (!job_.numa_nodes().empty())
+      bind_to_numa_node(job_.numa_nodes(index % job_.numa_nodes_size()));
+    const pb::DiskFile& file = job_.files(index);
     return std::make_unique<DiskTask>(file.only_read() ? reading_job_ : job_,
                                       *volumes_.at(file.target()), worker,
                                       outcomes_[worker.index()]);

@@ -1,0 +1,94 @@
+#include <aio.h>
+#include <fcntl.h>
+
+#include <mutex>
+#include <vector>
+
+#include "agent/engines/file_engine.h"
+#include "common/error.h"
+
+namespace lockstep {
+namespace {
+
+// glibc serves the requests on one descriptor in turn, with at most 20 threads in all. To really
+// hold the depth, each slot has a descriptor of its own, and the limit on threads is lifted.
+class PosixAioEngine final : public FileEngine {
+ public:
+  explicit PosixAioEngine(OpenFile opened)
+      : FileEngine(std::move(opened)), slots_(file().job.depth()), in_flight_(slots_.size()) {
+    static std::once_flag once;
+    std::call_once(once, [] {
+      const aioinit pool{.aio_threads = 1 << 20, .aio_num = 64, .aio_idle_time = 1};
+      ::aio_init(&pool);
+    });
+    for (Slot& slot : slots_) {
+      slot.descriptor = Descriptor(checked(::fcntl(fd(), F_DUPFD_CLOEXEC, 0), "open", file().path));
+    }
+  }
+  PosixAioEngine(const PosixAioEngine&) = delete;
+  PosixAioEngine& operator=(const PosixAioEngine&) = delete;
+  ~PosixAioEngine() override {
+    // After a failure, glibc's threads may still be using the requests and their buffers.
+    for (const aiocb* request : in_flight_) {
+      while (request != nullptr && ::aio_error(request) == EINPROGRESS)
+        ::aio_suspend(&request, 1, nullptr);
+    }
+  }
+
+  bool submit(Operation& operation) override {
+    Slot& slot = slots_[operation.slot];
+    slot.operation = &operation;
+    aiocb& request = slot.request = {};
+    request.aio_fildes = slot.descriptor.get();
+    request.aio_buf = operation.buffer;
+    request.aio_nbytes = operation.length;
+    request.aio_offset = static_cast<off_t>(operation.offset);
+    request.aio_sigevent.sigev_notify = SIGEV_NONE;
+    if ((operation.write ? ::aio_write(&request) : ::aio_read(&request)) < 0)
+      fail(operation, -errno);
+    in_flight_[operation.slot] = &request;
+    return false;
+  }
+
+  size_t reap(std::span<Operation*> done, Instant until) override {
+    const int64_t left_ns = std::clamp<Nanos>(until - monotonic_now(), 0ns, 1s).count();
+    const timespec limit{.tv_sec = left_ns / 1'000'000'000, .tv_nsec = left_ns % 1'000'000'000};
+    ::aio_suspend(in_flight_.data(), static_cast<int>(in_flight_.size()), &limit);
+    size_t count = 0;
+    for (size_t index = 0; index < slots_.size(); ++index) {
+      Slot& slot = slots_[index];
+      const int error = in_flight_[index] == nullptr ? EINPROGRESS : ::aio_error(&slot.request);
+      if (error == EINPROGRESS) continue;
+      in_flight_[index] = nullptr;
+      const ssize_t moved = ::aio_return(&slot.request);
+      if (moved <= 0) fail(*slot.operation, -error);
+      transfer_positioned(*slot.operation, moved);
+      done[count++] = slot.operation;
+    }
+    return count;
+  }
+
+  void close() override {
+    for (Slot& slot : slots_) slot.descriptor.reset();
+    FileEngine::close();
+  }
+
+ private:
+  struct Slot {
+    Descriptor descriptor;
+    aiocb request{};
+    Operation* operation = nullptr;
+  };
+
+  std::vector<Slot> slots_;
+  // By slot, and null where it is idle, as aio_suspend wants it.
+  std::vector<const aiocb*> in_flight_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_posix_aio_engine(OpenFile file) {
+  return std::make_unique<PosixAioEngine>(std::move(file));
+}
+
+}  // namespace lockstep

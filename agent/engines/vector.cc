@@ -1,0 +1,44 @@
+#include <sys/uio.h>
+
+#include <array>
+
+#include "agent/engines/file_engine.h"
+
+namespace lockstep {
+namespace {
+
+// preadv and pwritev, with each block in up to 16 pieces of whole pages.
+class VectorEngine final : public FileEngine {
+ public:
+  using FileEngine::FileEngine;
+
+  bool submit(Operation& operation) override {
+    transfer_all(operation, [&](std::byte* buffer, size_t length, off_t offset) {
+      const int count = cut_into_pieces(buffer, length);
+      return operation.write ? ::pwritev(fd(), pieces_.data(), count, offset)
+                             : ::preadv(fd(), pieces_.data(), count, offset);
+    });
+    return true;
+  }
+
+ private:
+  int cut_into_pieces(std::byte* buffer, size_t length) {
+    constexpr size_t kPage = 4096;
+    const size_t piece = (((length - 1) / (pieces_.size() * kPage)) + 1) * kPage;
+    int count = 0;
+    for (size_t at = 0; at < length; at += piece) {
+      pieces_.at(count++) = {buffer + at, std::min(piece, length - at)};
+    }
+    return count;
+  }
+
+  std::array<iovec, 16> pieces_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_vector_engine(OpenFile file) {
+  return std::make_unique<VectorEngine>(std::move(file));
+}
+
+}  // namespace lockstep

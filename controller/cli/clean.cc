@@ -1,0 +1,73 @@
+#include "controller/cli/clean.h"
+
+#include <fmt/format.h>
+
+#include "common/scratch_names.h"
+#include "controller/plan/disk/file_set.h"
+#include "controller/plan/fleet_options.h"
+#include "controller/report/summary.h"
+#include "controller/session/execute.h"
+#include "proto/kept.pb.h"
+
+namespace lockstep {
+namespace {
+
+// One host after another, since on a shared target each would take another's lock for a run's.
+void clean_hosts(Session& session, const std::string& target, const std::string& only) {
+  std::map<std::string, std::vector<std::string>> hosts_by_line;
+  for (const size_t host : session.live_hosts()) {
+    const HostSpec& spec = session.hosts()[host];
+    pb::CleanTarget query;
+    query.set_target(spec.directory.empty() ? target : spec.directory);
+    query.set_name(only);
+    for (const auto& [from, answer] : session.ask("cleaning", {host}, query)) {
+      const auto cleaned = unpack<pb::Cleaned>(answer);
+      const auto tell = [&](const auto& names, const char* what) {
+        for (const std::string& name : names) {
+          hosts_by_line[fmt::format("{}/{}: {}", query.target(), name, what)].push_back(spec.name);
+        }
+      };
+      tell(cleaned.removed(), "removed");
+      tell(cleaned.in_use(), "left alone, since a run is using it");
+      tell(cleaned.shared_with_user(), "emptied of Lockstep's files; the others stay");
+    }
+  }
+  for (const auto& [line, hosts] : hosts_by_line) {
+    print_out(printable(session.hosts().size() > 1 ? name_some(hosts) + ": " + line : line) + "\n");
+  }
+  if (hosts_by_line.empty()) print_out("Nothing of Lockstep's is there.\n");
+}
+
+ExitStatus run_clean(const Settings& settings) {
+  const std::string target = absolute_target(settings.arguments[0]);
+  std::string only = settings.text("only");
+  if (!only.empty() && !only.starts_with(kScratchPrefix)) only = kept_directory(only);
+  FleetSpec fleet = read_fleet_spec(settings, 1);
+  fleet.allowed.push_back(target);
+  const Plan plan = {{.run = [&](Session& session) { clean_hosts(session, target, only); }}};
+  pb::Result result;
+  const ExitStatus status = execute(
+      plan, fleet, read_patience(settings),
+      {.on_activity = [](const Activity&) {}, .on_result = [](const pb::Result&) {}}, result);
+  print_err(render_errors(result));
+  return status;
+}
+
+}  // namespace
+
+Command clean_command() {
+  return {.name = "clean",
+          .summary = "Remove kept and left-over test files, and nothing else",
+          .arguments = "TARGET",
+          .least_arguments = 1,
+          .most_arguments = 1,
+          .options = Options{{.name = "only",
+                              .group = "Files",
+                              .help = "Only the files kept under this name",
+                              .placeholder = "NAME"}} +
+                     fleet_options(),
+          .examples = {"lockstep clean /mnt/data", "lockstep clean /mnt/data --only baseline"},
+          .run = run_clean};
+}
+
+}  // namespace lockstep
