@@ -80,7 +80,7 @@ class UringEngine final : public FileEngine {
       if (result == -EINVAL) result = io_uring_queue_init(file().job.depth(), &ring_, mode);
     }
     if (result == -EPERM || result == -ENOSYS || result == -EACCES) {
-      throw failure(fmt::format(
+      throw bad_input(fmt::format(
           "io_uring is forbidden or missing here ({}); allow it in the seccomp profile and in "
           "sysctl kernel.io_uring_disabled, or use --engine psync",
           std::generic_category().message(-result)));
