@@ -1,0 +1,10 @@
+#pragma once
+
+#include "controller/cli/command.h"
+
+namespace lockstep {
+
+// lockstep run PLAN
+Command plan_command();
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "controller/cli/command.h"
+
+namespace lockstep {
+
+// The commands that read saved results.
+Command report_command();
+Command compare_command();
+Command runs_command();
+
+}  // namespace lockstep

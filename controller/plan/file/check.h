@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "controller/plan/file/document.h"
+#include "controller/plan/plan.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// One condition that every measurement it selects must meet.
+struct Check {
+  enum class Kind : uint8_t { kAtLeast, kAtMost, kLatencyAtMost, kHostShare, kNoFindings };
+
+  // A test, a family, or empty for all.
+  std::string test;
+  // Parameters and their values, as the user wrote them.
+  std::map<std::string, std::string> where;
+  Kind kind = Kind::kNoFindings;
+  // In `unit`; for kHostShare, a share of the median host.
+  double limit = 0;
+  std::string unit;
+  // For kLatencyAtMost: "p99".
+  std::string statistic;
+};
+
+// One [[check]] entry gives a Check for each of its conditions. Throws a mistake_at.
+std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan);
+
+// A check passes only on figures that exist and did not come from a cache.
+pb::Verdict judge(const Check& check, const pb::Result& result);
+
+}  // namespace lockstep

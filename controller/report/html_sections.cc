@@ -1,0 +1,156 @@
+#include "controller/report/html_sections.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/report/html_text.h"
+#include "controller/report/params.h"
+#include "controller/report/run_facts.h"
+#include "controller/report/summary.h"
+
+namespace lockstep {
+namespace {
+
+// A sweep can repeat one finding a thousand times; each test's table still has every code.
+constexpr size_t kMostNoticesOfOneCode = 3;
+constexpr size_t kMostCasesOnCards = 3;
+
+// A figure with no findings comes before any that has some.
+const pb::Measurement& best_measurement(const Measurements& group) {
+  return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
+    return std::tuple(m->has_value(), m->findings().empty(), lower_is_better(*m) ? -m->value() : m->value());
+  });
+}
+
+std::string headline_card(size_t section, const pb::Measurement& m, const std::string& caption) {
+  return fmt::format(R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
+                     html_element("span", "", m.test()),
+                     html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
+                     html_element("span", "faint", caption),
+                     html_element("span", "doubt", join(finding_codes(m), ", ")));
+}
+
+std::string headline_cards(const std::vector<Measurements>& groups) {
+  std::string cards;
+  for (size_t section = 0; section < groups.size(); ++section) {
+    const auto& all = groups[section];
+    const std::vector<std::string> varying = varying_params(all);
+    if (all.size() > kMostCasesOnCards) {
+      const pb::Measurement& best = best_measurement(groups[section]);
+      cards += headline_card(section, best, fmt::format("best of {}: {}", all.size(), describe_params(best, varying)));
+      continue;
+    }
+    for (const pb::Measurement* m : all) {
+      const bool alone = varying.empty() && m->has_latency_ns();
+      cards += headline_card(section, *m, alone ? "p99 " + format_ns(m->latency_ns().p99()) : describe_params(*m, varying));
+    }
+  }
+  return R"(<div class="cards">)" + cards + "</div>\n";
+}
+
+std::string finding_notices(const Measurements& group) {
+  const std::vector<std::string> varying = varying_params(group);
+  std::map<std::string, size_t> counts;
+  std::string markup;
+  for (const pb::Measurement* m : group) {
+    for (const pb::Finding& finding : m->findings()) {
+      if (++counts[finding.code()] > kMostNoticesOfOneCode) continue;
+      const std::string where = varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
+      markup += fmt::format("<p class=\"notice doubt\">{} {}</p>\n", html_element("b", "", finding.code()),
+                            escape_html(group[0]->test() + where + ": " + finding.message()));
+    }
+  }
+  for (const auto& [code, count] : counts) {
+    if (count <= kMostNoticesOfOneCode) continue;
+    markup += html_element("p", "faint", fmt::format("{} has {} more like '{}'; its table marks them.",
+                                                     group[0]->test(), count - kMostNoticesOfOneCode, code));
+  }
+  return markup;
+}
+
+std::string inventory_text(const std::map<std::string, std::vector<std::string>>& hosts_by_value) {
+  if (hosts_by_value.size() == 1) return hosts_by_value.begin()->first;
+  std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts_by_value.begin(), hosts_by_value.end());
+  std::ranges::stable_sort(rarest_first, {}, [](const auto& entry) { return entry.second.size(); });
+  std::vector<std::string> parts;
+  parts.reserve(rarest_first.size());
+  for (const auto& [value, hosts] : rarest_first) parts.push_back(value + " (" + name_some(hosts) + ")");
+  return name_some(parts);
+}
+
+}  // namespace
+
+std::string html_overview(const pb::Result& result, const std::vector<Measurements>& groups) {
+  std::string markup;
+  if (result.status() != "ok") {
+    markup += html_element("p", "notice bad", fmt::format("This run is incomplete: its status is '{}'.", result.status()));
+  }
+  for (const pb::RunError& error : result.errors()) markup += html_element("p", "notice bad", error_text(error));
+  markup += headline_cards(groups);
+
+  std::vector<HtmlRow> verdicts;
+  for (const pb::Verdict& verdict : result.checks()) {
+    const HtmlCell word = verdict.passed() ? HtmlCell{"pass", "good"} : HtmlCell{"FAIL", "bad"};
+    verdicts.push_back({{word, {verdict.check()}, {verdict.detail()}}});
+  }
+  markup += html_section("Checks", html_table({"verdict", "check", "found"}, verdicts));
+
+  std::string findings;
+  for (const Measurements& group : groups) findings += finding_notices(group);
+  markup += html_section("Findings", findings);
+  if (findings.empty() && !groups.empty()) markup += html_element("p", "good", "No findings.");
+  for (const std::string& note : result.notes()) markup += html_element("p", "faint", note);
+  return markup;
+}
+
+std::string html_figures(const Measurements& group) {
+  const std::vector<std::string> varying = varying_params(group);
+  std::vector<std::string> headers = varying;
+  headers.insert(headers.end(), {"figure", "spread", "operations", "p50", "p99", "max", ""});
+  std::vector<HtmlRow> rows;
+  for (const pb::Measurement* m : group) {
+    std::vector<HtmlCell>& cells = rows.emplace_back().cells;
+    for (const std::string& name : varying) {
+      cells.push_back({m->params().contains(name) ? format_param(name, m->params().at(name)) : ""});
+    }
+    cells.push_back({format_headline(*m), "number"});
+    cells.push_back({m->has_repeats() ? format_share(m->repeats().spread()) : "", "number"});
+    cells.push_back({m->has_ops_per_s() ? format_value(m->ops_per_s(), "op/s") : "", "number"});
+    for (const double ns : {m->latency_ns().p50(), m->latency_ns().p99(), m->latency_ns().max()}) {
+      cells.push_back({m->has_latency_ns() ? format_ns(ns) : "", "number"});
+    }
+    std::vector<std::string> remarks = finding_codes(*m);
+    remarks.insert(remarks.end(), m->marks().begin(), m->marks().end());
+    cells.push_back({join(remarks, ", "), m->findings().empty() ? "" : "doubt"});
+  }
+  for (auto column = std::ssize(headers) - 1; column >= 0; --column) {
+    if (std::ranges::any_of(rows, [&](const HtmlRow& row) { return !row.cells[column].text.empty(); })) continue;
+    headers.erase(headers.begin() + column);
+    for (HtmlRow& row : rows) row.cells.erase(row.cells.begin() + column);
+  }
+  return html_table(headers, rows);
+}
+
+std::string html_inventory(const pb::Result& result) {
+  std::vector<std::string> names;
+  for (const pb::HostInfo& host : result.hosts()) names.push_back(host.name());
+  std::vector<HtmlRow> rows;
+  for (const auto& [fact, by_host] : inventory_of(result)) {
+    std::map<std::string, std::vector<std::string>> hosts_by_value;
+    for (const pb::HostInfo& host : result.hosts()) {
+      const auto found = by_host.find(host.name());
+      if (found != by_host.end()) hosts_by_value[found->second].push_back(host.name());
+      if (found == by_host.end() && host.took_part()) hosts_by_value["none"].push_back(host.name());
+    }
+    const bool differs = hosts_by_value.size() > 1 && fact != "host.name";
+    rows.push_back({{{fact, "faint"}, {inventory_text(hosts_by_value)}}, differs ? "differs" : ""});
+  }
+  std::ranges::stable_partition(rows, [](const HtmlRow& row) { return !row.style.empty(); });
+  return html_element("p", "", counted(names.size(), "host") + ": " + name_some(names)) +
+         html_table({"fact", names.size() > 1 ? "value (highlighted where hosts differ)" : "value"}, rows);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,116 @@
+#include "controller/report/live_frame.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "common/statistics.h"
+#include "common/text.h"
+#include "common/units.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kBarColumns = 20;
+constexpr size_t kRateColumns = 14;
+constexpr size_t kMostHostsShown = 3;
+constexpr double kSlowHostShare = 0.8;
+
+std::string cut_to_columns(std::string text, size_t columns) {
+  size_t seen = 0;
+  const auto end = std::ranges::find_if(text, [&](char byte) { return (byte & 0xc0) != 0x80 && ++seen > columns; });
+  text.erase(end, text.end());
+  return text;
+}
+
+std::string activity_heading(const Activity& activity) {
+  std::string text = activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
+  text += activity.label;
+  return activity.stage.empty() ? text : text + "  " + activity.stage;
+}
+
+std::string time_left_text(const Activity& activity) {
+  return activity.time_left ? fmt::format("  {:.0f} s left", to_seconds(*activity.time_left)) : "";
+}
+
+std::string progress_bar(double progress, size_t columns) {
+  std::string bar;
+  for (size_t cell = 0; cell < columns; ++cell) {
+    bar += static_cast<double>(cell) + 0.5 < progress * static_cast<double>(columns) ? "━" : "·";
+  }
+  return fmt::format("{} {:3.0f}%", bar, std::floor(progress * 100));
+}
+
+// From zero, so that a steady rate looks steady.
+std::string sparkline(const std::deque<double>& rates, size_t columns) {
+  constexpr std::array kLevels = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  const double top = rates.empty() ? 0 : std::ranges::max(rates);
+  std::string line;
+  for (size_t index = rates.size() - std::min(rates.size(), columns); index < rates.size(); ++index) {
+    line += kLevels.at(top > 0 ? std::lround(rates[index] / top * (kLevels.size() - 1)) : 0);
+  }
+  return line;
+}
+
+std::string stalled_hosts_text(const Activity& activity) {
+  std::vector<Activity::Host> stalled;
+  std::ranges::copy_if(activity.hosts, std::back_inserter(stalled), [](const Activity::Host& host) { return host.stalled >= 1s; });
+  if (stalled.empty()) return "";
+  std::vector<std::string> names;
+  std::ranges::transform(stalled, std::back_inserter(names), &Activity::Host::name);
+  return fmt::format("{} stalled in I/O for {:.0f} s", name_some(names),
+                     to_seconds(std::ranges::max(stalled, {}, &Activity::Host::stalled).stalled));
+}
+
+std::string slow_hosts_text(const Activity& activity) {
+  std::vector<Activity::Host> hosts = activity.hosts;
+  std::erase_if(hosts, [](const Activity::Host& host) { return !host.awaited; });
+  if (hosts.empty() || activity.hosts.size() < 2) return "";
+  std::vector<std::string> parts;
+  if (!activity.rate) {
+    if (hosts.size() == activity.hosts.size()) return "";
+    std::ranges::transform(hosts, std::back_inserter(parts), &Activity::Host::name);
+    return "waiting for " + name_some(parts);
+  }
+  std::ranges::stable_sort(hosts, {}, &Activity::Host::rate);
+  std::vector<double> rates;
+  std::ranges::transform(hosts, std::back_inserter(rates), &Activity::Host::rate);
+  const double typical = median(rates);
+  for (const Activity::Host& host : hosts) {
+    if (parts.size() == kMostHostsShown || (!parts.empty() && host.rate >= kSlowHostShare * typical)) break;
+    parts.push_back(host.name + " " + format_value(host.rate, activity.unit));
+  }
+  return fmt::format("slowest: {}; median {}", join(parts, ", "), format_value(typical, activity.unit));
+}
+
+}  // namespace
+
+std::string plain_line(const Activity& activity) {
+  std::string line = activity_heading(activity);
+  if (activity.rate) line += "  " + format_value(*activity.rate, activity.unit);
+  line += time_left_text(activity);
+  const std::string stalled = stalled_hosts_text(activity);
+  return printable(stalled.empty() ? line : line + "  " + stalled);
+}
+
+std::vector<std::string> frame_lines(const LiveFrame& frame, size_t columns, bool colour) {
+  const Activity& activity = frame.activity;
+  std::vector<std::string> lines;
+  const auto add = [&](const std::string& text, std::string_view style) {
+    const std::string line = cut_to_columns(printable(text), columns);
+    if (line.empty()) return;
+    lines.push_back(colour ? fmt::format("\033[{}m{}\033[0m", style, line) : line);
+  };
+  add(progress_bar(frame.progress, std::min(kBarColumns, columns / 5)) + "  " + activity_heading(activity) + time_left_text(activity), "1");
+  if (activity.rate) {
+    add(fmt::format("{:<{}}{}", format_value(*activity.rate, activity.unit), kRateColumns,
+                    sparkline(frame.rates, columns - std::min(columns, kRateColumns))), "36");
+  }
+  const std::string stalled = stalled_hosts_text(activity);
+  add(stalled.empty() ? slow_hosts_text(activity) : stalled, stalled.empty() ? "2" : "31");
+  return lines;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,161 @@
+// Charts of one measurement. Each gives nothing where the measurement lacks its data.
+
+const MOST_LINES = 8;
+
+function timelineChart(m) {
+  const { values = [], step_s: step, last_start_s: start = 0, wall_s: wall } = m.timeline ?? {};
+  if (values.length < 2) return undefined;
+  const y = valueAxis(values, m.unit === "ns" ? "op/s" : m.unit);
+  const line = (name, rates, style) => ({
+    name: plain(name), mode: "lines", x0: step / 2, dx: step, y: rates.map(y.scale), line: style,
+    hovertemplate: `%{y:.4~r} ${y.name} at %{x:.3~r} s`,
+  });
+  const hosts = (m.hosts ?? []).filter((host) => host.timeline?.length);
+  const traces = [line("total", values, { color: COLOURS[0], width: 2.5 })];
+  if (hosts.length > 1 && hosts.length <= MOST_LINES) {
+    traces.push(...hosts.map((host, index) =>
+      line(host.name, host.timeline, { color: COLOURS[index + 1], width: 1.2 })));
+  }
+  const marks = [{ x: start, label: "all started", side: "left" }];
+  if (wall > start) marks.push({ x: wall, label: "stonewall", side: "right" });
+  return {
+    kind: "timeline", title: "Throughput over time", traces,
+    layout: {
+      xaxis: { title: { text: "seconds" }, rangemode: "tozero" },
+      yaxis: { ...y.axis, range: [0, 1.1 * y.scale(largest(values))] },
+      ...guides(marks),
+    },
+  };
+}
+
+// Too many hosts for a line each: a row each, where a slow host shows as a pale stripe.
+function hostTimelineChart(m) {
+  const hosts = (m.hosts ?? []).filter((host) => host.timeline?.length > 1);
+  if (hosts.length <= MOST_LINES || !m.timeline) return undefined;
+  const z = valueAxis(hosts.flatMap((host) => host.timeline), m.unit === "ns" ? "op/s" : m.unit);
+  return {
+    kind: "host-timeline", title: "Each host over time", shape: hosts.length > 60 ? "wide tall" : "",
+    traces: [{
+      type: "heatmap", colorscale: HEAT, zmin: 0, colorbar: colourBar(z),
+      zmax: z.scale(largest(hosts.flatMap((host) => host.timeline))),
+      x0: m.timeline.step_s / 2, dx: m.timeline.step_s, y: hosts.map((host) => plain(host.name)),
+      z: hosts.map((host) => host.timeline.map(z.scale)),
+      hovertemplate: `%{y}: %{z:.4~r} ${z.name}<extra></extra>`,
+    }],
+    layout: {
+      xaxis: { title: { text: "seconds" } }, yaxis: { type: "category", autorange: "reversed" },
+    },
+  };
+}
+
+function hostChart(m) {
+  const hosts = (m.hosts ?? []).filter((host) => host.value != null);
+  if (hosts.length < 2) return undefined;
+  hosts.sort((a, b) => (m.unit === "ns" ? b.value - a.value : a.value - b.value));
+  const y = valueAxis(hosts.map((host) => host.value), m.unit);
+  const named = new Set((m.findings ?? []).flatMap((finding) => finding.hosts ?? []));
+  return {
+    kind: "hosts", title: "By host, slowest first", shape: hosts.length > 60 ? "wide" : "",
+    traces: [{
+      type: "bar", y: hosts.map((host) => y.scale(host.value)), hoverinfo: "text",
+      hovertext: hosts.map((host) => plain(`${host.name}: ${formatValue(host.value, m.unit)}`)),
+      marker: { color: hosts.map((host) => COLOURS[named.has(host.name) ? 1 : 0]) },
+    }],
+    layout: { xaxis: barAxis(hosts.map((host) => host.name)), yaxis: y.axis },
+  };
+}
+
+// Pairs of a share of the operations and the latency that they did not exceed.
+function percentilePoints(m) {
+  const { values_ns: values = [], counts = [] } = m.latency_histogram ?? {};
+  if (values.length === 0) {
+    const { p50, p90, p99, p999, p9999 } = m.latency_ns;
+    const points = [[0.5, p50], [0.9, p90], [0.99, p99], [0.999, p999], [0.9999, p9999]];
+    return points.filter(([, value]) => value > 0);
+  }
+  const total = counts.reduce((a, b) => a + b);
+  let seen = 0;
+  // The last operation would lie at infinity on the axis.
+  return [[0, values[0]], ...values.map((value, index) =>
+    [Math.min((seen += counts[index]), total - 0.5) / total, value])];
+}
+
+function latencyChart(m) {
+  const points = m.latency_ns ? percentilePoints(m) : [];
+  if (!points.some(([, value]) => value > 0)) return undefined;
+  const latencies = points.map(([, value]) => value);
+  return {
+    kind: "latency", title: "Latency by percentile",
+    traces: [{
+      mode: "lines", x: points.map(([share]) => 1 / (1 - share)), y: latencies, hoverinfo: "text",
+      line: { shape: m.latency_histogram ? "vh" : "linear" },
+      text: points.map(([share, value]) =>
+        `p${Number((100 * share).toPrecision(6))}: ${formatValue(value, "ns")}`),
+    }],
+    layout: {
+      xaxis: {
+        type: "log", title: { text: "percentile" }, tickvals: [1, 2, 10, 100, 1e3, 1e4, 1e5, 1e6],
+        ticktext: ["0", "50", "90", "99", "99.9", "99.99", "99.999", "99.9999"],
+      },
+      yaxis: logAxis(latencies, "ns", ""),
+    },
+  };
+}
+
+function matrixChart(m) {
+  if (!m.pairs?.length) return undefined;
+  const names = distinct([...(m.hosts ?? []).map((host) => host.name),
+                          ...m.pairs.flatMap((pair) => [pair.from, pair.to])]);
+  const place = new Map(names.map((name, index) => [name, index]));
+  const z = valueAxis(m.pairs.map((pair) => pair.value), m.unit);
+  const cells = names.map(() => names.map(() => null));
+  for (const pair of m.pairs) cells[place.get(pair.from)][place.get(pair.to)] = z.scale(pair.value);
+  const labels = names.map(plain);
+  const gap = names.length <= 40 ? 2 : 0;
+  const broken = m.pairs.filter((pair) => pair.value == null);
+  const top = z.scale(largest(m.pairs.map((pair) => pair.value)));
+  const figures = names.length > MOST_LINES ? [] : m.pairs.filter((pair) => pair.value != null);
+  const axis = (text) => ({ type: "category", title: { text }, showgrid: false });
+  return {
+    kind: "matrix", title: "Each sender and receiver", shape: names.length > 16 ? "wide tall" : "",
+    traces: [{
+      type: "heatmap", x: labels, y: labels, z: cells, zmin: 0, zmax: top, xgap: gap, ygap: gap,
+      colorscale: HEAT, colorbar: colourBar(z), hoverongaps: false,
+      hovertemplate: `%{y} → %{x}: %{z:.4~r} ${z.name}<extra></extra>`,
+    }, {
+      mode: "markers", marker: { symbol: "x", color: COLOURS[3] }, hoverinfo: "text",
+      x: broken.map((pair) => plain(pair.to)), y: broken.map((pair) => plain(pair.from)),
+      text: broken.map((pair) => plain(pair.error ?? "not measured")),
+    }],
+    layout: {
+      showlegend: false, xaxis: axis("to"), yaxis: { ...axis("from"), autorange: "reversed" },
+      annotations: figures.map((pair) => ({
+        x: place.get(pair.to), y: place.get(pair.from), showarrow: false,
+        text: String(Number(z.scale(pair.value).toPrecision(3))),
+        font: { color: z.scale(pair.value) > 0.55 * top ? "white" : "black" },
+      })),
+    },
+  };
+}
+
+function curveChart(m, levels) {
+  const { x = [], y = [], x_name = "", y_name = "", x_unit = "", y_unit = "" } = m.curve ?? {};
+  if (x.length < 2) return undefined;
+  const steep = smallest(y) > 0 && largest(y) / smallest(y) > 20;
+  const linear = valueAxis(y, y_unit);
+  return {
+    kind: "curve", title: `${y_name} by ${x_name}`.replace(/^./, (first) => first.toUpperCase()),
+    traces: [{
+      mode: "lines+markers", x, y: steep ? y : y.map(linear.scale), hoverinfo: "text",
+      text: x.map((at, i) => plain(`${formatValue(at, x_unit)}: ${formatValue(y[i], y_unit)}`)),
+    }],
+    layout: {
+      xaxis: logAxis(x, x_unit, x_name), yaxis: steep ? logAxis(y, y_unit, "") : linear.axis,
+      ...guides(x_unit === "B" ? levels : [], true),
+    },
+  };
+}
+
+const detailCharts = (m, levels) =>
+  [curveChart, matrixChart, timelineChart, latencyChart, hostChart, hostTimelineChart]
+    .map((chartOf) => chartOf(m, levels)).filter(Boolean);

@@ -1,0 +1,22 @@
+#include "controller/report/verdicts.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "controller/report/table.h"
+
+namespace lockstep {
+
+std::string render_verdicts(const pb::Result& result) {
+  if (result.checks().empty()) return "";
+  Table table({"verdict", "check", "found"}, 3);
+  size_t failed = 0;
+  for (const pb::Verdict& verdict : result.checks()) {
+    table.add({verdict.passed() ? "pass" : "FAIL", printable(verdict.check()), printable(verdict.detail())});
+    if (!verdict.passed()) ++failed;
+  }
+  const std::string checks = counted(result.checks_size(), "check");
+  return "\n" + table.render() + (failed == 0 ? fmt::format("PASS: {} passed.\n", checks) : fmt::format("FAIL: {} of {} failed.\n", failed, checks));
+}
+
+}  // namespace lockstep

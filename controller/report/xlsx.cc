@@ -1,0 +1,74 @@
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/report/formats.h"
+#include "controller/report/params.h"
+#include "controller/report/run_facts.h"
+#include "controller/report/summary.h"
+#include "controller/report/workbook.h"
+
+namespace lockstep {
+namespace {
+
+void add_summary_worksheet(Workbook& workbook, const pb::Result& result, const std::vector<Measurements>& groups) {
+  Sheet figures{{"test", "settings", "figure", "value", "unit", "findings"}};
+  Sheet doubts{{"test", "finding"}};
+  for (const Measurements& group : groups) {
+    const std::vector<std::string> varying = varying_params(group);
+    for (const pb::Measurement* m : group) {
+      figures.rows.push_back({m->test(), describe_params(*m, varying), format_headline(*m),
+                              m->has_value() ? Sheet::Cell(m->value()) : Sheet::Cell(), m->unit(),
+                              join(finding_codes(*m), " ")});
+      for (const pb::Finding& finding : m->findings()) {
+        doubts.rows.push_back({m->test(), finding.code() + ": " + finding.message()});
+      }
+    }
+  }
+  Sheet verdicts{{"verdict", "check", "detail"}};
+  for (const pb::Verdict& verdict : result.checks()) {
+    verdicts.rows.push_back({verdict.passed() ? "pass" : "FAIL", verdict.check(), verdict.detail()});
+  }
+  Sheet run{{"run", result.run_id()},
+            {{"status", result.status()}, {"started", result.started()},
+             {"version", result.version()}, {"command", command_text(result)}}};
+  for (const pb::RunError& error : result.errors()) run.rows.push_back({"error", error_text(error)});
+  for (const std::string& note : result.notes()) run.rows.push_back({"note", note});
+
+  workbook.start_worksheet("Summary");
+  workbook.add_table(figures);
+  if (!verdicts.rows.empty()) workbook.add_table(verdicts);
+  if (!doubts.rows.empty()) workbook.add_table(doubts);
+  workbook.add_table(run);
+}
+
+Sheet inventory_sheet(const pb::Result& result) {
+  const Inventory inventory = inventory_of(result);
+  Sheet sheet{{"host"}};
+  for (const auto& [fact, by_host] : inventory) sheet.headers.push_back(fact);
+  for (const pb::HostInfo& host : result.hosts()) {
+    Sheet::Row& row = sheet.rows.emplace_back(Sheet::Row{host.name()});
+    for (const auto& [fact, by_host] : inventory) {
+      row.emplace_back(by_host.contains(host.name()) ? by_host.at(host.name()) : "");
+    }
+  }
+  return sheet;
+}
+
+}  // namespace
+
+std::string render_xlsx(const pb::Result& result) {
+  const std::vector<Measurements> groups = group_by_test(result);
+  Workbook workbook;
+  add_summary_worksheet(workbook, result, groups);
+  for (const Measurements& group : groups) {
+    workbook.start_worksheet(group[0]->test());
+    workbook.add_table(measurement_sheet(group));
+    for (const Pivot& pivot : pivots_of(group)) workbook.add_pivot(pivot);
+  }
+  workbook.start_worksheet("Hosts");
+  workbook.add_table(host_sheet(all_measurements(result)));
+  workbook.start_worksheet("Inventory");
+  workbook.add_table(inventory_sheet(result));
+  return workbook.finish();
+}
+
+}  // namespace lockstep
