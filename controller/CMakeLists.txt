@@ -2,5 +2,7 @@ pkg_check_modules(CONTROLLER_LIBRARIES REQUIRED IMPORTED_TARGET xlsxwriter tomlp
 
 lockstep_library(lockstep_controller)
 target_link_libraries(lockstep_controller PUBLIC lockstep_common PkgConfig::CONTROLLER_LIBRARIES)
+include(report/page_assets.cmake)
+lockstep_embed_page(lockstep_controller)
 
 lockstep_program(lockstep lockstep_controller)

@@ -24,7 +24,8 @@ void keep_named_tests(pb::Result& result, const std::string& list) {
   const std::vector<std::string> names = split(lower_case(list), ',');
   for (const std::string& name : names) {
     if (std::ranges::none_of(result.results(), [&](const auto& m) { return is_named(m, name); })) {
-      throw bad_input(fmt::format("the result has no test '{}'; leave out --tests to see them all", name));
+      throw bad_input(
+          fmt::format("the result has no test '{}'; leave out --tests to see them all", name));
     }
   }
   auto& results = *result.mutable_results();
@@ -40,7 +41,8 @@ ExitStatus run_report(const Settings& settings) {
   outputs.refuse_to_replace(path);
   pb::Result result = read_result(path);
   if (settings.has("tests")) keep_named_tests(result, settings.text("tests"));
-  const std::string summary = result.results().empty() ? "The run has no figures.\n" : render_summary(result);
+  const std::string summary =
+      result.results().empty() ? "The run has no figures.\n" : render_summary(result);
   if (!outputs.takes_stdout()) print_out(summary + render_verdicts(result));
   print_err(render_errors(result));
   const std::vector<std::string> errors = outputs.finish(result);
@@ -60,8 +62,9 @@ ExitStatus run_compare(const Settings& settings) {
 
   (outputs.takes_stdout() ? print_err : print_out)(render_comparison(comparison));
   if (settings.has("html")) {
-    const std::string subtitle = fmt::format("old: {} {} · new: {} {}", settings.arguments[0],
-                                             before.started(), settings.arguments[1], after.started());
+    const std::string subtitle =
+        fmt::format("old: {} {} · new: {} {}", settings.arguments[0], before.started(),
+                    settings.arguments[1], after.started());
     replace_file(settings.text("html"), render_comparison_html(comparison, subtitle));
   }
   return comparison.failures.empty() ? ExitStatus::kDone : ExitStatus::kCheckFailed;
@@ -70,10 +73,14 @@ ExitStatus run_compare(const Settings& settings) {
 std::vector<std::string> history_row(const std::string& path) {
   try {
     const pb::Result result = read_result(path);
-    const bool rejected = result.status() == "ok" && !std::ranges::all_of(result.checks(), &pb::Verdict::passed);
-    return {printable(result.run_id()), printable(result.started()),
-            rejected ? "check failed" : printable(result.status()), std::to_string(result.hosts_size()),
-            std::to_string(result.results_size()), printable(command_text(result))};
+    const bool rejected =
+        result.status() == "ok" && !std::ranges::all_of(result.checks(), &pb::Verdict::passed);
+    return {printable(result.run_id()),
+            printable(result.started()),
+            rejected ? "check failed" : printable(result.status()),
+            std::to_string(result.hosts_size()),
+            std::to_string(result.results_size()),
+            printable(command_text(result))};
   } catch (const Error& error) {
     return {"", "", "unreadable", "", "", printable(error.what())};
   }
@@ -93,7 +100,8 @@ ExitStatus run_runs(const Settings& settings) {
     table.add(row);
   }
   print_out(table.render());
-  if (shown < paths.size()) print_out(fmt::format("and {} older; --limit shows more\n", paths.size() - shown));
+  if (shown < paths.size())
+    print_out(fmt::format("and {} older; --limit shows more\n", paths.size() - shown));
   return ExitStatus::kDone;
 }
 
@@ -105,9 +113,12 @@ Command report_command() {
           .arguments = "RESULT",
           .least_arguments = 1,
           .most_arguments = 1,
-          .options = output_options() + Options{{.name = "tests", .group = "Output",
-                                                 .help = "Only these tests: disk.read,net", .placeholder = "LIST"}},
-          .examples = {"lockstep report last --html report.html", "lockstep report result.json --csv -"},
+          .options = output_options() + Options{{.name = "tests",
+                                                 .group = "Output",
+                                                 .help = "Only these tests: disk.read,net",
+                                                 .placeholder = "LIST"}},
+          .examples = {"lockstep report last --html report.html",
+                       "lockstep report result.json --csv -"},
           .run = run_report};
 }
 
@@ -117,10 +128,17 @@ Command compare_command() {
           .arguments = "OLD NEW",
           .least_arguments = 2,
           .most_arguments = 2,
-          .options = {{.name = "fail-below", .kind = Option::Kind::kPercent, .group = "Verdict",
-                       .help = "Exit with status 3 if any figure is worse by more than this", .least = 0},
-                      {.name = "html", .group = "Output", .help = "The comparison as a page", .placeholder = "FILE"}},
-          .examples = {"lockstep compare last~1 last", "lockstep compare old.json new.json --fail-below 10%"},
+          .options = {{.name = "fail-below",
+                       .kind = Option::Kind::kPercent,
+                       .group = "Verdict",
+                       .help = "Exit with status 3 if any figure is worse by more than this",
+                       .least = 0},
+                      {.name = "html",
+                       .group = "Output",
+                       .help = "The comparison as a page",
+                       .placeholder = "FILE"}},
+          .examples = {"lockstep compare last~1 last",
+                       "lockstep compare old.json new.json --fail-below 10%"},
           .run = run_compare};
 }
 

@@ -15,7 +15,7 @@
 namespace lockstep {
 namespace {
 
-std::string render_dry_run(const Plan& plan, size_t hosts, uint64_t repeats) {
+std::string render_dry_run(const Plan& plan, size_t hosts) {
   Table table({"test", "settings", "space"}, 2);
   size_t phases = 0;
   double most_space = 0;
@@ -25,7 +25,7 @@ std::string render_dry_run(const Plan& plan, size_t hosts, uint64_t repeats) {
     for (const std::string& test : step.tests) {
       table.add({test, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
     }
-    phases += step.tests.size() * repeats;
+    phases += step.tests.size() * step.repeats;
     most_space = std::max(most_space, step.space_bytes);
   }
   return fmt::format("{}\n{} on {}, needing {} of space at most. Nothing was run.\n",
@@ -46,13 +46,13 @@ ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& se
   Outputs outputs(settings);
   const auto print = outputs.takes_stdout() ? print_err : print_out;
   if (settings.flag("dry-run")) {
-    print(render_dry_run(plan, fleet.hosts.size(),
-                         settings.defines("repeat") ? settings.number("repeat") : 1));
+    print(render_dry_run(plan, fleet.hosts.size()));
     return ExitStatus::kDone;
   }
   pb::Result result;
   for (const std::string& word : command_line()) result.add_command(printable(word));
-  LiveView view;
+  LiveView view(plan);
+  outputs.keep_history();
   ExitStatus status =
       execute(plan, fleet, read_patience(settings),
               {.on_activity = [&](const Activity& activity) { view.show(activity); },

@@ -34,7 +34,8 @@ class DifferenceList {
   std::vector<Comparison::Difference> list() const {
     std::vector<Comparison::Difference> all;
     all.reserve(places_.size());
-    for (const auto& [key, where] : places_) all.push_back({key[0], key[1], key[2], {where.begin(), where.end()}});
+    for (const auto& [key, where] : places_)
+      all.push_back({key[0], key[1], key[2], {where.begin(), where.end()}});
     return all;
   }
 
@@ -48,7 +49,8 @@ std::map<std::string, NamedFacts> settings_by_test(const pb::Result& result) {
   for (const Measurements& group : group_by_test(result)) {
     std::map<std::string, std::set<std::pair<double, std::string>>> values;
     for (const pb::Measurement* m : group) {
-      for (const auto& [name, value] : m->params()) values[name].emplace(value.number_value(), format_param(name, value));
+      for (const auto& [name, value] : m->params())
+        values[name].emplace(value.number_value(), format_param(name, value));
       for (const auto& [name, text] : m->method()) {
         if (name != "seed" && !m->params().contains(name)) values[name].emplace(0, text);
       }
@@ -69,14 +71,16 @@ std::map<std::string, NamedFacts> facts_by_host(const pb::Result& result) {
   return facts;
 }
 
-void compare_common_places(DifferenceList& differences, const std::map<std::string, NamedFacts>& before,
+void compare_common_places(DifferenceList& differences,
+                           const std::map<std::string, NamedFacts>& before,
                            const std::map<std::string, NamedFacts>& after) {
   for (const auto& [place, facts] : before) {
     if (after.contains(place)) differences.compare(facts, after.at(place), place);
   }
 }
 
-std::vector<Comparison::Difference> inventory_differences(const pb::Result& before, const pb::Result& after) {
+std::vector<Comparison::Difference> inventory_differences(const pb::Result& before,
+                                                          const pb::Result& after) {
   DifferenceList differences;
   compare_common_places(differences, facts_by_host(before), facts_by_host(after));
   std::map<std::string, std::array<NamedFacts, 2>> presence;
@@ -86,10 +90,12 @@ std::vector<Comparison::Difference> inventory_differences(const pb::Result& befo
   return differences.list();
 }
 
-Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& after, std::string label) {
+Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& after,
+                         std::string label) {
   Comparison::Pair pair{&before, &after, std::move(label)};
   if (before.has_value() && after.has_value()) {
-    pair.change = before.value() == after.value() ? 0 : (after.value() - before.value()) / before.value();
+    pair.change =
+        before.value() == after.value() ? 0 : (after.value() - before.value()) / before.value();
   }
   if (before.has_repeats() || after.has_repeats()) {
     pair.spread = std::max(before.repeats().spread(), after.repeats().spread());
@@ -140,10 +146,13 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
     if (pair.failed) ++(pair.change ? worse : lost);
   }
   std::vector<std::string>& failures = comparison.failures;
-  if (worse > 0) failures.push_back(fmt::format("{} worse by more than {:g}%", counted(worse, "figure"), tolerance * 100));
+  if (worse > 0)
+    failures.push_back(
+        fmt::format("{} worse by more than {:g}%", counted(worse, "figure"), tolerance * 100));
   if (lost > 0) failures.push_back(counted(lost, "figure") + " missing from the new run");
   if (compared == 0) failures.emplace_back("no figures to compare");
-  if (after.status() != "ok") failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
+  if (after.status() != "ok")
+    failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
 }
 
 }  // namespace
@@ -156,7 +165,8 @@ bool Comparison::Pair::within_spread() const {
   return change && spread && std::abs(*change) <= *spread;
 }
 
-Comparison compare_results(const pb::Result& before, const pb::Result& after, std::optional<double> tolerance) {
+Comparison compare_results(const pb::Result& before, const pb::Result& after,
+                           std::optional<double> tolerance) {
   Comparison comparison{.tolerance = tolerance};
   pair_measurements(comparison, before, after);
   if (tolerance) apply_tolerance(comparison, after, *tolerance);

@@ -43,6 +43,7 @@ struct Comparison {
   std::vector<std::string> failures;
 };
 
-Comparison compare_results(const pb::Result& before, const pb::Result& after, std::optional<double> tolerance);
+Comparison compare_results(const pb::Result& before, const pb::Result& after,
+                           std::optional<double> tolerance);
 
 }  // namespace lockstep

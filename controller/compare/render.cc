@@ -31,7 +31,8 @@ HtmlCell change_in_words(const Comparison::Pair& pair) {
   const bool worse = pair.worse_by() > 0;
   std::string text = prefix + (worse ? "worse" : "better");
   if (pair.spread) {
-    text += fmt::format(", {} the spread of {}", pair.within_spread() ? "within" : "beyond", format_share(*pair.spread));
+    text += fmt::format(", {} the spread of {}", pair.within_spread() ? "within" : "beyond",
+                        format_share(*pair.spread));
   }
   if (pair.failed) return {text, "bad"};
   if (!pair.spread || pair.within_spread()) return {text};
@@ -42,7 +43,8 @@ std::string findings_of_pair(const Comparison::Pair& pair) {
   const std::string before = join(finding_codes(*pair.before), ", ");
   const std::string after = join(finding_codes(*pair.after), ", ");
   if (before == after) return after;
-  return fmt::format("{} (was {})", after.empty() ? "none" : after, before.empty() ? "none" : before);
+  return fmt::format("{} (was {})", after.empty() ? "none" : after,
+                     before.empty() ? "none" : before);
 }
 
 ComparisonPart figures_part(const Comparison& comparison) {
@@ -50,18 +52,20 @@ ComparisonPart figures_part(const Comparison& comparison) {
   for (const Comparison::Pair& pair : comparison.pairs) {
     const double old_p99 = pair.before->latency_ns().p99();
     const double new_p99 = pair.after->latency_ns().p99();
-    part.rows.push_back({{{pair.label},
-                          {format_headline(*pair.before), "number"},
-                          {format_headline(*pair.after), "number"},
-                          {pair.change ? signed_percent(*pair.change) : "", "number"},
-                          {old_p99 > 0 && new_p99 > 0 ? signed_percent((new_p99 / old_p99) - 1) : "", "number"},
-                          change_in_words(pair),
-                          {findings_of_pair(pair), "doubt"}}});
+    part.rows.push_back(
+        {{{pair.label},
+          {format_headline(*pair.before), "number"},
+          {format_headline(*pair.after), "number"},
+          {pair.change ? signed_percent(*pair.change) : "", "number"},
+          {old_p99 > 0 && new_p99 > 0 ? signed_percent((new_p99 / old_p99) - 1) : "", "number"},
+          change_in_words(pair),
+          {findings_of_pair(pair), "doubt"}}});
   }
   return part;
 }
 
-ComparisonPart differences_part(const std::string& title, const std::vector<Comparison::Difference>& differences) {
+ComparisonPart differences_part(const std::string& title,
+                                const std::vector<Comparison::Difference>& differences) {
   ComparisonPart part{title, {"what", "old", "new", "for"}};
   for (const auto& [what, before, after, where] : differences) {
     part.rows.push_back({{{what}, {before}, {after}, {name_some(where)}}});
@@ -71,8 +75,10 @@ ComparisonPart differences_part(const std::string& title, const std::vector<Comp
 
 std::vector<ComparisonPart> parts_of(const Comparison& comparison) {
   ComparisonPart unpaired{"Unpaired", {"only in", "test"}};
-  for (const std::string& label : comparison.only_before) unpaired.rows.push_back({{{"old"}, {label}}});
-  for (const std::string& label : comparison.only_after) unpaired.rows.push_back({{{"new"}, {label}}});
+  for (const std::string& label : comparison.only_before)
+    unpaired.rows.push_back({{{"old"}, {label}}});
+  for (const std::string& label : comparison.only_after)
+    unpaired.rows.push_back({{{"new"}, {label}}});
   std::vector<ComparisonPart> parts = {figures_part(comparison), unpaired,
                                        differences_part("Changed settings", comparison.settings),
                                        differences_part("Changed inventory", comparison.inventory)};
@@ -85,13 +91,18 @@ std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
   std::vector<HtmlCell> lines;
   if (comparison.pairs.empty()) {
     lines.push_back({"The runs have no test with the same settings in common.", "faint"});
-  } else if (std::ranges::none_of(comparison.pairs, [](const auto& pair) { return pair.spread.has_value(); })) {
-    lines.push_back({"Neither run was repeated, so a change may be noise; --repeat measures the spread.", "faint"});
+  } else if (std::ranges::none_of(comparison.pairs,
+                                  [](const auto& pair) { return pair.spread.has_value(); })) {
+    lines.push_back(
+        {"Neither run was repeated, so a change may be noise; --repeat measures the spread.",
+         "faint"});
   }
   if (!comparison.failures.empty()) {
     lines.push_back({"FAIL: " + join(comparison.failures, "; ") + ".", "notice bad"});
   } else if (comparison.tolerance) {
-    lines.push_back({fmt::format("PASS: no paired figure is worse by more than {:g}%.", *comparison.tolerance * 100), "notice good"});
+    lines.push_back({fmt::format("PASS: no paired figure is worse by more than {:g}%.",
+                                 *comparison.tolerance * 100),
+                     "notice good"});
   }
   return lines;
 }
@@ -100,15 +111,17 @@ std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
 std::string change_bars(const Comparison& comparison) {
   constexpr double kLeastReach = 0.1;
   double reach = kLeastReach;
-  for (const Comparison::Pair& pair : comparison.pairs) reach = std::clamp(std::abs(pair.worse_by()), reach, 1.0);
+  for (const Comparison::Pair& pair : comparison.pairs)
+    reach = std::clamp(std::abs(pair.worse_by()), reach, 1.0);
   std::string bars;
   for (const Comparison::Pair& pair : comparison.pairs) {
     if (!pair.change) continue;
     const double width = 50 * std::min(std::abs(pair.worse_by()) / reach, 1.0);
-    bars += fmt::format(R"({}<span class="track"><i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i></span>{})",
-                        html_element("span", "", pair.label), change_in_words(pair).style,
-                        pair.worse_by() > 0 ? 50 - width : 50, width,
-                        html_element("span", "number", signed_percent(*pair.change)));
+    bars += fmt::format(
+        R"({}<span class="track"><i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i></span>{})",
+        html_element("span", "", pair.label), change_in_words(pair).style,
+        pair.worse_by() > 0 ? 50 - width : 50, width,
+        html_element("span", "number", signed_percent(*pair.change)));
   }
   return bars.empty() ? "" : R"(<div class="bars scroll">)" + bars + "</div>";
 }
@@ -133,9 +146,11 @@ std::string render_comparison(const Comparison& comparison) {
 
 std::string render_comparison_html(const Comparison& comparison, const std::string& subtitle) {
   std::string markup;
-  for (const HtmlCell& line : conclusions_of(comparison)) markup += html_element("p", line.style, line.text);
+  for (const HtmlCell& line : conclusions_of(comparison))
+    markup += html_element("p", line.style, line.text);
   markup += html_section("Worse to the left, better to the right", change_bars(comparison));
-  for (const ComparisonPart& part : parts_of(comparison)) markup += html_section(part.title, html_table(part.headers, part.rows));
+  for (const ComparisonPart& part : parts_of(comparison))
+    markup += html_section(part.title, html_table(part.headers, part.rows));
   return html_document("Lockstep: comparison", subtitle, markup);
 }
 

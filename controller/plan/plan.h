@@ -21,6 +21,8 @@ struct Step {
   // Checks on the hosts, made for every step of a plan before any step runs. It may be empty.
   std::function<void(Session&)> preflight;
   std::function<void(Session&)> run;
+  // How often it measures each of its tests.
+  uint64_t repeats = 1;
 };
 
 // Every front end makes one of these.

@@ -1,6 +1,6 @@
 #include "common/text.h"
-#include "controller/report/formats.h"
 #include "controller/report/exact.h"
+#include "controller/report/formats.h"
 #include "controller/report/sheet.h"
 
 namespace lockstep {

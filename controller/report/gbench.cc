@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "controller/report/formats.h"
 #include "controller/report/exact.h"
+#include "controller/report/formats.h"
 #include "controller/report/json.h"
 
 namespace lockstep {
@@ -12,7 +12,8 @@ using GbenchFields = google::protobuf::Map<std::string, google::protobuf::Value>
 // The time for one operation, all workers together; where operations are not counted, for one unit.
 double gbench_time_ns(const pb::Measurement& measurement, double value) {
   if (lower_is_better(measurement)) return value;
-  const double ops_per_unit = measurement.ops_per_s() > 0 ? measurement.ops_per_s() / measurement.value() : 1;
+  const double ops_per_unit =
+      measurement.ops_per_s() > 0 ? measurement.ops_per_s() / measurement.value() : 1;
   return 1e9 / (value * ops_per_unit);
 }
 
@@ -44,7 +45,8 @@ void describe_gbench_run(GbenchFields& run, const pb::Measurement& measurement, 
 
 std::string render_gbench(const pb::Result& result) {
   google::protobuf::Struct document;
-  GbenchFields& context = *(*document.mutable_fields())["context"].mutable_struct_value()->mutable_fields();
+  GbenchFields& context =
+      *(*document.mutable_fields())["context"].mutable_struct_value()->mutable_fields();
   context["date"].set_string_value(result.started());
   context["host_name"].set_string_value(result.hosts().empty() ? "" : result.hosts(0).name());
   context["executable"].set_string_value("lockstep");

@@ -4,8 +4,8 @@
 
 #include "common/histogram.h"
 #include "common/text.h"
-#include "controller/report/formats.h"
 #include "controller/report/exact.h"
+#include "controller/report/formats.h"
 
 namespace lockstep {
 namespace {
@@ -15,7 +15,8 @@ constexpr double kHgrmUnitNs = 1e6;
 
 std::string hgrm_section(const pb::Measurement& measurement) {
   std::string text = "#[Test    = " + printable(measurement.test());
-  for (const auto& [name, value] : exact_params(measurement)) text += printable(" " + name + "=" + value);
+  for (const auto& [name, value] : exact_params(measurement))
+    text += printable(" " + name + "=" + value);
   text += fmt::format(", in milliseconds]\n{:>12} {:>14} {:>10} {:>14}\n\n", "Value", "Percentile",
                       "TotalCount", "1/(1-Percentile)");
 
@@ -36,7 +37,8 @@ std::string hgrm_section(const pb::Measurement& measurement) {
                     "#[Max     = {:12.9f}, Total count    = {:12.0f}]\n"
                     "#[Buckets = {:12}, SubBuckets     = {:12}]\n",
                     latency.mean() / kHgrmUnitNs, latency.stddev() / kHgrmUnitNs,
-                    latency.max() / kHgrmUnitNs, total, Histogram::kBuckets / kSubBuckets, kSubBuckets);
+                    latency.max() / kHgrmUnitNs, total, Histogram::kBuckets / kSubBuckets,
+                    kSubBuckets);
 }
 
 }  // namespace
@@ -44,9 +46,11 @@ std::string hgrm_section(const pb::Measurement& measurement) {
 std::string render_hgrm(const pb::Result& result) {
   std::vector<std::string> sections;
   for (const pb::Measurement& measurement : result.results()) {
-    if (measurement.latency_histogram().counts_size() > 0) sections.push_back(hgrm_section(measurement));
+    if (measurement.latency_histogram().counts_size() > 0)
+      sections.push_back(hgrm_section(measurement));
   }
-  return sections.empty() ? "#[No test of this run has a latency histogram]\n" : join(sections, "\n");
+  return sections.empty() ? "#[No test of this run has a latency histogram]\n"
+                          : join(sections, "\n");
 }
 
 }  // namespace lockstep

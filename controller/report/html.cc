@@ -17,7 +17,8 @@ namespace {
 std::string base64_of(std::string_view bytes) {
   std::string text(((bytes.size() + 2) / 3 * 4) + 1, '\0');
   text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+                              reinterpret_cast<const unsigned char*>(bytes.data()),
+                              static_cast<int>(bytes.size())));
   return text;
 }
 
@@ -27,15 +28,18 @@ std::string page_data(const pb::Result& result, const std::vector<Measurements>&
   google::protobuf::ListValue shown;
   for (const pb::Measurement& measurement : result.results()) {
     auto& texts = *shown.add_values()->mutable_struct_value()->mutable_fields();
-    for (const auto& [name, value] : measurement.params()) texts[name].set_string_value(format_param(name, value));
+    for (const auto& [name, value] : measurement.params())
+      texts[name].set_string_value(format_param(name, value));
   }
   google::protobuf::ListValue varying;
   for (const Measurements& group : groups) {
     auto& names = *varying.add_values()->mutable_list_value();
-    for (const std::string& name : varying_params(group)) names.add_values()->set_string_value(name);
+    for (const std::string& name : varying_params(group))
+      names.add_values()->set_string_value(name);
   }
-  const std::string json = fmt::format(R"({{"result":{},"shown":{},"varying":{}}})", message_json(result),
-                                       message_json(shown), message_json(varying));
+  const std::string json =
+      fmt::format(R"({{"result":{},"shown":{},"varying":{}}})", message_json(result),
+                  message_json(shown), message_json(varying));
   // Nothing in the data may end the script element that holds it.
   std::string safe;
   for (const char character : json) {
@@ -59,8 +63,9 @@ std::string render_html(const pb::Result& result) {
   const std::vector<Measurements> groups = group_by_test(result);
   std::string markup = html_overview(result, groups);
   for (size_t index = 0; index < groups.size(); ++index) {
-    markup += fmt::format("<section id=\"test-{}\">{}\n{}</section>\n", index,
-                          html_element("h2", "", groups[index][0]->test()), html_figures(groups[index]));
+    markup +=
+        fmt::format("<section id=\"test-{}\">{}\n{}</section>\n", index,
+                    html_element("h2", "", groups[index][0]->test()), html_figures(groups[index]));
   }
   markup += html_section("Inventory", html_inventory(result));
   if (!result.command().empty()) {
@@ -72,8 +77,9 @@ std::string render_html(const pb::Result& result) {
 {}</script>
 )",
                         page_data(result, groups), base64_of(gzipped_plotly()), page_script());
-  const std::string subtitle = fmt::format("{} · {} · took {} · run {} · version {}", counted(result.hosts_size(), "host"),
-                  result.started(), format_ns(result.elapsed_s() * 1e9), result.run_id(), result.version());
+  const std::string subtitle = fmt::format(
+      "{} · {} · took {} · run {} · version {}", counted(result.hosts_size(), "host"),
+      result.started(), format_ns(result.elapsed_s() * 1e9), result.run_id(), result.version());
   return html_document(page_title(groups), subtitle, markup);
 }
 

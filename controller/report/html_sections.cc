@@ -21,16 +21,18 @@ constexpr size_t kMostCasesOnCards = 3;
 // A figure with no findings comes before any that has some.
 const pb::Measurement& best_measurement(const Measurements& group) {
   return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
-    return std::tuple(m->has_value(), m->findings().empty(), lower_is_better(*m) ? -m->value() : m->value());
+    return std::tuple(m->has_value(), m->findings().empty(),
+                      lower_is_better(*m) ? -m->value() : m->value());
   });
 }
 
 std::string headline_card(size_t section, const pb::Measurement& m, const std::string& caption) {
-  return fmt::format(R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
-                     html_element("span", "", m.test()),
-                     html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
-                     html_element("span", "faint", caption),
-                     html_element("span", "doubt", join(finding_codes(m), ", ")));
+  return fmt::format(
+      R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
+      html_element("span", "", m.test()),
+      html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
+      html_element("span", "faint", caption),
+      html_element("span", "doubt", join(finding_codes(m), ", ")));
 }
 
 std::string headline_cards(const std::vector<Measurements>& groups) {
@@ -40,12 +42,15 @@ std::string headline_cards(const std::vector<Measurements>& groups) {
     const std::vector<std::string> varying = varying_params(all);
     if (all.size() > kMostCasesOnCards) {
       const pb::Measurement& best = best_measurement(groups[section]);
-      cards += headline_card(section, best, fmt::format("best of {}: {}", all.size(), describe_params(best, varying)));
+      cards += headline_card(
+          section, best, fmt::format("best of {}: {}", all.size(), describe_params(best, varying)));
       continue;
     }
     for (const pb::Measurement* m : all) {
       const bool alone = varying.empty() && m->has_latency_ns();
-      cards += headline_card(section, *m, alone ? "p99 " + format_ns(m->latency_ns().p99()) : describe_params(*m, varying));
+      cards += headline_card(
+          section, *m,
+          alone ? "p99 " + format_ns(m->latency_ns().p99()) : describe_params(*m, varying));
     }
   }
   return R"(<div class="cards">)" + cards + "</div>\n";
@@ -59,25 +64,29 @@ std::string finding_notices(const Measurements& group) {
     for (const pb::Finding& finding : m->findings()) {
       if (++counts[finding.code()] > kMostNoticesOfOneCode) continue;
       const std::string where = varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
-      markup += fmt::format("<p class=\"notice doubt\">{} {}</p>\n", html_element("b", "", finding.code()),
+      markup += fmt::format("<p class=\"notice doubt\">{} {}</p>\n",
+                            html_element("b", "", finding.code()),
                             escape_html(group[0]->test() + where + ": " + finding.message()));
     }
   }
   for (const auto& [code, count] : counts) {
     if (count <= kMostNoticesOfOneCode) continue;
-    markup += html_element("p", "faint", fmt::format("{} has {} more like '{}'; its table marks them.",
-                                                     group[0]->test(), count - kMostNoticesOfOneCode, code));
+    markup += html_element("p", "faint",
+                           fmt::format("{} has {} more like '{}'; its table marks them.",
+                                       group[0]->test(), count - kMostNoticesOfOneCode, code));
   }
   return markup;
 }
 
 std::string inventory_text(const std::map<std::string, std::vector<std::string>>& hosts_by_value) {
   if (hosts_by_value.size() == 1) return hosts_by_value.begin()->first;
-  std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts_by_value.begin(), hosts_by_value.end());
+  std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts_by_value.begin(),
+                                                                             hosts_by_value.end());
   std::ranges::stable_sort(rarest_first, {}, [](const auto& entry) { return entry.second.size(); });
   std::vector<std::string> parts;
   parts.reserve(rarest_first.size());
-  for (const auto& [value, hosts] : rarest_first) parts.push_back(value + " (" + name_some(hosts) + ")");
+  for (const auto& [value, hosts] : rarest_first)
+    parts.push_back(value + " (" + name_some(hosts) + ")");
   return name_some(parts);
 }
 
@@ -86,9 +95,12 @@ std::string inventory_text(const std::map<std::string, std::vector<std::string>>
 std::string html_overview(const pb::Result& result, const std::vector<Measurements>& groups) {
   std::string markup;
   if (result.status() != "ok") {
-    markup += html_element("p", "notice bad", fmt::format("This run is incomplete: its status is '{}'.", result.status()));
+    markup +=
+        html_element("p", "notice bad",
+                     fmt::format("This run is incomplete: its status is '{}'.", result.status()));
   }
-  for (const pb::RunError& error : result.errors()) markup += html_element("p", "notice bad", error_text(error));
+  for (const pb::RunError& error : result.errors())
+    markup += html_element("p", "notice bad", error_text(error));
   markup += headline_cards(groups);
 
   std::vector<HtmlRow> verdicts;
@@ -127,7 +139,9 @@ std::string html_figures(const Measurements& group) {
     cells.push_back({join(remarks, ", "), m->findings().empty() ? "" : "doubt"});
   }
   for (auto column = std::ssize(headers) - 1; column >= 0; --column) {
-    if (std::ranges::any_of(rows, [&](const HtmlRow& row) { return !row.cells[column].text.empty(); })) continue;
+    if (std::ranges::any_of(rows,
+                            [&](const HtmlRow& row) { return !row.cells[column].text.empty(); }))
+      continue;
     headers.erase(headers.begin() + column);
     for (HtmlRow& row : rows) row.cells.erase(row.cells.begin() + column);
   }
@@ -150,7 +164,8 @@ std::string html_inventory(const pb::Result& result) {
   }
   std::ranges::stable_partition(rows, [](const HtmlRow& row) { return !row.style.empty(); });
   return html_element("p", "", counted(names.size(), "host") + ": " + name_some(names)) +
-         html_table({"fact", names.size() > 1 ? "value (highlighted where hosts differ)" : "value"}, rows);
+         html_table({"fact", names.size() > 1 ? "value (highlighted where hosts differ)" : "value"},
+                    rows);
 }
 
 }  // namespace lockstep

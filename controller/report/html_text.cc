@@ -44,7 +44,8 @@ std::string html_section(std::string_view heading, std::string_view markup) {
   return fmt::format("<section>{}\n{}</section>\n", html_element("h2", "", heading), markup);
 }
 
-std::string html_document(std::string_view title, std::string_view subtitle, std::string_view markup) {
+std::string html_document(std::string_view title, std::string_view subtitle,
+                          std::string_view markup) {
   // Plotly compiles code at run time, and makes its images as data.
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
@@ -57,7 +58,8 @@ std::string html_document(std::string_view title, std::string_view subtitle, std
 <body><header><h1>{0}</h1>{2}</header>
 {3}</body></html>
 )",
-                     escape_html(title), page_style(), html_element("p", "faint", subtitle), markup);
+                     escape_html(title), page_style(), html_element("p", "faint", subtitle),
+                     markup);
 }
 
 }  // namespace lockstep

@@ -27,6 +27,7 @@ std::string html_table(const std::vector<std::string>& headers, const std::vecto
 std::string html_section(std::string_view heading, std::string_view markup);
 
 // A whole page, which may load nothing from anywhere.
-std::string html_document(std::string_view title, std::string_view subtitle, std::string_view markup);
+std::string html_document(std::string_view title, std::string_view subtitle,
+                          std::string_view markup);
 
 }  // namespace lockstep

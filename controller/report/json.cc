@@ -6,14 +6,16 @@
 
 namespace lockstep {
 
-std::string render_json(const pb::Result& result) {
+std::string message_json(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(result, &json, options);
+  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
   if (!status.ok()) throw failure("cannot write the result as JSON: " + status.ToString());
-  return json + "\n";
+  return json;
 }
+
+std::string render_json(const pb::Result& result) { return message_json(result) + "\n"; }
 
 }  // namespace lockstep

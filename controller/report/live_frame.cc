@@ -20,13 +20,15 @@ constexpr double kSlowHostShare = 0.8;
 
 std::string cut_to_columns(std::string text, size_t columns) {
   size_t seen = 0;
-  const auto end = std::ranges::find_if(text, [&](char byte) { return (byte & 0xc0) != 0x80 && ++seen > columns; });
+  const auto end = std::ranges::find_if(
+      text, [&](char byte) { return (byte & 0xc0) != 0x80 && ++seen > columns; });
   text.erase(end, text.end());
   return text;
 }
 
 std::string activity_heading(const Activity& activity) {
-  std::string text = activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
+  std::string text =
+      activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
   text += activity.label;
   return activity.stage.empty() ? text : text + "  " + activity.stage;
 }
@@ -48,7 +50,8 @@ std::string sparkline(const std::deque<double>& rates, size_t columns) {
   constexpr std::array kLevels = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const double top = rates.empty() ? 0 : std::ranges::max(rates);
   std::string line;
-  for (size_t index = rates.size() - std::min(rates.size(), columns); index < rates.size(); ++index) {
+  for (size_t index = rates.size() - std::min(rates.size(), columns); index < rates.size();
+       ++index) {
     line += kLevels.at(top > 0 ? std::lround(rates[index] / top * (kLevels.size() - 1)) : 0);
   }
   return line;
@@ -56,7 +59,8 @@ std::string sparkline(const std::deque<double>& rates, size_t columns) {
 
 std::string stalled_hosts_text(const Activity& activity) {
   std::vector<Activity::Host> stalled;
-  std::ranges::copy_if(activity.hosts, std::back_inserter(stalled), [](const Activity::Host& host) { return host.stalled >= 1s; });
+  std::ranges::copy_if(activity.hosts, std::back_inserter(stalled),
+                       [](const Activity::Host& host) { return host.stalled >= 1s; });
   if (stalled.empty()) return "";
   std::vector<std::string> names;
   std::ranges::transform(stalled, std::back_inserter(names), &Activity::Host::name);
@@ -79,10 +83,13 @@ std::string slow_hosts_text(const Activity& activity) {
   std::ranges::transform(hosts, std::back_inserter(rates), &Activity::Host::rate);
   const double typical = median(rates);
   for (const Activity::Host& host : hosts) {
-    if (parts.size() == kMostHostsShown || (!parts.empty() && host.rate >= kSlowHostShare * typical)) break;
+    if (parts.size() == kMostHostsShown ||
+        (!parts.empty() && host.rate >= kSlowHostShare * typical))
+      break;
     parts.push_back(host.name + " " + format_value(host.rate, activity.unit));
   }
-  return fmt::format("slowest: {}; median {}", join(parts, ", "), format_value(typical, activity.unit));
+  return fmt::format("slowest: {}; median {}", join(parts, ", "),
+                     format_value(typical, activity.unit));
 }
 
 }  // namespace
@@ -103,10 +110,13 @@ std::vector<std::string> frame_lines(const LiveFrame& frame, size_t columns, boo
     if (line.empty()) return;
     lines.push_back(colour ? fmt::format("\033[{}m{}\033[0m", style, line) : line);
   };
-  add(progress_bar(frame.progress, std::min(kBarColumns, columns / 5)) + "  " + activity_heading(activity) + time_left_text(activity), "1");
+  add(progress_bar(frame.progress, std::min(kBarColumns, columns / 5)) + "  " +
+          activity_heading(activity) + time_left_text(activity),
+      "1");
   if (activity.rate) {
     add(fmt::format("{:<{}}{}", format_value(*activity.rate, activity.unit), kRateColumns,
-                    sparkline(frame.rates, columns - std::min(columns, kRateColumns))), "36");
+                    sparkline(frame.rates, columns - std::min(columns, kRateColumns))),
+        "36");
   }
   const std::string stalled = stalled_hosts_text(activity);
   add(stalled.empty() ? slow_hosts_text(activity) : stalled, stalled.empty() ? "2" : "31");

@@ -43,7 +43,8 @@ LiveView::LiveView(const Plan& plan)
       colour_(terminal_setting("NO_COLOR").empty()),
       next_at_(monotonic_now() + (on_terminal_ ? 0ns : kPlainLineEvery)) {
   for (const Step& step : plan) {
-    phases_before_.push_back(phases_before_.back() + static_cast<double>(step.tests.size() * step.repeats));
+    phases_before_.push_back(phases_before_.back() +
+                             static_cast<double>(step.tests.size() * step.repeats));
   }
 }
 
@@ -58,12 +59,14 @@ void LiveView::follow_progress(const Activity& activity) {
   const auto test = std::ranges::find(tests, activity.label);
   const bool running = test != tests.end() && activity.stage == "running";
   if (running && running_test_ != activity.label) {
-    phases_begun_in_step_ = std::max(phases_begun_in_step_, static_cast<double>(test - tests.begin())) + 1;
+    phases_begun_in_step_ =
+        std::max(phases_begun_in_step_, static_cast<double>(test - tests.begin())) + 1;
     rates_.clear();
   }
   running_test_ = running ? activity.label : "";
   const double unfinished = running ? 1 - activity.share_done.value_or(0) : 0;
-  const double done = std::min(phases_before_[step_] + phases_begun_in_step_ - unfinished, phases_before_[step_ + 1]);
+  const double done = std::min(phases_before_[step_] + phases_begun_in_step_ - unfinished,
+                               phases_before_[step_ + 1]);
   progress_ = std::max(progress_, done / std::max(1.0, phases_before_.back()));
 }
 
@@ -85,11 +88,13 @@ void LiveView::redraw(const Activity& activity) {
   if (rates_.size() > kSparklineSamples) rates_.pop_front();
   winsize window{};
   const bool sized = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
-  const auto lines = frame_lines({activity, progress_, rates_}, (sized ? window.ws_col : kUsualColumns) - 1, colour_);
+  const auto lines = frame_lines({activity, progress_, rates_},
+                                 (sized ? window.ws_col : kUsualColumns) - 1, colour_);
   // Wrapping is off meanwhile, since some characters take two columns. The cursor then returns to
   // the top, from where one command clears it all.
   const std::string up = lines.size() > 1 ? fmt::format("\033[{}A", lines.size() - 1) : "";
-  std::fputs(fmt::format("\r\033[?7l{}\033[J\033[?7h{}\r", join(lines, "\033[K\r\n"), up).c_str(), stderr);
+  std::fputs(fmt::format("\r\033[?7l{}\033[J\033[?7h{}\r", join(lines, "\033[K\r\n"), up).c_str(),
+             stderr);
   drawn_ = true;
 }
 

@@ -19,6 +19,10 @@ class Outputs {
 
   // Whether an output goes to standard output, which must then hold nothing else.
   bool takes_stdout() const;
+  // Throws bad_input if an output is that file, which the command reads.
+  void refuse_to_replace(const std::string& input) const;
+  // From now on the result is also saved in the user's history. Failing that is only a warning.
+  void keep_history() { keeps_history_ = true; }
   // Keeps the result file current, as often as costs under 1% of the run.
   void save_progress(const pb::Result& result);
   // Writes every output. Returns an error line for each that failed.
@@ -30,8 +34,12 @@ class Outputs {
     std::string (*render)(const pb::Result&);
   };
 
+  void save_to_history(const pb::Result& result, const std::string& json);
+
   std::vector<File> files_;
   std::vector<std::string> progress_paths_;
+  bool keeps_history_ = false;
+  std::string history_path_;
   Instant began_ = monotonic_now();
   Nanos spent_saving_{0};
 };

@@ -40,9 +40,11 @@ class PivotBuilder {
     Sheet& sheet = pivot.sheet;
     sheet.headers.resize(columns_.size() + 1, corner);
     sheet.rows.resize(rows_.size(), Sheet::Row(sheet.headers.size()));
-    for (const auto& [name, across] : columns_) sheet.headers[across] = name.empty() ? multiple : name;
+    for (const auto& [name, across] : columns_)
+      sheet.headers[across] = name.empty() ? multiple : name;
     for (const auto& [cell, down] : rows_) sheet.rows[down][0] = cell;
-    for (const auto& [place, value] : values_) sheet.rows[place.first][place.second] = value / divisor;
+    for (const auto& [place, value] : values_)
+      sheet.rows[place.first][place.second] = value / divisor;
     if (const auto* least = std::get_if<double>(&rows_.begin()->first)) {
       std::ranges::sort(sheet.rows);
       pivot.numeric = true;
@@ -77,7 +79,8 @@ std::string widest_axis(const Measurements& group, const std::vector<std::string
   return widest;
 }
 
-void add_sweep_pivot(std::vector<Pivot>& pivots, const Measurements& group, std::vector<std::string> varying) {
+void add_sweep_pivot(std::vector<Pivot>& pivots, const Measurements& group,
+                     std::vector<std::string> varying) {
   const std::string axis = widest_axis(group, varying);
   std::erase(varying, axis);
   const std::string& unit = group[0]->unit();
@@ -94,12 +97,14 @@ void add_sweep_pivot(std::vector<Pivot>& pivots, const Measurements& group, std:
   builder.finish(pivots, group[0]->test(), param_is_bytes(axis) ? axis + " (B)" : axis, unit);
 }
 
-void add_detail_pivots(std::vector<Pivot>& pivots, const pb::Measurement& m, const std::string& title) {
+void add_detail_pivots(std::vector<Pivot>& pivots, const pb::Measurement& m,
+                       const std::string& title) {
   PivotBuilder curve;
   for (int i = 0; i < std::min(m.curve().x_size(), m.curve().y_size()); ++i) {
     curve.add(m.curve().x(i), m.curve().y_name(), m.curve().y(i));
   }
-  curve.finish(pivots, title, m.curve().x_name() + " (" + m.curve().x_unit() + ")", m.curve().y_unit());
+  curve.finish(pivots, title, m.curve().x_name() + " (" + m.curve().x_unit() + ")",
+               m.curve().y_unit());
 
   PivotBuilder matrix;
   for (const pb::PairFigure& pair : m.pairs()) {
@@ -128,7 +133,9 @@ std::vector<Pivot> pivots_of(const Measurements& group) {
   add_sweep_pivot(pivots, group, varying);
   if (group.size() > kMostDetailedMeasurements) return pivots;
   for (const pb::Measurement* m : group) {
-    add_detail_pivots(pivots, *m, varying.empty() ? group[0]->test() : group[0]->test() + ", " + describe_params(*m, varying));
+    add_detail_pivots(pivots, *m,
+                      varying.empty() ? group[0]->test()
+                                      : group[0]->test() + ", " + describe_params(*m, varying));
   }
   return pivots;
 }

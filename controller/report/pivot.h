@@ -20,7 +20,8 @@ struct Pivot {
   bool lower_is_better = false;
 };
 
-// Whichever the test has of: a sweep or its cases, a curve, a network matrix, a timeline, and hosts.
+// Whichever the test has of: a sweep or its cases, a curve, a network matrix, a timeline, and
+// hosts.
 std::vector<Pivot> pivots_of(const Measurements& group);
 
 }  // namespace lockstep

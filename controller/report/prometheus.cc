@@ -4,8 +4,8 @@
 #include <set>
 
 #include "common/text.h"
-#include "controller/report/formats.h"
 #include "controller/report/exact.h"
+#include "controller/report/formats.h"
 
 namespace lockstep {
 namespace {
@@ -13,13 +13,15 @@ namespace {
 // The format wants each metric's samples together, under one heading.
 class Gauges {
  public:
-  void add(const std::string& name, std::string_view help, const std::string& labels, double value) {
+  void add(const std::string& name, std::string_view help, const std::string& labels,
+           double value) {
     std::string& text = texts_[name];
     if (text.empty()) {
       text = fmt::format("# HELP lockstep_{0} {1}\n# TYPE lockstep_{0} gauge\n", name, help);
     }
     const std::string series = labels.empty() ? name : name + "{" + labels + "}";
-    if (series_.insert(series).second) text += fmt::format("lockstep_{} {}\n", series, exact_number(value));
+    if (series_.insert(series).second)
+      text += fmt::format("lockstep_{} {}\n", series, exact_number(value));
   }
 
   std::string text() const {
@@ -45,10 +47,13 @@ std::string gauge_label(std::string name, std::string_view value) {
   return label + '"';
 }
 
-void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement, const std::string& labels) {
-  static const std::map<std::string, std::string> kNames = {
-      {"B/s", "bytes_per_second"}, {"op/s", "operations_per_second"},
-      {"FLOP/s", "flop_per_second"}, {"ns", "time_seconds"}, {"B", "size_bytes"}};
+void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement,
+                       const std::string& labels) {
+  static const std::map<std::string, std::string> kNames = {{"B/s", "bytes_per_second"},
+                                                            {"op/s", "operations_per_second"},
+                                                            {"FLOP/s", "flop_per_second"},
+                                                            {"ns", "time_seconds"},
+                                                            {"B", "size_bytes"}};
   const auto known = kNames.find(measurement.unit());
   const std::string name = known == kNames.end() ? "value" : known->second;
   const double divisor = measurement.unit() == "ns" ? 1e9 : 1;
@@ -57,8 +62,8 @@ void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement, const
   }
   for (const pb::HostFigure& host : measurement.hosts()) {
     if (!host.has_value()) continue;
-    gauges.add("host_" + name, "One host's figure.", labels + "," + gauge_label("host", host.name()),
-               host.value() / divisor);
+    gauges.add("host_" + name, "One host's figure.",
+               labels + "," + gauge_label("host", host.name()), host.value() / divisor);
   }
   for (const pb::PairFigure& pair : measurement.pairs()) {
     if (!pair.has_value()) continue;
@@ -68,16 +73,19 @@ void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement, const
   }
 }
 
-void add_evidence_gauges(Gauges& gauges, const pb::Measurement& measurement, const std::string& labels) {
+void add_evidence_gauges(Gauges& gauges, const pb::Measurement& measurement,
+                         const std::string& labels) {
   if (measurement.has_latency_ns()) {
     for (const auto& [statistic, ns] : latency_figures(measurement.latency_ns())) {
       gauges.add("latency_seconds", "The latency of one operation.",
                  labels + "," + gauge_label("statistic", statistic), ns / 1e9);
     }
   }
-  gauges.add("findings", "How many reasons there are to doubt a figure.", labels, measurement.findings_size());
+  gauges.add("findings", "How many reasons there are to doubt a figure.", labels,
+             measurement.findings_size());
   for (const std::string& code : finding_codes(measurement)) {
-    gauges.add("finding", "1 for each reason to doubt a figure.", labels + "," + gauge_label("code", code), 1);
+    gauges.add("finding", "1 for each reason to doubt a figure.",
+               labels + "," + gauge_label("code", code), 1);
   }
 }
 
@@ -88,13 +96,14 @@ std::string render_prometheus(const pb::Result& result) {
   gauges.add("run_ok", "1 if the run finished without error.", "", result.status() == "ok" ? 1 : 0);
   gauges.add("run_duration_seconds", "How long the run took.", "", result.elapsed_s());
   for (const pb::Verdict& verdict : result.checks()) {
-    gauges.add("check_passed", "1 if a check of the plan passed.", gauge_label("check", verdict.check()),
-               verdict.passed() ? 1 : 0);
+    gauges.add("check_passed", "1 if a check of the plan passed.",
+               gauge_label("check", verdict.check()), verdict.passed() ? 1 : 0);
   }
   std::map<std::string, int> occurrences;
   for (const pb::Measurement& measurement : result.results()) {
     std::string labels = gauge_label("test", measurement.test());
-    for (const auto& [name, text] : exact_params(measurement)) labels += "," + gauge_label(name, text);
+    for (const auto& [name, text] : exact_params(measurement))
+      labels += "," + gauge_label(name, text);
     // A plan may measure the same thing twice, and a series may appear only once.
     if (const int seen = ++occurrences[labels]; seen > 1) {
       labels += "," + gauge_label("occurrence", std::to_string(seen));

@@ -12,11 +12,14 @@ std::string render_verdicts(const pb::Result& result) {
   Table table({"verdict", "check", "found"}, 3);
   size_t failed = 0;
   for (const pb::Verdict& verdict : result.checks()) {
-    table.add({verdict.passed() ? "pass" : "FAIL", printable(verdict.check()), printable(verdict.detail())});
+    table.add({verdict.passed() ? "pass" : "FAIL", printable(verdict.check()),
+               printable(verdict.detail())});
     if (!verdict.passed()) ++failed;
   }
   const std::string checks = counted(result.checks_size(), "check");
-  return "\n" + table.render() + (failed == 0 ? fmt::format("PASS: {} passed.\n", checks) : fmt::format("FAIL: {} of {} failed.\n", failed, checks));
+  return "\n" + table.render() +
+         (failed == 0 ? fmt::format("PASS: {} passed.\n", checks)
+                      : fmt::format("FAIL: {} of {} failed.\n", failed, checks));
 }
 
 }  // namespace lockstep

@@ -54,7 +54,8 @@ Workbook::~Workbook() {
 void Workbook::start_worksheet(const std::string& name) {
   std::string stem = name.empty() ? "test" : name.substr(0, kLongestSheetStem);
   for (char& character : stem) {
-    if (std::isalnum(static_cast<unsigned char>(character)) == 0 && character != '.') character = '_';
+    if (std::isalnum(static_cast<unsigned char>(character)) == 0 && character != '.')
+      character = '_';
   }
   name_ = stem;
   for (int copy = 2; !names_.insert(lower_case(name_)).second; ++copy) {
@@ -116,7 +117,8 @@ void Workbook::add_pivot(const Pivot& pivot) {
   scale.min_color = pivot.lower_is_better ? kBetter : kWorse;
   scale.mid_color = LXW_COLOR_WHITE;
   scale.max_color = pivot.lower_is_better ? kWorse : kBetter;
-  worksheet_conditional_format_range(worksheet_, header_row + 1, 1, header_row + pivot.sheet.rows.size(),
+  worksheet_conditional_format_range(worksheet_, header_row + 1, 1,
+                                     header_row + pivot.sheet.rows.size(),
                                      pivot.sheet.headers.size() - 1, &scale);
   if (pivot.sheet.headers.size() - 1 <= kMostChartSeries) add_chart(pivot, header_row);
 }
@@ -151,7 +153,8 @@ void Workbook::add_chart(const Pivot& pivot, uint32_t header_row) {
 std::string Workbook::finish() {
   const lxw_error error = workbook_close(std::exchange(workbook_, nullptr));
   if (error != LXW_NO_ERROR) {
-    throw failure(fmt::format("cannot make the workbook: {}; check that /tmp has room", lxw_strerror(error)));
+    throw failure(
+        fmt::format("cannot make the workbook: {}; check that /tmp has room", lxw_strerror(error)));
   }
   return read_file(path_of_descriptor(file_), 4 * kGiB);
 }

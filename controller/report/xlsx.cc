@@ -9,7 +9,8 @@
 namespace lockstep {
 namespace {
 
-void add_summary_worksheet(Workbook& workbook, const pb::Result& result, const std::vector<Measurements>& groups) {
+void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
+                           const std::vector<Measurements>& groups) {
   Sheet figures{{"test", "settings", "figure", "value", "unit", "findings"}};
   Sheet doubts{{"test", "finding"}};
   for (const Measurements& group : groups) {
@@ -25,12 +26,16 @@ void add_summary_worksheet(Workbook& workbook, const pb::Result& result, const s
   }
   Sheet verdicts{{"verdict", "check", "detail"}};
   for (const pb::Verdict& verdict : result.checks()) {
-    verdicts.rows.push_back({verdict.passed() ? "pass" : "FAIL", verdict.check(), verdict.detail()});
+    verdicts.rows.push_back(
+        {verdict.passed() ? "pass" : "FAIL", verdict.check(), verdict.detail()});
   }
   Sheet run{{"run", result.run_id()},
-            {{"status", result.status()}, {"started", result.started()},
-             {"version", result.version()}, {"command", command_text(result)}}};
-  for (const pb::RunError& error : result.errors()) run.rows.push_back({"error", error_text(error)});
+            {{"status", result.status()},
+             {"started", result.started()},
+             {"version", result.version()},
+             {"command", command_text(result)}}};
+  for (const pb::RunError& error : result.errors())
+    run.rows.push_back({"error", error_text(error)});
   for (const std::string& note : result.notes()) run.rows.push_back({"note", note});
 
   workbook.start_worksheet("Summary");

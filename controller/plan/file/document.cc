@@ -24,7 +24,8 @@ void normalise_plan_keys(PlanNode& node) {
     std::ranges::replace(child.key, '_', '-');
     if (child.key.starts_with("--")) child.key.erase(0, 2);
     if (!seen.insert(child.key).second) {
-      throw mistake_at(child.line, fmt::format("'{}' is given twice; remove one", child.key.substr(0, kLongestQuotedWord)));
+      throw mistake_at(child.line, fmt::format("'{}' is given twice; remove one",
+                                               child.key.substr(0, kLongestQuotedWord)));
     }
   }
 }
@@ -52,14 +53,16 @@ PlanNode parse_plan_document(std::string_view text) {
     throw mistake_at(1, "this is UTF-16 or binary; save the plan as UTF-8");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  PlanNode root = trim(text).starts_with('{') ? parse_json_document(text) : parse_toml_document(text);
+  PlanNode root =
+      trim(text).starts_with('{') ? parse_json_document(text) : parse_toml_document(text);
   normalise_plan_keys(root);
   return root;
 }
 
 std::string plain_decimal(double number) {
   std::array<char, 512> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr};
 }
 
 Error mistake_at(size_t line, const std::string& message) {
@@ -67,13 +70,16 @@ Error mistake_at(size_t line, const std::string& message) {
 }
 
 Error nested_too_deep(size_t line) {
-  return mistake_at(line, fmt::format("it is nested past {} levels, the limit; flatten it", kDeepestPlan));
+  return mistake_at(
+      line, fmt::format("it is nested past {} levels, the limit; flatten it", kDeepestPlan));
 }
 
-Error unknown_word(size_t line, std::string_view what, std::string_view word, const std::vector<std::string>& known) {
+Error unknown_word(size_t line, std::string_view what, std::string_view word,
+                   const std::vector<std::string>& known) {
   word = word.substr(0, kLongestQuotedWord);
   const auto near = nearest(std::string(word), known);
-  const std::string remedy = near ? "did you mean '" + *near + "'?" : "choose from " + join(known, ", ");
+  const std::string remedy =
+      near ? "did you mean '" + *near + "'?" : "choose from " + join(known, ", ");
   return mistake_at(line, fmt::format("unknown {} '{}'; {}", what, word, remedy));
 }
 

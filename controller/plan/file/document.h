@@ -41,7 +41,8 @@ std::string plain_decimal(double number);
 Error mistake_at(size_t line, const std::string& message);
 Error nested_too_deep(size_t line);
 // "unknown WHAT 'WORD'; did you mean 'NEAREST'?"
-Error unknown_word(size_t line, std::string_view what, std::string_view word, const std::vector<std::string>& known);
+Error unknown_word(size_t line, std::string_view what, std::string_view word,
+                   const std::vector<std::string>& known);
 
 // Runs `action`, and puts the line before any error that it throws.
 template <typename Action>

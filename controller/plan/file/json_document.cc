@@ -27,7 +27,8 @@ class JsonPlanReader {
   }
 
   void skip_space() {
-    for (; !rest_.empty() && std::isspace(static_cast<unsigned char>(rest_[0])) != 0; rest_.remove_prefix(1)) {
+    for (; !rest_.empty() && std::isspace(static_cast<unsigned char>(rest_[0])) != 0;
+         rest_.remove_prefix(1)) {
       if (rest_[0] == '\n') ++line_;
     }
   }
@@ -53,7 +54,8 @@ class JsonPlanReader {
     while (!take(closing)) {
       const std::string key = table ? read_key() : "";
       node.children.emplace_back(read_value(depth + 1)).key = key;
-      if (!take(',') && !rest_.starts_with(closing)) throw expected(fmt::format("',' or '{}'", closing));
+      if (!take(',') && !rest_.starts_with(closing))
+        throw expected(fmt::format("',' or '{}'", closing));
     }
     return node;
   }
@@ -68,7 +70,8 @@ class JsonPlanReader {
   size_t scalar_length() const {
     if (!rest_.starts_with('"')) return rest_.find_first_of(",:[]{} \t\r\n");
     size_t at = 1;
-    while (at < rest_.size() && rest_[at] != '"' && rest_[at] != '\n') at += rest_[at] == '\\' ? 2 : 1;
+    while (at < rest_.size() && rest_[at] != '"' && rest_[at] != '\n')
+      at += rest_[at] == '\\' ? 2 : 1;
     return at + 1;
   }
 

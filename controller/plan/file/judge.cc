@@ -21,7 +21,9 @@ struct Standing {
   std::string detail;
 };
 
-Standing cannot_pass(std::string why) { return {-std::numeric_limits<double>::infinity(), std::move(why)}; }
+Standing cannot_pass(std::string why) {
+  return {-std::numeric_limits<double>::infinity(), std::move(why)};
+}
 
 bool param_reads_as(const pb::Measurement& m, const std::string& key, const std::string& wanted) {
   for (const auto& [name, text] : exact_params(m)) {
@@ -31,7 +33,8 @@ bool param_reads_as(const pb::Measurement& m, const std::string& key, const std:
     const auto& value = m.params().at(name);
     if (lower_case(text) == wanted || lower_case(format_param(name, value)) == wanted) return true;
     try {
-      return value.has_number_value() && static_cast<double>(parse_size(wanted)) == value.number_value();
+      return value.has_number_value() &&
+             static_cast<double>(parse_size(wanted)) == value.number_value();
     } catch (const Error&) {
       return false;
     }
@@ -41,13 +44,16 @@ bool param_reads_as(const pb::Measurement& m, const std::string& key, const std:
 
 bool check_selects(const Check& check, const pb::Measurement& m) {
   return (check.test.empty() || m.test() == check.test || m.test().starts_with(check.test + ".")) &&
-         std::ranges::all_of(check.where, [&](const auto& param) { return param_reads_as(m, param.first, param.second); });
+         std::ranges::all_of(check.where, [&](const auto& param) {
+           return param_reads_as(m, param.first, param.second);
+         });
 }
 
 Standing figure_standing(const Check& check, const pb::Measurement& m) {
   const bool by_operations = check.unit == "op/s" && m.unit() != "op/s" && m.has_ops_per_s();
   if (!by_operations && check.unit != m.unit()) {
-    return cannot_pass(fmt::format("its figure is in {}, and the limit in {}", m.unit(), check.unit));
+    return cannot_pass(
+        fmt::format("its figure is in {}, and the limit in {}", m.unit(), check.unit));
   }
   const double figure = by_operations ? m.ops_per_s() : m.value();
   const double excess = (figure - check.limit) / std::max(check.limit, 1.0);
@@ -57,7 +63,8 @@ Standing figure_standing(const Check& check, const pb::Measurement& m) {
 Standing latency_standing(const Check& check, const pb::Measurement& m) {
   if (!m.has_latency_ns()) return cannot_pass("it has no latencies");
   const auto figures = latency_figures(m.latency_ns());
-  const double ns = std::map<std::string, double>(figures.begin(), figures.end()).at(check.statistic);
+  const double ns =
+      std::map<std::string, double>(figures.begin(), figures.end()).at(check.statistic);
   return {(check.limit - ns) / std::max(check.limit, 1.0), format_ns(ns)};
 }
 
@@ -73,20 +80,23 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
   if (speeds.empty() || !(median(speeds) > 0)) return cannot_pass("it has no figures by host");
   const auto slowest = std::ranges::min_element(speeds);
   const double share = *slowest / median(speeds);
-  return {share - check.limit, fmt::format("{} at {}", names[slowest - speeds.begin()], format_share(share))};
+  return {share - check.limit,
+          fmt::format("{} at {}", names[slowest - speeds.begin()], format_share(share))};
 }
 
 Standing standing_of(const Check& check, const pb::Measurement& m) {
   if (!m.has_value()) return cannot_pass("no figure");
   const std::vector<std::string> codes = finding_codes(m);
-  if (check.kind == Check::Kind::kNoFindings) return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
+  if (check.kind == Check::Kind::kNoFindings)
+    return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
   for (const std::string& code : codes) {
     if (code == "cached" || code == "unflushed") {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
     }
   }
   if (check.kind == Check::Kind::kHostShare) return host_standing(check, m);
-  return check.kind == Check::Kind::kLatencyAtMost ? latency_standing(check, m) : figure_standing(check, m);
+  return check.kind == Check::Kind::kLatencyAtMost ? latency_standing(check, m)
+                                                   : figure_standing(check, m);
 }
 
 std::string check_in_words(const Check& check) {
@@ -123,14 +133,16 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
     const auto lowest = std::ranges::min_element(standings, {}, &Standing::margin);
     const pb::Measurement& m = *selected[lowest - standings.begin()];
     worst = *lowest;
-    std::erase_if(selected, [&](const pb::Measurement* other) { return other->test() != m.test(); });
+    std::erase_if(selected,
+                  [&](const pb::Measurement* other) { return other->test() != m.test(); });
     const std::string params = describe_params(m, varying_params(selected));
     const std::string which(trim((m.test() == check.test ? "" : m.test()) + " " + params));
     const bool all_alike = check.kind == Check::Kind::kNoFindings && worst.margin >= 0;
     if (!which.empty() && !all_alike) worst.detail += " (" + which + ")";
   }
   // The figures that were never measured might have failed.
-  if (worst.margin >= 0 && result.status() != "ok") worst = cannot_pass(worst.detail + ", but the run is incomplete");
+  if (worst.margin >= 0 && result.status() != "ok")
+    worst = cannot_pass(worst.detail + ", but the run is incomplete");
 
   pb::Verdict verdict;
   verdict.set_check(printable(check_in_words(check)));

@@ -71,9 +71,11 @@ PlanNode parse_toml_document(std::string_view text) {
   try {
     return plan_node_of(toml::parse(text), 1);
   } catch (const toml::parse_error& error) {
-    throw mistake_at(error.source().begin.line,
-                     fmt::format(R"(not valid TOML ({}); a value with a unit needs plain quotes, as in size = "4k")",
-                                 error.description()));
+    throw mistake_at(
+        error.source().begin.line,
+        fmt::format(
+            R"(not valid TOML ({}); a value with a unit needs plain quotes, as in size = "4k")",
+            error.description()));
   }
 }
 
