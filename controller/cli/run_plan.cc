@@ -52,7 +52,6 @@ ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& se
   pb::Result result;
   for (const std::string& word : command_line()) result.add_command(printable(word));
   LiveView view(plan);
-  outputs.keep_history();
   ExitStatus status =
       execute(plan, fleet, read_patience(settings),
               {.on_activity = [&](const Activity& activity) { view.show(activity); },

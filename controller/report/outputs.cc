@@ -100,6 +100,7 @@ void Outputs::save_to_history(const pb::Result& result, const std::string& json)
 }
 
 void Outputs::save_progress(const pb::Result& result) {
+  keeps_history_ = true;
   // The allowance lets a short run save each of its few phases.
   constexpr Nanos kAllowance = 20ms;
   const Instant now = monotonic_now();

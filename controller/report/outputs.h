@@ -21,9 +21,8 @@ class Outputs {
   bool takes_stdout() const;
   // Throws bad_input if an output is that file, which the command reads.
   void refuse_to_replace(const std::string& input) const;
-  // From now on the result is also saved in the user's history. Failing that is only a warning.
-  void keep_history() { keeps_history_ = true; }
-  // Keeps the result file current, as often as costs under 1% of the run.
+  // Keeps the result file current, as often as costs under 1% of the run. A run that calls this is
+  // also kept in the user's history.
   void save_progress(const pb::Result& result);
   // Writes every output. Returns an error line for each that failed.
   std::vector<std::string> finish(const pb::Result& result);

@@ -4,9 +4,12 @@ import json
 import random
 from pathlib import Path
 
-from harness.commands import Json
+from harness.commands import ROOT, Json
 
 MIB = 2**20
+# This one was measured. It never changes, since every later version must read it.
+FORMAT_1 = ROOT / "tests" / "e2e" / "results" / "format-1.json"
+MARKUP = "</script><script>window.attacked=1</script><img src=x onerror=window.attacked=1>"
 
 
 def measurement(
@@ -82,6 +85,21 @@ def grid_result(tests: int, sizes: int, blocks: int, steps: int = 20) -> Json:
         ],
         ["local"],
     )
+
+
+def hostile_result() -> Json:
+    """Text that would run, if an output let it, in every place that holds text."""
+    names = [MARKUP, "=1+1", 'a,"b"\\', "<b>bold</b>", "\x1b[2J\n", "__proto__"]
+    results = [measurement("disk.read", MIB, names, case=name) for name in [*names, names[0]]]
+    results.append(measurement(MARKUP, MIB, names, unit=MARKUP))
+    for entry in results:
+        entry["findings"] = [{"code": MARKUP, "hosts": names, "message": names[4]}]
+        entry["pairs"] = [{"from": name, "to": names[1], "value": MIB} for name in names]
+        entry |= {"method": {MARKUP: MARKUP}, "notes": names}
+    result = result_of(results, names)
+    result["hosts"][0]["labels"] = {name: name for name in names}
+    checks = [{"check": name, "passed": False, "detail": name} for name in names]
+    return result | {"command": names, "notes": names, "checks": checks, "run_id": MARKUP}
 
 
 def saved(result: Json, path: Path) -> Path:

@@ -1,0 +1,87 @@
+"""The history of runs, and comparing two of them."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import LOCKSTEP, MIB, Json, run
+from harness.made_up_results import measurement, result_of, saved
+
+
+def result_with(value: float | None, unit: str = "B/s", **fields: object) -> Json:
+    entry = measurement("disk.read", MIB, ["a"], unit, block=4096) | {"value": value} | fields
+    return result_of([entry], ["a"])
+
+
+def compare(directory: Path, old: Json, new: Json, *options: object, status: int = 0) -> str:
+    files = saved(old, directory / "old.json"), saved(new, directory / "new.json")
+    return run(LOCKSTEP, "compare", *files, *options, status=status).stdout
+
+
+@pytest.mark.parametrize(
+    ("unit", "new", "status"),
+    [
+        ("B/s", 90, 0),
+        ("B/s", 89, 3),
+        ("B/s", 200, 0),
+        ("ns", 110, 0),
+        ("ns", 111, 3),
+        ("ns", 10, 0),
+        ("B/s", None, 3),
+    ],
+)
+def test_the_gate_knows_which_way_is_worse(tmp_path: Path, unit: str, new: float | None, status: int) -> None:
+    runs = result_with(100, unit), result_with(new, unit)
+    assert ("FAIL" if status else "PASS") in compare(tmp_path, *runs, "--fail-below", "10%", status=status)
+    assert "FAIL" not in compare(tmp_path, *runs)
+
+
+def test_the_gate_needs_a_finished_run_with_something_in_common(tmp_path: Path) -> None:
+    for new in (result_with(100) | {"status": "interrupted"}, result_with(100, test="disk.write")):
+        compare(tmp_path, result_with(100), new, "--fail-below", "10", status=3)
+
+
+def test_a_change_is_set_against_the_spread(tmp_path: Path) -> None:
+    old = result_with(100, repeats={"values": [97, 100, 103], "spread": 0.06})
+    assert re.search(r"-5.0% .* worse, within the spread", compare(tmp_path, old, result_with(95)))
+    assert re.search(r"\+8.0% .* better, beyond the spread", compare(tmp_path, old, result_with(108)))
+
+
+def test_what_else_changed_is_listed(tmp_path: Path) -> None:
+    def sweep(*blocks: int) -> Json:
+        return result_of([measurement("disk.read", b, ["a"], block=b) for b in blocks], ["a"])
+
+    new = sweep(16384, 8192)
+    new["hosts"][0]["inventory"]["kernel.release"] = "6.2.0"
+    lines = [" ".join(line.split()) for line in compare(tmp_path, sweep(4096, 8192), new).splitlines()]
+    assert {
+        "disk.read (block 8 KiB) 8 KiB/s 8 KiB/s +0.0% +0.0% the same",
+        "old disk.read (block 4 KiB)",
+        "new disk.read (block 16 KiB)",
+        "block 4 KiB, 8 KiB 8 KiB, 16 KiB disk.read",
+        "kernel.release 6.1.0 6.2.0 a",
+    } <= set(lines)
+
+
+def test_every_run_is_kept(target: Path) -> None:
+    def size_of(name: str) -> int:
+        result = json.loads(run(LOCKSTEP, "report", name, "--json", "-").stdout)
+        return int(result["results"][0]["params"]["size"])
+
+    assert "no run 'last'" in run(LOCKSTEP, "report", "last", status=2).stderr
+    for size in ("1m", "2m"):
+        run(LOCKSTEP, "disk", target, "--size", size)
+    assert (size_of("last"), size_of("last~1")) == (2 * MIB, MIB)
+    _, newest, oldest = run(LOCKSTEP, "runs").stdout.splitlines()
+    assert newest.endswith("--size 2m")
+    assert size_of(oldest.split()[1]) == MIB
+    assert "Changed settings" in run(LOCKSTEP, "compare", "last~1", "last").stdout
+
+
+def test_a_run_succeeds_where_history_cannot_be_kept(target: Path, tmp_path: Path) -> None:
+    (tmp_path / "file").touch()
+    outcome = run(LOCKSTEP, "disk", target, "--size", "1m", env={"XDG_STATE_HOME": tmp_path / "file"})
+    assert "not in the history" in outcome.stderr
+    assert "disk.read" in outcome.stdout

@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "controller/plan/file/check.h"
+#include "controller/report/live_frame.h"
+#include "controller/report/table.h"
+#include "tests/unit/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+pb::Result result_to_judge() {
+  pb::Result result;
+  const auto status = google::protobuf::util::JsonStringToMessage(R"({"status": "ok", "results": [
+    {"test": "disk.read", "params": {"block": 4096}, "unit": "B/s", "value": 4096000, "ops_per_s": 1000,
+     "latency_ns": {"p99": 2e6}, "findings": [{"code": "straggler"}],
+     "hosts": [{"name": "a", "value": 100}, {"name": "b", "value": 70}, {"name": "c", "value": 110}]},
+    {"test": "disk.read", "params": {"block": 1048576}, "unit": "B/s", "value": 104857600},
+    {"test": "disk.write", "unit": "B/s", "value": 1e9, "findings": [{"code": "unflushed"}]},
+    {"test": "disk.copy", "unit": "B/s"},
+    {"test": "net.rtt", "unit": "ns", "value": 50000,
+     "hosts": [{"name": "a", "value": 50}, {"name": "b", "value": 50}, {"name": "c", "value": 100}]},
+    {"test": "cpu.flops", "unit": "FLOP/s", "value": 2e10}]})", &result);
+  EXPECT_TRUE(status.ok());
+  return result;
+}
+
+std::string verdict_on(const std::string& test, const std::string& condition, const pb::Result& result = result_to_judge()) {
+  const PlanNode entry = parse_plan_document("test = '" + test + "'\n" + condition);
+  const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {test}}}).at(0), result);
+  return (verdict.passed() ? "pass: " : "fail: ") + verdict.detail();
+}
+
+TEST(Checks, EverySelectedFigureMustMeetTheLimit) {
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '100MiB/s'"), "fail: 3.91 MiB/s (block 4 KiB)");
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '100MiB/s'\nwhere.block = '1m'"), "pass: 100 MiB/s");
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '101MiB/s'\nwhere.block = '1m'"), "fail: 100 MiB/s");
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '1000iops'\nwhere.block = 4096"), "pass: 1k op/s");
+  EXPECT_EQ(verdict_on("disk.read", "p99-at-most = '2ms'\nwhere.block = '4k'"), "pass: 2 ms");
+  EXPECT_EQ(verdict_on("disk.read", "p99-at-most = '1ms'\nwhere.block = '4k'"), "fail: 2 ms");
+  EXPECT_EQ(verdict_on("net.rtt", "at-most = '49us'"), "fail: 50 µs");
+  EXPECT_EQ(verdict_on("cpu.flops", "at-least = '19 GFLOP/s'"), "pass: 20 GFLOP/s");
+}
+
+TEST(Checks, HostsAndFindings) {
+  EXPECT_EQ(verdict_on("disk.read", "no-host-under = '80%'\nwhere.block = '4k'"), "fail: b at 70%");
+  EXPECT_EQ(verdict_on("disk.read", "no-host-under = 70\nwhere.block = '4k'"), "pass: b at 70%");
+  EXPECT_EQ(verdict_on("net.rtt", "no-host-under = 80"), "fail: c at 50%");
+  EXPECT_EQ(verdict_on("disk.read", "no-findings = true"), "fail: straggler (block 4 KiB)");
+  EXPECT_EQ(verdict_on("net.rtt", "no-findings = true"), "pass: none");
+}
+
+TEST(Checks, NothingPassesForWantOfATrueFigure) {
+  EXPECT_EQ(verdict_on("disk.write", "at-least = '1k'"), "fail: 953.7 MiB/s, but unflushed");
+  EXPECT_EQ(verdict_on("disk.copy", "no-findings = true"), "fail: no figure");
+  EXPECT_EQ(verdict_on("mem.read", "no-findings = true"), "fail: no such figure was measured");
+  EXPECT_EQ(verdict_on("cpu.flops", "p99-at-most = '1s'"), "fail: it has no latencies");
+  EXPECT_THAT(verdict_on("net.rtt", "at-least = '1k'"), HasSubstr("fail: its figure is in ns"));
+  pb::Result interrupted = result_to_judge();
+  interrupted.set_status("interrupted");
+  EXPECT_EQ(verdict_on("net.rtt", "at-most = '1s'", interrupted), "fail: 50 µs, but the run is incomplete");
+}
+
+TEST(PlanDocument, BracketsInTextAreNotNesting) {
+  const std::string brackets(40, '[');
+  const PlanNode root = parse_plan_document(fmt::format("# {0}\na = \"\\\"{0}\"\nb = '''{0}''''", brackets));
+  EXPECT_EQ(root.find("a")->text, "\"" + brackets);
+  EXPECT_EQ(root.find("b")->text, brackets + "'");
+}
+
+RC_GTEST_PROP(PlanDocument, AnyTextIsReadOrRefusedWithItsLine, ()) {
+  const std::vector<std::string> pieces = {"{", "}", "[", "]", "\"", "'", "\\", ":", ",", "=", ".", "\n", "#", "a", "1", "\"k\":", "true"};
+  std::string text;
+  for (const auto& piece : *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces))) text += piece;
+  const std::string error = error_from([&] { parse_plan_document(text); });
+  RC_ASSERT(error == "no error" || error.starts_with("line "));
+}
+
+Activity three_hosts_at_work() {
+  return {.label = "disk.read", .stage = "running", .unit = "B/s", .rate = 210,
+          .hosts = {{"a", 100, 0s, true}, {"b\033[2J", 10, 0s, true}, {"c", 100, 0s, true}}};
+}
+
+TEST(LiveFrame, NamesTheSlowestHostOrThoseStalled) {
+  Activity activity = three_hosts_at_work();
+  EXPECT_THAT(frame_lines({activity, 0.5, {0, 100, 210}}, 50, false),
+              testing::ElementsAre("━━━━━·····  50%  disk.read  running", "210 B/s       ▁▄█",
+                                   R"(slowest: b\x1b[2J 10 B/s; median 100 B/s)"));
+  activity.hosts[2].stalled = 7s;
+  EXPECT_EQ(frame_lines({activity}, 50, false).back(), "c stalled in I/O for 7 s");
+}
+
+RC_GTEST_PROP(LiveFrame, FitsAnyWidth, (uint8_t columns)) {
+  const Activity activity = three_hosts_at_work();
+  for (const std::string& line : frame_lines({activity, 1, std::deque<double>(300, 1.0)}, columns, false)) {
+    RC_ASSERT(display_width(line) <= columns);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep
