@@ -89,20 +89,22 @@ std::vector<ComparisonPart> parts_of(const Comparison& comparison) {
 // Styled as paragraphs of the page.
 std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
   std::vector<HtmlCell> lines;
+  const auto add = [&](const std::string& text, const std::string& style) {
+    lines.emplace_back(text, style);
+  };
   if (comparison.pairs.empty()) {
-    lines.push_back({"The runs have no test with the same settings in common.", "faint"});
+    add("The runs have no test with the same settings in common.", "faint");
   } else if (std::ranges::none_of(comparison.pairs,
                                   [](const auto& pair) { return pair.spread.has_value(); })) {
-    lines.push_back(
-        {"Neither run was repeated, so a change may be noise; --repeat measures the spread.",
-         "faint"});
+    add("Neither run was repeated, so a change may be noise; --repeat measures the spread.",
+        "faint");
   }
   if (!comparison.failures.empty()) {
-    lines.push_back({"FAIL: " + join(comparison.failures, "; ") + ".", "notice bad"});
+    add("FAIL: " + join(comparison.failures, "; ") + ".", "notice bad");
   } else if (comparison.tolerance) {
-    lines.push_back({fmt::format("PASS: no paired figure is worse by more than {:g}%.",
-                                 *comparison.tolerance * 100),
-                     "notice good"});
+    add(fmt::format("PASS: no paired figure is worse by more than {:g}%.",
+                    *comparison.tolerance * 100),
+        "notice good");
   }
   return lines;
 }

@@ -7,9 +7,9 @@ namespace lockstep {
 namespace {
 
 std::string csv_text(std::string_view raw) {
-  std::string text = printable(raw);
   // A spreadsheet would run these as formulas, quoted or not.
-  if (trim(text).find_first_of("=+-@") == 0) text.insert(0, "'");
+  std::string text = trim(raw).find_first_of("=+-@") == 0 ? "'" : "";
+  text += printable(raw);
   if (text.find_first_of(",;\"") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);

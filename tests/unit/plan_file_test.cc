@@ -22,12 +22,14 @@ pb::Result result_to_judge() {
     {"test": "disk.copy", "unit": "B/s"},
     {"test": "net.rtt", "unit": "ns", "value": 50000,
      "hosts": [{"name": "a", "value": 50}, {"name": "b", "value": 50}, {"name": "c", "value": 100}]},
-    {"test": "cpu.flops", "unit": "FLOP/s", "value": 2e10}]})", &result);
+    {"test": "cpu.flops", "unit": "FLOP/s", "value": 2e10}]})",
+                                                                  &result);
   EXPECT_TRUE(status.ok());
   return result;
 }
 
-std::string verdict_on(const std::string& test, const std::string& condition, const pb::Result& result = result_to_judge()) {
+std::string verdict_on(const std::string& test, const std::string& condition,
+                       const pb::Result& result = result_to_judge()) {
   const PlanNode entry = parse_plan_document("test = '" + test + "'\n" + condition);
   const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {test}}}).at(0), result);
   return (verdict.passed() ? "pass: " : "fail: ") + verdict.detail();
@@ -35,8 +37,10 @@ std::string verdict_on(const std::string& test, const std::string& condition, co
 
 TEST(Checks, EverySelectedFigureMustMeetTheLimit) {
   EXPECT_EQ(verdict_on("disk.read", "at-least = '100MiB/s'"), "fail: 3.91 MiB/s (block 4 KiB)");
-  EXPECT_EQ(verdict_on("disk.read", "at-least = '100MiB/s'\nwhere.block = '1m'"), "pass: 100 MiB/s");
-  EXPECT_EQ(verdict_on("disk.read", "at-least = '101MiB/s'\nwhere.block = '1m'"), "fail: 100 MiB/s");
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '100MiB/s'\nwhere.block = '1m'"),
+            "pass: 100 MiB/s");
+  EXPECT_EQ(verdict_on("disk.read", "at-least = '101MiB/s'\nwhere.block = '1m'"),
+            "fail: 100 MiB/s");
   EXPECT_EQ(verdict_on("disk.read", "at-least = '1000iops'\nwhere.block = 4096"), "pass: 1k op/s");
   EXPECT_EQ(verdict_on("disk.read", "p99-at-most = '2ms'\nwhere.block = '4k'"), "pass: 2 ms");
   EXPECT_EQ(verdict_on("disk.read", "p99-at-most = '1ms'\nwhere.block = '4k'"), "fail: 2 ms");
@@ -60,26 +64,34 @@ TEST(Checks, NothingPassesForWantOfATrueFigure) {
   EXPECT_THAT(verdict_on("net.rtt", "at-least = '1k'"), HasSubstr("fail: its figure is in ns"));
   pb::Result interrupted = result_to_judge();
   interrupted.set_status("interrupted");
-  EXPECT_EQ(verdict_on("net.rtt", "at-most = '1s'", interrupted), "fail: 50 µs, but the run is incomplete");
+  EXPECT_EQ(verdict_on("net.rtt", "at-most = '1s'", interrupted),
+            "fail: 50 µs, but the run is incomplete");
 }
 
 TEST(PlanDocument, BracketsInTextAreNotNesting) {
   const std::string brackets(40, '[');
-  const PlanNode root = parse_plan_document(fmt::format("# {0}\na = \"\\\"{0}\"\nb = '''{0}''''", brackets));
+  const PlanNode root =
+      parse_plan_document(fmt::format("# {0}\na = \"\\\"{0}\"\nb = '''{0}''''", brackets));
   EXPECT_EQ(root.find("a")->text, "\"" + brackets);
   EXPECT_EQ(root.find("b")->text, brackets + "'");
 }
 
 RC_GTEST_PROP(PlanDocument, AnyTextIsReadOrRefusedWithItsLine, ()) {
-  const std::vector<std::string> pieces = {"{", "}", "[", "]", "\"", "'", "\\", ":", ",", "=", ".", "\n", "#", "a", "1", "\"k\":", "true"};
+  const std::vector<std::string> pieces = {"{", "}", "[",  "]", "\"", "'", "\\",     ":",   ",",
+                                           "=", ".", "\n", "#", "a",  "1", "\"k\":", "true"};
   std::string text;
-  for (const auto& piece : *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces))) text += piece;
+  for (const auto& piece :
+       *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces)))
+    text += piece;
   const std::string error = error_from([&] { parse_plan_document(text); });
   RC_ASSERT(error == "no error" || error.starts_with("line "));
 }
 
 Activity three_hosts_at_work() {
-  return {.label = "disk.read", .stage = "running", .unit = "B/s", .rate = 210,
+  return {.label = "disk.read",
+          .stage = "running",
+          .unit = "B/s",
+          .rate = 210,
           .hosts = {{"a", 100, 0s, true}, {"b\033[2J", 10, 0s, true}, {"c", 100, 0s, true}}};
 }
 
@@ -94,7 +106,8 @@ TEST(LiveFrame, NamesTheSlowestHostOrThoseStalled) {
 
 RC_GTEST_PROP(LiveFrame, FitsAnyWidth, (uint8_t columns)) {
   const Activity activity = three_hosts_at_work();
-  for (const std::string& line : frame_lines({activity, 1, std::deque<double>(300, 1.0)}, columns, false)) {
+  for (const std::string& line :
+       frame_lines({activity, 1, std::deque<double>(300, 1.0)}, columns, false)) {
     RC_ASSERT(display_width(line) <= columns);
   }
 }
