@@ -1,0 +1,129 @@
+#include "agent/workloads/net/net_workload.h"
+
+#include <cmath>
+#include <csignal>
+
+#include "agent/probes/memory.h"
+#include "agent/workloads/net/dialer.h"
+#include "agent/workloads/net/flow_task.h"
+#include "common/limits.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostFlowEnds = 16384;
+constexpr uint64_t kMostDatagramBytes = 65507;
+
+struct FlowRole {
+  std::unique_ptr<Task> (*make)(FlowSetup);
+  uint64_t least_block;
+  uint64_t most_block;
+  bool needs_lane;
+};
+
+// In the order of NetJob.Role.
+constexpr std::array<FlowRole, pb::NetJob::Role_ARRAYSIZE> kFlowRoles{{
+    {make_tcp_sender, 1, kMaxBlockBytes, false},
+    {make_tcp_receiver, 1, kMaxBlockBytes, false},
+    {make_udp_sender, 16, kMostDatagramBytes, false},
+    {make_udp_receiver, 16, kMostDatagramBytes, true},
+    {make_tcp_pinger, 1, kMaxBlockBytes, true},
+    {make_tcp_echo, 1, kMaxBlockBytes, false},
+    {make_udp_pinger, 1, kMostDatagramBytes, true},
+    {make_udp_echo, 1, kMostDatagramBytes, false},
+    {make_icmp_pinger, 1, kMostDatagramBytes, true},
+    {make_connector, 0, 0, true},
+}};
+
+struct RunDataPort {
+  std::unique_ptr<DataPort> port;
+};
+
+DataPort& data_port_of(RunContext& context) {
+  const std::unique_ptr<DataPort>& port = context.state<RunDataPort>().port;
+  if (!port) throw bad_input("no data port is open; send OpenDataPort first");
+  return *port;
+}
+
+pb::DataPortFacts open_data_port(const pb::OpenDataPort& request, RunContext& context) {
+  if (request.icmp()) open_icmp_socket(AF_INET);
+  // sendfile() has no flag to hold the signal back.
+  std::signal(SIGPIPE, SIG_IGN);
+  raise_descriptor_limit();
+  std::unique_ptr<DataPort>& port = context.state<RunDataPort>().port;
+  port.reset();
+  port = std::make_unique<DataPort>(request);
+  pb::DataPortFacts facts;
+  facts.set_port(port->port());
+  facts.set_address(port->address());
+  return facts;
+}
+
+pb::DialOutcome answer_dial(const pb::DialFlows& request, RunContext& context) {
+  if (request.calls_size() > kMostFlowEnds) throw bad_input("too many flows; lower --streams");
+  return dial_flows(request, data_port_of(context), context);
+}
+
+// The controller explains these limits to users; this guards against any other caller.
+void validate_net_job(const pb::NetJob& job) {
+  if (job.ends_size() > kMostFlowEnds) throw bad_input("too many flows; lower --streams");
+  double memory = 0;
+  for (const pb::NetJob::End& end : job.ends()) {
+    const FlowRole* role = pb::NetJob::Role_IsValid(end.role()) ? &kFlowRoles[end.role()] : nullptr;
+    if (role == nullptr || end.block() < role->least_block || end.block() > role->most_block ||
+        (role->needs_lane && end.lane().empty()) || !std::isfinite(end.ops_per_s())) {
+      throw bad_input("the network job is outside this agent's limits; see net.proto");
+    }
+    memory += static_cast<double>(std::max(2 * end.block(), kMiB));
+  }
+  require_memory(memory, "lower --block or --streams");
+}
+
+class NetWorkload final : public Workload {
+ public:
+  NetWorkload(pb::NetJob job, RunContext& context)
+      : job_(std::move(job)), port_(data_port_of(context)) {
+    validate_net_job(job_);
+    outcomes_.resize(job_.ends_size());
+    port_.finish_greetings();
+    for (const pb::NetJob::End& end : job_.ends()) {
+      sockets_.push_back(port_.shelf().take(end.flow()));
+      if (!sockets_.back()) throw bad_input("a flow was never opened; send DialFlows first");
+    }
+  }
+
+  size_t worker_count() const override { return outcomes_.size(); }
+
+  std::unique_ptr<Task> prepare(Worker& worker) override {
+    const size_t index = worker.index();
+    const pb::NetJob::End& end = job_.ends(static_cast<int>(index));
+    return kFlowRoles[end.role()].make(
+        {job_, end, port_.settings(), worker, outcomes_[index], std::move(sockets_[index])});
+  }
+
+  void finish(pb::Record& record) override {
+    // What is left belongs to pairs that could not be measured.
+    port_.shelf().clear();
+    pb::NetDetail detail;
+    for (const FlowOutcome& outcome : outcomes_) {
+      *detail.add_ends() = outcome.report;
+      for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
+    }
+    *record.mutable_detail() = pack(detail);
+  }
+
+ private:
+  const pb::NetJob job_;
+  DataPort& port_;
+  std::vector<Descriptor> sockets_;
+  std::vector<FlowOutcome> outcomes_;
+};
+
+}  // namespace
+
+Handlers net_handlers() {
+  return {query_handler(open_data_port), query_handler(answer_dial),
+          job_handler<pb::NetJob, NetWorkload>()};
+}
+
+}  // namespace lockstep
