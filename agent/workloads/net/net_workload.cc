@@ -1,7 +1,6 @@
 #include "agent/workloads/net/net_workload.h"
 
 #include <cmath>
-#include <csignal>
 
 #include "agent/probes/memory.h"
 #include "agent/workloads/net/dialer.h"
@@ -47,8 +46,6 @@ DataPort& data_port_of(RunContext& context) {
 
 pb::DataPortFacts open_data_port(const pb::OpenDataPort& request, RunContext& context) {
   if (request.icmp()) open_icmp_socket(AF_INET);
-  // sendfile() has no flag to hold the signal back.
-  std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   std::unique_ptr<DataPort>& port = context.state<RunDataPort>().port;
   port.reset();

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "controller/plan/family.h"
+
+namespace lockstep {
+
+Family net_family();
+
+}  // namespace lockstep
