@@ -48,9 +48,17 @@ bool FlowTask::keep_waiting() {
 bool FlowTask::await_turn(double blocks_done) {
   const Instant now = monotonic_now();
   if (!paced()) return on_clock(now);
-  const double due_s =
-      std::min(blocks_done / setup_.end.ops_per_s(), to_seconds(setup_.worker.duration()));
-  const Instant due = setup_.worker.started_at() + from_seconds(due_s);
+  const auto time_for = [this](double blocks) {
+    return from_seconds(
+        std::min(blocks / setup_.end.ops_per_s(), to_seconds(setup_.worker.duration())));
+  };
+  // A worker that was kept off its CPU catches up gently, since a burst would overflow a queue.
+  constexpr double kCatchUpSpeed = 1.15;
+  constexpr Nanos kLongestBurst = 4ms;
+  earliest_turn_ =
+      std::max(earliest_turn_, now - kLongestBurst) +
+      time_for((blocks_done - std::exchange(blocks_done_, blocks_done)) / kCatchUpSpeed);
+  const Instant due = std::max(earliest_turn_, setup_.worker.started_at() + time_for(blocks_done));
   if (due <= now) return on_clock(now);
   return setup_.worker.sleep_until(due) && on_clock(monotonic_now());
 }

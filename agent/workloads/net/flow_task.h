@@ -66,6 +66,8 @@ class FlowTask : public Task {
 
  private:
   Instant ends_at_;
+  Instant earliest_turn_;
+  double blocks_done_ = 0;
   ThreadCpu cpu_before_;
 };
 
