@@ -1,0 +1,119 @@
+"""Network tests between agents on loopback."""
+
+import socket
+from contextlib import suppress
+
+import pytest
+
+from harness import KIB, LOCKSTEP, Agents, host_list, lockstep, start, wait_until
+
+BRIEF = ("--duration", "100ms")
+
+
+def free_port() -> int:
+    """One below the range that the kernel hands out, and above Lockstep's own."""
+    for port in range(20000, 21000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
+
+
+def connection_to(port: int) -> socket.socket | None:
+    with suppress(ConnectionError):
+        return socket.create_connection(("127.0.0.1", port), timeout=10)
+    return None
+
+
+def test_the_shortest_command_measures_both_directions() -> None:
+    outcome = lockstep("net", *BRIEF)
+    rtt, bandwidth = outcome.result("net.rtt"), outcome.result("net.bandwidth")
+    assert (rtt["unit"], bandwidth["unit"]) == ("ns", "B/s")
+    assert 0 < rtt["latency_ns"]["min"] <= rtt["value"] <= rtt["latency_ns"]["max"]
+    there, back = bandwidth["pairs"]
+    assert (there["from"], there["to"]) == (back["to"], back["from"])
+    assert bandwidth["value"] == pytest.approx((there["value"] + back["value"]) / 2)
+    assert bandwidth["method"]["send"] == "sendfile"
+    assert "from \\ to" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"), [("ring", 4), ("incast", 3), ("fanout", 3), ("bisect", 2)]
+)
+def test_pairs_that_run_at_once_add_up(pattern: str, count: int) -> None:
+    outcome = lockstep(
+        *("net", "--local", 4, "--tests", "bandwidth", "--pattern", pattern),
+        *("--streams", 2, "--rate", "80mbit", "--duration", "300ms"),
+    )
+    (result,) = outcome.results
+    assert len(result["pairs"]) == count
+    assert result["offered"] == pytest.approx(count * 2 * 10e6)
+    assert result["value"] == pytest.approx(sum(pair["value"] for pair in result["pairs"]))
+    assert 0 < result["bytes"] <= 1.01 * result["offered"] * 0.3
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ("--tests rtt --block 1,4m", {}),
+        ("--tests rtt --protocol udp --block 1,65507", {}),
+        ("--tests rtt --poll", {}),
+        ("--tests connect --streams 2", {}),
+        ("--tests bandwidth --block 64,16m --both-ways", {"receive": "discard"}),
+        ("--tests bandwidth --no-zerocopy", {"send": "send", "receive": "recv"}),
+        ("--tests bandwidth --congestion Reno --buffer 64k", {"congestion": "reno"}),
+        ("--tests bandwidth --protocol udp --block 16,1400", {"send_offload": "yes"}),
+        ("--tests bandwidth --protocol udp --no-offload", {"send_offload": "no"}),
+    ],
+)
+def test_each_way_of_sending_gives_a_figure(options: str, method: dict[str, str]) -> None:
+    outcome = lockstep("net", "--pattern", "fanout", "--duration", "250ms", *options.split())
+    assert len(outcome.results) == 1 + options.count(",")
+    for result in outcome.results:
+        assert result["value"] > 0
+        assert method.items() <= result.get("method", {}).items()
+
+
+def test_a_full_socket_is_not_blamed_on_the_path() -> None:
+    outcome = lockstep(
+        *("net", "--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern"),
+        *("fanout", "--buffer", 4 * KIB, "--streams", 4, "--duration", "400ms"),
+    )
+    evidence = outcome.results[0]["evidence"]
+    assert evidence["socket_drops"] > 0.5 * evidence["lost_datagrams"] > 0
+
+
+def test_a_data_port_ignores_strangers_and_closes_with_the_run(agents: Agents) -> None:
+    port = free_port()
+    command = ["net", "--hosts", host_list(agents.start_many(2)), "--insecure", "--tests", "rtt"]
+    command += ["--rate", "100iops", "--duration", "60s", "--data-ports", f"{port}-{port + 9}"]
+    with start(LOCKSTEP, *command) as running:
+        with wait_until(lambda: connection_to(port), "the data port") as stranger:
+            stranger.sendall(b"LOCKSTP1".ljust(32, b"\0"))
+            with suppress(ConnectionResetError):
+                assert stranger.recv(64) == b""
+        assert running.poll() is None
+    wait_until(lambda: connection_to(port) is None, "the data port to close")
+
+
+def test_a_range_with_too_few_ports_is_explained() -> None:
+    assert "--data-ports" in lockstep("net", "--data-ports", free_port(), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--local 1", "two hosts"),
+        ("--protocol icmp --tests bandwidth", "only rtt"),
+        ("--protocol udp --tests connect", "measures TCP"),
+        ("--protocol udp --block 1m", "65507"),
+        ("--pattern ring --sample 2", "--sample"),
+        ("--data-ports 9-8", "--data-ports"),
+        ("--data-ports 70000", "--data-ports"),
+        ("--network nosuch0", "127.0.0.1"),
+        ("--network 10.0.0.0/99", "not a subnet"),
+        ("--congestion nosuch", "reno"),
+    ],
+)
+def test_bad_input_names_its_cause(options: str, cause: str) -> None:
+    assert cause in lockstep("net", *options.split(), status=2).stderr

@@ -1,0 +1,270 @@
+"""Network tests between hosts in namespaces, over links whose true behaviour is known."""
+
+import json
+import re
+import statistics
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import Agents, Json, Outcome, host_list, lockstep, run, start, wait_until
+
+# The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
+pytestmark = pytest.mark.rig("with-capped-link", "200mbit")
+
+MBIT = 1e6 / 8
+# What is left of a link for TCP's payload, after every header.
+PAYLOAD_SHARE = 1448 / 1514
+BANDWIDTH = ("--tests", "bandwidth", "--duration", "300ms")
+CULPRIT_CODES = {"slow-host", "slow-link", "oversubscribed"}
+
+
+def sh(command: str) -> str:
+    return run("sh", "-ec", command).stdout
+
+
+def on(host: int) -> list[str]:
+    return ["ip", "netns", "exec", f"nl-{host}"]
+
+
+def add_host(host: int, bridge: str = "nl-br") -> None:
+    sh(f"""ip netns add nl-{host}
+        ip -n nl-sw link add nl-p{host} type veth peer name nl-eth netns nl-{host}
+        ip -n nl-sw link set nl-p{host} master {bridge} up
+        ip -n nl-{host} addr add 10.77.0.{host}/24 dev nl-eth
+        ip -n nl-{host} link set nl-eth up
+        ip -n nl-{host} link set lo up""")
+
+
+def cap(namespace: str, device: str, rate: str) -> None:
+    sh(f"tc -n {namespace} qdisc replace dev {device} root tbf rate {rate} burst 64kb latency 20ms")
+
+
+def drop(host: int, match: str) -> None:
+    """Drops what arrives at the host and matches."""
+    chain = f"chain in {{ type filter hook input priority 0; {match} drop; }}"
+    run(*on(host), "nft", f"table inet faults {{ {chain}; }}")
+
+
+class Cluster:
+    """An agent on each of the hosts, and a controller on the last."""
+
+    def __init__(self, agents: Agents, *hosts: int) -> None:
+        started = [agents.start(listen=f"10.77.0.{host}:7440", under=on(host)) for host in hosts]
+        self._hosts = host_list(started)
+        self._under = on(hosts[-1])
+
+    def net(self, *options: object, status: int = 0) -> Outcome:
+        where = ("--hosts", self._hosts, "--insecure")
+        return lockstep("net", *where, *options, under=self._under, status=status, timeout=110)
+
+
+def number(name: str) -> int:
+    return int(name.removesuffix(":7440").rpartition(".")[2])
+
+
+def pairs(outcome: Outcome) -> dict[tuple[int, int], Json]:
+    return {(number(p["from"]), number(p["to"])): p for p in outcome.results[0]["pairs"]}
+
+
+def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
+    findings = outcome.results[0].get("findings", [])
+    named = [finding for finding in findings if finding["code"] in CULPRIT_CODES]
+    return [(finding["code"], [number(host) for host in finding["hosts"]]) for finding in named]
+
+
+def despite_pauses(check: Callable[[], None]) -> None:
+    """An emulated link stands still while the machine does, so a check gets four tries."""
+    for _ in range(3):
+        try:
+            return check()
+        except AssertionError as spoilt:
+            print(spoilt)
+    return check()
+
+
+def iperf3_rate(source: int, sink: int) -> float:
+    with start(*on(sink), "iperf3", "--server", "--one-off"):
+        wait_until(lambda: ":5201" in run(*on(sink), "ss", "-ltn").stdout, "iperf3 to listen")
+        report = run(*on(source), "iperf3", "-c", f"10.77.0.{sink}", "-t", "1", "--json").stdout
+    return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
+
+
+def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None:
+    cluster = Cluster(agents, 1, 2, 3)
+
+    def check() -> None:
+        truth = iperf3_rate(2, 1)
+        mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms")
+        capped = [pair["value"] for ends, pair in pairs(mesh).items() if 1 in ends]
+        assert capped == pytest.approx([truth] * 4, rel=0.03)
+        assert culprits(mesh) == [("slow-host", [1])]
+        incast = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--pattern", "incast")
+        assert set(pairs(incast)) == {(2, 1), (3, 1)}
+        assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
+
+    despite_pauses(check)
+
+
+def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None:
+    add_host(4)
+    sh("""tc -n nl-2 qdisc add dev nl-eth root handle 1: htb
+        tc -n nl-2 class add dev nl-eth parent 1: classid 1:1 htb rate 50mbit quantum 1514
+        tc -n nl-2 filter add dev nl-eth parent 1: u32 match ip dst 10.77.0.3 flowid 1:1""")
+    cluster = Cluster(agents, 2, 3, 4)
+
+    def check() -> None:
+        assert culprits(cluster.net(*BANDWIDTH)) == [("slow-link", [2, 3])]
+
+    despite_pauses(check)
+
+
+def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
+    for host in range(4, 9):
+        add_host(host)
+    for host in range(1, 9):
+        cap(f"nl-{host}", "nl-eth", "100mbit")
+        cap("nl-sw", f"nl-p{host}", "100mbit")
+    cluster = Cluster(agents, *range(1, 9))
+
+    def check() -> None:
+        outcome = cluster.net(*BANDWIDTH)
+        assert len(pairs(outcome)) == 56
+        assert outcome.results[0]["value"] == pytest.approx(100 * MBIT * PAYLOAD_SHARE, rel=0.05)
+        # These two are about the test's own short rounds.
+        assert outcome.findings() <= {"short-run", "late-start"}
+
+    despite_pauses(check)
+
+
+def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> None:
+    sh("""ip -n nl-sw link add nl-rack up type bridge
+        ip -n nl-sw link add nl-up type veth peer name nl-down
+        ip -n nl-sw link set nl-up master nl-br up
+        ip -n nl-sw link set nl-down master nl-rack up""")
+    cap("nl-sw", "nl-up", "100mbit")
+    add_host(4, "nl-rack")
+    add_host(5, "nl-rack")
+    cluster = Cluster(agents, 2, 3, 4, 5)
+
+    def check() -> None:
+        outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
+        assert [code for code, _ in culprits(outcome)] == ["oversubscribed"]
+
+    despite_pauses(check)
+
+
+def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) -> None:
+    drop(2, "ip saddr 10.77.0.1 tcp dport 7441")
+    outcome = Cluster(agents, 1, 2, 3).net("--tests", "rtt", "--duration", "50ms", status=1)
+    assert [ends for ends, pair in pairs(outcome).items() if pair.get("value") is None] == [(1, 2)]
+    assert len(pairs(outcome)) == 6
+    assert "10.77.0.1:7440 -> 10.77.0.2:7440 is unreachable" in outcome.stderr
+
+
+def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> None:
+    drop(3, "udp dport 7441 numgen inc mod 50 == 49")
+    outcome = Cluster(agents, 2, 3).net(
+        *("--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern", "fanout"),
+        *("--block", "200", "--rate", "40000iops", "--duration", "2500ms"),
+    )
+    evidence = outcome.results[0]["evidence"]
+    assert evidence["datagrams"] >= 50_000
+    assert 1.5 <= evidence["path_loss_percent"] <= 2.5
+    assert "loss" in outcome.findings()
+
+
+def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
+    cluster = Cluster(agents, 1, 2)
+
+    def check() -> None:
+        udp = ("--protocol", "udp", "--rate", "160mbit", "--duration", "1s")
+        for pair in pairs(cluster.net("--tests", "bandwidth", *udp)).values():
+            assert pair["evidence"]["loss_percent"] < 0.1
+            assert pair["value"] == pytest.approx(160 * MBIT, rel=0.03)
+
+    despite_pauses(check)
+
+
+def test_load_fills_the_queue_and_shows_in_the_round_trip(agents: Agents) -> None:
+    rtt = ("--tests", "rtt", "--pattern", "incast", "--duration", "500ms", "--congestion", "reno")
+    cluster = Cluster(agents, 1, 2)
+
+    def check() -> None:
+        idle = cluster.net(*rtt).results[0]["value"]
+        assert cluster.net(*rtt, "--load").results[0]["value"] > max(2e6, 5 * idle)
+
+    despite_pauses(check)
+
+
+def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -> None:
+    with ExitStack() as running:
+        for host in (2, 3):
+            plug = tmp_path / str(host)
+            switch = ("vde_switch", "--nostdin", "--sock", plug, "--tap", "far")
+            running.enter_context(start(*on(host), *switch))
+            wait_until((plug / "ctl").exists, "the switch")
+            wait_until(lambda h=host: "far" in sh(f"ip -n nl-{h} link"), "the tap")  # type: ignore[misc]
+            sh(f"ip -n nl-{host} addr add 10.88.0.{host}/24 dev far")
+            sh(f"ip -n nl-{host} link set far up")
+        wire = f"{tmp_path / '2'}:{tmp_path / '3'}"
+        running.enter_context(start("wirefilter", "--daemon", "--delay", "20", "-v", wire))
+        ping = (*on(2), "ping", "-n", "-i", "0.05", "10.88.0.3")
+        wait_until(lambda: run(*ping, "-c", "1", "-W", "1", status=None).status == 0, "the wire")
+        cluster = Cluster(agents, 2, 3)
+
+        def check() -> None:
+            times_ms = re.findall(r"time=([\d.]+)", run(*ping, "-c", "10").stdout)
+            truth_ns = statistics.median(map(float, times_ms)) * 1e6
+            assert truth_ns > 38e6
+            for protocol in ("tcp", "udp", "icmp"):
+                rtt = ("--tests", "rtt", "--pattern", "fanout", "--duration", "400ms")
+                outcome = cluster.net(*rtt, "--protocol", protocol, "--network", "far")
+                assert outcome.results[0]["value"] == pytest.approx(truth_ns, rel=0.05)
+
+        despite_pauses(check)
+
+
+def test_ipv6_and_second_addresses_carry_every_protocol(agents: Agents, tmp_path: Path) -> None:
+    for host in (2, 3):
+        sh(f"ip -n nl-{host} addr add fd77::{host}/64 dev nl-eth nodad")
+        sh(f"ip -n nl-{host} addr add 10.77.0.1{host}/24 dev nl-eth")
+    sh("ip netns exec nl-2 sh -c 'echo 0 0 > /proc/sys/net/ipv4/ping_group_range'")
+    cluster = Cluster(agents, 2, 3)
+    for protocol in ("tcp", "udp", "icmp"):
+        outcome = cluster.net("--protocol", protocol, "--network", "fd77::/64", "--duration", "50ms")
+        assert all(result["value"] > 0 for result in outcome.results)
+    assert set(outcome.results[0]["method"]["icmp_socket"].split(" | ")) == {"raw", "unprivileged"}
+
+    # Left to itself, the kernel would answer these from each host's first address.
+    hosts = tmp_path / "hosts"
+    hosts.write_text("10.77.0.2 data=10.77.0.12\n10.77.0.3 data=10.77.0.13\n")
+    drop(3, "ip daddr 10.77.0.3 udp dport 7441")
+    udp = ("--tests", "rtt", "--protocol", "udp", "--duration", "50ms")
+    outcome = lockstep("net", "--hostfile", hosts, "--insecure", *udp, under=on(3))
+    assert all(pair["value"] > 0 for pair in outcome.results[0]["pairs"])
+
+
+def test_icmp_says_what_it_needs() -> None:
+    powerless = [*on(2), "setpriv", "--bounding-set", "-net_raw"]
+    outcome = lockstep("net", "--protocol", "icmp", under=powerless, status=1)
+    assert "ping_group_range" in outcome.stderr
+
+
+def test_a_mesh_of_64_hosts_is_whole(agents: Agents) -> None:
+    for host in range(4, 65):
+        add_host(host)
+    # Namespaces share the kernel's table of neighbours, which holds only 1,024 that it learns.
+    for host in range(1, 65):
+        known = "".join(
+            f"neigh replace 10.77.0.{peer} lladdr 02:00:00:00:00:{peer:02x} dev nl-eth\n"
+            for peer in range(1, 65)
+        )
+        own = f"link set nl-eth address 02:00:00:00:00:{host:02x}\n"
+        sh(f"printf '{own}{known}' | ip -n nl-{host} -batch -")
+    outcome = Cluster(agents, *range(1, 65)).net("--tests", "rtt")
+    assert sum(pair["value"] > 0 for pair in pairs(outcome).values()) == 64 * 63
+    assert outcome.json["elapsed_s"] < 60
+    assert len(outcome.stdout.splitlines()) < 40
