@@ -73,7 +73,8 @@ RC_GTEST_PROP(NetCulprits, ASlowHostAndASlowLinkAreToldApart, ()) {
   const std::vector<Culprit> culprits = find_culprits(mesh_pairs(count), slow);
   RC_ASSERT(culprits.size() == 2U);
   RC_ASSERT(culprits[0].host == host);
-  RC_ASSERT(culprits[0].kind == (sending_only ? Culprit::Kind::kHostSending : Culprit::Kind::kHost));
+  RC_ASSERT(culprits[0].kind ==
+            (sending_only ? Culprit::Kind::kHostSending : Culprit::Kind::kHost));
   RC_ASSERT(culprits[1].kind == Culprit::Kind::kLink);
   RC_ASSERT(culprits[1].pairs.front() == link);
 }
@@ -81,15 +82,16 @@ RC_GTEST_PROP(NetCulprits, ASlowHostAndASlowLinkAreToldApart, ()) {
 TEST(NetCulprits, OnePeerIsNotEnoughToBlameAHost) {
   for (const size_t count : {2, 3}) {
     EXPECT_THAT(find_culprits(mesh_pairs(count), {{0, 1}, {1, 0}}),
-                testing::AllOf(testing::SizeIs(2),
-                               testing::Each(testing::Field(&Culprit::kind, Culprit::Kind::kLink))));
+                testing::AllOf(testing::SizeIs(2), testing::Each(testing::Field(
+                                                       &Culprit::kind, Culprit::Kind::kLink))));
   }
 }
 
 TEST(Arrivals, TellsPathLossFromSocketDropsAndReordering) {
   Arrivals arrivals(64);
   // 1 comes late, 3 is lost on the path, and one dropped message held 5 to 14.
-  for (const Arrivals::Datagram datagram : {Arrivals::Datagram{0, 0}, {2, 0}, {1, 0}, {4, 0}, {15, 1}}) {
+  for (const Arrivals::Datagram datagram :
+       {Arrivals::Datagram{0, 0}, {2, 0}, {1, 0}, {4, 0}, {15, 1}}) {
     arrivals.add(datagram);
   }
   for (const uint64_t transit_ns : {1000, 1300, 1200}) arrivals.add_transit(transit_ns);

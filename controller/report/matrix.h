@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// A measurement's pairs for a terminal: a row for each sender and a column for each receiver or,
+// where that would not fit, a summary and the worst pairs. Empty if it has no pairs.
+std::string format_pairs(const pb::Measurement& measurement);
+
+}  // namespace lockstep
