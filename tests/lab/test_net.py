@@ -172,7 +172,7 @@ def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> Non
     )
     evidence = outcome.results[0]["evidence"]
     assert evidence["datagrams"] >= 50_000
-    assert 1.5 <= evidence["path_loss_percent"] <= 2.5
+    assert 0.015 <= evidence["path_loss_share"] <= 0.025
     assert "loss" in outcome.findings()
 
 
@@ -182,7 +182,7 @@ def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
     def check() -> None:
         udp = ("--protocol", "udp", "--rate", "160mbit", "--duration", "1s")
         for pair in pairs(cluster.net("--tests", "bandwidth", *udp)).values():
-            assert pair["evidence"]["loss_percent"] < 0.1
+            assert pair["evidence"]["loss_share"] < 0.001
             assert pair["value"] == pytest.approx(160 * MBIT, rel=0.03)
 
     despite_pauses(check)

@@ -17,7 +17,7 @@ constexpr size_t kMostRerunRounds = 2;
 // Round trips differ by this much with the CPUs that their ends happen to run on.
 constexpr double kLatencySlackNs = 100'000;
 // Agents on one machine are joined by no wire. If they are this busy, the CPU sets their pace.
-constexpr double kBusyPercentOnOneMachine = 40;
+constexpr double kBusyShareOnOneMachine = 0.4;
 
 class Diagnosis {
  public:
@@ -38,8 +38,7 @@ class Diagnosis {
     }
     if (values.size() < 2) return;
     reference_ = quantile(values, test_.is_bandwidth() ? 0.75 : 0.25);
-    (*result_.mutable_evidence())["reference" + unit_suffix()] = reference_;
-    (*result_.mutable_evidence())["margin_percent"] = 100 * test_.margin;
+    (*result_.mutable_method())["margin"] = format_share(test_.margin);
     for (const HostPair pair : measured_) {
       if (is_slow(pair, pairs_[pair], reference_)) suspects_.insert(pair);
     }
@@ -62,7 +61,7 @@ class Diagnosis {
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
     if (!figure.has_value()) return false;
     if (runner_.is_one_machine(pair) &&
-        evidence_in(figure.evidence(), "busiest_worker_percent") >= kBusyPercentOnOneMachine) {
+        evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
       return false;
     }
     if (test_.is_bandwidth()) return figure.value() < (1 - test_.margin) * reference;

@@ -13,10 +13,10 @@ namespace lockstep {
 namespace {
 
 // TCP finds a link's limit by overflowing it, so a healthy flow resends some hundreds of segments.
-constexpr double kRetransmitPercent = 1.5;
+constexpr double kRetransmitShare = 0.015;
 constexpr double kLeastRetransmits = 1000;
-constexpr double kLossPercent = 0.5;
-constexpr double kNoCpuToSparePercent = 90;
+constexpr double kLossShare = 0.005;
+constexpr double kNoCpuToSpareShare = 0.9;
 
 void total_pair_evidence(pb::Measurement& measurement) {
   std::map<std::string, std::vector<double>> columns;
@@ -28,50 +28,50 @@ void total_pair_evidence(pb::Measurement& measurement) {
                            "reordered_datagrams"}) {
     for (const double count : columns[name]) totals[name] += count;
   }
-  for (const char* name : {"sender_cpu_percent", "receiver_cpu_percent", "busiest_worker_percent",
+  for (const char* name : {"sender_cpu_share", "receiver_cpu_share", "busiest_worker_share",
                            "jitter_ns", "teardown_ns"}) {
     if (!columns[name].empty()) totals[name] = median(columns[name]);
   }
   add_loss_shares(totals);
 }
 
-// Adds one finding for the pairs whose percentage is over the limit.
+// Adds one finding for the pairs whose share is over the limit.
 void find_lossy_pairs(pb::Measurement& measurement, const std::string& code, double limit,
-                      const std::function<double(const pb::PairFigure&)>& percent_of,
+                      const std::function<double(const pb::PairFigure&)>& share_of,
                       std::string_view what) {
   std::vector<std::string> pairs;
   std::set<std::string> hosts;
   double worst = 0;
   for (const pb::PairFigure& pair : measurement.pairs()) {
-    if (!pair.has_value() || percent_of(pair) <= limit) continue;
-    worst = std::max(worst, percent_of(pair));
+    if (!pair.has_value() || share_of(pair) <= limit) continue;
+    worst = std::max(worst, share_of(pair));
     pairs.push_back(pair.from() + " -> " + pair.to());
     hosts.insert({pair.from(), pair.to()});
   }
   if (pairs.empty()) return;
   add_finding(measurement, code,
-              fmt::format("{}: up to {:.1f}% of {}", name_some(pairs), worst, what),
+              fmt::format("{}: up to {:.1f}% of {}", name_some(pairs), 100 * worst, what),
               {hosts.begin(), hosts.end()});
 }
 
 void find_loss(const NetTest& test, pb::Measurement& measurement) {
   const auto resent = [](const pb::PairFigure& pair) {
     const bool many = evidence_in(pair.evidence(), "retransmits") >= kLeastRetransmits;
-    return many ? evidence_in(pair.evidence(), "retransmit_percent") : 0;
+    return many ? evidence_in(pair.evidence(), "retransmit_share") : 0;
   };
-  find_lossy_pairs(measurement, "retransmits", kRetransmitPercent, resent,
+  find_lossy_pairs(measurement, "retransmits", kRetransmitShare, resent,
                    "TCP segments were sent again; look for congestion or a faulty link");
   // A flood is meant to overflow something.
   if (test.is_bandwidth() && !test.is_paced()) return;
   const auto on_path = [](const pb::PairFigure& pair) {
-    return evidence_in(pair.evidence(), "path_loss_percent");
+    return evidence_in(pair.evidence(), "path_loss_share");
   };
-  find_lossy_pairs(measurement, "loss", kLossPercent, on_path,
+  find_lossy_pairs(measurement, "loss", kLossShare, on_path,
                    "datagrams were lost on the path; look for congestion or a faulty link");
   const auto at_socket = [&](const pb::PairFigure& pair) {
-    return evidence_in(pair.evidence(), "loss_percent") - on_path(pair);
+    return evidence_in(pair.evidence(), "loss_share") - on_path(pair);
   };
-  find_lossy_pairs(measurement, "socket-drops", kLossPercent, at_socket,
+  find_lossy_pairs(measurement, "socket-drops", kLossShare, at_socket,
                    "datagrams arrived but found the receiver's socket full; raise --buffer");
 }
 
@@ -81,8 +81,8 @@ void note_datagrams(const NetTest& test, pb::Measurement& measurement) {
   measurement.add_notes(fmt::format(
       "Of {} datagrams, {:.2f}% were lost on the path and {:.2f}% at the receiver's socket, and "
       "{:.0f} were reordered; jitter is {}",
-      format_count(of("datagrams")), of("path_loss_percent"),
-      of("loss_percent") - of("path_loss_percent"), of("reordered_datagrams"),
+      format_count(of("datagrams")), 100 * of("path_loss_share"),
+      100 * (of("loss_share") - of("path_loss_share")), of("reordered_datagrams"),
       format_ns(of("jitter_ns"))));
 }
 
@@ -122,7 +122,7 @@ void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& 
   if (test.duration < 2s) find_short_run(measurement);
   if (test.is_paced()) find_missed_offer(test, measurement);
   if (test.job.poll() ||
-      evidence_in(measurement.evidence(), "busiest_worker_percent") < kNoCpuToSparePercent) {
+      evidence_in(measurement.evidence(), "busiest_worker_share") < kNoCpuToSpareShare) {
     return;
   }
   if (one_machine) {

@@ -13,6 +13,10 @@ struct FlowReports {
   pb::FlowReport callee;
 };
 
+void add_to_evidence(EvidenceMap& evidence, const std::string& name, double value) {
+  evidence[name] += value;
+}
+
 void raise_evidence(EvidenceMap& evidence, const std::string& name, double value) {
   evidence[name] = std::max(evidence[name], value);
 }
@@ -20,12 +24,12 @@ void raise_evidence(EvidenceMap& evidence, const std::string& name, double value
 void add_datagram_evidence(EvidenceMap& evidence, const FlowReports& reports, bool is_stream) {
   const pb::FlowReport& counter = is_stream ? reports.callee : reports.caller;
   const uint64_t expected = counter.fell_silent() ? reports.caller.sent() : counter.expected();
-  evidence["datagrams"] += static_cast<double>(expected);
+  add_to_evidence(evidence, "datagrams", static_cast<double>(expected));
   evidence["lost_datagrams"] +=
       static_cast<double>(expected - std::min(expected, counter.received()));
   if (!is_stream) return;
-  evidence["socket_drops"] += static_cast<double>(counter.socket_drops());
-  evidence["reordered_datagrams"] += static_cast<double>(counter.reordered());
+  add_to_evidence(evidence, "socket_drops", static_cast<double>(counter.socket_drops()));
+  add_to_evidence(evidence, "reordered_datagrams", static_cast<double>(counter.reordered()));
   raise_evidence(evidence, "jitter_ns", counter.jitter_ns());
 }
 
@@ -33,16 +37,16 @@ void add_flow_evidence(pb::PairFigure& figure, const NetTest::Flow& kind,
                        const FlowReports& reports) {
   using Job = pb::NetJob;
   EvidenceMap& evidence = *figure.mutable_evidence();
-  evidence["sender_cpu_percent"] += 100 * reports.caller.cpu_share();
-  evidence["receiver_cpu_percent"] += 100 * reports.callee.cpu_share();
+  add_to_evidence(evidence, "sender_cpu_share", reports.caller.cpu_share());
+  add_to_evidence(evidence, "receiver_cpu_share", reports.callee.cpu_share());
   for (const pb::FlowReport* end : {&reports.caller, &reports.callee}) {
-    raise_evidence(evidence, "busiest_worker_percent", 100 * end->busy_share());
+    raise_evidence(evidence, "busiest_worker_share", end->busy_share());
     if (!end->error().empty()) figure.set_error(printable(end->error()));
   }
   if (!kind.counted) return;
   if (kind.caller == Job::TCP_SEND) {
-    evidence["segments"] += static_cast<double>(reports.caller.segments());
-    evidence["retransmits"] += static_cast<double>(reports.caller.retransmits());
+    add_to_evidence(evidence, "segments", static_cast<double>(reports.caller.segments()));
+    add_to_evidence(evidence, "retransmits", static_cast<double>(reports.caller.retransmits()));
   } else if (kind.caller == Job::CONNECT) {
     raise_evidence(evidence, "teardown_ns", reports.caller.teardown_ns());
   } else if (kind.caller != Job::TCP_PING) {
@@ -133,13 +137,13 @@ double evidence_in(const EvidenceMap& evidence, const std::string& name) {
 
 void add_loss_shares(EvidenceMap& evidence) {
   if (const double segments = evidence_in(evidence, "segments"); segments > 0) {
-    evidence["retransmit_percent"] = 100 * evidence_in(evidence, "retransmits") / segments;
+    raise_evidence(evidence, "retransmit_share", evidence_in(evidence, "retransmits") / segments);
   }
   if (const double datagrams = evidence_in(evidence, "datagrams"); datagrams > 0) {
     const double lost = evidence_in(evidence, "lost_datagrams");
-    evidence["loss_percent"] = 100 * lost / datagrams;
-    evidence["path_loss_percent"] =
-        100 * (lost - evidence_in(evidence, "socket_drops")) / datagrams;
+    raise_evidence(evidence, "loss_share", lost / datagrams);
+    raise_evidence(evidence, "path_loss_share",
+                   (lost - evidence_in(evidence, "socket_drops")) / datagrams);
   }
 }
 

@@ -31,7 +31,7 @@ RoundResult read_round(const Phase& phase, PhaseRecord record, const RoundFlows&
 // A piece of evidence, or 0 where there is none.
 double evidence_in(const google::protobuf::Map<std::string, double>& evidence,
                    const std::string& name);
-// Turns the counts of segments and datagrams into percentages.
+// Turns the counts of segments and datagrams into shares.
 void add_loss_shares(google::protobuf::Map<std::string, double>& evidence);
 
 }  // namespace lockstep
