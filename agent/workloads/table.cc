@@ -8,6 +8,7 @@
 #include "agent/workloads/disk/disk_workload.h"
 #include "agent/workloads/kernels/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
+#include "agent/workloads/net/net_workload.h"
 #include "agent/workloads/xor/xor_workload.h"
 #include "common/version.h"
 
@@ -23,6 +24,7 @@ const Handlers& all_handlers() {
              disk_handlers(),
              kernel_handlers(),
              meta_handlers(),
+             net_handlers(),
              xor_handlers(),
              nfs_handlers(),
          }) {

@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
+#include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/table.h"
 
@@ -172,6 +173,9 @@ std::string render_summary(const pb::Result& result) {
   std::string text = summary_heading(result, all);
   if (!rows.empty()) text += "\n" + figures_table(rows);
   text += grids;
+  for (const auto& [label, measurement] : rows) {
+    if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
+  }
   text += summary_section("Hosts", rows, host_range);
   text += summary_section("Evidence", rows, describe_evidence);
   return text + render_remarks(result);
