@@ -24,6 +24,11 @@ struct NfsTraffic {
   std::atomic<uint64_t> commits = 0;
   // Rises whenever anything arrives.
   std::atomic<uint64_t> arrivals = 0;
+
+  void count(bool write, uint64_t bytes) {
+    ++(write ? writes : reads);
+    (write ? written_bytes : read_bytes) += bytes;
+  }
 };
 
 // One TCP connection to an export, for one thread. Like a hard mount, it waits for a silent server

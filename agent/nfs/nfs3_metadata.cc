@@ -134,6 +134,7 @@ class Nfs3Metadata final : public Metadata {
     send<WRITE3res>(LOCKSTEP_NFS3(write), arguments, "write", name,
                     [&](const auto& reply) { count = reply.WRITE3res_u.resok.count; });
     if (count == 0) throw nfs_->error(-ENOSPC, "write", path_ + "/" + name);
+    nfs_->traffic().count(true, count);
     return count;
   }
 
@@ -153,6 +154,7 @@ class Nfs3Metadata final : public Metadata {
       keep_read_data(rest.data(), reply.READ3res_u.resok.data.data_val, count);
     });
     if (count == 0) throw nfs_->error(-ENODATA, "read", path_ + "/" + name);
+    nfs_->traffic().count(false, count);
     return count;
   }
 

@@ -65,7 +65,9 @@ class Nfs4Metadata final : public Metadata {
   }
 
   size_t moved(int status, std::string_view operation, const std::string& path) const {
-    return nfs_->check(status == 0 ? -EIO : status, operation, path);
+    nfs_->check(status == 0 ? -EIO : status, operation, path);
+    nfs_->traffic().count(operation == "write", status);
+    return status;
   }
 
   std::unique_ptr<NfsConnection> nfs_;

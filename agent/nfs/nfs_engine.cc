@@ -118,9 +118,7 @@ class NfsEngine final : public Engine {
     transfer.status = status < 0 ? engine.connection_->cause_of(status) : status;
     if (status <= 0) return;
     const Operation& operation = *transfer.operation;
-    NfsTraffic& traffic = engine.connection_->traffic();
-    ++(operation.write ? traffic.writes : traffic.reads);
-    (operation.write ? traffic.written_bytes : traffic.read_bytes) += status;
+    engine.connection_->traffic().count(operation.write, status);
     if (!operation.write && engine.keeps_data_) {
       keep_read_data(operation.buffer + transfer.moved, data,
                      std::min<size_t>(status, operation.length - transfer.moved));

@@ -24,6 +24,8 @@ struct HostSpec {
   // For launching: the USER of USER@HOST, and where this host keeps lockstep-agent.
   std::string login;
   std::string agent_program;
+  // It carries no load, and reports its own counters in every timed phase.
+  bool observes = false;
 };
 
 // All of these throw bad_input, and never return an empty list.

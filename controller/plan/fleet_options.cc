@@ -4,8 +4,11 @@
 
 #include <filesystem>
 
+#include "common/grants.h"
 #include "common/limits.h"
+#include "common/nfs_url.h"
 #include "controller/fleet/slurm.h"
+#include "controller/plan/sharing/observers.h"
 
 namespace lockstep {
 namespace {
@@ -58,6 +61,13 @@ FleetSpec read_launch_spec(const Settings& settings) {
           .push = settings.flag("push"),
           .silence_timeout = settings.duration("silence-timeout"),
           .keep_going = settings.flag("keep-going")};
+}
+
+void allow_remounting(std::vector<std::string> targets, FleetSpec& fleet) {
+  for (const HostSpec& host : fleet.hosts) {
+    if (!host.directory.empty()) targets.push_back(host.directory);
+  }
+  for (const std::string& target : targets) fleet.allowed.push_back(kRemountHolderGrant + target);
 }
 
 }  // namespace
@@ -133,6 +143,7 @@ Patience read_patience(const Settings& settings) {
 
 std::string absolute_target(const std::string& target) {
   if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
+  if (is_nfs_url(target)) return parse_nfs_url(target).text();
   if (target.find("://") != std::string::npos) return target;
   // Not normalised: "link/.." means what the host's own file system says that it means.
   std::string path =
@@ -151,7 +162,10 @@ Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
     settings.set(name, absolute_target(settings.text(name)));
     fleet.allowed.push_back(settings.text(name));
   }
-  Plan plan = family.make_plan(settings, fleet.hosts);
+  if (settings.defines("remount") && settings.flag("remount"))
+    allow_remounting(settings.arguments, fleet);
+  add_observers(settings, fleet);
+  Plan plan = family.make_plan(settings, clients_of(fleet));
   uint64_t phases = 0;
   for (const Step& step : plan) phases += step.tests.size();
   if (settings.defines("repeat")) phases *= settings.number("repeat");

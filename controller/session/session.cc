@@ -10,6 +10,7 @@
 #include "common/version.h"
 #include "controller/analysis/measure.h"
 #include "controller/session/interrupt.h"
+#include "proto/nfs.pb.h"
 
 namespace lockstep {
 namespace {
@@ -72,7 +73,7 @@ std::vector<size_t> Session::live_hosts(size_t limit) const {
   std::vector<size_t> live;
   for (size_t host = 0; host < std::min(limit, hosts().size()); ++host) {
     if (rehearsal_ && !rehearsal_->hosts.contains(host)) continue;
-    if (coordinator_.is_live(host)) live.push_back(host);
+    if (coordinator_.is_live(host) && !hosts()[host].observes) live.push_back(host);
   }
   return live;
 }
@@ -105,6 +106,9 @@ std::vector<Assignment> Session::taking_part(std::vector<Assignment> requests) c
 
 PhaseRecord Session::run(Phase phase) {
   phase.jobs = taking_part(std::move(phase.jobs));
+  for (size_t host = 0; host < hosts().size() && phase.purpose.empty(); ++host) {
+    if (hosts()[host].observes) phase.jobs.push_back({host, pack(pb::ObserveJob())});
+  }
   require_capabilities(phase.jobs);
   const std::string& doing = phase.purpose.empty() ? phase.test : phase.purpose;
   activity_.begin(rehearsal_ ? rehearsal_->purpose + " " + doing : doing, &phase);

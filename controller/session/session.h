@@ -34,7 +34,7 @@ class Session {
 
   // Hosts are known by their places in this list.
   const std::vector<HostSpec>& hosts() const { return fleet_.hosts(); }
-  // The first `limit` hosts, less those lost under --keep-going.
+  // The first `limit` hosts, less observers and those lost under --keep-going.
   std::vector<size_t> live_hosts(size_t limit = SIZE_MAX) const;
   const pb::Welcome& welcome(size_t host) const { return welcomes_.at(host); }
   const std::string& run_id() const { return result_.run_id(); }
@@ -44,6 +44,7 @@ class Session {
   // The same query for each of the hosts.
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<size_t>& hosts,
                             const google::protobuf::Message& query);
+  // Observers join every phase that is measured.
   PhaseRecord run(Phase phase);
 
   // Runs a step as if only these hosts were live, and returns what it would have published.

@@ -3,6 +3,7 @@
 #include "controller/analysis/measure.h"
 #include "controller/plan/disk/disk_findings.h"
 #include "controller/plan/disk/readers.h"
+#include "controller/plan/sharing/remount.h"
 
 namespace lockstep {
 
@@ -96,6 +97,7 @@ std::vector<pb::Measurement> DiskBench::run(const DiskTest& test, bool files_nee
   const bool content_matters = job.verify() || setup_.settings.has("keep");
   job.set_complete(test.changes_file() && setup_.uses_files() &&
                    (content_matters || (test.creates && files_needed_later)));
+  if (setup_.settings.flag("remount")) remount_targets(session_, targets_by_host(setup_.clients));
   Phase phase = phase_for(test);
   const PhaseRecord record = perform(phase, test, job);
   if (test.access != pb::DiskJob::MIXED) return {assess(phase, record, job, std::nullopt)};
@@ -137,6 +139,8 @@ pb::Measurement DiskBench::assess(const Phase& phase, const PhaseRecord& record,
                             (lane ? lane_share : 1));
   }
   judge_disk(measurement, record, job, targets_, lane);
+  judge_mounts(measurement, record, targets_.mounts);
+  describe_readers(measurement, session_, files_.files(), job, targets_);
   return measurement;
 }
 

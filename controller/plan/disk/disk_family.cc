@@ -5,9 +5,26 @@
 #include "controller/plan/disk/disk_options.h"
 #include "controller/plan/disk/disk_step.h"
 #include "controller/plan/disk/file_set.h"
+#include "controller/plan/sharing/saturate.h"
 
 namespace lockstep {
 namespace {
+
+Step saturating_disk_step(const DiskSetup& start, const std::string& target,
+                          const std::vector<HostSpec>& hosts,
+                          const std::shared_ptr<SharedSurvey>& survey) {
+  if (start.settings.has("keep") || start.has_test("cachesize")) {
+    throw bad_input("--saturate cannot work with --keep or cachesize; drop one");
+  }
+  const StepAt step_at = [=, label = start.target_label](const Settings& load) {
+    DiskSetup setup = read_disk_setup(load, target, hosts, false);
+    setup.target_label = label;
+    if (const auto reason = why_impossible(setup)) throw bad_input(*reason);
+    return disk_step(setup, survey);
+  };
+  return saturating_step(start.settings, hosts.size(), start.queues() && !start.has_test("copy"),
+                         step_at);
+}
 
 Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {
   if (settings.given("size") && settings.has("total-size")) {
@@ -24,6 +41,8 @@ Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts
       if (settings.arguments.size() > 1) setup.target_label = target;
       if (const auto reason = why_impossible(setup)) {
         impossible.push_back(*reason);
+      } else if (settings.flag("saturate")) {
+        plan.push_back(saturating_disk_step(setup, target, hosts, survey));
       } else {
         plan.push_back(disk_step(setup, survey));
       }

@@ -81,8 +81,10 @@ bool has_buffered_writes(const pb::DiskJob& job) {
 
 void judge_disk(pb::Measurement& measurement, const PhaseRecord& record, const pb::DiskJob& job,
                 const TargetSurvey& targets, const std::optional<std::string>& lane) {
-  static const Direction kReads{"cached", {"device_read_bytes"}, "from_storage_share", "supplied"};
-  static const Direction kWrites{"unflushed", {"device_written_bytes"}, "to_storage_share", "took"};
+  static const Direction kReads{
+      "cached", {"device_read_bytes", "server_read_bytes"}, "from_storage_share", "supplied"};
+  static const Direction kWrites{
+      "unflushed", {"device_written_bytes", "server_written_bytes"}, "to_storage_share", "took"};
   if (job.engine() == "null") {
     measurement.add_notes("the null engine moves no data, so this is Lockstep's own speed");
     return;
@@ -106,6 +108,11 @@ void judge_disk(pb::Measurement& measurement, const PhaseRecord& record, const p
   if (job.access() != pb::DiskJob::READ && lane != "read") {
     const bool unflushed = has_buffered_writes(job) && !job.flush();
     judge(kWrites, unflushed, unflushed ? "drop --no-flush" : "try --direct or --dsync");
+    if (unflushed && measurement.evidence().contains("rpc_commit_calls") &&
+        !has_finding(measurement, "unflushed")) {
+      add_finding(measurement, "unflushed",
+                  "the server was not made to commit what it took; drop --no-flush");
+    }
   }
   find_short_run(measurement);
   if (!has_buffered_writes(job)) find_straggler(measurement);

@@ -3,6 +3,10 @@
 #include "common/limits.h"
 #include "controller/plan/common_options.h"
 #include "controller/plan/disk/disk_tests.h"
+#include "controller/plan/sharing/mount_survey.h"
+#include "controller/plan/sharing/observers.h"
+#include "controller/plan/sharing/remount.h"
+#include "controller/plan/sharing/saturate.h"
 
 namespace lockstep {
 namespace {
@@ -143,7 +147,8 @@ Options disk_options() {
   return disk_work_options() +
          Options{duration_option(""), rate_option(), warmup_option(), repeat_option(),
                  no_stonewall_option()} +
-         disk_io_options() + disk_file_options();
+         disk_io_options() + disk_file_options() +
+         Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option()};
 }
 
 }  // namespace lockstep

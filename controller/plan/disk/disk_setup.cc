@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/nfs_url.h"
 #include "common/random.h"
 #include "controller/plan/common_options.h"
 
@@ -43,14 +44,17 @@ pb::DiskJob read_disk_job(const Settings& point) {
 std::optional<std::string> why_engine_cannot(const DiskSetup& setup) {
   const pb::DiskJob& job = setup.job;
   const std::string& engine = job.engine();
-  const bool queues =
-      engine == "uring" || engine == "posixaio" || setup.clients[0].target.starts_with("nfs://");
+
   const auto pair = [&](std::string_view option, std::string_view why) {
     return fmt::format("the {} engine cannot work with {}: {}", engine, option, why);
   };
-  if (job.depth() > 1 && !queues) {
+  if (job.depth() > 1 && !setup.queues()) {
     return pair(fmt::format("--depth {}", job.depth()),
                 "it does one operation at a time; use --engine uring or posixaio");
+  }
+  if (engine == "libnfs" && (setup.settings.given("engine") || setup.settings.flag("remount") ||
+                             job.lock() != pb::DiskJob::NO_LOCK)) {
+    return "an nfs:// target has no --engine, --lock or --remount; drop it, or mount the export";
   }
   if (job.direct() && (engine == "mmap" || engine == "stdio")) {
     return pair("--direct", "it always goes through a cache; use --engine psync or uring");
@@ -75,6 +79,10 @@ uint64_t DiskSetup::workers() const {
   uint64_t count = 0;
   for (const DiskClient& client : clients) count += client.threads;
   return count;
+}
+
+bool DiskSetup::queues() const {
+  return job.engine() == "uring" || job.engine() == "posixaio" || job.engine() == "libnfs";
 }
 
 bool DiskSetup::has_test(const std::string& name) const {
@@ -145,6 +153,7 @@ DiskSetup read_disk_setup(const Settings& point, const std::string& target,
   DiskSetup setup{.settings = point,
                   .clients = disk_clients(point, target, hosts, own_threads),
                   .job = read_disk_job(point)};
+  if (is_nfs_url(setup.clients[0].target)) setup.job.set_engine("libnfs");
   if (point.has("total-size")) {
     setup.resize(point.number("total-size") / setup.workers());
   } else {

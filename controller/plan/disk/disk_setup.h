@@ -34,6 +34,8 @@ struct DiskSetup {
     return settings.has("total-size") || (settings.given("size") && !auto_size());
   }
   bool uses_files() const { return job.engine() != "null"; }
+  // The engine can have several operations in flight.
+  bool queues() const;
   bool has_test(const std::string& name) const;
   // The bytes that one worker's files take.
   double space_per_worker() const;

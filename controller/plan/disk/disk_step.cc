@@ -45,7 +45,7 @@ uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
 }
 
 void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
-  if (!shared.survey) shared.survey = survey_targets(session, shared.clients);
+  if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
   // Searches stay within the free space by themselves, and kept files already have theirs.

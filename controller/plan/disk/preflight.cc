@@ -1,5 +1,7 @@
 #include "controller/plan/disk/preflight.h"
 
+#include "controller/plan/sharing/remount.h"
+
 #include <fmt/format.h>
 
 #include <limits>
@@ -54,7 +56,14 @@ void require_buffer_memory(const Session& session, const TargetSurvey& targets,
 
 }  // namespace
 
-TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& clients) {
+HostTargets targets_by_host(const std::vector<DiskClient>& clients) {
+  HostTargets targets;
+  for (const DiskClient& client : clients) targets[client.host] = client.target;
+  return targets;
+}
+
+TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& clients,
+                            const Settings& settings) {
   std::vector<Assignment> queries;
   for (const DiskClient& client : clients) {
     pb::InspectTarget query;
@@ -68,6 +77,16 @@ TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& cli
     if (!facts.has_file_bytes()) continue;
     survey.foreign_bytes = std::min(survey.foreign_bytes.value_or(UINT64_MAX), facts.file_bytes());
   }
+  survey.mounts = survey_mounts(
+      session, targets_by_host(clients),
+      {.may_differ = settings.defines("mixed-targets") && settings.flag("mixed-targets"),
+       .may_write = !survey.foreign_bytes});
+  // One export may go by several names, and still has one pool of free space.
+  for (const auto& [host, group] : survey.mounts.groups) {
+    if (host != group) survey.facts[host].set_space_id(survey.facts[group].space_id());
+  }
+  if (settings.defines("remount") && settings.flag("remount"))
+    check_remount(session, survey.mounts.targets);
   return survey;
 }
 

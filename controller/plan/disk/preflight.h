@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "controller/plan/disk/disk_setup.h"
+#include "controller/plan/sharing/mount_survey.h"
 #include "controller/session/session.h"
 #include "proto/target.pb.h"
 
@@ -15,10 +16,14 @@ struct TargetSurvey {
   std::map<size_t, pb::TargetFacts> facts;
   // Where the TARGET is a user's own file or device: its size.
   std::optional<uint64_t> foreign_bytes;
+  MountSurvey mounts;
 };
 
 // Looks at the target from every client, before any load. It throws for one that cannot be used.
-TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& clients);
+TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& clients,
+                            const Settings& settings);
+
+HostTargets targets_by_host(const std::vector<DiskClient>& clients);
 
 // The most bytes that each worker could write, counting all workers that share a file system.
 double room_per_worker(const TargetSurvey& targets, const std::vector<DiskClient>& clients);

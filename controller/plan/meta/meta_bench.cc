@@ -71,6 +71,7 @@ pb::Measurement MetaBench::run(const std::string& test) {
   pb::Measurement measurement =
       measure(phase, record, {.overall_headline = !only_looks(operation)});
   judge(measurement, operation, record);
+  judge_mounts(measurement, record, setup_.mounts);
   return measurement;
 }
 

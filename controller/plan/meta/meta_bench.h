@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "controller/plan/disk/disk_setup.h"
+#include "controller/plan/sharing/mount_survey.h"
 #include "controller/session/session.h"
 #include "proto/meta.pb.h"
 
@@ -18,6 +19,8 @@ struct MetaSetup {
   Settings settings;
   std::vector<DiskClient> clients;
   Params params;
+  // Known from the preflight on.
+  MountSurvey mounts;
 };
 
 // Runs metadata tests in any order. It knows what the workers' directories hold, and has whatever

@@ -6,6 +6,7 @@
 #include "controller/plan/common_options.h"
 #include "controller/plan/disk/preflight.h"
 #include "controller/plan/meta/meta_bench.h"
+#include "controller/plan/sharing/observers.h"
 
 namespace lockstep {
 namespace {
@@ -48,6 +49,8 @@ Options meta_options() {
        .help = "Offer this much a worker: 500iops",
        .sweeps = true},
       no_stonewall_option(),
+      mixed_targets_option(),
+      observe_option(),
   };
 }
 
@@ -73,8 +76,9 @@ double content_per_worker(const Settings& point) {
   return static_cast<double>(point.number("files") * point.number("size"));
 }
 
-void check_meta_step(Session& session, const MetaSetup& setup) {
-  const TargetSurvey targets = survey_targets(session, setup.clients);
+void check_meta_step(Session& session, MetaSetup& setup) {
+  const TargetSurvey targets = survey_targets(session, setup.clients, setup.settings);
+  setup.mounts = targets.mounts;
   const std::string& target = setup.clients[0].target;
   if (targets.foreign_bytes) {
     throw bad_input(fmt::format("{} is not a directory; give one to work in", target));
@@ -97,7 +101,7 @@ void run_meta_step(Session& session, const MetaSetup& setup) {
 }
 
 Step meta_step(const MetaSetup& setup) {
-  const auto own = std::make_shared<const MetaSetup>(setup);
+  const auto own = std::make_shared<MetaSetup>(setup);
   Step step{.params = setup.params,
             .preflight = [own](Session& session) { check_meta_step(session, *own); },
             .run = [own](Session& session) { run_meta_step(session, *own); }};
