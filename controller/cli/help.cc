@@ -23,7 +23,7 @@ std::string value_placeholder(const Option& option) {
     case Option::Kind::kRate:
       return " RATE";
     case Option::Kind::kPercent:
-      return " PERCENT";
+      return " PCT";
     case Option::Kind::kChoice:
       return " NAME";
     case Option::Kind::kChoices:
