@@ -28,9 +28,9 @@ std::string render_dry_run(const Plan& plan, size_t hosts) {
     phases += step.tests.size() * step.repeats;
     most_space = std::max(most_space, step.space_bytes);
   }
-  return fmt::format("{}\n{} on {}, needing {} of space at most. Nothing was run.\n",
-                     table.render(), counted(phases, "phase"), counted(hosts, "host"),
-                     format_bytes(most_space));
+  const std::string space = fmt::format(", needing {} of space at most", format_bytes(most_space));
+  return fmt::format("{}\n{} on {}{}. Nothing was run.\n", table.render(), counted(phases, "phase"),
+                     counted(hosts, "host"), most_space > 0 ? space : "");
 }
 
 }  // namespace

@@ -21,7 +21,11 @@ def traced(target: Path, calls: str, *flags: object, name: str = "data") -> list
     strace = ["strace", "-ff", "-y", "-s0", "-qq", "-e", f"trace={calls}", "-o", log]
     lockstep("disk", target, *size, *flags, under=strace)
     pattern = re.compile(rf"^(\w+)\(\d+<[^>]*/lockstep\.{name}\.1\.1>(.*)\) += ", re.MULTILINE)
-    found = [call for part in log.parent.glob("strace.log.*") for call in pattern.findall(part.read_text())]
+    found = [
+        call
+        for part in log.parent.glob("strace.log.*")
+        for call in pattern.findall(part.read_text())
+    ]
     # Looking for kept files reads the last byte of each.
     return [(call, arguments) for call, arguments in found if '""..., 1, ' not in arguments]
 
@@ -59,7 +63,9 @@ def test_a_random_pattern_visits_every_block_once(target, test, names):
 
 
 def test_copy_writes_each_block_to_a_second_file(target):
-    assert blocks_of(traced(target, "pwrite64", "--tests", "copy", name="copy")) == list(range(BLOCKS))
+    assert blocks_of(traced(target, "pwrite64", "--tests", "copy", name="copy")) == list(
+        range(BLOCKS)
+    )
     kept = target / "lockstep-trace"
     assert (kept / "lockstep.copy.1.1").read_bytes() == (kept / "lockstep.data.1.1").read_bytes()
 
@@ -100,7 +106,9 @@ def test_every_pattern_verifies_on_every_engine_with_a_short_tail(target, engine
     queued = engine in ("posixaio", "uring")
     tests = EVERY_TEST + (",read" if queued else ",copy")
     flags = ["--engine", engine, "--depth", 4 if queued else 1, "--size", 100_001, "--block", 3000]
-    run = lockstep("disk", target, "--tests", tests, "--verify", "--no-stonewall", "--local", 2, *flags)
+    run = lockstep(
+        "disk", target, "--tests", tests, "--verify", "--no-stonewall", "--local", 2, *flags
+    )
     for test in ("rewrite", "randread", "randwrite", "backread", "strideread"):
         assert run.result(f"disk.{test}")["bytes"] == 2 * 100_001
     assert list(target.iterdir()) == []
@@ -146,6 +154,8 @@ def test_no_page_repeats_or_compresses_across_files_and_runs(target):
 
 
 def test_compressible_data_shrinks_by_the_share_asked_for(target):
-    lockstep("disk", target, "--tests", "write", "--size", "1m", "--compressible", 75, "--keep", "c")
+    lockstep(
+        "disk", target, "--tests", "write", "--size", "1m", "--compressible", 75, "--keep", "c"
+    )
     data = (target / "lockstep-c" / "lockstep.data.1.1").read_bytes()
     assert len(lzma.compress(data)) == pytest.approx(MIB / 4, rel=0.05)

@@ -12,7 +12,10 @@ def test_a_sweep_measures_every_combination_and_marks_the_best(target):
     points = {tuple(r["params"][k] for k in ("block", "threads", "cache")) for r in run.results}
     assert points == {(b * KIB, t, c) for b in (4, 8, 16) for t in (1, 2) for c in ("cold", "warm")}
     best = max(run.results, key=lambda result: result["value"])["params"]
-    assert f"block {best['block'] // KIB} KiB, threads {best['threads']}, cache {best['cache']}" in run.stdout
+    assert (
+        f"block {best['block'] // KIB} KiB, threads {best['threads']}, cache {best['cache']}"
+        in run.stdout
+    )
 
 
 def test_targets_and_clients_sweep_and_share_a_total_size(target, tmp_path):
@@ -27,7 +30,18 @@ def test_targets_and_clients_sweep_and_share_a_total_size(target, tmp_path):
 
 
 def test_impossible_points_of_a_sweep_are_left_out_and_named(target):
-    run = lockstep("disk", target, "--tests", "write", "--size", "64k", "--engine", "psync,uring", "--depth", "1,4")
+    run = lockstep(
+        "disk",
+        target,
+        "--tests",
+        "write",
+        "--size",
+        "64k",
+        "--engine",
+        "psync,uring",
+        "--depth",
+        "1,4",
+    )
     assert len(run.results) == 3
     assert "psync engine cannot work with --depth 4" in run.stdout
 
@@ -51,7 +65,7 @@ def test_a_rate_is_never_exceeded(target, engine):
     flags = ["--size", "200k", "--block", "4k", "--rate", "250iops", "--engine", *engine.split()]
     result = lockstep("disk", target, "--tests", "read", *flags).result("disk.read")
     assert result["offered"] == 250 * 4 * KIB
-    assert result["window_s"] >= 49 / 250
+    assert result["value"] <= 1.001 * result["offered"]
 
 
 def test_latency_under_a_missed_rate_counts_the_time_in_the_queue(target):
@@ -73,6 +87,7 @@ def test_latency_under_a_missed_rate_counts_the_time_in_the_queue(target):
         ("--engine mmap --direct", "mmap engine cannot work with --direct"),
         ("--engine null --verify", "null engine cannot work with --verify"),
         ("--size 4k --cpus 60000", "60000"),
+        ("--keep a --shared-file", "only private files are kept"),
         ("--keep a/b", "no slash"),
         ("--blok 4k", "did you mean --block"),
     ],

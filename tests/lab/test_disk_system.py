@@ -16,21 +16,27 @@ def small_memory() -> Iterator[list[object]]:
     version_1 = Path("/sys/fs/cgroup/memory")
     group = (version_1 if version_1.is_dir() else version_1.parent) / f"lockstep-{os.getpid()}"
     group.mkdir()
-    (group / ("memory.limit_in_bytes" if version_1.is_dir() else "memory.max")).write_text(str(LIMIT))
+    (group / ("memory.limit_in_bytes" if version_1.is_dir() else "memory.max")).write_text(
+        str(LIMIT)
+    )
     yield ["sh", "-c", 'echo $$ > "$0/cgroup.procs"; exec "$@"', group]
     wait_until(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
     group.rmdir()
 
 
 def test_cachesize_finds_the_limit_of_a_memory_cgroup(target, small_memory):
-    result = lockstep("disk", target, "--tests", "cachesize", under=small_memory).result("disk.cachesize")
+    result = lockstep("disk", target, "--tests", "cachesize", under=small_memory).result(
+        "disk.cachesize"
+    )
     assert result["unit"] == "B"
     assert 0.6 * LIMIT <= result["value"] <= 1.1 * LIMIT
     assert list(target.iterdir()) == []
 
 
 def test_buffers_beyond_the_cgroups_memory_are_refused(target, small_memory):
-    refusal = lockstep("disk", target, "--block", "256m", "--size", "256m", under=small_memory, status=2)
+    refusal = lockstep(
+        "disk", target, "--block", "256m", "--size", "256m", under=small_memory, status=2
+    )
     assert "of memory" in refusal.stderr
 
 

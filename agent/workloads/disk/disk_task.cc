@@ -97,6 +97,8 @@ void DiskTask::run() {
     if (copy_) copy_->close();
     engine_->close();
   }
+  // N operations at a rate take N intervals, or more would seem achieved than was offered.
+  if (job_.ops_per_s() > 0) worker_.sleep_until(due_at());
 }
 
 void DiskTask::settle() {

@@ -127,16 +127,24 @@ pb::Measurement DiskBench::assess(const Phase& phase, const PhaseRecord& record,
                                   const std::optional<std::string>& lane) const {
   pb::Measurement measurement =
       measure(phase, record, {.lane = lane, .overall_headline = has_buffered_writes(job)});
-  const auto workers = static_cast<double>(setup_.workers());
+  // Under --keep-going, later phases are of the survivors and must say so.
+  double workers = 0;
+  double clients = 0;
+  for (const pb::HostFigure& host : measurement.hosts()) {
+    workers += host.workers_size();
+    clients += host.workers().empty() ? 0 : 1;
+  }
+  if (record.lost_hosts.empty())
+    (*measurement.mutable_params())["clients"].set_number_value(clients);
   measurement.set_working_set(static_cast<double>(job.size()) * workers);
   if (job.pattern() == pb::DiskJob::RANDOM) {
     (*measurement.mutable_method())["seed"] = std::to_string(job.seed());
   }
   if (job.ops_per_s() > 0) {
-    const double reads = job.read_percent() / 100.0;
-    const double lane_share = lane == "read" ? reads : 1 - reads;
+    const double lane_share =
+        lane ? measurement.ops() / std::max(1.0, measure(phase, record).ops()) : 1;
     measurement.set_offered(job.ops_per_s() * static_cast<double>(job.block()) * workers *
-                            (lane ? lane_share : 1));
+                            lane_share);
   }
   judge_disk(measurement, record, job, targets_, lane);
   judge_mounts(measurement, record, targets_.mounts);

@@ -181,6 +181,9 @@ std::optional<std::string> why_impossible(const DiskSetup& setup) {
     return "--lock file cannot work with --shared-file: one worker would run at a time; use --lock "
            "record";
   }
+  if (setup.settings.has("keep") && setup.settings.flag("shared-file")) {
+    return "--keep cannot work with --shared-file: only private files are kept; drop one";
+  }
   if (!job.cpus().empty() && !job.numa_nodes().empty()) {
     return "--cpus already decides the NUMA node; drop --numa-nodes";
   }

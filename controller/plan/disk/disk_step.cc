@@ -101,7 +101,10 @@ Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shar
               shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
   for (const std::string& name : setup.settings.values("tests"))
     step.tests.push_back("disk." + name);
-  if (setup.auto_size()) step.params.set("size", std::string("auto"));
+  if (setup.auto_size()) {
+    step.params.set("size", std::string("auto"));
+    step.space_bytes = 0;
+  }
   return step;
 }
 
