@@ -41,7 +41,8 @@ void run_xor_step(Session& session, const std::string& path) {
 }
 
 std::string conclude_xor(const pb::Result& result) {
-  if (result.results().empty()) return "";
+  // A phase that failed leaves a measurement with no answer.
+  if (result.results().empty() || !result.results(0).method().contains("xor")) return "";
   const pb::Measurement& read = result.results(0);
   const auto& method = read.method();
   if (read.has_value()) {
@@ -54,8 +55,12 @@ std::string conclude_xor(const pb::Result& result) {
 }
 
 ExitStatus run_xor(const Settings& settings) {
-  if (settings.arguments[0].empty()) throw bad_input("the FILE is empty; name a file");
-  const std::string path = std::filesystem::absolute(settings.arguments[0]);
+  const std::string& name = settings.arguments[0];
+  if (name.empty() || name == "-" || name.starts_with("nfs://")) {
+    throw bad_input(
+        fmt::format("xor cannot read '{}'; name a file on a mounted file system", name));
+  }
+  const std::string path = std::filesystem::absolute(name);
   FleetSpec fleet = read_fleet_spec(settings, 1);
   fleet.allowed.push_back(path);
   const Step step{.tests = {"xor.read"},

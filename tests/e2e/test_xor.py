@@ -68,3 +68,9 @@ def test_what_is_no_file_is_refused(tmp_path: Path, name: str, cause: str) -> No
     outcome = lockstep("xor", tmp_path / name, status=2, save=False)
     assert outcome.stdout == ""
     assert cause in outcome.stderr
+
+
+def test_a_file_shorter_than_it_claims_gives_no_digits() -> None:
+    outcome = lockstep("xor", "/sys/devices/system/cpu/online", status=1, save=False)
+    assert outcome.stdout == ""
+    assert "ends before its stated size" in outcome.stderr

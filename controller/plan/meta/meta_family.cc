@@ -60,8 +60,9 @@ MetaSetup read_meta_setup(const Settings& point, const std::string& target,
     throw bad_input("metadata tests count operations, not bytes; give --rate as in 500iops");
   }
   MetaSetup setup{.settings = point, .clients = disk_clients(point, target, hosts, own_threads)};
-  setup.params.set("files", point.number("files"))
-      .set("size", point.number("size"))
+  if (point.given("files") || !point.has("duration"))
+    setup.params.set("files", point.number("files"));
+  setup.params.set("size", point.number("size"))
       .set("threads", std::ranges::max(setup.clients, {}, &DiskClient::threads).threads)
       .set("clients", setup.clients.size())
       .set("directory", point.text("directory"));
