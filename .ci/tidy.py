@@ -83,8 +83,10 @@ def findings_in(unit: Unit, flags: list[str]) -> str:
         tidy = subprocess.run(command, capture_output=True, text=True, check=False)
     if tidy.returncode == 0:
         return ""
-    if "[clang-diagnostic-error]" in tidy.stdout and len(unit) > 1:
-        # Two files may each have a private name that the other has too.
+    clash = re.search(r"error: .*(redefinition|ambiguous|overloaded).*-error\]", tidy.stdout)
+    if clash and len(unit) > 1:
+        # Two files may each have a private name that the other has too. Renaming one saves time.
+        print(f"note: splitting {unit[0].parent.name}, after {clash[0]}", flush=True)
         half = len(unit) // 2
         return findings_in(unit[:half], flags) + findings_in(unit[half:], flags)
     return tidy.stdout.replace(f"{ROOT}/", "") or tidy.stderr or f"exit {tidy.returncode}\n"
