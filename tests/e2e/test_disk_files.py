@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from harness import LOCKSTEP, MIB, lockstep, start, wait_until
 
 

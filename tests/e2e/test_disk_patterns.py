@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import KIB, MIB, lockstep
 
 EVERY_TEST = "write,read,rewrite,reread,randread,randwrite,backread,strideread,recrewrite,mixed"

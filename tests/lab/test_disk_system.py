@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+
 from harness import MIB, lockstep, run, wait_until
 
 LIMIT = 192 * MIB
