@@ -167,8 +167,10 @@ Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
   add_observers(settings, fleet);
   Plan plan = family.make_plan(settings, clients_of(fleet));
   uint64_t phases = 0;
-  for (const Step& step : plan) phases += step.tests.size();
-  if (settings.defines("repeat")) phases *= settings.number("repeat");
+  for (Step& step : plan) {
+    if (settings.defines("repeat")) step.repeats = settings.number("repeat");
+    phases += step.tests.size() * step.repeats;
+  }
   if (phases > kMaxPhases) {
     throw bad_input(
         fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
