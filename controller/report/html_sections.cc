@@ -14,8 +14,6 @@
 namespace lockstep {
 namespace {
 
-// A sweep can repeat one finding a thousand times; each test's table still has every code.
-constexpr size_t kMostNoticesOfOneCode = 3;
 constexpr size_t kMostCasesOnCards = 3;
 
 // A figure with no findings comes before any that has some.
@@ -56,24 +54,26 @@ std::string headline_cards(const std::vector<Measurements>& groups) {
   return R"(<div class="cards">)" + cards + "</div>\n";
 }
 
+// A sweep can repeat one finding a thousand times: the first stands for the rest, which the test's
+// table marks.
 std::string finding_notices(const Measurements& group) {
   const std::vector<std::string> varying = varying_params(group);
-  std::map<std::string, size_t> counts;
-  std::string markup;
+  std::map<std::string, std::vector<std::string>> texts_by_code;
   for (const pb::Measurement* m : group) {
     for (const pb::Finding& finding : m->findings()) {
-      if (++counts[finding.code()] > kMostNoticesOfOneCode) continue;
-      const std::string where = varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
-      markup += fmt::format("<p class=\"notice doubt\">{} {}</p>\n",
-                            html_element("b", "", finding.code()),
-                            escape_html(group[0]->test() + where + ": " + finding.message()));
+      std::string text = m->test();
+      if (!varying.empty()) text += " (" + describe_params(*m, varying) + ")";
+      if (!finding.hosts().empty())
+        text += " on " + name_some({finding.hosts().begin(), finding.hosts().end()});
+      texts_by_code[finding.code()].push_back(text + ": " + finding.message());
     }
   }
-  for (const auto& [code, count] : counts) {
-    if (count <= kMostNoticesOfOneCode) continue;
-    markup += html_element("p", "faint",
-                           fmt::format("{} has {} more like '{}'; its table marks them.",
-                                       group[0]->test(), count - kMostNoticesOfOneCode, code));
+  std::string markup;
+  for (const auto& [code, texts] : texts_by_code) {
+    const std::string more =
+        texts.size() > 1 ? fmt::format("and {} more like it", texts.size() - 1) : "";
+    markup += fmt::format("<p class=\"notice doubt\">{} {} {}</p>\n", html_element("b", "", code),
+                          escape_html(texts[0]), html_element("i", "faint", more));
   }
   return markup;
 }
@@ -145,7 +145,8 @@ std::string html_figures(const Measurements& group) {
     headers.erase(headers.begin() + column);
     for (HtmlRow& row : rows) row.cells.erase(row.cells.begin() + column);
   }
-  return html_table(headers, rows);
+  return html_element("p", "faint", describe_params(*group[0], fixed_params(group))) +
+         html_table(headers, rows);
 }
 
 std::string html_inventory(const pb::Result& result) {

@@ -18,8 +18,9 @@ function timelineChart(m) {
   }
   const marks = [{ x: start, label: "all started", side: "left" }];
   if (wall > start) marks.push({ x: wall, label: "stonewall", side: "right" });
+  const flushed = m.headline === "overall" && values.at(-1) === 0;
   return {
-    kind: "timeline", title: "Throughput over time", traces,
+    kind: "timeline", title: `Throughput over time${flushed ? ", 0 while flushing" : ""}`, traces,
     layout: {
       xaxis: { title: { text: "seconds" }, rangemode: "tozero" },
       yaxis: { ...y.axis, range: [0, 1.1 * y.scale(largest(values))] },
@@ -55,7 +56,8 @@ function hostChart(m) {
   const y = valueAxis(hosts.map((host) => host.value), m.unit);
   const named = new Set((m.findings ?? []).flatMap((finding) => finding.hosts ?? []));
   return {
-    kind: "hosts", title: "By host, slowest first", shape: hosts.length > 60 ? "wide" : "",
+    kind: "hosts", title: `By host, slowest first${named.size ? "; orange has a finding" : ""}`,
+    shape: hosts.length > 60 ? "wide" : "",
     traces: [{
       type: "bar", y: hosts.map((host) => y.scale(host.value)), hoverinfo: "text",
       hovertext: hosts.map((host) => plain(`${host.name}: ${formatValue(host.value, m.unit)}`)),
@@ -141,16 +143,15 @@ function matrixChart(m) {
 function curveChart(m, levels) {
   const { x = [], y = [], x_name = "", y_name = "", x_unit = "", y_unit = "" } = m.curve ?? {};
   if (x.length < 2) return undefined;
-  const steep = smallest(y) > 0 && largest(y) / smallest(y) > 20;
-  const linear = valueAxis(y, y_unit);
+  const { axis, scale } = curveAxis(y, y_unit);
   return {
     kind: "curve", title: `${y_name} by ${x_name}`.replace(/^./, (first) => first.toUpperCase()),
     traces: [{
-      mode: "lines+markers", x, y: steep ? y : y.map(linear.scale), hoverinfo: "text",
+      mode: "lines+markers", x, y: y.map(scale), hoverinfo: "text",
       text: x.map((at, i) => plain(`${formatValue(at, x_unit)}: ${formatValue(y[i], y_unit)}`)),
     }],
     layout: {
-      xaxis: logAxis(x, x_unit, x_name), yaxis: steep ? logAxis(y, y_unit, "") : linear.axis,
+      xaxis: logAxis(x, x_unit, x_name), yaxis: axis,
       ...guides(x_unit === "B" ? levels : [], true),
     },
   };

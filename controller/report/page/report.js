@@ -22,6 +22,7 @@ function evidenceOf(m) {
 
 const detailsOf = (m, levels) => [
   element("div", "charts", ...detailCharts(m, levels).map(figureOf)),
+  ...(m.findings ?? []).map(({ code, message }) => element("p", "doubt", `${code}: ${message}`)),
   ...(m.notes ?? []).map((note) => element("p", "faint", note)), evidenceOf(m)];
 
 function detailView(all, levels) {

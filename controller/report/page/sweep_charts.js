@@ -6,8 +6,9 @@ const MOST_GRIDS = 4;
 const isNumeric = (all, name) => all.every((m) => typeof m.params[name] === "number");
 const valuesOf = (all, name) => ascending(all.map((m) => m.params[name]));
 const shownAs = (all, name, value) => plain(all.find((m) => m.params[name] === value).shown[name]);
-const describe = (m, names) =>
-  names.filter((name) => name in m.shown).map((name) => `${name} ${m.shown[name]}`).join(", ");
+const titleOf = (name) => name.replace(/_s$/, "").replaceAll("_", " ");
+const describe = (m, names) => names.filter((name) => name in m.shown)
+  .map((name) => (name === "case" ? m.shown[name] : `${titleOf(name)} ${m.shown[name]}`)).join(", ");
 const hoverOf = (m) => `${plain(m.label)}<br>${plain(formatValue(m.value, m.unit))}`;
 
 function groupBy(items, keyOf) {
@@ -33,7 +34,7 @@ function paramAxis(all, name) {
   const tickvals = values.filter((_, index) => index % stride === 0);
   const doubling = values[0] > 0 && values.at(-1) / values[0] >= Math.max(4, 1.3 * values.length);
   return {
-    title: { text: plain(name) }, type: doubling ? "log" : "linear", tickvals,
+    title: { text: plain(titleOf(name)) }, type: doubling ? "log" : "linear", tickvals,
     ticktext: tickvals.map((value) => shownAs(all, name, value)),
   };
 }
@@ -47,7 +48,7 @@ function errorBars(points, scale) {
 }
 
 function sweepChart(all, varying, x, levels, figure) {
-  const y = valueAxis(all.map(figure.of), figure.unit);
+  const y = curveAxis(all.map(figure.of), figure.unit);
   const others = freeParams(all, varying, [x]);
   // A cached curve shares its cold twin's colour.
   const hueOf = (m) => describe(m, others.filter((name) => name !== "cache"));
@@ -71,7 +72,7 @@ function sweepChart(all, varying, x, levels, figure) {
   if (knees.length <= 3) marks.push(...knees.map((knee) => ({ x: knee, label: "knee" })));
   const legend = traces.length > 4 ? { legend: { font: { size: 11 } } } : {};
   return {
-    kind: figure.kind, title: `${figure.title} by ${x}`, traces,
+    kind: figure.kind, title: `${figure.title} by ${titleOf(x)}`, traces,
     shape: traces.length > 4 ? "wide" : "",
     layout: { xaxis, yaxis: y.axis, ...legend, ...guides(marks, xaxis.type === "log") },
   };
@@ -152,6 +153,13 @@ function caseChart(all) {
   };
 }
 
+// A search raises one setting after another, so its steps are the axis.
+function searchCharts(all, figures) {
+  const steps = all.map((m, index) =>
+    ({ ...m, params: { load: index }, shown: { load: m.label } }));
+  return figures.map((figure) => sweepChart(steps, [], "load", [], figure));
+}
+
 // `all` share a test and a unit. `levels` are the cache sizes to mark on an axis of sizes.
 function comparingCharts(all, varying, levels) {
   const swept = varying.filter((name) => isNumeric(all, name) && valuesOf(all, name).length > 1);
@@ -166,12 +174,14 @@ function comparingCharts(all, varying, levels) {
   const { unit } = all[0];
   const title = { ns: "Median time", B: "Size" }[unit] ?? "Throughput";
   const x = swept.includes("clients") ? "clients" : swept[0];
-  if (x) {
-    charts.push(sweepChart(all, varying, x, levels, { kind: "sweep", title, unit, of: (m) => m.value }));
-    if (x !== "size" && all.some((m) => m.latency_ns)) {
-      const p99 = { kind: "p99", title: "p99 latency", unit: "ns", of: (m) => m.latency_ns?.p99 };
-      charts.push(sweepChart(all, varying, x, [], p99));
-    }
+  const figures = [{ kind: "sweep", title, unit, of: (m) => m.value }];
+  if (x !== "size" && all.some((m) => m.latency_ns)) {
+    figures.push({ kind: "p99", title: "p99 latency", unit: "ns", of: (m) => m.latency_ns?.p99 });
+  }
+  if (swept.length > 1 && all.some((m) => m.marks?.includes("knee"))) {
+    charts.push(...searchCharts(all, figures));
+  } else if (x) {
+    charts.push(...figures.map((figure) => sweepChart(all, varying, x, levels, figure)));
   }
   if ((!x && all.length > 1 && unit !== "B") || all.some((m) => m.theoretical)) {
     charts.push(caseChart(all));

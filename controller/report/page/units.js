@@ -67,6 +67,13 @@ function logAxis(values, unit, title) {
   return { type: "log", title: { text: plain(title) }, tickvals: ticks, ticktext };
 }
 
+// Times that span several orders of magnitude need a logarithmic axis.
+function curveAxis(values, unit) {
+  const steep = unit === "ns" && smallest(values) > 0 && largest(values) / smallest(values) > 20;
+  if (!steep) return valueAxis(values, unit);
+  return { axis: logAxis(values, unit, ""), scale: (value) => value ?? null };
+}
+
 // Plotly reads tags in any text that it draws.
 function plain(text) {
   return String(text).replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
