@@ -154,10 +154,14 @@ function caseChart(all) {
 }
 
 // A search raises one setting after another, so its steps are the axis.
-function searchCharts(all, figures) {
-  const steps = all.map((m, index) =>
-    ({ ...m, params: { load: index }, shown: { load: m.label } }));
-  return figures.map((figure) => sweepChart(steps, [], "load", [], figure));
+function searchCharts(all, varying, swept, figures) {
+  const loadOf = (m) => swept.map((name) => m.shown[name]).join(" × ");
+  const loads = distinct(all.map(loadOf));
+  const x = swept.join(" × ");
+  const steps = all.map((m) =>
+    ({ ...m, params: { [x]: loads.indexOf(loadOf(m)) }, shown: { ...m.shown, [x]: loadOf(m) } }));
+  const others = varying.filter((name) => !swept.includes(name));
+  return figures.map((figure) => sweepChart(steps, others, x, [], figure));
 }
 
 // `all` share a test and a unit. `levels` are the cache sizes to mark on an axis of sizes.
@@ -179,7 +183,7 @@ function comparingCharts(all, varying, levels) {
     figures.push({ kind: "p99", title: "p99 latency", unit: "ns", of: (m) => m.latency_ns?.p99 });
   }
   if (swept.length > 1 && all.some((m) => m.marks?.includes("knee"))) {
-    charts.push(...searchCharts(all, figures));
+    charts.push(...searchCharts(all, varying, swept, figures));
   } else if (x) {
     charts.push(...figures.map((figure) => sweepChart(all, varying, x, levels, figure)));
   }
