@@ -27,10 +27,14 @@ Lapack::Lapack() : library_(nullptr, ::dlclose) {
                   "; install OpenBLAS (Debian's libopenblas0)");
 }
 
-bool Lapack::use_threads(int threads) const {
+bool Lapack::is_threaded() const {
+  auto* threading = find<int()>("openblas_get_parallel");
+  return threading != nullptr && threading() != 0;
+}
+
+void Lapack::use_threads(int threads) const {
   auto* set_threads = find<void(int)>("openblas_set_num_threads");
   if (set_threads != nullptr) set_threads(threads);
-  return set_threads != nullptr;
 }
 
 std::string Lapack::description() const {

@@ -13,8 +13,9 @@ class Lapack {
   // Throws bad_input where there is none.
   Lapack();
 
-  // False for a library that can't be told.
-  bool use_threads(int threads) const;
+  // Whether use_threads has any effect.
+  bool is_threaded() const;
+  void use_threads(int threads) const;
   std::string description() const;
   // Overwrites the column-major matrix with its factors, and the right-hand side with the solution.
   // False if the matrix is singular.

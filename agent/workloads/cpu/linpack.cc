@@ -40,9 +40,9 @@ class LinpackTask final : public Task {
         order_(setup.job.order()),
         matrix_(matrix_bytes(order_)),
         meter_(setup.worker.add_meter()) {
-    const bool threaded = lapack_.use_threads(static_cast<int>(setup.job.threads()));
+    lapack_.use_threads(static_cast<int>(setup.job.threads()));
     setup.outcome.method["library"] = lapack_.description();
-    if (!threaded) setup.outcome.method["threads"] = "as the library chooses";
+    if (!lapack_.is_threaded()) setup.outcome.method["threads"] = "as the library chooses";
     const VectorLoops& loops = vector_loops({});
     describe_peak(setup, loops, Arithmetic::kFloat, loops.vector_bytes / sizeof(double));
     // A small solve makes the library's threads and buffers off the clock.

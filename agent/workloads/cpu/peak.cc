@@ -98,7 +98,7 @@ void describe_peak(const KernelSetup& setup, const VectorLoops& loops, Arithmeti
   const bool floating = arithmetic == Arithmetic::kFloat;
   std::string& assumes = setup.outcome.method["peak_assumes"];
   if (!design || clock_hz == 0 || (floating && !loops.fused)) {
-    assumes = "unknown: the pipes of this core are not known for these instructions";
+    assumes = "unknown for this core and these instructions";
     return;
   }
   double pipes = lanes > 1 ? design->vector_integer_pipes : design->scalar_integer_pipes;
@@ -107,8 +107,8 @@ void describe_peak(const KernelSetup& setup, const VectorLoops& loops, Arithmeti
   const size_t cores = cores_at_work(setup.job);
   setup.outcome.detail.set_theoretical(static_cast<double>(cores * lanes) * clock_hz * pipes *
                                        (floating ? 2 : 1));
-  assumes = fmt::format("{} x {:.2f} GHz as measured x {} instructions a cycle x {}{}",
-                        counted(cores, "core"), clock_hz / 1e9, pipes, counted(lanes, "lane"),
+  assumes = fmt::format("{} x the measured clock x {} instructions a cycle x {}{}",
+                        counted(cores, "core"), pipes, counted(lanes, "lane"),
                         floating ? " x 2 for a fused multiply-add" : "");
 }
 

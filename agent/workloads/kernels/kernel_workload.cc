@@ -122,7 +122,7 @@ pb::KernelFacts inspect_kernels(const pb::InspectKernels& query, RunContext& /*c
   for (const std::string& name : vector_targets()) facts.add_vector_targets(name);
   facts.set_has_cycle_counter(has_cycle_counter());
   try {
-    if (query.lapack()) const Lapack library;
+    if (query.lapack()) facts.set_lapack_is_threaded(Lapack().is_threaded());
   } catch (const Error& error) {
     facts.set_lapack_problem(printable(error.what()));
   }

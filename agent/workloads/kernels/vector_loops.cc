@@ -114,6 +114,7 @@ void write_blocks(uint64_t* words, BlockWalk& walk, uint64_t count, bool streami
 template <typename Tag, typename Vector, typename... Chains>
 HWY_INLINE double multiply_chains(Tag tag, uint64_t steps, Vector factor, Vector term,
                                   Chains... chains) {
+#pragma GCC unroll 4
   for (; steps > 0; --steps) ((chains = hn::MulAdd(chains, factor, term)), ...);
   auto sum = hn::Zero(tag);
   ((sum = hn::Add(sum, chains)), ...);

@@ -127,14 +127,17 @@ std::vector<uint64_t> sizes_for(const KernelChoice& choice, const std::vector<Ke
 uint64_t order_for(const KernelChoice& choice, const std::vector<KernelHost>& hosts,
                    const KernelJobs& jobs) {
   if (choice.given("order") > 0) return choice.given("order");
-  const auto threads =
-      static_cast<double>(std::ranges::max(jobs, {}, &pb::KernelJob::threads).threads());
+  // In cores that run OpenBLAS. The reference library reaches a tenth of one.
+  double speed = std::ranges::max(jobs, {}, &pb::KernelJob::threads).threads();
+  for (const KernelHost& host : hosts) {
+    if (!host.facts.lapack_is_threaded()) speed = 0.1;
+  }
   const double seconds =
       choice.point.given("duration") ? to_seconds(choice.point.duration("duration")) : 2;
   const double room = static_cast<double>(room_for_default(hosts, jobs)) *
                       std::ranges::min(jobs, {}, &pb::KernelJob::threads).threads();
   const double order =
-      std::min(3600 * std::cbrt(threads * seconds), std::sqrt(room / sizeof(double)));
+      std::min(3600 * std::cbrt(speed * seconds), std::sqrt(room / sizeof(double)));
   return std::max<uint64_t>(static_cast<uint64_t>(order) / 100 * 100, 100);
 }
 

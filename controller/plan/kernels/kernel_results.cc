@@ -52,7 +52,6 @@ void add_peak(pb::Measurement& result, const KernelRun& run) {
   for (const auto& [machine, own] : by_machine) peak += own;
   if (!result.has_value() || peak == 0) return;
   result.set_theoretical(peak);
-  (*result.mutable_evidence())["peak_share"] = result.value() / peak;
 }
 
 void note_peak(pb::Measurement& result) {
@@ -94,6 +93,18 @@ void find_short_of_cpu(pb::Measurement& result, const KernelRun& run) {
                           "use no more workers than there are CPUs",
                           format_share(least_share)),
               crowded);
+}
+
+// The layout pins workers unless they outnumber the CPUs.
+void find_crowded_timings(pb::Measurement& result, const KernelRun& run) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < run.hosts.size(); ++i) {
+    if (run.jobs[i].cpus().empty()) names.push_back(run.hosts[i].name);
+  }
+  if (names.empty()) return;
+  add_finding(result, "noisy",
+              "there are more workers than CPUs, so the times include waiting for one; use fewer",
+              names);
 }
 
 void find_arrays_in_cache(pb::Measurement& result, const KernelRun& run) {
@@ -141,6 +152,7 @@ std::vector<pb::Measurement> kernel_results(const KernelRun& run) {
     if (late != findings.end()) findings.erase(late);
     // Untimed work lies between the batches.
     result.clear_ops_per_s();
+    find_crowded_timings(result, run);
   }
   if (run.choice.test.kind == KernelTest::Kind::kStream) find_arrays_in_cache(result, run);
   return {result};

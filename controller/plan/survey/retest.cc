@@ -18,6 +18,8 @@ namespace {
 constexpr size_t kMostRetestedAlone = 3;
 // A retest that is slow, but faster than this, could be chance and is made a second time.
 constexpr double kClearlySlow = 0.4;
+// Over less time than this, one turn on a CPU makes a rate look slow.
+constexpr double kLeastJudgedSeconds = 0.2;
 constexpr size_t kMostDifferencesShown = 6;
 
 using HostValues = std::map<size_t, double>;
@@ -37,6 +39,7 @@ class StepRetest {
     const HostValues values = values_in(result);
     // Hosts that flush at different times differ by more than any margin.
     if (values.size() < 2 || !result.pairs().empty() || result.headline() == "overall") return;
+    if (result.unit() != "ns" && result.window_s() < kLeastJudgedSeconds) return;
     const Yardstick yardstick{.higher_is_better = result.unit() != "ns", .margin = margin_};
     std::vector<double> all;
     for (const auto& [host, value] : values) all.push_back(value);
