@@ -10,8 +10,8 @@ namespace lockstep {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
-      disk_family(), meta_family(),   mem_family(), cpu_family(),
-      os_family(),   survey_family(), net_family(),
+      disk_family(), meta_family(), net_family(),    mem_family(),
+      cpu_family(),  os_family(),   survey_family(),
   };
   return kFamilies;
 }

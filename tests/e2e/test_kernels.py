@@ -5,6 +5,7 @@ import platform
 from pathlib import Path
 
 import pytest
+
 from harness import KIB, MIB, Agents, host_list, lockstep
 
 BRIEFLY = ("--duration", "10ms")
@@ -65,7 +66,9 @@ def test_every_cpu_case_runs_and_linpack_checks_its_residual() -> None:
 
 
 def test_a_host_without_lapack_says_so() -> None:
-    assert "install OpenBLAS" in lockstep("cpu", "--tests", "linpack", env=NO_LAPACK, status=2).stderr
+    assert (
+        "install OpenBLAS" in lockstep("cpu", "--tests", "linpack", env=NO_LAPACK, status=2).stderr
+    )
     rest = lockstep("cpu", *BRIEFLY, env=NO_LAPACK)
     assert {result["test"] for result in rest.results} == {"cpu.flops", "cpu.intops"}
     assert any("LAPACK" in note for note in rest.json["notes"])
@@ -74,7 +77,9 @@ def test_a_host_without_lapack_says_so() -> None:
 def test_every_os_case_gives_a_median_in_nanoseconds() -> None:
     run = lockstep("os", "--threads", 2, *BRIEFLY)
     counts = {"timer": 2, "loop": 1, "call": 8, "syscall": 3, "spawn": 2, "switch": 2}
-    assert [r["test"] for r in run.results] == [f"os.{t}" for t, n in counts.items() for _ in range(n)]
+    assert [r["test"] for r in run.results] == [
+        f"os.{t}" for t, n in counts.items() for _ in range(n)
+    ]
     for result in run.results:
         assert result["unit"] == "ns"
         assert result["value"] == result["latency_ns"]["p50"]
@@ -123,7 +128,9 @@ def test_hosts_shows_each_inventory_and_who_is_unreachable(agents: Agents) -> No
 
 
 def test_survey_covers_every_family_and_leaves_nothing(target: Path) -> None:
-    run = lockstep("survey", target, "--local", 2, "--duration", "20ms", "--size", "4m", "--margin", 99)
+    run = lockstep(
+        "survey", target, "--local", 2, "--duration", "20ms", "--size", "4m", "--margin", 99
+    )
     families = {result["test"].split(".")[0] for result in run.results}
     assert families == {"cpu", "mem", "os", "net", "disk", "meta"}
     assert not list(target.iterdir())

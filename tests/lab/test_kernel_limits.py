@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+
 from harness import MIB, Agents, host_list, lockstep, wait_until
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -57,7 +58,10 @@ def test_a_cpu_test_names_the_agent_held_to_a_quarter_core(agents: Agents, limit
 
 def test_survey_retests_a_slow_host_and_says_how_it_differs(agents: Agents, limited: Limit) -> None:
     # So slow that no load on the test machine could bring its peer down to it.
-    free, held = agents.start(under=["env", "LOCKSTEP_LAPACK=none"]), agents.start(under=[*share_of_a_core(limited, 5), "env", "LOCKSTEP_LAPACK=none"])
+    free, held = (
+        agents.start(under=["env", "LOCKSTEP_LAPACK=none"]),
+        agents.start(under=[*share_of_a_core(limited, 5), "env", "LOCKSTEP_LAPACK=none"]),
+    )
     hosts = ("--hosts", host_list([free, held]), "--insecure")
     run = lockstep("survey", "--skip", "mem,os,net", "--duration", "1s", *hosts)
     (finding,) = (f for f in run.result("cpu.flops")["findings"] if f["code"] == "slow-host")

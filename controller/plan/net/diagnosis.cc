@@ -5,6 +5,7 @@
 #include "common/statistics.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/peers.h"
 #include "controller/plan/net/culprits.h"
 
 namespace lockstep {
@@ -37,7 +38,7 @@ class Diagnosis {
       values.push_back(figure.value());
     }
     if (values.size() < 2) return;
-    reference_ = quantile(values, test_.is_bandwidth() ? 0.75 : 0.25);
+    reference_ = yardstick().reference(values);
     (*result_.mutable_method())["margin"] = format_share(test_.margin);
     for (const HostPair pair : measured_) {
       if (is_slow(pair, pairs_[pair], reference_)) suspects_.insert(pair);
@@ -53,6 +54,9 @@ class Diagnosis {
   }
 
  private:
+  Yardstick yardstick() const {
+    return {.higher_is_better = test_.is_bandwidth(), .margin = test_.margin};
+  }
   std::string unit_suffix() const { return test_.is_bandwidth() ? "_bytes_per_s" : "_ns"; }
   std::string show(double value) const {
     return test_.is_bandwidth() ? format_bit_rate(value) : format_ns(value);
@@ -64,8 +68,8 @@ class Diagnosis {
         evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
       return false;
     }
-    if (test_.is_bandwidth()) return figure.value() < (1 - test_.margin) * reference;
-    return figure.value() > std::max(reference / (1 - test_.margin), reference + kLatencySlackNs);
+    return yardstick().is_slow(figure.value(), reference) &&
+           (test_.is_bandwidth() || figure.value() > reference + kLatencySlackNs);
   }
 
   double slowness(HostPair pair) const {

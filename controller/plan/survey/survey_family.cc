@@ -71,7 +71,7 @@ Options survey_options() {
 Plan plan_of_part(const SurveyPart& part, const Settings& survey,
                   const std::vector<HostSpec>& hosts) {
   const auto family = std::ranges::find(families(), part.family, &Family::name);
-  if (family == families().end() || family->default_local_agents > hosts.size() ||
+  if (family->default_local_agents > hosts.size() ||
       std::ranges::count(survey.values("skip"), part.family) > 0) {
     return {};
   }
