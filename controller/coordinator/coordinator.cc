@@ -140,8 +140,10 @@ Actions Coordinator::on_timer(Instant now) {
 void Coordinator::check_on(size_t host) {
   Member& member = members_[host];
   if (member.awaited && stage_ == Stage::kEnding) {
-    if (now_ - advanced_at_ < std::min(kTimeToLeave, std::max<Nanos>(patience_.silence, 4s)))
-      return;
+    const Nanos time_to_leave = std::clamp<Nanos>(patience_.silence, 4s, kTimeToLeave);
+    // When a partition takes several hosts, the run does not wait for the others a second time.
+    const bool silent = now_ - member.heard_at >= std::max(patience_.silence, kTimeToLeave);
+    if (now_ - advanced_at_ < time_to_leave && !silent) return;
     outcome_.faults.push_back({host,
                                "did not confirm that it removed its files; its agent does so "
                                "when the lease ends, or run 'lockstep clean'"});
