@@ -3,6 +3,7 @@
 #include "controller/cli/hosts_command.h"
 #include "controller/cli/keygen.h"
 #include "controller/cli/xor_command.h"
+#include "controller/iozone/command.h"
 
 namespace lockstep {
 
@@ -12,6 +13,7 @@ const std::vector<Command>& commands() {
     for (const Family& family : families()) all.push_back(family_command(family));
     all.push_back(xor_command());
     all.push_back(hosts_command());
+    all.push_back(iozone_command());
     all.push_back(keygen_command());
     return all;
   }();

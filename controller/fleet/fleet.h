@@ -27,6 +27,8 @@ struct FleetSpec {
   std::string ssh_command = "ssh";
   bool ssh_tunnel = false;
   bool push = false;
+  // For kSsh: push to those hosts that turn out to have no agent.
+  bool push_if_missing = false;
   Nanos silence_timeout = 30s;
   // Go on starting the others after one host has failed.
   bool keep_going = false;

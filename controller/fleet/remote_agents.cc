@@ -7,7 +7,6 @@
 #include "common/error.h"
 #include "controller/fleet/local_agents.h"
 #include "controller/fleet/slurm.h"
-#include "controller/fleet/ssh.h"
 
 namespace lockstep {
 namespace {
@@ -72,6 +71,20 @@ AgentStart RemoteAgents::start_for(const HostSpec& host) const {
   return start;
 }
 
+SshAgent RemoteAgents::start_by_ssh(const Ssh& ssh, const HostSpec& host) const {
+  AgentStart start = start_for(host);
+  try {
+    return ssh.start_agent(host, start);
+  } catch (const Error& error) {
+    const bool missing =
+        std::string_view(error.what()).find("is not on this host") != std::string_view::npos;
+    if (!missing || !spec_.push_if_missing) throw;
+  }
+  static const std::vector<BundledFile> kBundle = bundle_agent(agent_program_);
+  start.pushed = kBundle;
+  return ssh.start_agent(host, start);
+}
+
 Launcher::Patience RemoteAgents::patience() {
   return {.silence = std::max(spec_.silence_timeout, kLeastTimeToLogIn),
           .give_up = [this] { return abandoned_ || interrupted_(); }};
@@ -85,7 +98,7 @@ void RemoteAgents::launch_by_ssh() {
     for (size_t index = next++; index < count && !abandoned_; index = next++) {
       HostSpec& host = spec_.hosts[index];
       try {
-        SshAgent agent = ssh.start_agent(host, start_for(host));
+        SshAgent agent = start_by_ssh(ssh, host);
         endpoints_[index].address = agent.address.with_port();
         host.address.host = agent.host;
         lifelines_.hold(std::move(agent.launcher));

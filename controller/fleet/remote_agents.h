@@ -11,6 +11,7 @@
 #include "common/credentials.h"
 #include "controller/fleet/agent_start.h"
 #include "controller/fleet/fleet.h"
+#include "controller/fleet/ssh.h"
 
 namespace lockstep {
 
@@ -43,6 +44,7 @@ class RemoteAgents final : public Launched {
   };
 
   AgentStart start_for(const HostSpec& host) const;
+  SshAgent start_by_ssh(const Ssh& ssh, const HostSpec& host) const;
   Launcher::Patience patience();
   void launch_by_ssh();
   void launch_by_slurm();

@@ -1,0 +1,114 @@
+#include "controller/iozone/command.h"
+
+#include <filesystem>
+
+#include "common/files.h"
+#include "controller/cli/run_plan.h"
+#include "controller/iozone/asides.h"
+#include "controller/iozone/flags.h"
+#include "controller/iozone/places.h"
+#include "controller/iozone/plan.h"
+#include "controller/iozone/sheet.h"
+#include "controller/iozone/text.h"
+#include "controller/plan/fleet_options.h"
+#include "controller/report/outputs.h"
+#include "controller/session/execute.h"
+
+namespace lockstep {
+namespace iozone {
+namespace {
+
+// Refuses, before the run, a report that could not be written or would replace a test file.
+Settings output_settings(const Request& request, const Options& options) {
+  Settings settings(options);
+  std::vector<std::string> paths;
+  for (const auto& [option, path] : request.outputs) {
+    settings.set(option, path);
+    paths.push_back(path);
+  }
+  if (!request.sheet.empty()) {
+    check_replaceable(request.sheet);
+    paths.push_back(request.sheet);
+  }
+  std::set<std::filesystem::path> taken;
+  const auto resolved = [](const std::string& path) {
+    std::error_code unreadable;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable);
+  };
+  for (const Place& place : places_of(request)) taken.insert(resolved(place.path()));
+  if (request.has("+m")) taken.insert(resolved(request.client_file));
+  for (const std::string& path : paths) {
+    if (resolved(path).empty() || taken.insert(resolved(path)).second) continue;
+    throw bad_input(path + " is named for two purposes; give each report a file of its own");
+  }
+  return settings;
+}
+
+Milestones printing_milestones(const Request& request, Figures& figures,
+                               void (*print)(const std::string&)) {
+  return {
+      .cell_begun =
+          [&, print, first = grid(request).front()](const Cell& cell) {
+            if (cell == first) print(preamble(request, std::time(nullptr)));
+            print(cell_opening(request, cell));
+          },
+      .pass_done =
+          [&, print](const Pass& pass, const Cell& cell, const pb::Measurement& measurement) {
+            figures.add(measurement);
+            print(pass_text(request, figures, pass, cell));
+          },
+      .cell_done = [&, print](const Cell& cell) { print(cell_closing(request, figures, cell)); }};
+}
+
+ExitStatus run_request(const Request& request) {
+  const Options options = run_options();
+  const Settings settings = output_settings(request, options);
+  Outputs outputs(settings);
+  const auto print = outputs.takes_stdout() || request.sheet == "-" ? print_err : print_out;
+  for (const std::string& warning : request.warnings) print_err(aside("warning: " + warning));
+
+  Figures figures(request);
+  pb::Result result;
+  for (const std::string& word : lockstep::command_line()) result.add_command(printable(word));
+  const ExitStatus status =
+      execute(plan_of(request, printing_milestones(request, figures, print)), fleet_of(request),
+              read_patience(settings),
+              {.on_activity = [](const Activity&) {},
+               .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }},
+              result);
+
+  if (status == ExitStatus::kDone) print(ending(request, figures));
+  print_err(closing_asides(result));
+  const std::vector<std::string> errors = outputs.finish(result);
+  for (const std::string& error : errors) print_err(aside("lockstep: " + error));
+  if (status != ExitStatus::kDone) return status;
+  if (!request.sheet.empty()) replace_file(request.sheet, plain_sheet(request, figures));
+  return errors.empty() ? ExitStatus::kDone : ExitStatus::kFailed;
+}
+
+ExitStatus run_words(const std::vector<std::string>& words) {
+  try {
+    const Request request = parse_request(words);
+    if (!request.has("h") && !request.has("v")) return run_request(request);
+    print_out(request.has("h") ? flag_help() : banner());
+    return ExitStatus::kDone;
+  } catch (const std::exception& error) {
+    print_err(aside(std::string("lockstep: ") + error.what()));
+    return status_of(error);
+  }
+}
+
+}  // namespace
+}  // namespace iozone
+
+Command iozone_command() {
+  return {
+      .name = "iozone",
+      .summary = "IOzone's command line and output; 'lockstep iozone -h' lists the flags",
+      .arguments = "FLAGS...",
+      .examples = {"lockstep iozone -a -g 1g", "lockstep iozone -t 2 -r 64 -s 1024 -+m clients"},
+      .run = [](const Settings& settings) { return iozone::run_words(settings.arguments); },
+      .takes_raw_words = true};
+}
+
+}  // namespace lockstep

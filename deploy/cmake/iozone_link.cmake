@@ -1,0 +1,10 @@
+# Called by the name iozone, lockstep runs 'lockstep iozone'.
+
+add_custom_target(iozone ALL VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E create_symlink lockstep $<TARGET_FILE_DIR:lockstep>/iozone)
+
+# An IOzone that is already in the prefix is kept.
+install(CODE "set(link \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/iozone\")
+  if(NOT EXISTS \"\${link}\")
+    file(CREATE_LINK lockstep \"\${link}\" SYMBOLIC)
+  endif()")
