@@ -1,3 +1,4 @@
+#include "controller/cli/clean.h"
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
 #include "controller/cli/hosts_command.h"
@@ -14,6 +15,7 @@ const std::vector<Command>& commands() {
     all.push_back(xor_command());
     all.push_back(hosts_command());
     all.push_back(iozone_command());
+    all.push_back(clean_command());
     all.push_back(keygen_command());
     return all;
   }();
