@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/units.h"
+
 namespace lockstep {
 namespace {
 
@@ -14,8 +16,10 @@ class NfsEngine final : public Engine {
  public:
   NfsEngine(std::unique_ptr<NfsConnection> connection, std::string path, const FileRequest& request)
       : path_(std::move(path)),
-        // The bytes have reached this process either way, and a second copy would only slow it.
-        keeps_data_(request.job.verify() || request.job.access() == pb::DiskJob::COPY),
+        // A large block has reached this process either way. If nothing will look at it, a second
+        // copy would only slow the test.
+        keeps_data_(request.job.block() <= 4 * kKiB || request.job.verify() ||
+                    request.job.access() == pb::DiskJob::COPY),
         read_limit_(connection->read_limit()),
         write_limit_(connection->write_limit()),
         transfers_(request.job.depth(), Transfer{.engine = this}),

@@ -1,0 +1,41 @@
+"""Reads over nfs://, beside a bare libnfs loop, from NFS-Ganesha on loopback."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from frame import Bench, Comparison, Peer, at_least, case
+
+SIZE = 64 << 20
+SECONDS = 2
+
+
+def beside_a_server(bench: Bench, arguments: str) -> list[str | Path]:
+    """A prefix that starts a server, then runs the words after it as `arguments` arranges them."""
+    return [bench.lab / "with-nfs-server", "sh", "-c", arguments]
+
+
+def lockstep_rate(bench: Bench, block: int, depth: int) -> float:
+    return bench.value(
+        *("disk", "--tests", "read", "--size", SIZE, "--block", block, "--depth", depth),
+        *("--duration", SECONDS),
+        under=beside_a_server(bench, '"$0" "$@" "$NFS3_URL"'),
+    )
+
+
+def bare_rate(bench: Bench, loop: Path, block: int, depth: int) -> float:
+    prefix = beside_a_server(bench, '"$0" "$NFS3_URL" "$@"')
+    return float(bench.run(*prefix, loop, SIZE, block, depth, SECONDS).stdout)
+
+
+@case("nfs.read", needs=["ganesha.nfsd", "rpcbind", "nfs-ls"], needs_root=True)
+def reads(bench: Bench) -> Iterator[Comparison]:
+    loop = bench.compile("nfs_loop.cc", "-lnfs")
+    for name, block, depth in (("1 MiB", 1 << 20, 8), ("4 KiB", 4096, 16)):
+        bare = partial(bare_rate, bench, loop, block, depth)
+        yield Comparison(
+            f"nfs:// reads of {name}, depth {depth}",
+            "B/s",
+            partial(lockstep_rate, bench, block, depth),
+            [Peer("bare libnfs loop", bare, at_least(0.95))],
+        )
