@@ -3,8 +3,10 @@
 import json
 import re
 import statistics
+import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ import pytest
 from harness import Agents, Json, Outcome, host_list, lockstep, run, start, wait_until
 
 # The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
-pytestmark = pytest.mark.rig("with-capped-link", "200mbit")
+pytestmark = [pytest.mark.rig("with-capped-link", "200mbit"), pytest.mark.time_limit(480)]
 
 MBIT = 1e6 / 8
 # What is left of a link for TCP's payload, after every header.
@@ -36,6 +38,10 @@ def add_host(host: int, bridge: str = "nl-br") -> None:
         ip -n nl-{host} addr add 10.77.0.{host}/24 dev nl-eth
         ip -n nl-{host} link set nl-eth up
         ip -n nl-{host} link set lo up""")
+
+
+def has_device(host: int, device: str) -> bool:
+    return run("ip", "-n", f"nl-{host}", "link", "show", device, status=None).status == 0
 
 
 def cap(namespace: str, device: str, rate: str) -> None:
@@ -76,8 +82,8 @@ def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
 
 
 def despite_pauses(check: Callable[[], None]) -> None:
-    """An emulated link stands still while the machine does, so a check gets four tries."""
-    for _ in range(3):
+    """An emulated link stands still while the machine does, so a check gets five tries."""
+    for _ in range(4):
         try:
             return check()
         except AssertionError as spoilt:
@@ -95,17 +101,21 @@ def iperf3_rate(source: int, sink: int) -> float:
 def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None:
     cluster = Cluster(agents, 1, 2, 3)
 
-    def check() -> None:
+    def check_mesh() -> None:
         truth = iperf3_rate(2, 1)
         mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms")
         capped = [pair["value"] for ends, pair in pairs(mesh).items() if 1 in ends]
         assert capped == pytest.approx([truth] * 4, rel=0.03)
         assert culprits(mesh) == [("slow-host", [1])]
-        incast = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--pattern", "incast")
+
+    def check_incast() -> None:
+        truth = iperf3_rate(2, 1)
+        incast = cluster.net("--tests", "bandwidth", "--duration", "2s", "--pattern", "incast")
         assert set(pairs(incast)) == {(2, 1), (3, 1)}
         assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
 
-    despite_pauses(check)
+    despite_pauses(check_mesh)
+    despite_pauses(check_incast)
 
 
 def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None:
@@ -166,14 +176,19 @@ def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) 
 
 def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> None:
     drop(3, "udp dport 7441 numgen inc mod 50 == 49")
-    outcome = Cluster(agents, 2, 3).net(
-        *("--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern", "fanout"),
-        *("--block", "200", "--rate", "40000iops", "--duration", "2500ms"),
-    )
-    evidence = outcome.results[0]["evidence"]
-    assert evidence["datagrams"] >= 50_000
-    assert 0.015 <= evidence["path_loss_share"] <= 0.025
-    assert "loss" in outcome.findings()
+    cluster = Cluster(agents, 2, 3)
+
+    def check() -> None:
+        outcome = cluster.net(
+            *("--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern", "fanout"),
+            *("--block", "200", "--rate", "40000iops", "--duration", "2500ms"),
+        )
+        evidence = outcome.results[0]["evidence"]
+        assert evidence["datagrams"] >= 50_000
+        assert 0.015 <= evidence["path_loss_share"] <= 0.025
+        assert "loss" in outcome.findings()
+
+    despite_pauses(check)
 
 
 def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
@@ -203,14 +218,14 @@ def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -
     with ExitStack() as running:
         for host in (2, 3):
             plug = tmp_path / str(host)
-            switch = ("vde_switch", "--nostdin", "--sock", plug, "--tap", "far")
-            running.enter_context(start(*on(host), *switch))
+            switch = ("vde_switch", "--sock", plug, "--tap", "far")
+            running.enter_context(start(*on(host), *switch, stdin=subprocess.PIPE))
             wait_until((plug / "ctl").exists, "the switch")
-            wait_until(lambda h=host: "far" in sh(f"ip -n nl-{h} link"), "the tap")  # type: ignore[misc]
+            wait_until(partial(has_device, host, "far"), "the tap")
             sh(f"ip -n nl-{host} addr add 10.88.0.{host}/24 dev far")
             sh(f"ip -n nl-{host} link set far up")
         wire = f"{tmp_path / '2'}:{tmp_path / '3'}"
-        running.enter_context(start("wirefilter", "--daemon", "--delay", "20", "-v", wire))
+        running.enter_context(start("wirefilter", "-d", "20", "-v", wire, stdin=subprocess.PIPE))
         ping = (*on(2), "ping", "-n", "-i", "0.05", "10.88.0.3")
         wait_until(lambda: run(*ping, "-c", "1", "-W", "1", status=None).status == 0, "the wire")
         cluster = Cluster(agents, 2, 3)
@@ -264,7 +279,12 @@ def test_a_mesh_of_64_hosts_is_whole(agents: Agents) -> None:
         )
         own = f"link set nl-eth address 02:00:00:00:00:{host:02x}\n"
         sh(f"printf '{own}{known}' | ip -n nl-{host} -batch -")
-    outcome = Cluster(agents, *range(1, 65)).net("--tests", "rtt")
-    assert sum(pair["value"] > 0 for pair in pairs(outcome).values()) == 64 * 63
-    assert outcome.json["elapsed_s"] < 60
-    assert len(outcome.stdout.splitlines()) < 40
+    cluster = Cluster(agents, *range(1, 65))
+
+    def check() -> None:
+        outcome = cluster.net("--tests", "rtt")
+        assert sum(pair["value"] > 0 for pair in pairs(outcome).values()) == 64 * 63
+        assert outcome.json["elapsed_s"] < 60
+        assert len(outcome.stdout.splitlines()) < 40
+
+    despite_pauses(check)

@@ -52,13 +52,16 @@ bool FlowTask::await_turn(double blocks_done) {
     return from_seconds(
         std::min(blocks / setup_.end.ops_per_s(), to_seconds(setup_.worker.duration())));
   };
-  // A worker that was kept off its CPU catches up gently, since a burst would overflow a queue.
-  constexpr double kCatchUpSpeed = 1.15;
-  constexpr Nanos kLongestBurst = 4ms;
-  earliest_turn_ =
-      std::max(earliest_turn_, now - kLongestBurst) +
-      time_for((blocks_done - std::exchange(blocks_done_, blocks_done)) / kCatchUpSpeed);
-  const Instant due = std::max(earliest_turn_, setup_.worker.started_at() + time_for(blocks_done));
+  Instant due = setup_.worker.started_at() + time_for(blocks_done);
+  // After time off its CPU a UDP sender catches up gently, since a burst would overflow a queue.
+  if (setup_.end.role() == pb::NetJob::UDP_SEND) {
+    constexpr double kCatchUpSpeed = 1.15;
+    constexpr Nanos kLongestBurst = 10ms;
+    const double last_sent = blocks_done - std::exchange(blocks_done_, blocks_done);
+    earliest_turn_ =
+        std::max(earliest_turn_, now - kLongestBurst) + time_for(last_sent / kCatchUpSpeed);
+    due = std::max(due, earliest_turn_);
+  }
   if (due <= now) return on_clock(now);
   return setup_.worker.sleep_until(due) && on_clock(monotonic_now());
 }

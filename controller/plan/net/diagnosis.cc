@@ -154,6 +154,7 @@ class Diagnosis {
       hosts.insert({pair.from, pair.to});
     }
     std::vector<std::string> names;
+    names.reserve(hosts.size());
     for (const size_t host : hosts) names.push_back(runner_.name_of(host));
     return names;
   }
