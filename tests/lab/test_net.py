@@ -249,7 +249,9 @@ def test_ipv6_and_second_addresses_carry_every_protocol(agents: Agents, tmp_path
     sh("ip netns exec nl-2 sh -c 'echo 0 0 > /proc/sys/net/ipv4/ping_group_range'")
     cluster = Cluster(agents, 2, 3)
     for protocol in ("tcp", "udp", "icmp"):
-        outcome = cluster.net("--protocol", protocol, "--network", "fd77::/64", "--duration", "50ms")
+        outcome = cluster.net(
+            "--protocol", protocol, "--network", "fd77::/64", "--duration", "50ms"
+        )
         assert all(result["value"] > 0 for result in outcome.results)
     assert set(outcome.results[0]["method"]["icmp_socket"].split(" | ")) == {"raw", "unprivileged"}
 

@@ -119,7 +119,11 @@ void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& 
     return;
   }
   // A window is a little shorter than its round, and asking for 2 s is not a short run.
-  if (test.duration < 2s) find_short_run(measurement);
+  if (test.duration < 2s && measurement.has_value()) {
+    add_finding(measurement, "short-run",
+                fmt::format("each pair ran for only {}; raise --duration to 2s or more",
+                            format_duration(test.duration)));
+  }
   if (test.is_paced()) find_missed_offer(test, measurement);
   if (test.job.poll() ||
       evidence_in(measurement.evidence(), "busiest_worker_share") < kNoCpuToSpareShare) {

@@ -75,7 +75,10 @@ def udp(bench: Bench) -> Iterator[Comparison]:
     name = "`iperf3 -u -b 0 -l 1400`"
     yield Comparison("1,400-byte UDP", "bit/s", own, [Peer(name, iperf3, at_least(5))])
     yield Comparison(
-        "1,400-byte UDP, `--no-offload`", "bit/s", partial(own, "--no-offload"), [Peer(name, iperf3)]
+        "1,400-byte UDP, `--no-offload`",
+        "bit/s",
+        partial(own, "--no-offload"),
+        [Peer(name, iperf3)],
     )
 
 
