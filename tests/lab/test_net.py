@@ -2,7 +2,6 @@
 
 import json
 import re
-import statistics
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -177,18 +176,16 @@ def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) 
 def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> None:
     drop(3, "udp dport 7441 numgen inc mod 50 == 49")
     cluster = Cluster(agents, 2, 3)
-
-    def check() -> None:
-        outcome = cluster.net(
-            *("--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern", "fanout"),
-            *("--block", "200", "--rate", "40000iops", "--duration", "2500ms"),
-        )
+    udp = ("--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern", "fanout")
+    # A busy machine needs longer to send enough.
+    for seconds in (1, 4, 16):
+        outcome = cluster.net(*udp, "--block", 200, "--rate", "80000iops", "--duration", seconds)
         evidence = outcome.results[0]["evidence"]
-        assert evidence["datagrams"] >= 50_000
-        assert 0.015 <= evidence["path_loss_share"] <= 0.025
-        assert "loss" in outcome.findings()
-
-    despite_pauses(check)
+        if evidence["datagrams"] >= 50_000:
+            break
+    assert evidence["datagrams"] >= 50_000
+    assert 0.015 <= evidence["path_loss_share"] <= 0.025
+    assert "loss" in outcome.findings()
 
 
 def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
@@ -225,21 +222,22 @@ def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -
             sh(f"ip -n nl-{host} addr add 10.88.0.{host}/24 dev far")
             sh(f"ip -n nl-{host} link set far up")
         wire = f"{tmp_path / '2'}:{tmp_path / '3'}"
-        running.enter_context(start("wirefilter", "-d", "20", "-v", wire, stdin=subprocess.PIPE))
+        running.enter_context(start("wirefilter", "-d", "40", "-v", wire, stdin=subprocess.PIPE))
         ping = (*on(2), "ping", "-n", "-i", "0.05", "10.88.0.3")
         wait_until(lambda: run(*ping, "-c", "1", "-W", "1", status=None).status == 0, "the wire")
         cluster = Cluster(agents, 2, 3)
 
-        def check() -> None:
-            times_ms = re.findall(r"time=([\d.]+)", run(*ping, "-c", "10").stdout)
-            truth_ns = statistics.median(map(float, times_ms)) * 1e6
-            assert truth_ns > 38e6
-            for protocol in ("tcp", "udp", "icmp"):
-                rtt = ("--tests", "rtt", "--pattern", "fanout", "--duration", "400ms")
-                outcome = cluster.net(*rtt, "--protocol", protocol, "--network", "far")
-                assert outcome.results[0]["value"] == pytest.approx(truth_ns, rel=0.05)
+        # The wire is a process, and a busy machine adds to all but the shortest round trips.
+        def check(protocol: str) -> None:
+            times_ms = re.findall(r"time=([\d.]+)", run(*ping, "-c", "6").stdout)
+            truth_ns = min(map(float, times_ms)) * 1e6
+            assert truth_ns > 76e6
+            rtt = ("--tests", "rtt", "--pattern", "fanout", "--duration", "700ms")
+            (result,) = cluster.net(*rtt, "--protocol", protocol, "--network", "far").results
+            assert result["latency_ns"]["min"] == pytest.approx(truth_ns, rel=0.05)
 
-        despite_pauses(check)
+        for protocol in ("tcp", "udp", "icmp"):
+            despite_pauses(partial(check, protocol))
 
 
 def test_ipv6_and_second_addresses_carry_every_protocol(agents: Agents, tmp_path: Path) -> None:
