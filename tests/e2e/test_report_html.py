@@ -75,8 +75,23 @@ def test_every_family_is_drawn_as_measured(browser: Browser, tmp_path: Path) -> 
     assert write["hosts"][1]["timeline"] == plotted(timeline, 2)
     edges = [write["timeline"]["last_start_s"], write["timeline"]["wall_s"]]
     assert [shape["x0"] for shape in timeline["layout"]["shapes"]] == edges
-    assert [entry["value"] for entry in by_test["disk.write"]] == plotted(charts["disk.write", "sweep"])
-    #FAMILIES
+    sweep = [entry["value"] for entry in by_test["disk.write"]]
+    assert sweep == plotted(charts["disk.write", "sweep"])
+    for test in ("meta.create", "net.bandwidth"):
+        assert sorted(host["value"] for host in by_test[test][0]["hosts"]) == plotted(charts[test, "hosts"])
+    pairs = sorted(by_test["net.bandwidth"][0]["pairs"], key=lambda pair: pair["from"])
+    assert [pair["value"] for pair in pairs] == plotted_grid(charts["net.bandwidth", "matrix"])
+
+    curve = charts["mem.caches", "curve"]
+    assert curve["traces"][0]["x"] == by_test["mem.caches"][0]["curve"]["x"]
+    assert by_test["mem.caches"][0]["curve"]["y"] == plotted(curve)
+    levels = [entry["value"] for entry in by_test["mem.caches"]]
+    assert [shape["x0"] for shape in curve["layout"]["shapes"]] == levels
+    for trace, field in enumerate(["value", "theoretical"]):
+        figures = [entry[field] for entry in by_test["cpu.flops"]]
+        assert figures == plotted(charts["cpu.flops", "theoretical"], trace)
+    latencies = by_test["os.syscall"][0]["latency_histogram"]["values_ns"]
+    assert charts["os.syscall", "latency"]["traces"][0]["y"][1:] == latencies
     assert browser.pdf().startswith(b"%PDF")
     assert browser.complaints() == []
 
