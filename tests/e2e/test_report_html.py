@@ -19,6 +19,9 @@ from harness.made_up_results import (
     wide_result,
 )
 
+# Chromium draws in software here, which is slow on a busy machine.
+pytestmark = pytest.mark.time_limit(400)
+
 DRAWN_CHARTS = """drawAll().then(() => [...document.querySelectorAll('.chart')].map((area) => ({
     test: area.closest('section').querySelector('h2').textContent, kind: area.dataset.kind,
     traces: area.data, layout: area.layout})))"""
