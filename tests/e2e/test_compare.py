@@ -32,9 +32,13 @@ def compare(directory: Path, old: Json, new: Json, *options: object, status: int
         ("B/s", None, 3),
     ],
 )
-def test_the_gate_knows_which_way_is_worse(tmp_path: Path, unit: str, new: float | None, status: int) -> None:
+def test_the_gate_knows_which_way_is_worse(
+    tmp_path: Path, unit: str, new: float | None, status: int
+) -> None:
     runs = result_with(100, unit), result_with(new, unit)
-    assert ("FAIL" if status else "PASS") in compare(tmp_path, *runs, "--fail-below", "10%", status=status)
+    assert ("FAIL" if status else "PASS") in compare(
+        tmp_path, *runs, "--fail-below", "10%", status=status
+    )
     assert "FAIL" not in compare(tmp_path, *runs)
 
 
@@ -46,7 +50,9 @@ def test_the_gate_needs_a_finished_run_with_something_in_common(tmp_path: Path) 
 def test_a_change_is_set_against_the_spread(tmp_path: Path) -> None:
     old = result_with(100, repeats={"values": [97, 100, 103], "spread": 0.06})
     assert re.search(r"-5.0% .* worse, within the spread", compare(tmp_path, old, result_with(95)))
-    assert re.search(r"\+8.0% .* better, beyond the spread", compare(tmp_path, old, result_with(108)))
+    assert re.search(
+        r"\+8.0% .* better, beyond the spread", compare(tmp_path, old, result_with(108))
+    )
 
 
 def test_what_else_changed_is_listed(tmp_path: Path) -> None:
@@ -55,7 +61,9 @@ def test_what_else_changed_is_listed(tmp_path: Path) -> None:
 
     new = sweep(16384, 8192)
     new["hosts"][0]["inventory"]["kernel.release"] = "6.2.0"
-    lines = [" ".join(line.split()) for line in compare(tmp_path, sweep(4096, 8192), new).splitlines()]
+    lines = [
+        " ".join(line.split()) for line in compare(tmp_path, sweep(4096, 8192), new).splitlines()
+    ]
     assert {
         "disk.read (block 8 KiB) 8 KiB/s 8 KiB/s +0.0% +0.0% the same",
         "old disk.read (block 4 KiB)",
@@ -82,6 +90,8 @@ def test_every_run_is_kept(target: Path) -> None:
 
 def test_a_run_succeeds_where_history_cannot_be_kept(target: Path, tmp_path: Path) -> None:
     (tmp_path / "file").touch()
-    outcome = run(LOCKSTEP, "disk", target, "--size", "1m", env={"XDG_STATE_HOME": tmp_path / "file"})
+    outcome = run(
+        LOCKSTEP, "disk", target, "--size", "1m", env={"XDG_STATE_HOME": tmp_path / "file"}
+    )
     assert "not in the history" in outcome.stderr
     assert "disk.read" in outcome.stdout

@@ -21,7 +21,9 @@ def test_a_terminal_gets_progress_that_fits(target: Path, no_color: str) -> None
     work = ["--local", 2, "--tests", "write", "--size", "1m", "--block", "4k", "--rate", "1m"]
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color}
     drawn = b""
-    with start(LOCKSTEP, "disk", target, *work, "--duration", "60s", stderr=theirs, env=environment) as run:
+    with start(
+        LOCKSTEP, "disk", target, *work, "--duration", "60s", stderr=theirs, env=environment
+    ) as run:
         os.close(theirs)
         while b"slowest: local-" not in drawn:
             drawn += os.read(ours, 4096)
@@ -39,7 +41,18 @@ def test_a_terminal_gets_progress_that_fits(target: Path, no_color: str) -> None
 
 
 def test_a_pipe_gets_plain_lines(target: Path) -> None:
-    work = ["--tests", "write", "--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "60s"]
+    work = [
+        "--tests",
+        "write",
+        "--size",
+        "1m",
+        "--block",
+        "4k",
+        "--rate",
+        "1m",
+        "--duration",
+        "60s",
+    ]
     with start(LOCKSTEP, "disk", target, *work) as run:
         assert run.stderr
         line = next(line for line in run.stderr if b"running" in line)

@@ -89,14 +89,18 @@ def test_verdicts_are_printed_and_kept(target: Path, tmp_path: Path) -> None:
         pytest.param('{"a":' * 100_000, "past 32 levels", id="deep-json"),
     ],
 )
-def test_a_mistake_is_found_before_anything_runs(target: Path, tmp_path: Path, text: str, message: str) -> None:
+def test_a_mistake_is_found_before_anything_runs(
+    target: Path, tmp_path: Path, text: str, message: str
+) -> None:
     (line,) = run(LOCKSTEP, "run", plan_file(tmp_path, text), target, status=2).stderr.splitlines()
     assert message in line
     assert "No runs" in run(LOCKSTEP, "runs").stdout
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
-def test_an_example_is_valid_and_runs_when_shrunk(example: Path, target: Path, tmp_path: Path) -> None:
+def test_an_example_is_valid_and_runs_when_shrunk(
+    example: Path, target: Path, tmp_path: Path
+) -> None:
     assert "Nothing was run" in run(LOCKSTEP, "run", example, target, "--dry-run").stdout
     text = example.read_text()
     for key, value in {"size": '"1m"', "duration": '"30ms"', "files": 20, "repeat": 1}.items():

@@ -117,7 +117,9 @@ def test_names_stay_text_in_spreadsheets_and_on_the_terminal(tmp_path: Path) -> 
     assert {"'=1+1", 'a,"b"\\'} <= hosts
 
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    run("soffice", profile, "--headless", "--convert-to", "csv", "r.xlsx", cwd=tmp_path, timeout=100)
+    run(
+        "soffice", profile, "--headless", "--convert-to", "csv", "r.xlsx", cwd=tmp_path, timeout=100
+    )
     assert "disk.read,=1+1," in (tmp_path / "r.csv").read_text()
 
 

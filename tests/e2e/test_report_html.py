@@ -81,7 +81,9 @@ def test_every_family_is_drawn_as_measured(browser: Browser, tmp_path: Path) -> 
     sweep = [entry["value"] for entry in by_test["disk.write"]]
     assert sweep == plotted(charts["disk.write", "sweep"])
     for test in ("meta.create", "net.bandwidth"):
-        assert sorted(host["value"] for host in by_test[test][0]["hosts"]) == plotted(charts[test, "hosts"])
+        assert sorted(host["value"] for host in by_test[test][0]["hosts"]) == plotted(
+            charts[test, "hosts"]
+        )
     pairs = sorted(by_test["net.bandwidth"][0]["pairs"], key=lambda pair: pair["from"])
     assert [pair["value"] for pair in pairs] == plotted_grid(charts["net.bandwidth", "matrix"])
 
@@ -129,7 +131,11 @@ def test_clients_have_a_knee_error_bars_and_p99(browser: Browser, tmp_path: Path
     sweep[2] |= {"marks": ["knee"], "repeats": {"values": [35 * MIB, 40 * MIB, 42 * MIB]}}
     charts = {c["kind"]: c for c in charts_of(browser, result_of(sweep, ["a"]), tmp_path)}
     cold, warm = charts["sweep"]["traces"]
-    assert (cold["x"], cold["y"], warm["y"]) == ([1, 2, 4, 8], [10, 20, 40, 40], [100, 200, 400, 400])
+    assert (cold["x"], cold["y"], warm["y"]) == (
+        [1, 2, 4, 8],
+        [10, 20, 40, 40],
+        [100, 200, 400, 400],
+    )
     assert (cold["line"]["dash"], warm["line"]["dash"]) == ("solid", "dash")
     assert (cold["error_y"]["arrayminus"][2], cold["error_y"]["array"][2]) == (5, 2)
     assert labels(charts["sweep"]) == ["knee"]

@@ -113,7 +113,9 @@ def chromium() -> Iterator[Browser]:
     wrapper = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile,
-        start(*wrapper, program, *flags, f"--user-data-dir={profile}", stdin=subprocess.PIPE) as run,
+        start(
+            *wrapper, program, *flags, f"--user-data-dir={profile}", stdin=subprocess.PIPE
+        ) as run,
     ):
         assert run.stdin and run.stdout
         yield Browser(run.stdin, run.stdout)

@@ -25,7 +25,10 @@ def measurement(
         "value": value,
         "window_s": steps / 10,
         "latency_ns": {"min": 1e5, "mean": 2e5, "p50": 2e5, "p90": 4e5, "p99": 8e5, "max": 16e5},
-        "latency_histogram": {"values_ns": [1e5, 2e5, 4e5, 8e5, 16e5], "counts": [9, 600, 380, 9, 2]},
+        "latency_histogram": {
+            "values_ns": [1e5, 2e5, 4e5, 8e5, 16e5],
+            "counts": [9, 600, 380, 9, 2],
+        },
         "timeline": {
             "step_s": 0.1,
             "values": [sum(step) for step in zip(*lines, strict=True)],
@@ -48,7 +51,9 @@ def result_of(measurements: list[Json], hosts: list[str]) -> Json:
         "version": "0.1.0",
         "started": "2025-01-02T03:04:05Z",
         "command": ["lockstep", "disk", "/mnt/a b"],
-        "hosts": [{"name": name, "took_part": True, "inventory": dict(inventory)} for name in hosts],
+        "hosts": [
+            {"name": name, "took_part": True, "inventory": dict(inventory)} for name in hosts
+        ],
         "results": measurements,
     }
 
