@@ -3,6 +3,8 @@
 #include "controller/cli/family_command.h"
 #include "controller/cli/hosts_command.h"
 #include "controller/cli/keygen.h"
+#include "controller/cli/plan_command.h"
+#include "controller/cli/result_commands.h"
 #include "controller/cli/xor_command.h"
 #include "controller/iozone/command.h"
 
@@ -16,6 +18,7 @@ const std::vector<Command>& commands() {
     all.push_back(hosts_command());
     all.push_back(iozone_command());
     all.push_back(clean_command());
+    all.insert(all.end(), {plan_command(), report_command(), compare_command(), runs_command()});
     all.push_back(keygen_command());
     return all;
   }();
