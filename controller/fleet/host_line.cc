@@ -15,6 +15,13 @@ namespace {
 
 constexpr size_t kLongestHostSetting = 4096;
 
+bool joins_last_word(const std::vector<std::string>& words, char next) {
+  return !words.empty() &&
+         (next == '=' || next == ',' || words.back().ends_with('=') || words.back().ends_with(','));
+}
+
+bool is_quote_mark(char c) { return c == '"' || c == '\''; }
+
 // Words up to a comment. Quotes and brackets hold spaces, and spaces around = or a comma vanish.
 std::vector<std::string> host_line_words(std::string_view line) {
   std::vector<std::string> words;
@@ -29,12 +36,10 @@ std::vector<std::string> host_line_words(std::string_view line) {
     } else if (c == '#' && (!in_word || words.size() == 1)) {
       break;
     } else {
-      const bool joins = !words.empty() && (c == '=' || c == ',' || words.back().ends_with('=') ||
-                                            words.back().ends_with(','));
-      const bool starts = !in_word && !joins;
+      const bool starts = !in_word && !joins_last_word(words, c);
       if (starts) words.emplace_back();
       in_word = true;
-      if ((c == '"' || c == '\'') && (starts || words.back().ends_with('='))) {
+      if (is_quote_mark(c) && (starts || words.back().ends_with('='))) {
         closer = c;
         continue;
       }

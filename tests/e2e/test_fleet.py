@@ -10,6 +10,7 @@ from pathlib import Path
 
 import grpc
 import pytest
+
 from harness import LOCKSTEP, MIB, Agents, Keys, host_list, is_running, lockstep, start, wait_until
 from harness.processes import has_data, runners
 from harness.tripwire import Tripwire
@@ -70,7 +71,11 @@ def test_rubbish_leaves_the_agent_serving(agents: Agents, target: Path) -> None:
     for opening in (b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x16\x03\x01") * 5:
         with socket.create_connection(("127.0.0.1", agent.port), 30) as peer, suppress(OSError):
             peer.sendall(opening + chance.randbytes(chance.randrange(1, 70_000)))
-    malformed = [[chance.randbytes(200)], [b""], [hello(1, b"x"), b"\x2a\x00", b"\x22\x00", b"\xff"]]
+    malformed = [
+        [chance.randbytes(200)],
+        [b""],
+        [hello(1, b"x"), b"\x2a\x00", b"\x22\x00", b"\xff"],
+    ]
     for messages in [*malformed, [bytes(80 * MIB)]]:
         with suppress(grpc.RpcError):
             converse(grpc.insecure_channel(agent.address, NO_PROXY), *messages)
@@ -98,7 +103,9 @@ def test_a_host_file_sets_each_hosts_directory_threads_and_labels(
     assert outcome.json["hosts"][1]["labels"] == {"rack": "b"}
 
 
-def test_keep_going_marks_the_phase_and_measures_the_survivors(agents: Agents, target: Path) -> None:
+def test_keep_going_marks_the_phase_and_measures_the_survivors(
+    agents: Agents, target: Path
+) -> None:
     victim, survivor = agents.start_many(2, allow=target)
     tripwire = Tripwire(victim.port, ["Start"], victim.process.kill)
     lost = f"127.0.0.1:{tripwire.port}"

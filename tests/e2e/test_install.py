@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from harness import BIN, run
 
 
@@ -28,7 +29,9 @@ def test_systemd_accepts_the_unit(prefix: Path, tmp_path: Path) -> None:
     run("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
 
 
-@pytest.mark.parametrize(("page", "option"), [("lockstep", "--block"), ("lockstep-agent", "--allow")])
+@pytest.mark.parametrize(
+    ("page", "option"), [("lockstep", "--block"), ("lockstep-agent", "--allow")]
+)
 def test_the_manual_pages_hold_the_options(prefix: Path, page: str, option: str) -> None:
     file = prefix / f"share/man/man1/{page}.1.gz"
     shown = run("man", "--warnings", "--local-file", file, env={"LC_ALL": "C", "MANWIDTH": 120})
@@ -38,7 +41,11 @@ def test_the_manual_pages_hold_the_options(prefix: Path, page: str, option: str)
 
 @pytest.mark.parametrize(
     ("line", "completion"),
-    [("lockstep di", "disk"), ("lockstep disk --lau", "--launch"), ("lockstep-agent --lis", "--listen")],
+    [
+        ("lockstep di", "disk"),
+        ("lockstep disk --lau", "--launch"),
+        ("lockstep-agent --lis", "--listen"),
+    ],
 )
 def test_bash_completes_commands_and_options(prefix: Path, line: str, completion: str) -> None:
     script = """source "$0/share/bash-completion/completions/$1"

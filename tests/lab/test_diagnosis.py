@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from harness import LOCKSTEP, Agents, host_list, lockstep, run, start, wait_until
 from harness.processes import has_data, runners
 

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+
 from harness import LOCKSTEP, Agent, Agents, host_list, lockstep, run, start, wait_until
 from harness.processes import runners
 from harness.tripwire import Tripwire
@@ -48,7 +49,9 @@ class Trial:
     def strike(self) -> None:
         if self.fault == "partition":
             cut_off = self.agents[:1] if self.side == "agent" else self.agents
-            ports = ", ".join(str(port) for port in [self.tripwire.port, *(a.port for a in cut_off)])
+            ports = ", ".join(
+                str(port) for port in [self.tripwire.port, *(a.port for a in cut_off)]
+            )
             rules = f"tcp dport {{ {ports} }} drop; tcp sport {{ {ports} }} drop;"
             chain = f"chain input {{ type filter hook input priority 0; {rules} }}"
             run("nft", f"table ip cut{self.tripwire.port} {{ {chain}; }}")
@@ -138,5 +141,7 @@ def test_a_dns_entry_takes_every_address_of_the_name(
     run("mount", "--bind", tmp_path / "hosts", "/etc/hosts")
     for address in addresses:
         agents.start(allow=target, listen=f"{address}:7000")
-    outcome = lockstep("disk", target, "--size", "1m", "--hosts", "dns:nl-agents:7000", "--insecure")
+    outcome = lockstep(
+        "disk", target, "--size", "1m", "--hosts", "dns:nl-agents:7000", "--insecure"
+    )
     assert [host["name"] for host in outcome.json["hosts"]] == [f"{a}:7000" for a in addresses]

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import AGENT, BIN, LOCKSTEP, ROOT, lockstep, run, start, wait_until
 from harness.processes import command_lines, has_data
 
@@ -18,7 +19,9 @@ ENDLESS = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"
 def by_ssh(folder: Path) -> list[object]:
     """Flags under which every name that begins with nl- logs in to the rig's sshd."""
     config = folder / "ssh_config"
-    config.write_text(Path(os.environ["SSH_CONFIG"]).read_text().replace("Host nl-host", "Host nl-*"))
+    config.write_text(
+        Path(os.environ["SSH_CONFIG"]).read_text().replace("Host nl-host", "Host nl-*")
+    )
     return ["--launch", "ssh", "--ssh-command", f"ssh -F '{config}'"]
 
 
@@ -38,7 +41,7 @@ def test_ssh_starts_many_agents_whatever_the_login_prints(tmp_path: Path) -> Non
     noisy.write_text("echo 'Authorised use only'; echo 'port 22' >&2; printf 'no newline'\n")
     run("mount", "-t", "tmpfs", "ssh", "/etc/ssh")
     shutil.copy(noisy, "/etc/ssh/sshrc")
-    target = tmp_path / "it's $(touch x) `y`; \"z\""
+    target = tmp_path / 'it\'s $(touch x) `y`; "z"'
     target.mkdir()
     # More than sshd lets log in at once.
     outcome = lockstep("disk", target, *SMALL, "--hosts", "nl-[01-12]", *by_ssh(tmp_path))
