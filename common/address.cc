@@ -16,7 +16,8 @@ bool is_host_name(std::string_view name) {
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
   };
-  return !name.empty() && name.size() <= 253 && name[0] != '-' && std::ranges::all_of(name, allowed);
+  return !name.empty() && name.size() <= 253 && name[0] != '-' &&
+         std::ranges::all_of(name, allowed);
 }
 
 bool is_ipv6_address(const std::string& text) {

@@ -21,8 +21,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments,
   const int first_free = descriptors.empty() ? 3 : std::max(3, descriptors.rbegin()->first + 1);
   std::map<int, Descriptor> sources;
   for (const auto& [theirs, ours] : descriptors) {
-    sources[theirs] = Descriptor(checked(::fcntl(ours, F_DUPFD_CLOEXEC, first_free), "start",
-                                         arguments[0]));
+    sources[theirs] =
+        Descriptor(checked(::fcntl(ours, F_DUPFD_CLOEXEC, first_free), "start", arguments[0]));
   }
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -135,8 +135,8 @@ Credentials parse_credentials(std::string_view pem, Role role, std::string_view 
                               X509_free);
   const std::string_view wanted = role == Role::kAgent ? "agent.pem" : "controller.pem";
   if (!key || !own || !authority || X509_check_private_key(own.get(), key.get()) != 1) {
-    throw bad_input(fmt::format("{} is not a whole Lockstep key; give the {} from 'lockstep keygen'",
-                                source, wanted));
+    throw bad_input(fmt::format(
+        "{} is not a whole Lockstep key; give the {} from 'lockstep keygen'", source, wanted));
   }
   if (common_name(own.get()) != certificate_name(role)) {
     throw bad_input(fmt::format("{} is the key of {}, not of {}; give {} instead", source,

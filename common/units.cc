@@ -71,7 +71,8 @@ std::string scaled(double value, double step, std::span<const std::string_view> 
   size_t unit = 0;
   for (; std::abs(value) >= step && unit + 1 < units.size(); ++unit) value /= step;
   const bool whole = value == std::floor(value);
-  return fmt::format("{}{}", whole ? fmt::format("{:.0f}", value) : significant(value), units[unit]);
+  return fmt::format("{}{}", whole ? fmt::format("{:.0f}", value) : significant(value),
+                     units[unit]);
 }
 
 template <typename... Units>

@@ -11,7 +11,8 @@
 namespace lockstep {
 
 Descriptor open_subdirectory(int parent, const std::string& name) {
-  return Descriptor(::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return Descriptor(
+      ::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 void for_each_entry(int directory, const std::string& path,

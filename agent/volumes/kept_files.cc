@@ -3,6 +3,8 @@
 #include <google/protobuf/empty.pb.h>
 #include <google/protobuf/text_format.h>
 
+#include <optional>
+
 #include "agent/engines/transfer.h"
 #include "agent/nfs/nfs_volume.h"
 #include "agent/volumes/mounted_volume.h"

@@ -1,5 +1,8 @@
 #include "controller/session/activity.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace lockstep {
 
 void ActivityTracker::enter_step(size_t step, size_t steps) {
@@ -23,7 +26,10 @@ void ActivityTracker::observe(size_t host, const pb::Progress& progress) {
   };
   const double seconds = to_seconds(Nanos(progress.now_at_ns() - samples.latest.now_at_ns()));
   if (samples.latest.now_at_ns() != 0 && seconds > 0) {
-    samples.rate = std::max(0.0, work(progress) - work(samples.latest)) / seconds;
+    const double lately = std::max(0.0, work(progress) - work(samples.latest)) / seconds;
+    // Buffered and throttled I/O come in bursts, so the rate is smoothed over about a second.
+    const bool first = work(samples.latest) == 0;
+    samples.rate = first ? lately : std::lerp(samples.rate, lately, std::min(seconds, 1.0));
   }
   samples.latest = progress;
 }

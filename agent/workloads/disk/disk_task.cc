@@ -142,22 +142,27 @@ void DiskTask::transfer() {
       }
     } else if (!idle) {
       const bool awaits_due = paced && more && !idle_.empty();
-      const size_t count = engine_->reap(done_, awaits_due ? due_at() : Instant::max());
-      now_ = clock_.now();
-      for (Operation* operation : std::span(done_).first(count)) {
-        if (has_variations_) after(*operation);
-        idle_.push_back(operation);
-        if (!kOnClock) continue;
-        Meter& meter = *meters_[operation->write ? 1 : 0];
-        meter.sample((now_ - operation->began).count());
-        meter.count(1, operation->length);
-      }
-      if (!kOnClock) worker_.show_life();
-      if (kOnClock && count > 0) std::ranges::for_each(meters_, [&](Meter* m) { m->mark(now_); });
+      reap<kOnClock>(awaits_due ? due_at() : Instant::max());
     } else if (!more) {
       return;
     }
   }
+}
+
+template <bool kOnClock>
+void DiskTask::reap(Instant until) {
+  const size_t count = engine_->reap(done_, until);
+  now_ = clock_.now();
+  for (Operation* operation : std::span(done_).first(count)) {
+    if (has_variations_) after(*operation);
+    idle_.push_back(operation);
+    if (!kOnClock) continue;
+    Meter& meter = *meters_[operation->write ? 1 : 0];
+    meter.sample((now_ - operation->began).count());
+    meter.count(1, operation->length);
+  }
+  if (!kOnClock) worker_.show_life();
+  if (kOnClock && count > 0) std::ranges::for_each(meters_, [&](Meter* m) { m->mark(now_); });
 }
 
 template <bool kOnClock>

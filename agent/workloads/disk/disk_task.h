@@ -43,6 +43,9 @@ class DiskTask final : public Task {
   void transfer();
   template <bool kOnClock>
   void complete(Operation& operation);
+  // Waits for operations in flight, but no longer than `until`.
+  template <bool kOnClock>
+  void reap(Instant until);
   void load_next(Operation& operation);
   bool writes_block(uint64_t block) const;
 

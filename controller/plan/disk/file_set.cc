@@ -45,6 +45,7 @@ std::map<size_t, pb::KeptFiles> read_labels(Session& session,
   std::map<size_t, pb::ReadKept> queries;
   for (const auto& [host, file] : files) *queries[host].add_files() = file;
   std::vector<Assignment> assignments;
+  assignments.reserve(queries.size());
   for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
 
   std::map<size_t, pb::KeptFiles> found;
@@ -185,6 +186,7 @@ void FileSet::save_kept() {
     query.set_patchy(state_ == State::kPatchy);
   }
   std::vector<Assignment> assignments;
+  assignments.reserve(queries.size());
   for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
   session_.ask("labelling kept files", assignments);
 }
