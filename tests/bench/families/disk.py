@@ -12,7 +12,7 @@ from frame import Accuracy, Bench, Comparison, Peer, at_least, at_most, case
 from frame.bench import Word
 
 MIB = 2**20
-SECONDS = 0.7
+SECONDS = 0.5
 FOR_A_TIME = ("--time_based", f"--runtime={SECONDS * 1000:.0f}ms")
 # fio at its best, short of giving up its latency histogram.
 TUNED_URING = [
