@@ -6,7 +6,7 @@ from harness import LOCKSTEP, in_rig, run
 
 
 def test_a_rerun_passes_and_a_lower_cap_fails(tmp_path: Path) -> None:
-    # A low cap leaves the device, not a busy machine, to set the pace, and a median outlasts a stall.
+    # At a low cap the device sets the pace, and the median of three outlasts a stall.
     script = 'exec "$0" disk "$SLOW_DIR" --tests write --direct --size 40m --repeat 3 --json "$1"'
     for name, cap in (("old", 20), ("rerun", 20), ("slower", 16)):
         in_rig("with-slow-disk", cap, "sh", "-c", script, LOCKSTEP, tmp_path / name)
