@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+
 from harness.commands import BIN, LOCKSTEP, Outcome, lockstep, run, start
 
 SAMPLES = Path(__file__).parent / "iozone"
@@ -72,7 +73,9 @@ def reduced(command: str, directory: Path) -> str:
     return flags + (" -g 64k" if re.search(r"-R?a", flags) and "-g" not in flags else "")
 
 
-@pytest.mark.parametrize("command", [c for c in PUBLISHED if not re.search(r"-U|-\+m.*-t|-t.*-\+m", c)])
+@pytest.mark.parametrize(
+    "command", [c for c in PUBLISHED if not re.search(r"-U|-\+m.*-t|-t.*-\+m", c)]
+)
 def test_published_command_lines_run(command: str, target: Path) -> None:
     if "-i 1 -w" in command:
         iozone(f"-s 256k -i 0 -w -f {target}/testfile", target)
