@@ -27,7 +27,8 @@ def sh(command: str) -> str:
 
 
 def on(host: int) -> list[str]:
-    return ["ip", "netns", "exec", f"nl-{host}"]
+    """Real hosts have CPUs of their own, so these go before the machine's other work."""
+    return ["nice", "-n", "-15", "ip", "netns", "exec", f"nl-{host}"]
 
 
 def add_host(host: int, bridge: str = "nl-br") -> None:

@@ -45,7 +45,7 @@ def own_bit_rate(bench: Bench, *options: str) -> float:
 
 def sockperf_median_ns(bench: Bench, *options: str) -> float:
     port = free_port()
-    both = ("-i", LOOPBACK, "-p", port, *options)
+    both = ("-i", LOOPBACK, "-p", str(port), *options)
     server = serve(bench, port, "sockperf", "server", *both)
     report = bench.run("sockperf", "ping-pong", *both, "--full-rtt", "-m", 64, "-t", SECONDS)
     # A polling server would take a CPU from the next contender.
