@@ -91,10 +91,11 @@ def despite_pauses(check: Callable[[], None]) -> None:
     return check()
 
 
-def iperf3_rate(source: int, sink: int) -> float:
+def iperf3_rate(source: int, sink: int, *options: str) -> float:
     with start(*on(sink), "iperf3", "--server", "--one-off"):
         wait_until(lambda: ":5201" in run(*on(sink), "ss", "-ltn").stdout, "iperf3 to listen")
-        report = run(*on(source), "iperf3", "-c", f"10.77.0.{sink}", "-t", "1", "--json").stdout
+        client = ("iperf3", "-c", f"10.77.0.{sink}", "-t", "1", "--json")
+        report = run(*on(source), *client, *options).stdout
     return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
 
 
@@ -102,11 +103,11 @@ def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None
     cluster = Cluster(agents, 1, 2, 3)
 
     def check_mesh() -> None:
-        truth = iperf3_rate(2, 1)
-        mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms")
+        truth = iperf3_rate(2, 1, "-C", "reno")  # BBR's probing makes so short a run uneven
+        mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--congestion", "reno")
         capped = [pair["value"] for ends, pair in pairs(mesh).items() if 1 in ends]
         assert capped == pytest.approx([truth] * 4, rel=0.03)
-        assert culprits(mesh) == [("slow-host", [1])]
+        assert culprits(mesh) == [("slow-host", [1])], mesh.stdout
 
     def check_incast() -> None:
         truth = iperf3_rate(2, 1)

@@ -19,6 +19,8 @@ constexpr size_t kMostRerunRounds = 2;
 constexpr double kLatencySlackNs = 100'000;
 // Agents on one machine are joined by no wire. If they are this busy, the CPU sets their pace.
 constexpr double kBusyShareOnOneMachine = 0.4;
+// Even so, a busy machine must not hide a link that is this many times slower than the rest.
+constexpr double kWidestGapFromCpu = 5;
 
 class Diagnosis {
  public:
@@ -64,6 +66,10 @@ class Diagnosis {
 
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
     if (!figure.has_value()) return false;
+    if (test_.is_bandwidth() && figure.value() * kWidestGapFromCpu < reference &&
+        figure.value() < (1 - test_.margin) * reference) {
+      return true;
+    }
     if (runner_.is_one_machine(pair) &&
         evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
       return false;
