@@ -73,7 +73,7 @@ std::string cell_closing(const Request& request, const Figures& figures, const C
 }
 
 std::string ending(const Request& request, const Figures& figures) {
-  const std::string complete = "\niozone test complete.\n";
+  std::string complete = "\niozone test complete.\n";
   if (!request.has("R")) return complete;
   const std::vector<Matrix> all = matrices(request, figures);
   return request.throughput() ? throughput_report(all) + complete : complete + table_report(all);

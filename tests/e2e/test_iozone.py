@@ -54,8 +54,8 @@ def test_output_has_the_layout_of_iozones(name: str, flags: str, target: Path) -
     expected = layout((SAMPLES / f"{name}.txt").read_text())
     if name.startswith("12"):
         # IOzone labels these two rows of the CPU report by their places, wrongly.
-        wrong = {"           Read": "    Random read", "        Re-read": "   Random write"}
-        expected = [re.sub("|".join(wrong), lambda m: wrong[m[0]], line) for line in expected]
+        for wrong, right in (("Read", "Random read"), ("Re-read", "Random write")):
+            expected = [line.replace(wrong.rjust(15), right.rjust(15)) for line in expected]
     assert layout(outcome.stdout) == expected
     assert outcome.stdout.startswith("\tIozone: Lockstep")
     assert all(re.fullmatch(r'\t[^"]+', line) for line in outcome.stderr.splitlines())
@@ -86,9 +86,17 @@ def test_published_command_lines_run(command: str, target: Path) -> None:
 
 @pytest.mark.parametrize(
     "flags",
-    ["-E -i0 -i2 -i3 -i4 -i5 -i6 -i7 -i9 -i10 -i11 -i12 -c", "-B -G", "-D -c", "-H 4 -W", "-t 3 -+p 67",
-     "-K -p -P 1 -+D -+l -j 3 -J 0.001", "-+w 50 -+y 20 -+C 20 -+r -i 0 -i 1", "-t 2 -x -+k -+N"],
-)  # fmt: skip
+    [
+        "-E -i0 -i2 -i3 -i4 -i5 -i6 -i7 -i9 -i10 -i11 -i12 -c",
+        "-B -G",
+        "-D -c",
+        "-H 4 -W",
+        "-t 3 -+p 67",
+        "-K -p -P 1 -+D -+l -j 3 -J 0.001",
+        "-+w 50 -+y 20 -+C 20 -+r -i 0 -i 1",
+        "-t 2 -x -+k -+N",
+    ],
+)
 def test_every_byte_is_right_however_it_was_moved(flags: str, target: Path) -> None:
     outcome = iozone(f"-+d -s 812k -r 4k {flags}", target)
     assert len(outcome.results) >= 4
@@ -96,13 +104,13 @@ def test_every_byte_is_right_however_it_was_moved(flags: str, target: Path) -> N
 
 
 def test_the_table_holds_the_measured_rates_in_each_unit(target: Path) -> None:
-    for flag, convert in (("", lambda r: r / 1024), ("-O", lambda r: r / 65536),
-                          ("-N", lambda r: 65536e6 / r)):  # fmt: skip
+    for flag, unit_bytes in (("", 1024), ("-O", 65536), ("-N", 65536)):
         outcome = iozone(f"-s 1000 -r 64 {flag}", target)
         row = [int(field) for field in outcome.stdout.splitlines()[-3].split()]
         assert {result["bytes"] for result in outcome.results} == {15 * 65536}
-        rates = [convert(result["rates"]["summed"]) for result in outcome.results]
-        assert row == pytest.approx([1000, 64, *rates], abs=1.01)
+        rates = [result["rates"]["summed"] / unit_bytes for result in outcome.results]
+        figures = [1e6 / rate for rate in rates] if flag == "-N" else rates
+        assert row == pytest.approx([1000, 64, *figures], abs=1.01)
 
 
 @pytest.mark.parametrize("flags", ["-f mine", "-f mine -i 2", "-t 2 -F new mine", "-f link"])
