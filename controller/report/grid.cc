@@ -71,6 +71,7 @@ std::string several_axes(const Measurements& sweep, std::vector<std::string> axe
   std::map<std::vector<std::string>, size_t> row_of;
   for (const pb::Measurement* point : sweep) {
     std::vector<std::string> key;
+    key.reserve(axes.size());
     for (const std::string& axis : axes) key.push_back(format_param(*point, axis));
     const auto [place, added] = row_of.emplace(key, rows.size());
     if (added) rows.emplace_back(key).resize(axes.size() + columns.size());

@@ -39,7 +39,7 @@ std::vector<std::string> select_params(const Measurements& measurements, bool va
 
 // Exact, since two settings must never look alike.
 std::string format_exact_bytes(double bytes) {
-  const std::string rounded = format_bytes(bytes);
+  std::string rounded = format_bytes(bytes);
   if (bytes < 0 || bytes > 0x1p60 || bytes != std::floor(bytes)) return rounded;
   const auto whole = static_cast<uint64_t>(bytes);
   if (parse_size(rounded) == whole) return rounded;

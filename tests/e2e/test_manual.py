@@ -55,7 +55,7 @@ def try_command(words: list[str], workplace: Path) -> None:
             lockstep(*shrunk(words), **options)
     elif words[0] == "keygen":
         lockstep(*words, save=False, cwd=workplace / "keys")
-    elif not elsewhere and (words[0] != "iozone" or "-t" in words and "-+m" not in words):
+    elif not elsewhere and (words[0] != "iozone" or ("-t" in words and "-+m" not in words)):
         lockstep(*words, **options)
 
 
