@@ -101,7 +101,7 @@ def test_json_on_standard_output_is_all_that_it_holds(target: Path) -> None:
 def test_a_terminal_shows_the_phase_the_rate_and_the_time_left(target: Path) -> None:
     screen, terminal = pty.openpty()
     command = [LOCKSTEP, "disk", target, "--tests", "write", "--size", "1m", "--duration", "60s"]
-    live_line = re.compile(rb"\r[^\r\n]*write[^\r\n]*B/s[^\r\n]*left")
+    live_line = re.compile(rb"write.*?s left.*?[1-9][0-9.]* .?i?B/s", re.DOTALL)
     shown = b""
     with start(*command, stdout=terminal, stderr=terminal, env=os.environ | {"TERM": "xterm"}):
         os.close(terminal)

@@ -56,7 +56,7 @@ def test_another_user_gets_cold_reads_and_a_refusal_where_they_may_not_write() -
             shutil.copy(program, home)
         (home / "closed").mkdir(0o755)
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", home / "lockstep"]
-        env = dict.fromkeys(["HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"], home)
+        env = dict.fromkeys(["HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"], home / "state")
 
         refused = run(*nobody, "disk", home / "closed", "--size", "1m", env=env, status=2)
         assert_one_line_names(refused, "local", "permission")
