@@ -35,7 +35,8 @@ def workplace(tmp_path: Path, keys) -> Path:
     shutil.copytree(keys.controller.parent, tmp_path / "keys")
     for name in ("hosts", "nodes", "clients"):
         (tmp_path / name).write_text("node[01-16]\n")
-    shutil.copy(ROOT / "docs" / "examples" / "accept-filer.toml", tmp_path / "filer.toml")
+    plan = (ROOT / "docs" / "plans.md").read_text().split("```toml\n")[1].split("```")[0]
+    (tmp_path / "filer.toml").write_text(plan)
     for name in ("old.json", "new.json"):
         lockstep("disk", tmp_path, "--size", "64k", "--json", tmp_path / name)
     shutil.copy(tmp_path / "old.json", tmp_path / "new.json")

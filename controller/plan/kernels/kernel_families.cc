@@ -166,7 +166,7 @@ Family mem_family() {
   return {.name = "mem",
           .summary = "Memory bandwidth and latency, caches and page faults",
           .examples = {"lockstep mem", "lockstep mem --tests read,randread --block 8..64m",
-                       "lockstep mem --tests triad --threads 1..16 --hostfile nodes"},
+                       "lockstep mem --tests triad --threads 1..16 --hostfile nodes --launch ssh"},
           .options = kernel_options("mem", "copy,scale,add,triad,caches,faults") + memory_options(),
           .directory_options = {"dir"},
           .make_plan = [](const Settings& settings, const std::vector<HostSpec>& hosts) {
