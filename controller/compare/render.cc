@@ -41,7 +41,7 @@ HtmlCell change_in_words(const Comparison::Pair& pair) {
 
 std::string findings_of_pair(const Comparison::Pair& pair) {
   const std::string before = join(finding_codes(*pair.before), ", ");
-  const std::string after = join(finding_codes(*pair.after), ", ");
+  std::string after = join(finding_codes(*pair.after), ", ");
   if (before == after) return after;
   return fmt::format("{} (was {})", after.empty() ? "none" : after,
                      before.empty() ? "none" : before);

@@ -14,9 +14,10 @@ class Cluster {
   Cluster(World& world, size_t size, Patience patience, Nanos longest_delay)
       : world_(world), coordinator_(size, patience) {
     for (size_t host = 0; host < size; ++host) {
-      hosts_.push_back({.agent = ModelAgent(world, [this, host](auto sent) { relay(host, sent); }),
-                        .down = Wire(world, longest_delay),
-                        .up = Wire(world, longest_delay)});
+      hosts_.push_back(
+          {.agent = ModelAgent(world, [this, host](const auto& sent) { relay(host, sent); }),
+           .down = Wire(world, longest_delay),
+           .up = Wire(world, longest_delay)});
     }
     tick();
   }

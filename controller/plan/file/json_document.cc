@@ -76,7 +76,7 @@ class JsonPlanReader {
   }
 
   std::string read_scalar() {
-    const std::string token(rest_.substr(0, scalar_length()));
+    std::string token(rest_.substr(0, scalar_length()));
     rest_.remove_prefix(token.size());
     // A double would round a long seed.
     if (!token.empty() && token.find_first_not_of("0123456789") == std::string::npos) return token;
