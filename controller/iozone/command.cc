@@ -1,8 +1,10 @@
 #include "controller/iozone/command.h"
 
 #include <filesystem>
+#include <fstream>
 
 #include "common/files.h"
+#include "common/text.h"
 #include "controller/cli/run_plan.h"
 #include "controller/iozone/asides.h"
 #include "controller/iozone/flags.h"
@@ -18,16 +20,30 @@ namespace lockstep {
 namespace iozone {
 namespace {
 
+// A script that runs again must replace its last report, but a slip must not destroy anything else.
+void check_sheet_path(const std::string& path) {
+  check_replaceable(path);
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return;
+  std::string start(4, ' ');
+  start.resize(std::ifstream(path, std::ios::binary).read(start.data(), 4).gcount());
+  const bool is_sheet = start == std::string_view("\x09\x00\x04\x00", 4);
+  const bool is_workbook = lower_case(path).ends_with(".xlsx") && start.starts_with("PK");
+  if (start.empty() || is_sheet || is_workbook) return;
+  throw bad_input(path + " is not an earlier report, and -b would overwrite it; move it away");
+}
+
 // Refuses, before the run, a report that could not be written or would replace a test file.
 Settings output_settings(const Request& request, const Options& options) {
   Settings settings(options);
   std::vector<std::string> paths;
   for (const auto& [option, path] : request.outputs) {
     settings.set(option, path);
+    if (option == "xlsx" && request.has("b")) check_sheet_path(path);
     paths.push_back(path);
   }
   if (!request.sheet.empty()) {
-    check_replaceable(request.sheet);
+    check_sheet_path(request.sheet);
     paths.push_back(request.sheet);
   }
   std::set<std::filesystem::path> taken;

@@ -204,6 +204,16 @@ def test_a_workbook_has_charts_and_a_page_is_written(target: Path) -> None:
     assert "iozone.rewrite" in (target / "out.html").read_text()
 
 
+@pytest.mark.parametrize("name", ["out.xls", "out.xlsx"])
+def test_a_sheet_replaces_an_earlier_one_and_nothing_else(target: Path, name: str) -> None:
+    for _ in range(2):
+        iozone(f"-s 64 -i 0 -b {name}", target)
+    (target / name).write_text("precious")
+    refused = lockstep("iozone", "-s", 64, "-b", name, save=False, cwd=target, status=2)
+    assert "would overwrite" in refused.stderr
+    assert (target / name).read_text() == "precious"
+
+
 def test_an_interrupt_fails_the_run_and_removes_the_file(target: Path) -> None:
     with start(LOCKSTEP, "iozone", "-t", "1", "-+q", "60", cwd=target) as process:
         assert process.stdout
