@@ -2,7 +2,7 @@
 
 #include "agent/runner/run_context.h"
 #include "agent/runner/workload.h"
-#include "proto/nfs.pb.h"
+#include "proto/control.pb.h"
 
 namespace lockstep {
 

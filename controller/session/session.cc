@@ -10,7 +10,6 @@
 #include "common/version.h"
 #include "controller/analysis/measure.h"
 #include "controller/session/interrupt.h"
-#include "proto/nfs.pb.h"
 
 namespace lockstep {
 namespace {
