@@ -7,6 +7,8 @@
 #include <set>
 
 #include "common/statistics.h"
+#include "common/text.h"
+#include "common/units.h"
 
 namespace lockstep {
 namespace {
@@ -46,6 +48,22 @@ std::vector<std::string> inventory_differences(const pb::HostInfo& host,
     }
   }
   return differences;
+}
+
+std::string advice_on_slow_host(const pb::Result& run, size_t host, const std::set<size_t>& peers,
+                                const std::string& usual_causes) {
+  constexpr size_t kMostShown = 6;
+  std::vector<const pb::HostInfo*> infos;
+  infos.reserve(peers.size());
+  for (const size_t peer : peers) infos.push_back(&run.hosts(static_cast<int>(peer)));
+  auto differences = inventory_differences(run.hosts(static_cast<int>(host)), infos);
+  if (differences.empty()) return "its inventory is like theirs, so check " + usual_causes;
+  if (differences.size() > kMostShown) {
+    const size_t more = differences.size() - kMostShown;
+    differences.resize(kMostShown);
+    differences.push_back(counted(more, "more difference"));
+  }
+  return join(differences, "; ");
 }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,5 +28,10 @@ struct Yardstick {
 // most of its peers have.
 std::vector<std::string> inventory_differences(const pb::HostInfo& host,
                                                const std::vector<const pb::HostInfo*>& peers);
+
+// What to look at on a slow host: a few of its differences from the run's other hosts, or else
+// `usual_causes`.
+std::string advice_on_slow_host(const pb::Result& run, size_t host, const std::set<size_t>& peers,
+                                const std::string& usual_causes);
 
 }  // namespace lockstep

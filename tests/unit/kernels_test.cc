@@ -13,7 +13,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/cache_levels.h"
-#include "controller/analysis/peers.h"
+#include "controller/analysis/suspects.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -169,6 +169,20 @@ TEST(Peers, AreJudgedAgainstTheFasterQuarter) {
   const Yardstick times{.higher_is_better = false};
   EXPECT_TRUE(times.is_slow(200, times.reference({100, 100, 200, 200, 200})));
   EXPECT_FALSE(times.is_slow(50, 100));
+}
+
+TEST(Suspects, AreConfirmedClearedOrNotedAsUntested) {
+  const auto has_no_excuse = [](char host, double) { return host != 'e'; };
+  Suspects<char> suspects(
+      {{'a', 60}, {'b', 10}, {'c', 50}, {'d', 20}, {'e', 5}, {'f', 100}, {'g', 100}, {'h', 100}},
+      {}, has_no_excuse);
+  EXPECT_THAT(suspects.untested(), ElementsAre('b', 'd', 'c', 'a'));
+  suspects.confirm('b');
+  suspects.clear('c');
+  pb::Measurement result;
+  suspects.add_notes(result, [](char host) { return std::string(1, host); });
+  EXPECT_THAT(result.notes(), ElementsAre("Slow at first, but not when retested: c",
+                                          "Slow too, but not retested: d, a"));
 }
 
 TEST(Peers, DifferOnlyWhereMostOfThemAgree) {

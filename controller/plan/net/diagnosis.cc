@@ -5,7 +5,7 @@
 #include "common/statistics.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
-#include "controller/analysis/peers.h"
+#include "controller/analysis/suspects.h"
 #include "controller/plan/net/culprits.h"
 
 namespace lockstep {
@@ -25,34 +25,28 @@ constexpr double kWidestGapFromCpu = 5;
 class Diagnosis {
  public:
   Diagnosis(RoundRunner& runner, const std::vector<Round>& rounds, PairFigures& pairs,
-            pb::Measurement& measurement)
+            const std::map<HostPair, double>& values, pb::Measurement& measurement)
       : runner_(runner),
         test_(runner.test()),
         rounds_(rounds),
         pairs_(pairs),
-        result_(measurement) {}
+        result_(measurement),
+        suspects_(values, yardstick(), [this](HostPair pair, double reference) {
+          return is_slow(pair, pairs_[pair], reference);
+        }) {
+    for (const auto& [pair, value] : values) measured_.insert(pair);
+  }
 
   void run() {
-    std::vector<double> values;
-    for (const auto& [pair, figure] : pairs_) {
-      if (!figure.has_value()) continue;
-      measured_.insert(pair);
-      values.push_back(figure.value());
-    }
-    if (values.size() < 2) return;
-    reference_ = yardstick().reference(values);
     (*result_.mutable_method())["margin"] = format_share(test_.margin);
-    for (const HostPair pair : measured_) {
-      if (is_slow(pair, pairs_[pair], reference_)) suspects_.insert(pair);
-    }
     retest_suspects();
-    for (const Culprit& culprit : find_culprits(measured_, confirmed_)) report(culprit);
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.confirmed())) report(culprit);
     // The pairs of an incast or a fanout share one link by design.
     if (test_.is_bandwidth() && test_.pattern != "incast" && test_.pattern != "fanout") {
-      rerun_rounds_of_recovered();
+      rerun_rounds_of_cleared();
       if (test_.pattern == "bisect" && !has_finding(result_, "oversubscribed")) test_whole_cut();
     }
-    note_the_rest();
+    suspects_.add_notes(result_, [this](HostPair pair) { return runner_.name_of(pair); });
   }
 
  private:
@@ -65,21 +59,13 @@ class Diagnosis {
   }
 
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
-    if (!figure.has_value()) return false;
-    if (test_.is_bandwidth() && figure.value() * kWidestGapFromCpu < reference &&
-        figure.value() < (1 - test_.margin) * reference) {
-      return true;
-    }
+    if (!figure.has_value() || !yardstick().is_slow(figure.value(), reference)) return false;
+    if (test_.is_bandwidth() && figure.value() * kWidestGapFromCpu < reference) return true;
     if (runner_.is_one_machine(pair) &&
         evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
       return false;
     }
-    return yardstick().is_slow(figure.value(), reference) &&
-           (test_.is_bandwidth() || figure.value() > reference + kLatencySlackNs);
-  }
-
-  double slowness(HostPair pair) const {
-    return test_.is_bandwidth() ? -pairs_.at(pair).value() : pairs_.at(pair).value();
+    return test_.is_bandwidth() || figure.value() > reference + kLatencySlackNs;
   }
 
   pb::PairFigure run_alone(HostPair pair) {
@@ -92,14 +78,17 @@ class Diagnosis {
   // False if the pair was not slow alone.
   bool retest(HostPair pair) {
     ++retests_;
-    const bool slow = is_slow(pair, run_alone(pair), reference_);
-    (slow ? confirmed_ : recovered_).insert(pair);
-    return slow;
+    if (!is_slow(pair, run_alone(pair), suspects_.reference())) {
+      suspects_.clear(pair);
+      return false;
+    }
+    suspects_.confirm(pair);
+    return true;
   }
 
   // A few of a host's pairs stand for the rest. Where they recover, the others are judged singly.
   void retest_suspects() {
-    for (const Culprit& culprit : find_culprits(measured_, suspects_)) {
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.all())) {
       if (culprit.kind == Culprit::Kind::kLink || retests_ + kRetestsPerHost > kMostRetests)
         continue;
       const HostPair first = culprit.pairs.front();
@@ -108,47 +97,39 @@ class Diagnosis {
       };
       if (retest(first) && retest(*std::ranges::find_if(culprit.pairs.rbegin(),
                                                         culprit.pairs.rend(), has_other_peer))) {
-        confirmed_.insert(culprit.pairs.begin(), culprit.pairs.end());
+        for (const HostPair pair : culprit.pairs) suspects_.confirm(pair);
       }
     }
-    std::vector<HostPair> rest = untested();
-    std::ranges::stable_sort(rest, std::greater(),
-                             [this](HostPair pair) { return slowness(pair); });
-    for (const HostPair pair : rest) {
+    for (const HostPair pair : suspects_.untested()) {
       if (retests_ < kMostRetests) retest(pair);
     }
   }
 
-  std::vector<HostPair> untested() const {
-    std::vector<HostPair> rest;
-    std::ranges::copy_if(suspects_, std::back_inserter(rest), [this](HostPair pair) {
-      return !confirmed_.contains(pair) && !recovered_.contains(pair);
-    });
-    return rest;
-  }
-
   // A pair that is normal alone was either crowded out or unlucky. Only the first happens twice.
-  void rerun_rounds_of_recovered() {
+  void rerun_rounds_of_cleared() {
     std::vector<HostPair> crowded;
     size_t reruns = 0;
-    const auto has_recovered = [this](HostPair pair) { return recovered_.contains(pair); };
+    const auto is_cleared = [this](HostPair pair) { return suspects_.cleared().contains(pair); };
     for (const Round& round : rounds_) {
-      if (round.size() < 2 || std::ranges::none_of(round, has_recovered)) continue;
+      if (round.size() < 2 || std::ranges::none_of(round, is_cleared)) continue;
       if (++reruns > kMostRerunRounds) break;
       for (const auto& [pair, again] :
            runner_.run(round, test_.duration, "retesting a round").pairs) {
-        if (has_recovered(pair) && is_slow(pair, again, reference_)) crowded.push_back(pair);
+        if (is_cleared(pair) && is_slow(pair, again, suspects_.reference())) {
+          crowded.push_back(pair);
+        }
       }
     }
+    for (const HostPair pair : crowded) suspects_.confirm(pair);
     if (!crowded.empty()) report_crowded(crowded);
   }
 
   // Across an oversubscribed cut every pair is equally slow, so none stands out.
   void test_whole_cut() {
-    std::vector<HostPair> healthy;
-    std::ranges::set_difference(measured_, suspects_, std::back_inserter(healthy));
+    std::vector<HostPair> healthy(suspects_.sound().begin(), suspects_.sound().end());
     if (healthy.size() < 2) return;
-    std::ranges::sort(healthy, {}, [this](HostPair pair) { return slowness(pair); });
+    std::ranges::sort(healthy, std::greater(),
+                      [this](HostPair pair) { return suspects_.speed_of(pair); });
     const double alone = run_alone(healthy.front()).value();
     if (is_slow(healthy.front(), pairs_[healthy.front()], alone)) report_crowded(healthy);
   }
@@ -189,7 +170,7 @@ class Diagnosis {
     for (const HostPair pair : culprit.pairs) values.push_back(pairs_[pair].value());
     const std::string verdict = fmt::format(
         "{}, where the best quarter of pairs reach {}, and is slow when retested alone (margin {})",
-        show(median(values)), show(reference_), format_share(test_.margin));
+        show(median(values)), show(suspects_.reference()), format_share(test_.margin));
     if (culprit.kind == Culprit::Kind::kLink) {
       const HostPair pair = culprit.pairs.front();
       add_finding(result_, "slow-link",
@@ -200,25 +181,20 @@ class Diagnosis {
     }
     constexpr std::array kSides = {"with", "when sending to", "when receiving from"};
     const std::string& name = runner_.name_of(culprit.host);
+    const std::string advice =
+        advice_on_slow_host(runner_.session().result(), culprit.host, peers_of(culprit.host),
+                            "its cable, port and network card");
     add_finding(result_, "slow-host",
-                fmt::format("{}, {} its peers, gives {}; check its cable, port and network card",
-                            name, kSides.at(static_cast<size_t>(culprit.kind)), verdict),
+                fmt::format("{}, {} its peers, gives {}; {}", name,
+                            kSides.at(static_cast<size_t>(culprit.kind)), verdict, advice),
                 {name});
   }
 
-  void note_the_rest() {
-    std::vector<HostPair> passing;
-    std::ranges::copy_if(recovered_, std::back_inserter(passing), [this](HostPair pair) {
-      return !pairs_[pair].evidence().contains("slow");
-    });
-    if (!passing.empty()) {
-      result_.add_notes("Slow at first, but not when retested alone: " +
-                        name_some(names_of(passing)));
-    }
-    if (const std::vector<HostPair> rest = untested(); !rest.empty()) {
-      result_.add_notes(fmt::format("Slow too, but beyond the limit of {} retests: {}",
-                                    kMostRetests, name_some(names_of(rest))));
-    }
+  std::set<size_t> peers_of(size_t host) const {
+    std::set<size_t> peers;
+    for (const HostPair pair : measured_) peers.insert({pair.from, pair.to});
+    peers.erase(host);
+    return peers;
   }
 
   RoundRunner& runner_;
@@ -226,13 +202,8 @@ class Diagnosis {
   const std::vector<Round>& rounds_;
   PairFigures& pairs_;
   pb::Measurement& result_;
-  // The upper quartile of speed, since the median pair may be a faulty one.
-  double reference_ = 0;
+  Suspects<HostPair> suspects_;
   std::set<HostPair> measured_;
-  std::set<HostPair> suspects_;
-  // Slow alone too, and not.
-  std::set<HostPair> confirmed_;
-  std::set<HostPair> recovered_;
   size_t retests_ = 0;
 };
 
@@ -240,7 +211,11 @@ class Diagnosis {
 
 void diagnose_pairs(RoundRunner& runner, const std::vector<Round>& rounds, PairFigures& pairs,
                     pb::Measurement& measurement) {
-  Diagnosis(runner, rounds, pairs, measurement).run();
+  std::map<HostPair, double> values;
+  for (const auto& [pair, figure] : pairs) {
+    if (figure.has_value()) values[pair] = figure.value();
+  }
+  if (values.size() >= 2) Diagnosis(runner, rounds, pairs, values, measurement).run();
 }
 
 }  // namespace lockstep

@@ -16,6 +16,7 @@ class RoundRunner {
   // A round with a purpose, such as "retest", is shown under that name.
   RoundResult run(const Round& round, Nanos duration, const std::string& purpose = {});
 
+  const Session& session() const { return session_; }
   const NetTest& test() const { return test_; }
   const std::string& name_of(size_t host) const { return session_.hosts()[host].name; }
   // "a -> b".

@@ -8,7 +8,7 @@
 
 #include "common/units.h"
 #include "controller/analysis/findings.h"
-#include "controller/analysis/peers.h"
+#include "controller/analysis/suspects.h"
 #include "controller/session/session.h"
 
 namespace lockstep {
@@ -20,7 +20,6 @@ constexpr size_t kMostRetestedAlone = 3;
 constexpr double kClearlySlow = 0.4;
 // Over less time than this, one turn on a CPU makes a rate look slow.
 constexpr double kLeastJudgedSeconds = 0.2;
-constexpr size_t kMostDifferencesShown = 6;
 
 using HostValues = std::map<size_t, double>;
 
@@ -41,39 +40,28 @@ class StepRetest {
     if (values.size() < 2 || !result.pairs().empty() || result.headline() == "overall") return;
     if (result.unit() != "ns" && result.window_s() < kLeastJudgedSeconds) return;
     const Yardstick yardstick{.higher_is_better = result.unit() != "ns", .margin = margin_};
-    std::vector<double> all;
-    for (const auto& [host, value] : values) all.push_back(value);
-    const double reference = yardstick.reference(all);
-    std::vector<size_t> suspects;
-    std::vector<size_t> sound;
-    for (const auto& [host, value] : values) {
-      (yardstick.is_slow(value, reference) ? suspects : sound).push_back(host);
-    }
+    Suspects<size_t> suspects(values, yardstick);
     // Alone, a host has shared storage to itself, so it is judged against a peer that is alone too.
     const size_t control = std::ranges::min(
-        sound, {}, [&](size_t host) { return std::abs(values.at(host) - reference); });
+        suspects.sound(), {}, [&](size_t host) { return std::abs(suspects.speed_of(host) - 1); });
     withdraw(result, [](const pb::Finding& finding) { return finding.code() == "straggler"; });
-    std::vector<std::string> recovered;
-    for (const size_t host : suspects) {
-      const std::optional<double> speed = retested_speed(host, control, suspects, nth, yardstick);
+    for (const size_t host : suspects.all()) {
+      const auto speed = retested_speed(host, control, suspects.all(), nth, yardstick);
       if (!speed) continue;
       if (*speed < 1 - margin_) {
-        name_slow_host(result, host, sound, yardstick.relative_speed(values.at(host), reference),
-                       *speed);
+        suspects.confirm(host);
+        name_slow_host(result, host, suspects, *speed);
       } else {
-        recovered.push_back(name_of(host));
+        suspects.clear(host);
       }
     }
-    if (!recovered.empty()) {
-      result.add_notes("Slow at first, but not when retested: " + name_some(recovered));
-    }
+    suspects.add_notes(result, [this](size_t host) { return name_of(host); });
   }
 
  private:
-  const pb::HostInfo& info_of(size_t host) const {
-    return session_.result().hosts(static_cast<int>(host));
+  std::string name_of(size_t host) const {
+    return session_.result().hosts(static_cast<int>(host)).name();
   }
-  std::string name_of(size_t host) const { return info_of(host).name(); }
 
   template <typename Predicate>
   static void withdraw(pb::Measurement& result, Predicate is_superseded) {
@@ -101,14 +89,16 @@ class StepRetest {
   }
 
   // Relative to the control's.
-  std::optional<double> retested_speed(size_t host, size_t control, std::vector<size_t> suspects,
-                                       size_t nth, const Yardstick& yardstick) {
+  std::optional<double> retested_speed(size_t host, size_t control,
+                                       const std::set<size_t>& suspects, size_t nth,
+                                       const Yardstick& yardstick) {
     const bool alone = suspects.size() <= kMostRetestedAlone;
-    suspects.push_back(control);
+    std::vector<size_t> together(suspects.begin(), suspects.end());
+    together.push_back(control);
     double best = 0;
     for (int attempt = 0; attempt < 2; ++attempt) {
-      const auto own = value_again(host, alone ? std::vector{host} : suspects, attempt, nth);
-      const auto peer = value_again(control, alone ? std::vector{control} : suspects, attempt, nth);
+      const auto own = value_again(host, alone ? std::vector{host} : together, attempt, nth);
+      const auto peer = value_again(control, alone ? std::vector{control} : together, attempt, nth);
       if (!own || !peer) return std::nullopt;
       best = std::max(best, yardstick.relative_speed(*own, *peer));
       if (best < kClearlySlow || best >= 1 - margin_) break;
@@ -116,28 +106,18 @@ class StepRetest {
     return best;
   }
 
-  void name_slow_host(pb::Measurement& result, size_t host, const std::vector<size_t>& sound,
-                      double first_speed, double retested_speed) const {
-    std::vector<const pb::HostInfo*> peers;
-    peers.reserve(sound.size());
-    for (const size_t peer : sound) peers.push_back(&info_of(peer));
-    std::vector<std::string> differences = inventory_differences(info_of(host), peers);
-    if (differences.empty())
-      differences = {"its inventory is like theirs, so check its load and hardware"};
-    if (differences.size() > kMostDifferencesShown) {
-      const size_t more = differences.size() - kMostDifferencesShown;
-      differences.resize(kMostDifferencesShown);
-      differences.push_back(counted(more, "more difference"));
-    }
+  void name_slow_host(pb::Measurement& result, size_t host, const Suspects<size_t>& suspects,
+                      double retested_speed) const {
     withdraw(result, [&](const pb::Finding& finding) {
       return finding.code() == "slow-host" &&
              std::ranges::count(finding.hosts(), name_of(host)) > 0;
     });
-    add_finding(
-        result, "slow-host",
-        fmt::format("{} of its peers' speed, and {} when retested; {}", format_share(first_speed),
-                    format_share(retested_speed), join(differences, "; ")),
-        {name_of(host)});
+    add_finding(result, "slow-host",
+                fmt::format("{} of its peers' speed, and {} when retested; {}",
+                            format_share(suspects.speed_of(host)), format_share(retested_speed),
+                            advice_on_slow_host(session_.result(), host, suspects.sound(),
+                                                "its load and hardware")),
+                {name_of(host)});
     for (pb::HostFigure& figure : *result.mutable_hosts()) {
       if (figure.name() == name_of(host))
         (*figure.mutable_evidence())["retested_share_of_peer"] = retested_speed;
