@@ -28,6 +28,9 @@ class RunContext {
       : permissions_(permissions), send_(std::move(send)) {}
 
   const Permissions& permissions() const { return permissions_; }
+  // The same on every agent of the run. It is set before any query or phase.
+  const std::string& run_id() const { return run_id_; }
+  void set_run_id(std::string id) { run_id_ = std::move(id); }
   void send(const pb::Report& report) const { send_(report); }
 
   // The run's one object of this type, such as a listening socket, made at first use.
@@ -59,6 +62,7 @@ class RunContext {
  private:
   const Permissions& permissions_;
   Send send_;
+  std::string run_id_;
   std::atomic<Instant> alive_at_ = monotonic_now();
   mutable std::mutex mutex_;
   std::map<std::type_index, std::shared_ptr<void>> states_;

@@ -54,6 +54,8 @@ class Runner {
   void obey(const pb::Command& command) {
     switch (command.kind_case()) {
       case pb::Command::kHello:
+        if (busy_) throw bad_input("Hello came in the middle of a run");
+        context_.set_run_id(command.hello().run_id());
         progress_interval_ =
             std::clamp<Nanos>(Nanos(command.hello().progress_interval_ns()), 50ms, 10s);
         break;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -11,6 +10,7 @@
 
 #include "agent/volumes/directory.h"
 #include "common/error.h"
+#include "common/random.h"
 #include "common/scratch_names.h"
 
 namespace lockstep {
@@ -35,6 +35,20 @@ bool remove_own_entries(int directory, const std::string& path, RunContext& cont
     context.show_life();
   });
   return settled;
+}
+
+// Every agent of a run locks the same byte of the marker, so any other lock is another run's.
+// The offset is small enough for every NFS lock manager.
+off_t marker_byte_of(const std::string& run_id) {
+  uint64_t hash = 0;
+  for (const unsigned char letter : run_id) hash = mix_bits(hash + letter);
+  return 1 + static_cast<off_t>(hash >> 34);
+}
+
+// A length of 0 reaches to the end. False on a file system without locks.
+bool is_locked(int marker, off_t start, off_t length) {
+  struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+  return ::fcntl(marker, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
 }  // namespace
@@ -73,8 +87,14 @@ void Scratch::make(bool keep) {
 void Scratch::hold(int directory) {
   Descriptor marker(checked(::openat(directory, kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
                             "open the marker in", path_));
+  const off_t own = marker_byte_of(context_.run_id());
+  struct flock byte{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = own, .l_len = 1};
   // A file system without locks can still be measured.
-  ::flock(marker.get(), LOCK_SH | LOCK_NB);
+  ::fcntl(marker.get(), F_OFD_SETLK, &byte);
+  if (is_locked(marker.get(), 0, own) || is_locked(marker.get(), own + 1, 0)) {
+    throw bad_input(fmt::format(
+        "another run is using {}; wait for it to end, or give --keep another name", path_));
+  }
   auto& held = context_.state<HeldMarkers>();
   const std::scoped_lock lock(held.mutex);
   held.by_path[path_] = std::move(marker);
@@ -101,10 +121,10 @@ Descriptor Scratch::open() const {
 }
 
 bool Scratch::is_in_use() const {
-  // NFS grants an exclusive lock only on a file that is open for writing.
-  const Descriptor marker(::openat(open().get(), kScratchMarker, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
-  if (!marker) throw os_error("open the marker in", path_);
-  return ::flock(marker.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+  const Descriptor marker(
+      checked(::openat(open().get(), kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
+              "open the marker in", path_));
+  return is_locked(marker.get(), 0, 0);
 }
 
 void Scratch::remove() {

@@ -67,6 +67,13 @@ def test_a_half_written_file_is_never_read_as_whole(target, kept):
     assert "written off the clock" in run.stdout
 
 
+def test_a_name_serves_one_run_at_a_time(target, kept):
+    with slow_write(target, "--keep", "base"):
+        wait_until(lambda: 0 < size_of(kept) < MIB, "a rewrite")
+        assert "another run is using" in read_kept(target, status=2).stderr
+    lockstep("disk", target, "--size", "64k", "--keep", "base", "--local", 3)
+
+
 def size_of(file: Path) -> int:
     try:
         return file.stat().st_size
