@@ -81,8 +81,11 @@ std::vector<StartedAgent> start_agents(Launcher& launcher, const AgentStart& sta
   launcher.expect("key");
   launcher.send(start.key_pem + std::string(kEndOfLaunchKey));
   std::vector<StartedAgent> agents;
-  for (const std::string& port : launcher.expect("port")) {
-    agents.push_back({identities[agents.size()], static_cast<uint16_t>(parse_count(port))});
+  const std::vector<std::string> ports = launcher.expect("port");
+  for (size_t task = 0; task < ports.size(); ++task) {
+    if (launcher.failures().empty() || !ports[task].empty()) {
+      agents.push_back({identities[task], static_cast<uint16_t>(parse_count(ports[task]))});
+    }
   }
   return agents;
 }

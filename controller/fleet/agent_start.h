@@ -32,7 +32,7 @@ struct StartedAgent {
   uint16_t port = 0;
 };
 
-// One for each of the launcher's tasks.
+// One for each of the launcher's tasks that was not left behind.
 std::vector<StartedAgent> start_agents(Launcher& launcher, const AgentStart& start);
 
 }  // namespace lockstep

@@ -68,20 +68,31 @@ void Launcher::send(std::string_view data) {
 }
 
 std::vector<std::string> Launcher::expect(std::string_view word) {
-  std::vector<std::string> values;
+  std::vector<std::string> values(said_.size());
   for (size_t task = 0; task < said_.size(); ++task) {
-    const Instant progress_at = monotonic_now();
-    while (!said_[task].contains(word)) {
-      if (said_[task].contains("ended")) {
-        fail(task, fmt::format("it exited with status {}", said_[task]["ended"]));
-      }
-      check_patience(progress_at, task);
-      if (wait_readable(output_.get(), kLauncherPollMs) && !read_some()) fail_at_exit();
-      take_lines();
+    if (!failures_.empty() && failures_.contains(task_names_[task])) continue;
+    try {
+      await_word(task, word);
+      values[task] = said_[task].extract(std::string(word)).mapped();
+    } catch (const Error& error) {
+      const bool others_remain = failures_.size() + 1 < task_names_.size();
+      if (!patience_.keep_going || !others_remain || error.status() != ExitStatus::kFailed) throw;
+      failures_[task_names_[task]] = error.what();
     }
-    values.push_back(said_[task].extract(std::string(word)).mapped());
   }
   return values;
+}
+
+void Launcher::await_word(size_t task, std::string_view word) {
+  const Instant progress_at = monotonic_now();
+  while (!said_[task].contains(word)) {
+    if (said_[task].contains("ended")) {
+      fail(task, fmt::format("it exited with status {}", said_[task]["ended"]));
+    }
+    check_patience(progress_at, task);
+    if (wait_readable(output_.get(), kLauncherPollMs) && !read_some()) fail_at_exit();
+    take_lines();
+  }
 }
 
 std::string Launcher::read_to_end() {

@@ -18,6 +18,8 @@ class Launcher {
     Nanos silence;
     // Asked several times a second; true ends the wait with an error.
     std::function<bool()> give_up;
+    // Of several tasks, go on without one that fails.
+    bool keep_going = false;
   };
 
   // With `task_names`, the command runs one task for each, and begins a task's lines with "N: ".
@@ -27,8 +29,10 @@ class Launcher {
   // These two throw a failure that quotes the far end's last words.
   void send(std::string_view data);
   // Waits for every task to say "MARKER word VALUE", and returns the values in the tasks' order.
-  // Other output, such as a login banner, is passed over.
+  // Other output, such as a login banner, is passed over. A task that was left behind gives "".
   std::vector<std::string> expect(std::string_view word);
+  // Why tasks were left behind, by their names.
+  const std::map<std::string, std::string>& failures() const { return failures_; }
   // Everything that a command prints, for one that only answers a question.
   std::string read_to_end();
 
@@ -46,6 +50,7 @@ class Launcher {
   bool read_some();
   void take_lines();
   void take_line(std::string_view line);
+  void await_word(size_t task, std::string_view word);
   void check_patience(Instant progress_at, size_t task) const;
   [[noreturn]] void fail(size_t task, const std::string& what_happened) const;
   [[noreturn]] void fail_at_exit();
@@ -61,6 +66,7 @@ class Launcher {
   std::vector<std::map<std::string, std::string, std::less<>>> said_;
   std::vector<std::string> last_words_;
   std::string launcher_words_;
+  std::map<std::string, std::string> failures_;
 };
 
 }  // namespace lockstep

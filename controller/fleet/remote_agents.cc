@@ -87,7 +87,8 @@ SshAgent RemoteAgents::start_by_ssh(const Ssh& ssh, const HostSpec& host) const 
 
 Launcher::Patience RemoteAgents::patience() {
   return {.silence = std::max(spec_.silence_timeout, kLeastTimeToLogIn),
-          .give_up = [this] { return abandoned_ || interrupted_(); }};
+          .give_up = [this] { return abandoned_ || interrupted_(); },
+          .keep_going = spec_.keep_going};
 }
 
 void RemoteAgents::launch_by_ssh() {
@@ -127,6 +128,11 @@ void RemoteAgents::launch_by_slurm() {
   }
   SlurmAgents started = start_slurm_agents(spec_.hosts, start, patience());
   for (size_t index = 0; index < endpoints_.size(); ++index) {
+    const auto failed = started.launcher.failures().find(spec_.hosts[index].address.host);
+    if (failed != started.launcher.failures().end()) {
+      endpoints_[index].absent_because = failed->second;
+      continue;
+    }
     endpoints_[index].address = started.addresses[index].with_port();
     spec_.hosts[index].address = started.addresses[index];
   }

@@ -91,7 +91,7 @@ SlurmAgents start_slurm_agents(const std::vector<HostSpec>& hosts, AgentStart st
   }
   for (const HostSpec& host : hosts) {
     const std::string& node = host.address.host;
-    if (!ports.contains(node)) {
+    if (!ports.contains(node) && !started.launcher.failures().contains(node)) {
       throw failure("srun placed no agent on this node; check it with sinfo").on_host(host.name);
     }
     started.addresses.push_back(

@@ -12,7 +12,7 @@ std::vector<HostSpec> allocated_slurm_hosts();
 
 struct SlurmAgents {
   Launcher launcher;
-  // In the order of the hosts.
+  // In the order of the hosts. The port is 0 for one among the launcher's failures.
   std::vector<Address> addresses;
 };
 

@@ -122,3 +122,23 @@ def test_slurm_runs_on_the_allocation(tmp_path: Path, target: Path) -> None:
     wait_until(lambda: not run("squeue", "--noheader").stdout, "the job to end", 90)
     result = json.loads(next(tmp_path.glob("lockstep-*.json")).read_text())
     assert (result["status"], len(result["hosts"])) == ("ok", 2)
+
+
+@pytest.mark.rig("with-slurm")
+def test_slurm_names_the_node_that_fails_and_can_go_on(tmp_path: Path, target: Path) -> None:
+    shutil.copy(LOCKSTEP, tmp_path)
+    agent = tmp_path / AGENT.name
+    agent.write_text(f"""#!/bin/sh
+        [ "$SLURMD_NODENAME" != nl2 ] || {{ echo no room; exit 9; }}
+        exec '{AGENT}' "$@" """)
+    agent.chmod(0o755)
+    command = ["salloc", "--nodes=3", tmp_path / LOCKSTEP.name, "disk", target, *SMALL]
+    for flags, measured in (([], []), (["--keep-going"], ["nl1", "nl3"])):
+        outcome = run(*command, "--launch", "slurm", *flags, "--json", "-", status=1)
+        result = json.loads(outcome.stdout)
+        [error] = result["errors"]
+        assert error["host"] == "nl2"
+        assert "no room" in error["message"]
+        reads = [entry for entry in result.get("results", []) if entry["test"] == "disk.read"]
+        assert [host["name"] for entry in reads for host in entry["hosts"]] == measured
+        wait_until_nothing_is_left(target)
