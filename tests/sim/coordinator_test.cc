@@ -141,6 +141,17 @@ TEST(Simulation, EveryRunEndsAndBlamesOnlyHostsThatFailed) {
   EXPECT_EQ(detected.size(), 5);
 }
 
+TEST(Simulation, APartitionThatTakesSeveralHostsIsWaitedForOnce) {
+  World world(3);
+  Cluster cluster(world, 6, kShortPatience, 1ms);
+  cluster.greet();
+  for (size_t host = 0; host < 3; ++host) cluster.agent(host).doom(Mishap::kFreeze, 0);
+  const Instant cut_at = world.now();
+  EXPECT_TRUE(cluster.run(phase_for_all(6)).aborted);
+  EXPECT_EQ(cluster.end().replies.size(), 3);
+  EXPECT_LT(world.now() - cut_at, kShortPatience.silence + 2s);
+}
+
 TEST(Simulation, TheStonewallStopsSlowerHosts) {
   const auto tail_of_phase = [](bool stonewall) {
     World world(1);
@@ -164,19 +175,24 @@ TEST(Simulation, AControllerThatWasSuspendedBlamesNobody) {
   }
 }
 
-TEST(Simulation, TenThousandAgentsStartTogetherForAFewMessagesEach) {
-  constexpr size_t kHosts = 10'000;
+// tests/bench/scale compares the times that these take.
+class SimulationOfAFleet : public testing::TestWithParam<size_t> {};
+INSTANTIATE_TEST_SUITE_P(, SimulationOfAFleet, testing::Values(1000, 10'000),
+                         testing::PrintToStringParamName());
+
+TEST_P(SimulationOfAFleet, StartsTogetherForAFewMessagesEach) {
+  const size_t hosts = GetParam();
   World world(7);
-  Cluster cluster(world, kHosts, {}, 400us);
-  ASSERT_EQ(cluster.greet().replies.size(), kHosts);
-  const Phase phase = phase_for_all(kHosts);
+  Cluster cluster(world, hosts, {}, 400us);
+  ASSERT_EQ(cluster.greet().replies.size(), hosts);
+  const Phase phase = phase_for_all(hosts);
   const Outcome outcome = cluster.run(phase);
-  ASSERT_EQ(outcome.replies.size(), kHosts);
+  ASSERT_EQ(outcome.replies.size(), hosts);
   expect_a_true_report(cluster, measured(phase, outcome));
   const Truth truth = truth_about(cluster);
   EXPECT_LT(truth.last_start - truth.first_start, 10ms);
-  EXPECT_EQ(cluster.end().replies.size(), kHosts);
-  EXPECT_LT(cluster.commands_sent(), 70 * kHosts);
+  EXPECT_EQ(cluster.end().replies.size(), hosts);
+  EXPECT_LT(cluster.commands_sent(), 70 * hosts);
 }
 
 }  // namespace
