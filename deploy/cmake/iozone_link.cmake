@@ -3,8 +3,8 @@
 add_custom_target(iozone ALL VERBATIM
   COMMAND ${CMAKE_COMMAND} -E create_symlink lockstep $<TARGET_FILE_DIR:lockstep>/iozone)
 
-# An IOzone that is already in the prefix is kept.
+# An IOzone that is already in the prefix is kept. The Debian package makes its link in postinst.
 install(CODE "set(link \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/iozone\")
-  if(NOT EXISTS \"\${link}\")
+  if(NOT EXISTS \"\${link}\" AND NOT link MATCHES \"/_CPack_Packages/\")
     file(CREATE_LINK lockstep \"\${link}\" SYMBOLIC)
   endif()")

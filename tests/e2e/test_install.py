@@ -12,13 +12,31 @@ def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The /usr of the unpacked Debian package."""
     work = tmp_path_factory.mktemp("package")
     run("cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", work, timeout=110)
-    run("dpkg-deb", "--extract", next(work.glob("lockstep_*.deb")), work / "root")
+    package = next(work.glob("lockstep_*.deb"))
+    run("dpkg-deb", "--extract", package, work / "root")
+    run("dpkg-deb", "--control", package, work / "scripts")
     return work / "root/usr"
 
 
 def test_the_packaged_programs_run_away_from_the_checkout(prefix: Path, target: Path) -> None:
     command = [prefix / "bin/lockstep", "disk", ".", "--local", 2, "--size", "1m"]
     assert "read" in run(*command, cwd=target).stdout
+
+
+def test_the_package_takes_the_name_iozone_only_where_it_is_free(prefix: Path) -> None:
+    def dpkg_runs(script: str, action: str) -> None:
+        run(prefix.parents[1] / "scripts" / script, action, env={"DPKG_ROOT": prefix.parent})
+
+    link = prefix / "bin/iozone"
+    assert not link.exists()
+    dpkg_runs("postinst", "configure")
+    assert "Lockstep" in run(link, "-v").stdout
+    dpkg_runs("prerm", "remove")
+    assert not link.is_symlink()
+    link.write_text("another package's")
+    dpkg_runs("postinst", "configure")
+    dpkg_runs("prerm", "remove")
+    assert link.read_text() == "another package's"
 
 
 def test_systemd_accepts_the_unit(prefix: Path, tmp_path: Path) -> None:
