@@ -14,6 +14,8 @@ cp -P "$0/lockstep" "$0/lockstep-agent" "$0/iozone" /run/bin
 cd "$GUEST_OUT"
 /run/bin/iozone -azcR -U "$NFS3_MOUNT" -f "$NFS3_MOUNT/testfile" -b out.xls \\
     -g 64 -y 64 --json out.json >out.txt
+/run/bin/iozone -+q 1 -ace -r 64 -i 0 -i 1 -i 2 -f "$NFS3_MOUNT/testfile" -U "$NFS3_MOUNT" \\
+    -g 64 --json paused.json >/dev/null
 ls -A "$NFS3_MOUNT" >left.txt"""
 
 
@@ -28,3 +30,5 @@ def test_every_read_after_a_remount_comes_from_the_server(tmp_path: Path) -> Non
     assert "iozone test complete.\nExcel output is below:" in (tmp_path / "out.txt").read_text()
     assert b"Stride Read Report" in (tmp_path / "out.xls").read_bytes()
     assert "testfile" not in (tmp_path / "left.txt").read_text()
+    paused = json.loads((tmp_path / "paused.json").read_text())
+    assert (paused["status"], len(paused["results"])) == ("ok", 6)

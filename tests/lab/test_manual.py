@@ -1,0 +1,124 @@
+"""Every Lockstep command in the README and the manual runs, with smaller sizes and fewer hosts."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import AGENT, BIN, MIB, lockstep, run, start
+from harness.manual import PAGES, commands_in, furnish
+
+pytestmark = pytest.mark.time_limit(400)
+
+NODES = "node[01-02]"
+RUNNING_AGENTS = ("node01", "node02", "a", "b", "server")
+SMALLER = {"--size": "4m", "--total-size": "8m", "--duration": "30ms", "--files": "20"}
+SMALLER |= {"-g": "128k", "-s": "2m"}
+# What each command gets unless it says so itself.
+SMALL_DEFAULTS = {
+    "disk": {"--size": "4m"},
+    "meta": {"--files": "20"},
+    "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
+    "-azcR": {"-g": "64k"},
+    **{family: {"--duration": "30ms"} for family in ("net", "mem", "cpu", "os")},
+}
+
+
+def shrunk(words: list[str]) -> list[str]:
+    smaller = [SMALLER.get(flag, word) for flag, word in zip(["", *words], words, strict=False)]
+    given = [word.replace("--total-", "--") for word in words]
+    for flag, value in SMALL_DEFAULTS.get(words[1], {}).items():
+        smaller += [] if flag in given else [flag, value]
+    # The manual's machine has more CPUs than this one may.
+    if "--cpus" in words:
+        smaller[words.index("--cpus") + 1] = str(min(os.sched_getaffinity(0)))
+    return [word.replace("node[01-16]", NODES) for word in smaller]
+
+
+def rig_for(words: list[str]) -> str:
+    if "slurm" in words:
+        return "slurm"
+    return "nfs" if words[0] == "lockstep" and any("nfs://" in word for word in words) else "ssh"
+
+
+def commands_for(rig: str) -> list[list[str]]:
+    commands = [words for page in PAGES for words in commands_in(page.read_text())]
+    chosen = [shrunk(words) for words in commands if rig_for(words) == rig]
+    assert chosen
+    return chosen
+
+
+def stand_in(path: str, text: str, directory: Path) -> None:
+    """Replaces a system file, in the rig's own mount namespace."""
+    own = directory / f"own-{Path(path).name}"
+    own.write_text(text)
+    run("mount", "--bind", own, path)
+
+
+@pytest.fixture
+def site(tmp_path, keys, monkeypatch):
+    """The working directory, on a machine that has the manual's paths."""
+    for name in ("data", "nfs", "scratch", "shared", "filer", "other"):
+        (tmp_path / "mnt" / name).mkdir(parents=True)
+    run("mount", "--bind", tmp_path / "mnt", "/mnt")
+    furnish(tmp_path, keys, NODES)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
+    return tmp_path
+
+
+@pytest.fixture
+def fleet(site, agents, keys):
+    """The manual's hosts, each with an ssh login and a running agent."""
+    addresses = {name: f"127.0.1.{number}" for number, name in enumerate(RUNNING_AGENTS, 1)}
+    lines = [f"{address} {name}\n" for name, address in addresses.items()]
+    stand_in("/etc/hosts", "".join(["127.0.0.1 localhost\n", *lines]), site)
+    config = Path(os.environ["SSH_CONFIG"]).read_text().replace("Host nl-host", "Host node*")
+    stand_in("/etc/ssh/ssh_config", config, site)
+    for address in addresses.values():
+        agents.start(allow="/mnt", key=keys.agent, listen=f"{address}:7440")
+
+
+@pytest.mark.rig("with-sshd")
+def test_the_commands_that_start_an_agent(site):
+    commands = [words for words in commands_for("ssh") if words[0] == AGENT.name]
+    assert commands
+    for words in commands:
+        with start(*words) as agent:
+            assert b"listening" in agent.stderr.readline(), words
+
+
+@pytest.mark.rig("with-sshd")
+def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
+    (site / "export").mkdir()
+    stand_in("/etc/fstab", f"{site}/export /mnt/nfs none bind 0 0\n", site)
+    run("mount", "/mnt/nfs")
+    (site / "device").write_bytes(os.urandom(4 * MIB))
+    (site / "iozone-clients").write_text(f"node01 /mnt/data {BIN}/iozone\n" * 4)
+    lockstep("disk", site, "--size", "64k", "--json", "old.json")
+    shutil.copy("old.json", "new.json")
+    plan = site / "filer.toml"
+    small_plan = plan.read_text().replace("node[01-16]", NODES).replace('"8g"', '"4m"')
+    plan.write_text(small_plan.replace("1GiB/s", "1KiB/s").replace("80%", "0%"))
+
+    for words in commands_for("ssh"):
+        stand_ins = {"/dev/nvme0n1": "device"}
+        if words[0] == "iozone":
+            stand_ins["clients"] = "iozone-clients"
+        if words[1] == "keygen":
+            stand_ins["keys"] = f"keys-{len(list(site.iterdir()))}"
+        if words[0] != AGENT.name:
+            run(*(stand_ins.get(word, word) for word in words), timeout=120)
+
+
+@pytest.mark.rig("with-slurm")
+def test_commands_in_an_allocation(site):
+    for words in commands_for("slurm"):
+        run("salloc", "--nodes=2", *words, timeout=120)
+
+
+@pytest.mark.rig("with-nfs-server")
+def test_commands_on_an_nfs_server(site):
+    for words in commands_for("nfs"):
+        run(*(word.replace("nfs://server/export", os.environ["NFS3_URL"]) for word in words))
