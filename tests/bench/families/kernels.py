@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -48,16 +49,15 @@ def triad(bench: Bench) -> Iterator[Comparison]:
     # The AVX-512 twin with streaming stores has no _fma in its name.
     kernel = "stream_mem_" + likwid_suffix().replace("512_fma", "512")
     work = ["--tests", "triad", "--threads", str(THREADS), "--total-size", str(total)]
+    openmp = Peer(
+        "OpenMP, `-O3 -march=native`", lambda: float(bench.run(*with_openmp, total // 24, 1).stdout)
+    )
     yield Comparison(
         f"triad over 1.2 GB, {THREADS} threads",
         "B/s",
         partial(bench.value, "mem", *work),
         [
-            Peer(
-                "OpenMP, `-O3 -march=native`",
-                lambda: float(bench.run(*with_openmp, total // 24, 1).stdout),
-                at_least(1.2),
-            ),
+            replace(openmp, target=at_least(1.2)),
             Peer(
                 f"`likwid-bench -t {kernel}`",
                 partial(likwid, bench, kernel, "1200MB", 40, "MByte/s"),
@@ -65,6 +65,8 @@ def triad(bench: Bench) -> Iterator[Comparison]:
             ),
         ],
     )
+    cached = partial(bench.value, "mem", *work, "--stores", "cached")
+    yield Comparison("the same, `--stores cached`", "B/s", cached, [openmp])
 
 
 @case("cpu.flops", needs=["likwid-bench"])

@@ -1,14 +1,15 @@
-"""`lockstep net` beside iperf3 and sockperf, on loopback."""
+"""`lockstep net` beside iperf3 and sockperf, on loopback and on a capped link."""
 
 import json
 import re
+import shlex
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
 
-from frame import Bench, Comparison, Peer, Unavailable, at_least, at_most, case
+from frame import Accuracy, Bench, Comparison, Peer, Unavailable, at_least, at_most, case
 
 SECONDS = 2
 LOOPBACK = "127.0.0.1"
@@ -63,8 +64,14 @@ def tcp(bench: Bench) -> Iterator[Comparison]:
         partial(own_bit_rate, bench),
         [
             Peer("`iperf3`", iperf3, at_least(1.5)),
-            Peer("`iperf3 -Z -l 1M`", partial(iperf3, "-Z", "-l", "1M"), at_least(0.97)),
+            Peer("`iperf3 -Z -l 1M`", partial(iperf3, "-Z", "-l", "1M"), at_least(1)),
         ],
+    )
+    yield Comparison(
+        "one TCP stream, `--no-zerocopy`",
+        "bit/s",
+        partial(own_bit_rate, bench, "--no-zerocopy"),
+        [Peer("`iperf3`", iperf3)],
     )
 
 
@@ -92,3 +99,50 @@ def rtt(bench: Bench) -> Iterator[Comparison]:
             partial(bench.value, *ONE_WAY, "--tests", "rtt", *ours),
             [Peer("`sockperf --full-rtt`", sockperf, at_most(1.05))],
         )
+
+
+def across_the_cap(bench: Bench, server: str, client: str) -> str:
+    """What a client prints, with its server behind a 200 Mbit/s link. Both use port 7440."""
+    script = f"""ip netns exec nl-1 {server} >/dev/null 2>&1 &
+        until ip netns exec nl-1 ss -Hlt 'sport = 7440' | grep -q .; do sleep 0.02; done
+        ip netns exec nl-2 sh -c {shlex.quote(client)}"""
+    return bench.run(bench.lab / "with-capped-link", "200mbit", "sh", "-c", script).stdout
+
+
+@case("net.accuracy", needs=["iperf3", "fio", "ss", "tc"], needs_root=True)
+def capped_link(bench: Bench) -> Iterator[Accuracy]:
+    agent = f"{shlex.quote(str(bench.agent))} --insecure"
+
+    def with_lockstep(flags: str = "") -> float:
+        client = f"""{agent} >/dev/null 2>&1 &
+            until ss -Hlt 'sport = 7440' | grep -q .; do sleep 0.02; done
+            {shlex.quote(str(bench.program))} {" ".join(ONE_WAY)} --tests bandwidth {flags} \
+                --hosts 10.77.0.2,10.77.0.1 --insecure --json -"""
+        return 8 * float(json.loads(across_the_cap(bench, agent, client))["results"][0]["value"])
+
+    def with_iperf3(end: str) -> float:
+        client = f"iperf3 -c 10.77.0.1 -p 7440 -t {SECONDS} --json"
+        report = json.loads(across_the_cap(bench, "iperf3 --server -p 7440", client))
+        return float(report["end"][end]["bits_per_second"])
+
+    def with_fio(flags: str = "") -> float:
+        both = "fio --name=bench --ioengine=net --port=7440 --bs=64k --size=1t"
+        sender = f"--rw=write --hostname=10.77.0.1 --runtime={SECONDS} --output-format=json"
+        out = across_the_cap(bench, f"{both} --rw=read --listen", f"{both} {sender} {flags}")
+        return 8 * float(json.loads(out[out.index("{") :])["jobs"][0]["write"]["bw_bytes"])
+
+    yield Accuracy(
+        "capped link, TCP",
+        "bit/s",
+        # What the headers leave of each frame.
+        200e6 * 1448 / 1514,
+        {
+            "Lockstep": with_lockstep,
+            "Lockstep, `--streams 4`": partial(with_lockstep, "--streams 4"),
+            "iperf3, at the sender": partial(with_iperf3, "sum_sent"),
+            "iperf3, at the receiver": partial(with_iperf3, "sum_received"),
+            "fio": with_fio,
+            "fio, `ramp_time`": partial(with_fio, "--ramp_time=1"),
+        },
+        most_rounds=3,
+    )
