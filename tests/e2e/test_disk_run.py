@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -46,6 +47,7 @@ def test_running_agents_serve_by_name_or_address_over_tls(
     for _ in range(2):
         outcome = lockstep("disk", target, "--size", "1m", *hosts)
         assert [host["name"] for host in outcome.result("disk.read")["hosts"]] == names
+        assert "are one machine" in outcome.stdout
         assert contents(target) == []
 
 
@@ -110,3 +112,25 @@ def test_a_terminal_shows_the_phase_the_rate_and_the_time_left(target: Path) -> 
                 shown += os.read(screen, 4096)
     os.close(screen)
     assert live_line.search(shown), shown
+
+
+def test_memory_does_not_grow_with_the_file_or_the_time(target: Path, agents: Agents) -> None:
+    agent = agents.start(allow=target)
+    children = Path(f"/proc/{agent.process.pid}/task")
+    # The null engine keeps every account of a real one, for a hundred times the operations.
+    work = ("disk", target, "--hosts", agent.address, "--insecure", "--engine", "null")
+
+    def peak_kib(*flags: str) -> int:
+        peak = 0
+        with start(LOCKSTEP, *work, "--tests", "randread", "--block", "512", *flags) as controller:
+            while controller.poll() is None:
+                with suppress(OSError, IndexError):
+                    runner = "".join(f.read_text() for f in children.glob("*/children")).split()[-1]
+                    status = Path(f"/proc/{runner}/status").read_text()
+                    peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+                time.sleep(0.05)
+        assert controller.returncode == 0
+        return peak
+
+    small = peak_kib("--size", "1g", "--duration", "1s")
+    assert 0 < peak_kib("--size", "10g", "--duration", "4s") < small + 1024

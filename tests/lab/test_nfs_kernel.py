@@ -87,6 +87,12 @@ def test_remount_needs_the_operators_leave(guest: Guest) -> None:
     assert "--allow-remount /mnt/t" in guest.refusal("remount-refused")[1]
 
 
+def test_the_systems_caches_are_dropped_only_on_request(guest: Guest) -> None:
+    guest.run("dropped")
+    before, after = (int(line.split()[1]) for line in guest.text("drops").splitlines())
+    assert before == 0 < after
+
+
 def test_metadata_rates_carry_rpc_counts(guest: Guest) -> None:
     assert guest.run("meta").result("meta.create")["evidence"]["rpc_calls"] >= 10
 

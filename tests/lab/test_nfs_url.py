@@ -113,6 +113,8 @@ def test_a_frozen_server_is_a_stall_of_that_length(tmp_path: Path) -> None:
     assert "stalled" in outcome.findings()
     stall_s = outcome.result("disk.write")["evidence"]["longest_stall_s"]
     assert 2 <= stall_s <= frozen_s[0] + 2
+    [worker] = outcome.result("disk.write")["hosts"][0]["workers"]
+    assert worker["cpu_seconds"] < 1, "it should sleep while it waits"
 
 
 @beside_ganesha

@@ -86,3 +86,8 @@ def test_evidence_tells_cold_reads_from_warm() -> None:
 
 def test_writes_that_were_not_flushed_are_flagged() -> None:
     assert "unflushed" in disk("--local", 2, "--size", "16m", "--no-flush").findings("disk.write")
+
+
+def test_an_automatic_size_takes_5_to_15_seconds() -> None:
+    write = disk("--tests", "write", "--size", "auto", "--direct").result("disk.write")
+    assert 5 * 100 * MIB <= write["bytes"] <= 15 * 100 * MIB

@@ -139,6 +139,8 @@ TEST(Knee, TheLimitFollowsTheEvidence) {
   EXPECT_EQ(limit_of(measurement, result), "client link");
   host.set_value(60e6);
   EXPECT_EQ(limit_of(measurement, result), "server or path");
+  (*measurement.mutable_evidence())["observed_cpu_share"] = 0.99;
+  EXPECT_EQ(limit_of(measurement, result), "server CPU");
   add_finding(measurement, "cpu-bound", "");
   EXPECT_EQ(limit_of(measurement, result), "client CPU");
 }
