@@ -30,8 +30,9 @@ class PosixAioEngine final : public FileEngine {
   ~PosixAioEngine() override {
     // After a failure, glibc's threads may still be using the requests and their buffers.
     for (const aiocb* request : in_flight_) {
-      while (request != nullptr && ::aio_error(request) == EINPROGRESS)
+      while (request != nullptr && ::aio_error(request) == EINPROGRESS) {
         ::aio_suspend(&request, 1, nullptr);
+      }
     }
   }
 
@@ -44,8 +45,9 @@ class PosixAioEngine final : public FileEngine {
     request.aio_nbytes = operation.length;
     request.aio_offset = static_cast<off_t>(operation.offset);
     request.aio_sigevent.sigev_notify = SIGEV_NONE;
-    if ((operation.write ? ::aio_write(&request) : ::aio_read(&request)) < 0)
+    if ((operation.write ? ::aio_write(&request) : ::aio_read(&request)) < 0) {
       fail(operation, -errno);
+    }
     in_flight_[operation.slot] = &request;
     return false;
   }

@@ -141,8 +141,9 @@ std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
     throw bad_input(
         fmt::format("{} is not a file that Lockstep made; move it away", nfs->name_of(path)));
   }
-  if (old && request.fresh)
+  if (old && request.fresh) {
     check_nfs_removal(*nfs, nfs->call(nfs_unlink_async, path.c_str()), path);
+  }
   FileRequest resolved = request;
   resolved.fresh = request.writable && (request.fresh || !old);
   return make_nfs_engine(std::move(nfs), path, resolved);

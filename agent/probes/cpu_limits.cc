@@ -15,8 +15,9 @@ std::optional<double> cpu_quota() {
     std::vector<uint64_t> limit = read_numbers(group + "/cpu.max");
     if (limit.empty() && read_kernel_file(group + "/cpu.cfs_quota_us").value_or("-1") != "-1") {
       limit = read_numbers(group + "/cpu.cfs_quota_us");
-      for (const uint64_t period : read_numbers(group + "/cpu.cfs_period_us"))
+      for (const uint64_t period : read_numbers(group + "/cpu.cfs_period_us")) {
         limit.push_back(period);
+      }
     }
     if (limit.size() != 2 || limit[1] == 0) continue;
     const double cpus = static_cast<double>(limit[0]) / static_cast<double>(limit[1]);

@@ -122,8 +122,9 @@ void add_device_facts(Inventory& facts) {
     facts["nic." + name + ".state"] = sysfs_text(nic + "/operstate");
     facts["nic." + name + ".mtu"] = sysfs_text(nic + "/mtu");
     const std::string megabits = sysfs_text(nic + "/speed");
-    if (!megabits.empty() && megabits != "-1")
+    if (!megabits.empty() && megabits != "-1") {
       facts["nic." + name + ".speed"] = megabits + " Mbit/s";
+    }
   }
   for (const std::string& name : real_devices("/sys/block")) {
     const std::string disk = "/sys/block/" + name;

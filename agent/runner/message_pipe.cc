@@ -37,8 +37,9 @@ void MessagePipe::send(const google::protobuf::Message& message) {
 
 bool MessagePipe::receive(google::protobuf::Message& message) {
   uint32_t length = 0;
-  if (!receive_exactly(socket_.get(), reinterpret_cast<char*>(&length), sizeof length))
+  if (!receive_exactly(socket_.get(), reinterpret_cast<char*>(&length), sizeof length)) {
     return false;
+  }
   std::string body(length, '\0');
   return receive_exactly(socket_.get(), body.data(), length) && message.ParseFromString(body);
 }

@@ -144,8 +144,9 @@ void Phase::add_lanes(pb::Record& record) const {
       meter.fill_log(*lane->add_tracks() = worker.timing_, worker.started_at_);
     }
   }
-  for (const auto& [name, merged] : lanes)
+  for (const auto& [name, merged] : lanes) {
     *merged.first->mutable_latency() = merged.second.to_proto();
+  }
 }
 
 void Phase::start(Instant at) {

@@ -85,8 +85,9 @@ google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& conte
 }
 
 pb::Cleaned clean_target(const pb::CleanTarget& query, RunContext& context) {
-  if (!is_nfs_url(query.target()))
+  if (!is_nfs_url(query.target())) {
     return MountedVolume(query.target(), context).clean(query.name());
+  }
   if (query.name().empty()) {
     throw bad_input(
         "over nfs:// there are no locks to show which directories a run is using; name "

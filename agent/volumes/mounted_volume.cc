@@ -127,8 +127,9 @@ pb::Cleaned MountedVolume::clean(const std::string& only) {
   }
   pb::Cleaned cleaned;
   for_each_entry(place_.get(), target_, [&](const std::string& name, unsigned char type) {
-    if (type != DT_DIR || !name.starts_with(kScratchPrefix) || (!only.empty() && name != only))
+    if (type != DT_DIR || !name.starts_with(kScratchPrefix) || (!only.empty() && name != only)) {
       return;
+    }
     Scratch scratch(place_.get(), target_, name, context_);
     if (!scratch.exists()) return;
     if (scratch.is_in_use()) {

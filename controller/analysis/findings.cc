@@ -75,8 +75,9 @@ void find_short_run(pb::Measurement& measurement) {
 }
 
 void find_straggler(pb::Measurement& measurement) {
-  if (measurement.headline() != "together" || measurement.window_s() < kStragglerLeastSeconds)
+  if (measurement.headline() != "together" || measurement.window_s() < kStragglerLeastSeconds) {
     return;
+  }
   std::vector<double> rates;
   std::vector<std::string> names;
   for (const pb::HostFigure& host : measurement.hosts()) {
@@ -121,8 +122,9 @@ void find_cpu_bound(pb::Measurement& measurement, const PhaseRecord& record) {
 }
 
 void find_rate_missed(pb::Measurement& measurement) {
-  if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered())
+  if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered()) {
     return;
+  }
   add_finding(measurement, "rate-missed",
               fmt::format("{} was offered and {} achieved; latency includes the wait in the queue",
                           format_value(measurement.offered(), measurement.unit()),

@@ -16,8 +16,9 @@ ExitStatus run_plan_file(const Settings& flags) {
                   [&](pb::Result& result, ExitStatus& status) {
                     for (const Check& check : file.checks) {
                       const pb::Verdict verdict = judge(check, result);
-                      if (!verdict.passed() && status == ExitStatus::kDone)
+                      if (!verdict.passed() && status == ExitStatus::kDone) {
                         status = ExitStatus::kCheckFailed;
+                      }
                       *result.add_checks() = verdict;
                     }
                     return render_summary(result) + render_verdicts(result);

@@ -100,8 +100,9 @@ ExitStatus run_runs(const Settings& settings) {
     table.add(row);
   }
   print_out(table.render());
-  if (shown < paths.size())
+  if (shown < paths.size()) {
     print_out(fmt::format("and {} older; --limit shows more\n", paths.size() - shown));
+  }
   return ExitStatus::kDone;
 }
 

@@ -34,8 +34,9 @@ class DifferenceList {
   std::vector<Comparison::Difference> list() const {
     std::vector<Comparison::Difference> all;
     all.reserve(places_.size());
-    for (const auto& [key, where] : places_)
+    for (const auto& [key, where] : places_) {
       all.push_back({key[0], key[1], key[2], {where.begin(), where.end()}});
+    }
     return all;
   }
 
@@ -49,8 +50,9 @@ std::map<std::string, NamedFacts> settings_by_test(const pb::Result& result) {
   for (const Measurements& group : group_by_test(result)) {
     std::map<std::string, std::set<std::pair<double, std::string>>> values;
     for (const pb::Measurement* m : group) {
-      for (const auto& [name, value] : m->params())
+      for (const auto& [name, value] : m->params()) {
         values[name].emplace(value.number_value(), format_param(name, value));
+      }
       for (const auto& [name, text] : m->method()) {
         if (name != "seed" && !m->params().contains(name)) values[name].emplace(0, text);
       }
@@ -146,13 +148,15 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
     if (pair.failed) ++(pair.change ? worse : lost);
   }
   std::vector<std::string>& failures = comparison.failures;
-  if (worse > 0)
+  if (worse > 0) {
     failures.push_back(
         fmt::format("{} worse by more than {:g}%", counted(worse, "figure"), tolerance * 100));
+  }
   if (lost > 0) failures.push_back(counted(lost, "figure") + " missing from the new run");
   if (compared == 0) failures.emplace_back("no figures to compare");
-  if (after.status() != "ok")
+  if (after.status() != "ok") {
     failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
+  }
 }
 
 }  // namespace

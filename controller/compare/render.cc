@@ -75,10 +75,12 @@ ComparisonPart differences_part(const std::string& title,
 
 std::vector<ComparisonPart> parts_of(const Comparison& comparison) {
   ComparisonPart unpaired{"Unpaired", {"only in", "test"}};
-  for (const std::string& label : comparison.only_before)
+  for (const std::string& label : comparison.only_before) {
     unpaired.rows.push_back({{{"old"}, {label}}});
-  for (const std::string& label : comparison.only_after)
+  }
+  for (const std::string& label : comparison.only_after) {
     unpaired.rows.push_back({{{"new"}, {label}}});
+  }
   std::vector<ComparisonPart> parts = {figures_part(comparison), unpaired,
                                        differences_part("Changed settings", comparison.settings),
                                        differences_part("Changed inventory", comparison.inventory)};
@@ -113,8 +115,9 @@ std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
 std::string change_bars(const Comparison& comparison) {
   constexpr double kLeastReach = 0.1;
   double reach = kLeastReach;
-  for (const Comparison::Pair& pair : comparison.pairs)
+  for (const Comparison::Pair& pair : comparison.pairs) {
     reach = std::clamp(std::abs(pair.worse_by()), reach, 1.0);
+  }
   std::string bars;
   for (const Comparison::Pair& pair : comparison.pairs) {
     if (!pair.change) continue;
@@ -148,11 +151,13 @@ std::string render_comparison(const Comparison& comparison) {
 
 std::string render_comparison_html(const Comparison& comparison, const std::string& subtitle) {
   std::string markup;
-  for (const HtmlCell& line : conclusions_of(comparison))
+  for (const HtmlCell& line : conclusions_of(comparison)) {
     markup += html_element("p", line.style, line.text);
+  }
   markup += html_section("Worse to the left, better to the right", change_bars(comparison));
-  for (const ComparisonPart& part : parts_of(comparison))
+  for (const ComparisonPart& part : parts_of(comparison)) {
     markup += html_section(part.title, html_table(part.headers, part.rows));
+  }
   return html_document("Lockstep: comparison", subtitle, markup);
 }
 

@@ -28,8 +28,9 @@ std::vector<BundledFile> bundle_agent(const std::string& agent_program) {
   for (const std::string& line : split(listing, '\n')) {
     const size_t arrow = line.find(" => ");
     const size_t address = line.rfind(" (0x");
-    if (arrow == std::string::npos || address == std::string::npos || address <= arrow + 4)
+    if (arrow == std::string::npos || address == std::string::npos || address <= arrow + 4) {
       continue;
+    }
     const std::string name = line.substr(0, arrow);
     if (name.find('/') != std::string::npos || is_part_of_glibc(name)) continue;
     files.push_back({name, read_file(line.substr(arrow + 4, address - arrow - 4), kGiB)});

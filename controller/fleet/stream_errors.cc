@@ -17,8 +17,9 @@ std::string explain_stream_end(const std::string& grpc_message, bool agent_had_a
   if (mentions("connection refused")) {
     return "unreachable: connection refused; start lockstep-agent there, and check the port";
   }
-  if (mentions("dns resolution"))
+  if (mentions("dns resolution")) {
     return "unreachable: the name does not resolve; check its spelling";
+  }
   if (mentions("no route") || mentions("unreachable") || mentions("timed out") ||
       mentions("timeout")) {
     return "unreachable: there is no route to it; check the address, the network and the firewall";

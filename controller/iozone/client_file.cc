@@ -60,8 +60,9 @@ std::vector<Client> read_client_file(const std::string& path) {
 std::vector<std::string> read_name_list(const std::string& path) {
   std::vector<std::string> names = typed_lines(path);
   std::erase(names, "");
-  if (names.empty())
+  if (names.empty()) {
     throw bad_input(fmt::format("{} lists no file; put a name on each line", path));
+  }
   return names;
 }
 

@@ -66,8 +66,9 @@ pb::DiskJob job_of(const Request& request, const Pass& pass, const Cell& cell) {
   job.set_lock(lock_of(request, pass));
   job.set_purge_cpu_cache(request.has("p"));
   if (request.has("K")) job.set_disturb_every(100);
-  if (request.has("Q"))
+  if (request.has("Q")) {
     job.set_trace_operations(std::min(records, kTracedOperations / cell.workers));
+  }
   if (request.has("P") && !request.cluster()) {
     for (const uint32_t cpu : cpus_from(request.first_cpu)) job.add_cpus(cpu);
   }

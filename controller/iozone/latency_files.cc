@@ -48,8 +48,9 @@ void LatencyFiles::check() const {
   if (!request_.has("Q")) return;
   const uint64_t workers = most_workers(request_);
   for (const Pass* pass : selected_passes(request_)) {
-    for (size_t worker = 0; worker < workers; ++worker)
+    for (size_t worker = 0; worker < workers; ++worker) {
       check_latency_file(trace_name(*pass, worker));
+    }
   }
 }
 

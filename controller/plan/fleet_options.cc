@@ -36,8 +36,9 @@ void check_launch_options(const Settings& settings) {
     if (settings.flag("push")) throw bad_input("--push is for launched agents; add --launch ssh");
     return;
   }
-  if (settings.has("local"))
+  if (settings.has("local")) {
     throw bad_input("--launch and --local contradict each other; give one");
+  }
   if (settings.has("key") || settings.flag("insecure")) {
     throw bad_input("--launch makes keys for the run; leave out --key and --insecure");
   }
@@ -162,8 +163,9 @@ Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
     settings.set(name, absolute_target(settings.text(name)));
     fleet.allowed.push_back(settings.text(name));
   }
-  if (settings.defines("remount") && settings.flag("remount"))
+  if (settings.defines("remount") && settings.flag("remount")) {
     allow_remounting(settings.arguments, fleet);
+  }
   add_observers(settings, fleet);
   Plan plan = family.make_plan(settings, clients_of(fleet));
   uint64_t phases = 0;

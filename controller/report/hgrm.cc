@@ -15,8 +15,9 @@ constexpr double kHgrmUnitNs = 1e6;
 
 std::string hgrm_section(const pb::Measurement& measurement) {
   std::string text = "#[Test    = " + printable(measurement.test());
-  for (const auto& [name, value] : exact_params(measurement))
+  for (const auto& [name, value] : exact_params(measurement)) {
     text += printable(" " + name + "=" + value);
+  }
   text += fmt::format(", in milliseconds]\n{:>12} {:>14} {:>10} {:>14}\n\n", "Value", "Percentile",
                       "TotalCount", "1/(1-Percentile)");
 
@@ -46,8 +47,9 @@ std::string hgrm_section(const pb::Measurement& measurement) {
 std::string render_hgrm(const pb::Result& result) {
   std::vector<std::string> sections;
   for (const pb::Measurement& measurement : result.results()) {
-    if (measurement.latency_histogram().counts_size() > 0)
+    if (measurement.latency_histogram().counts_size() > 0) {
       sections.push_back(hgrm_section(measurement));
+    }
   }
   return sections.empty() ? "#[No test of this run has a latency histogram]\n"
                           : join(sections, "\n");

@@ -22,8 +22,9 @@ std::filesystem::path history_directory() {
   const char* home = std::getenv("HOME");
   if (home == nullptr || home[0] != '/') {
     const passwd* user = ::getpwuid(::getuid());
-    if (user == nullptr)
+    if (user == nullptr) {
       throw bad_input("this user has no home for saved runs; set XDG_STATE_HOME");
+    }
     home = user->pw_dir;
   }
   return std::filesystem::path(home) / ".local/state/lockstep/runs";
@@ -36,8 +37,9 @@ std::string new_history_path(const std::string& run_id) {
   const fs::path directory = history_directory();
   std::error_code error;
   // Results name hosts and paths, which are no business of other users.
-  if (fs::create_directories(directory, error))
+  if (fs::create_directories(directory, error)) {
     fs::permissions(directory, fs::perms::owner_all, error);
+  }
   if (error) throw os_error("make", directory.string(), error.value());
   // Names sort by the time of starting.
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -49,8 +51,9 @@ std::vector<std::string> history_paths() {
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator(history_directory(), absent)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".json") && name.find_first_not_of("0123456789") == 19)
+    if (name.ends_with(".json") && name.find_first_not_of("0123456789") == 19) {
       paths.push_back(entry.path());
+    }
   }
   std::ranges::sort(paths, std::greater());
   return paths;
@@ -58,8 +61,9 @@ std::vector<std::string> history_paths() {
 
 std::string find_result(const std::string& name) {
   std::error_code ignored;
-  if (std::filesystem::exists(name, ignored) && !std::filesystem::is_directory(name, ignored))
+  if (std::filesystem::exists(name, ignored) && !std::filesystem::is_directory(name, ignored)) {
     return name;
+  }
   const std::vector<std::string> paths = history_paths();
   if (name == "last" || name.starts_with("last~")) {
     const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));

@@ -112,8 +112,9 @@ std::string render_inventories(const pb::Result& result) {
   for (const std::string& name : names) {
     std::map<std::string, std::vector<std::string>> holders;
     for (const pb::HostInfo& host : result.hosts()) {
-      if (host.took_part())
+      if (host.took_part()) {
         holders[fact_or(host, name, "absent")].push_back(printable(host.name()));
+      }
     }
     for (const auto& [fact, hosts] : holders) {
       const std::string line = fmt::format("  {:{}}  {}", printable(name), width, fact);

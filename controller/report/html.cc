@@ -28,14 +28,16 @@ std::string page_data(const pb::Result& result, const std::vector<Measurements>&
   google::protobuf::ListValue shown;
   for (const pb::Measurement& measurement : result.results()) {
     auto& texts = *shown.add_values()->mutable_struct_value()->mutable_fields();
-    for (const auto& [name, value] : measurement.params())
+    for (const auto& [name, value] : measurement.params()) {
       texts[name].set_string_value(format_param(name, value));
+    }
   }
   google::protobuf::ListValue varying;
   for (const Measurements& group : groups) {
     auto& names = *varying.add_values()->mutable_list_value();
-    for (const std::string& name : varying_params(group))
+    for (const std::string& name : varying_params(group)) {
       names.add_values()->set_string_value(name);
+    }
   }
   const std::string json =
       fmt::format(R"({{"result":{},"shown":{},"varying":{}}})", message_json(result),

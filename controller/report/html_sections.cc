@@ -63,8 +63,9 @@ std::string finding_notices(const Measurements& group) {
     for (const pb::Finding& finding : m->findings()) {
       std::string text = m->test();
       if (!varying.empty()) text += " (" + describe_params(*m, varying) + ")";
-      if (!finding.hosts().empty())
+      if (!finding.hosts().empty()) {
         text += " on " + name_some({finding.hosts().begin(), finding.hosts().end()});
+      }
       texts_by_code[finding.code()].push_back(text + ": " + finding.message());
     }
   }
@@ -85,8 +86,9 @@ std::string inventory_text(const std::map<std::string, std::vector<std::string>>
   std::ranges::stable_sort(rarest_first, {}, [](const auto& entry) { return entry.second.size(); });
   std::vector<std::string> parts;
   parts.reserve(rarest_first.size());
-  for (const auto& [value, hosts] : rarest_first)
+  for (const auto& [value, hosts] : rarest_first) {
     parts.push_back(value + " (" + name_some(hosts) + ")");
+  }
   return name_some(parts);
 }
 
@@ -99,8 +101,9 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
         html_element("p", "notice bad",
                      fmt::format("This run is incomplete: its status is '{}'.", result.status()));
   }
-  for (const pb::RunError& error : result.errors())
+  for (const pb::RunError& error : result.errors()) {
     markup += html_element("p", "notice bad", error_text(error));
+  }
   markup += headline_cards(groups);
 
   std::vector<HtmlRow> verdicts;
@@ -140,8 +143,9 @@ std::string html_figures(const Measurements& group) {
   }
   for (auto column = std::ssize(headers) - 1; column >= 0; --column) {
     if (std::ranges::any_of(rows,
-                            [&](const HtmlRow& row) { return !row.cells[column].text.empty(); }))
+                            [&](const HtmlRow& row) { return !row.cells[column].text.empty(); })) {
       continue;
+    }
     headers.erase(headers.begin() + column);
     for (HtmlRow& row : rows) row.cells.erase(row.cells.begin() + column);
   }

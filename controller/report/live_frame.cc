@@ -84,8 +84,9 @@ std::string slow_hosts_text(const Activity& activity) {
   const double typical = median(rates);
   for (const Activity::Host& host : hosts) {
     if (parts.size() == kMostHostsShown ||
-        (!parts.empty() && host.rate >= kSlowHostShare * typical))
+        (!parts.empty() && host.rate >= kSlowHostShare * typical)) {
       break;
+    }
     parts.push_back(host.name + " " + format_value(host.rate, activity.unit));
   }
   return fmt::format("slowest: {}; median {}", join(parts, ", "),

@@ -62,8 +62,9 @@ std::string draw_matrix(const pb::Measurement& measurement, const std::vector<st
   }
   const std::string corner = fmt::format("{}, from \\ to", scale.unit);
   size_t name_width = corner.size();
-  for (const std::string& host : hosts)
+  for (const std::string& host : hosts) {
     name_width = std::max(name_width, printable(host).size() + 2);
+  }
 
   std::string text = fmt::format("  {:<{}}", corner, name_width);
   for (size_t column = 1; column <= hosts.size(); ++column) {

@@ -107,8 +107,9 @@ void Outputs::save_progress(const pb::Result& result) {
   if (spent_saving_ > kAllowance + ((now - began_) / 100)) return;
   const std::string json = render_json(result);
   // The test itself may have filled a disk for now. finish() tries again, and reports.
-  for (const std::string& path : progress_paths_)
+  for (const std::string& path : progress_paths_) {
     error_of_saving([&] { replace_file(path, json); });
+  }
   error_of_saving([&] { save_to_history(result, json); });
   spent_saving_ += monotonic_now() - now;
 }

@@ -40,11 +40,13 @@ class PivotBuilder {
     Sheet& sheet = pivot.sheet;
     sheet.headers.resize(columns_.size() + 1, corner);
     sheet.rows.resize(rows_.size(), Sheet::Row(sheet.headers.size()));
-    for (const auto& [name, across] : columns_)
+    for (const auto& [name, across] : columns_) {
       sheet.headers[across] = name.empty() ? multiple : name;
+    }
     for (const auto& [cell, down] : rows_) sheet.rows[down][0] = cell;
-    for (const auto& [place, value] : values_)
+    for (const auto& [place, value] : values_) {
       sheet.rows[place.first][place.second] = value / divisor;
+    }
     if (const auto* least = std::get_if<double>(&rows_.begin()->first)) {
       std::ranges::sort(sheet.rows);
       pivot.numeric = true;

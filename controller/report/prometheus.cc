@@ -20,8 +20,9 @@ class Gauges {
       text = fmt::format("# HELP lockstep_{0} {1}\n# TYPE lockstep_{0} gauge\n", name, help);
     }
     const std::string series = labels.empty() ? name : name + "{" + labels + "}";
-    if (series_.insert(series).second)
+    if (series_.insert(series).second) {
       text += fmt::format("lockstep_{} {}\n", series, exact_number(value));
+    }
   }
 
   std::string text() const {
@@ -102,8 +103,9 @@ std::string render_prometheus(const pb::Result& result) {
   std::map<std::string, int> occurrences;
   for (const pb::Measurement& measurement : result.results()) {
     std::string labels = gauge_label("test", measurement.test());
-    for (const auto& [name, text] : exact_params(measurement))
+    for (const auto& [name, text] : exact_params(measurement)) {
       labels += "," + gauge_label(name, text);
+    }
     // A plan may measure the same thing twice, and a series may appear only once.
     if (const int seen = ++occurrences[labels]; seen > 1) {
       labels += "," + gauge_label("occurrence", std::to_string(seen));

@@ -39,19 +39,22 @@ double claimed_format(const std::string& json) {
 
 std::string why_unreadable(const std::string& json, const std::string& parser_message) {
   if (json.empty()) return "is empty; copy it again, or find the run with 'lockstep runs'";
-  if (json.starts_with("\xFF\xFE") || json.starts_with("\xFE\xFF"))
+  if (json.starts_with("\xFF\xFE") || json.starts_with("\xFE\xFF")) {
     return "is UTF-16; save it as UTF-8";
+  }
   const bool is_object = json.starts_with('{');
-  if (is_object && ends_unclosed(json))
+  if (is_object && ends_unclosed(json)) {
     return "is truncated; copy it again, or find the run with 'lockstep runs'";
+  }
   const double format = is_object ? claimed_format(json) : 0;
   if (format > kNewestFormat) {
     return fmt::format(
         "has the newer format {}, and this version reads format {}; upgrade Lockstep", format,
         kNewestFormat);
   }
-  if (format == 0 || parser_message.empty())
+  if (format == 0 || parser_message.empty()) {
     return "is not a Lockstep result; give a file that --json wrote";
+  }
   return fmt::format("is damaged ({}); copy it again",
                      parser_message.substr(0, std::min<size_t>(parser_message.find('\n'), 100)));
 }

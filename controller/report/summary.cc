@@ -126,8 +126,9 @@ std::string findings_section(const std::vector<Measurements>& groups) {
     for (const auto& [code, same] : lines) {
       const size_t shown = group.size() > 2 ? 1 : same.size();
       for (size_t i = 0; i < shown; ++i) text += "  ! " + same[i] + "\n";
-      if (same.size() > shown)
+      if (same.size() > shown) {
         text += fmt::format("    and {} more like it\n", same.size() - shown);
+      }
     }
   }
   return text.empty() ? "\nNo findings.\n" : "\nFindings\n" + text;

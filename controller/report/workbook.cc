@@ -54,8 +54,9 @@ Workbook::~Workbook() {
 void Workbook::start_worksheet(const std::string& name) {
   std::string stem = name.empty() ? "test" : name.substr(0, kLongestSheetStem);
   for (char& character : stem) {
-    if (std::isalnum(static_cast<unsigned char>(character)) == 0 && character != '.')
+    if (std::isalnum(static_cast<unsigned char>(character)) == 0 && character != '.') {
       character = '_';
+    }
   }
   name_ = stem;
   for (int copy = 2; !names_.insert(lower_case(name_)).second; ++copy) {

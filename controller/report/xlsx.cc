@@ -34,8 +34,9 @@ void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
              {"started", result.started()},
              {"version", result.version()},
              {"command", command_text(result)}}};
-  for (const pb::RunError& error : result.errors())
+  for (const pb::RunError& error : result.errors()) {
     run.rows.push_back({"error", error_text(error)});
+  }
   for (const std::string& note : result.notes()) run.rows.push_back({"note", note});
 
   workbook.start_worksheet("Summary");

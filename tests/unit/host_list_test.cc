@@ -95,8 +95,9 @@ RC_GTEST_PROP(HostList, ARangeIsItsMembers, ()) {
   const int first = *rc::gen::inRange(0, 2000);
   const int last = first + *rc::gen::inRange(0, 30);
   std::vector<std::string> members;
-  for (int number = first; number <= last; ++number)
+  for (int number = first; number <= last; ++number) {
     members.push_back(fmt::format("n{:03}", number));
+  }
   RC_ASSERT(host_names(parse_host_list(fmt::format("n[{:03}-{:03}]", first, last))) == members);
 }
 

@@ -81,8 +81,9 @@ RC_GTEST_PROP(PlanDocument, AnyTextIsReadOrRefusedWithItsLine, ()) {
                                            "=", ".", "\n", "#", "a",  "1", "\"k\":", "true"};
   std::string text;
   for (const auto& piece :
-       *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces)))
+       *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces))) {
     text += piece;
+  }
   const std::string error = error_from([&] { parse_plan_document(text); });
   RC_ASSERT(error == "no error" || error.starts_with("line "));
 }

@@ -68,8 +68,9 @@ std::optional<Key> key_shown_by(std::span<const std::byte> found, size_t start_i
   std::array<uint64_t, 4> words{};
   if (found.size() < skip + sizeof words) return std::nullopt;
   std::memcpy(words.data(), found.data() + skip, sizeof words);
-  for (size_t i = 0; i < words.size(); ++i)
+  for (size_t i = 0; i < words.size(); ++i) {
     words.at(i) ^= kNoise.at(((start_in_page + skip) / 8) + i);
+  }
   if (words[0] != words[2] || words[1] != words[3]) return std::nullopt;
   return Key{words[0], words[1]};
 }

@@ -49,8 +49,9 @@ class DiskWorkload final : public Workload {
   std::unique_ptr<Task> prepare(Worker& worker) override {
     const auto index = static_cast<int>(worker.index());
     if (!job_.cpus().empty()) bind_to_cpu(job_.cpus(index % job_.cpus_size()));
-    if (!job_.numa_nodes().empty())
+    if (!job_.numa_nodes().empty()) {
       bind_to_numa_node(job_.numa_nodes(index % job_.numa_nodes_size()));
+    }
     const pb::DiskFile& file = job_.files(index);
     return std::make_unique<DiskTask>(file.only_read() ? reading_job_ : job_,
                                       *volumes_.at(file.target()), worker,

@@ -134,8 +134,9 @@ pb::Measurement DiskBench::assess(const Phase& phase, const PhaseRecord& record,
     workers += host.workers_size();
     clients += host.workers().empty() ? 0 : 1;
   }
-  if (record.lost_hosts.empty())
+  if (record.lost_hosts.empty()) {
     (*measurement.mutable_params())["clients"].set_number_value(clients);
+  }
   measurement.set_working_set(static_cast<double>(job.size()) * workers);
   if (job.pattern() == pb::DiskJob::RANDOM) {
     (*measurement.mutable_method())["seed"] = std::to_string(job.seed());

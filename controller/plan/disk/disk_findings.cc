@@ -54,8 +54,9 @@ void demand_proof(pb::Measurement& measurement, const Direction& direction, bool
                   const std::string& remedy) {
   const auto proven = proven_bytes(measurement.evidence(), direction);
   if (!proven) {
-    if (by_request)
+    if (by_request) {
       add_finding(measurement, direction.finding, "the figure may be memory's; " + remedy);
+    }
     measurement.add_notes("this file system has no counter to prove what the storage " +
                           direction.verb);
     return;

@@ -101,8 +101,9 @@ void DiskSetup::resize(uint64_t size) {
     size -= size % kDirectAlignment;
   }
   job.set_size(size);
-  if (!settings.given("block"))
+  if (!settings.given("block")) {
     job.set_block(std::clamp<uint64_t>(size, 1, settings.number("block")));
+  }
 }
 
 Params DiskSetup::params() const {

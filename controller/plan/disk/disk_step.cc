@@ -39,8 +39,9 @@ void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
 // With no size given, kept files are used at the size that they have. Returns that size.
 uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
   const uint64_t kept = kept_size(session, setup);
-  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1))
+  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1)) {
     setup.resize(kept);
+  }
   return kept;
 }
 
@@ -99,8 +100,9 @@ Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shar
       .preflight = [own, shared](Session& session) { check_disk_step(session, *own, *shared); },
       .run = [own,
               shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
-  for (const std::string& name : setup.settings.values("tests"))
+  for (const std::string& name : setup.settings.values("tests")) {
     step.tests.push_back("disk." + name);
+  }
   if (setup.auto_size()) {
     step.params.set("size", std::string("auto"));
     step.space_bytes = 0;

@@ -84,8 +84,9 @@ std::vector<Assignment> FileSet::for_each_owner(
     const std::function<Any(const pb::DiskFile&)>& query) const {
   std::vector<Assignment> queries;
   for (const auto& [host, file] : files_) {
-    if (!queries.empty() && (queries.back().host == host || setup_.settings.flag("shared-file")))
+    if (!queries.empty() && (queries.back().host == host || setup_.settings.flag("shared-file"))) {
       continue;
+    }
     queries.push_back({host, query(file)});
   }
   return queries;

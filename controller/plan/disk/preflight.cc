@@ -85,8 +85,9 @@ TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& cli
   for (const auto& [host, group] : survey.mounts.groups) {
     if (host != group) survey.facts[host].set_space_id(survey.facts[group].space_id());
   }
-  if (settings.defines("remount") && settings.flag("remount"))
+  if (settings.defines("remount") && settings.flag("remount")) {
     check_remount(session, survey.mounts.targets);
+  }
   return survey;
 }
 

@@ -140,8 +140,9 @@ pb::Measurement measure_cache_size(Session& session, DiskSetup setup, const Targ
   pb::Measurement measurement = cache_size_result(session, setup, fitting);
   curve.describe(*measurement.mutable_curve());
   measurement.set_working_set(static_cast<double>(setup.job.size() * setup.workers()));
-  if (!too_large)
+  if (!too_large) {
     measurement.add_notes("the largest size tried still fitted, so the cache is at least this");
+  }
   return measurement;
 }
 

@@ -54,8 +54,9 @@ class JsonPlanReader {
     while (!take(closing)) {
       const std::string key = table ? read_key() : "";
       node.children.emplace_back(read_value(depth + 1)).key = key;
-      if (!take(',') && !rest_.starts_with(closing))
+      if (!take(',') && !rest_.starts_with(closing)) {
         throw expected(fmt::format("',' or '{}'", closing));
+      }
     }
     return node;
   }
@@ -70,8 +71,9 @@ class JsonPlanReader {
   size_t scalar_length() const {
     if (!rest_.starts_with('"')) return rest_.find_first_of(",:[]{} \t\r\n");
     size_t at = 1;
-    while (at < rest_.size() && rest_[at] != '"' && rest_[at] != '\n')
+    while (at < rest_.size() && rest_[at] != '"' && rest_[at] != '\n') {
       at += rest_[at] == '\\' ? 2 : 1;
+    }
     return at + 1;
   }
 

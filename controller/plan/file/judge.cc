@@ -87,8 +87,9 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
 Standing standing_of(const Check& check, const pb::Measurement& m) {
   if (!m.has_value()) return cannot_pass("no figure");
   const std::vector<std::string> codes = finding_codes(m);
-  if (check.kind == Check::Kind::kNoFindings)
+  if (check.kind == Check::Kind::kNoFindings) {
     return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
+  }
   for (const std::string& code : codes) {
     if (code == "cached" || code == "unflushed") {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
@@ -141,8 +142,9 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
     if (!which.empty() && !all_alike) worst.detail += " (" + which + ")";
   }
   // The figures that were never measured might have failed.
-  if (worst.margin >= 0 && result.status() != "ok")
+  if (worst.margin >= 0 && result.status() != "ok") {
     worst = cannot_pass(worst.detail + ", but the run is incomplete");
+  }
 
   pb::Verdict verdict;
   verdict.set_check(printable(check_in_words(check)));

@@ -55,10 +55,12 @@ void check_top_level_keys(const PlanNode& root, const Options& run_options) {
   for (const PlanNode& node : root.children) {
     const bool holds_tables =
         !node.children.empty() && node.children[0].kind == PlanNode::Kind::kTable;
-    if (node.key == "tests" && holds_tables)
+    if (node.key == "tests" && holds_tables) {
       throw unknown_word(node.line, "list", node.key, {"test"});
-    if (std::ranges::count(known, node.key) == 0)
+    }
+    if (std::ranges::count(known, node.key) == 0) {
       throw unknown_word(node.line, "key", node.key, known);
+    }
   }
 }
 
@@ -66,8 +68,9 @@ const Family& family_of_entry(const PlanNode& entry) {
   std::vector<std::string> names;
   for (const Family& family : families()) names.push_back(family.name);
   const PlanNode* node = entry.find("family");
-  if (node == nullptr)
+  if (node == nullptr) {
     throw mistake_at(entry.line, "this test has no 'family'; give one of " + join(names, ", "));
+  }
   const std::string name = lower_case(trim(join(node->texts(), ",")));
   const auto found = std::ranges::find(families(), name, &Family::name);
   if (found == families().end()) throw unknown_word(node->line, "family", name, names);
@@ -113,8 +116,9 @@ PlannedTest read_test(const PlanNode& entry, const PlanNode& root, const Setting
     }
   }
   for (const PlanNode& node : root.children) {
-    if (test.settings.defines(node.key) && !test.settings.given(node.key))
+    if (test.settings.defines(node.key) && !test.settings.given(node.key)) {
       set_from_node(test.settings, node);
+    }
   }
   read_targets(test, entry, root, flags);
   return test;
@@ -147,9 +151,10 @@ Settings read_run_settings(const PlanNode& root, const Settings& flags,
                         return node.key == "target" ? test.family->most_targets > 0
                                                     : test.settings.defines(node.key);
                       });
-    if (!used)
+    if (!used) {
       throw mistake_at(node.line,
                        fmt::format("no test of this plan takes '{}'; remove it", node.key));
+    }
   }
   return settings;
 }
@@ -182,8 +187,9 @@ PlanFile read_plan_document(const PlanNode& root, const Settings& flags,
     tests.push_back(read_test(*entry, root, flags));
     local_agents = std::max(local_agents, tests.back().family->default_local_agents);
   }
-  if (tests.empty())
+  if (tests.empty()) {
     throw mistake_at(1, R"(the plan has no tests; add [[test]] with, say, family = "disk")");
+  }
 
   PlanFile file{read_run_settings(root, flags, tests)};
   const auto hosts = std::ranges::find_if(root.children, [&](const PlanNode& node) {

@@ -49,14 +49,16 @@ bool reads_as_time(const std::string& text) {
 
 void read_condition(Check& check, const std::string& key, const std::string& text) {
   if (key == "no-findings") {
-    if (text != "true")
+    if (text != "true") {
       throw bad_input("no-findings can only be true; to allow findings, remove it");
+    }
   } else if (key == "no-host-under") {
     check.kind = Check::Kind::kHostShare;
     check.limit = parse_percent(text) / 100;
     // 0.8 would be 0.8%, and pass nearly anything.
-    if (check.limit <= 0.01 || check.limit > 1)
+    if (check.limit <= 0.01 || check.limit > 1) {
       throw bad_input(R"(no-host-under is a percentage of the median; write it like "80%")");
+    }
   } else if (key.ends_with("-at-most")) {
     check.kind = Check::Kind::kLatencyAtMost;
     check.statistic = key.substr(0, key.find('-'));
@@ -68,8 +70,9 @@ void read_condition(Check& check, const std::string& key, const std::string& tex
 }
 
 std::string check_scalar(const PlanNode& node) {
-  if (node.kind != PlanNode::Kind::kScalar)
+  if (node.kind != PlanNode::Kind::kScalar) {
     throw mistake_at(node.line, fmt::format("'{}' takes one value", node.key));
+  }
   return lower_case(trim(node.text));
 }
 
@@ -79,8 +82,9 @@ std::string read_checked_test(const PlanNode& node, const Plan& plan) {
     for (const std::string& test : step.tests) known.insert({test, test.substr(0, test.find('.'))});
   }
   std::string name = check_scalar(node);
-  if (!known.contains(name))
+  if (!known.contains(name)) {
     throw unknown_word(node.line, "test (in this plan)", name, {known.begin(), known.end()});
+  }
   return name;
 }
 
@@ -97,15 +101,17 @@ std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
   }
   std::vector<Check> checks;
   for (const PlanNode& node : entry.children) {
-    if (std::ranges::count(check_keys(), node.key) == 0)
+    if (std::ranges::count(check_keys(), node.key) == 0) {
       throw unknown_word(node.line, "key", node.key, check_keys());
+    }
     if (node.key == "test" || node.key == "where") continue;
     const std::string text = check_scalar(node);
     at_line(node.line, [&] { read_condition(checks.emplace_back(selection), node.key, text); });
   }
-  if (checks.empty())
+  if (checks.empty()) {
     throw mistake_at(entry.line,
                      "this check has no condition; add one, such as at-least or no-findings");
+  }
   return checks;
 }
 

@@ -22,8 +22,9 @@ constexpr uint64_t kAssumedCacheBytes = 32 * kMiB;
 template <typename Key>
 std::vector<std::vector<size_t>> group_hosts(const std::vector<KernelHost>& hosts, Key key) {
   std::map<std::string, std::vector<size_t>> by_key;
-  for (size_t i = 0; i < hosts.size(); ++i)
+  for (size_t i = 0; i < hosts.size(); ++i) {
     by_key[hosts[i].machine_id + key(hosts[i].facts)].push_back(i);
+  }
   std::vector<std::vector<size_t>> groups;
   groups.reserve(by_key.size());
   for (auto& [name, group] : by_key) groups.push_back(std::move(group));
@@ -111,8 +112,9 @@ std::vector<uint64_t> sizes_for(const KernelChoice& choice, const std::vector<Ke
   if (choice.given("total-size") > 0) {
     uint64_t threads = 0;
     for (const pb::KernelJob& job : jobs) threads += job.threads();
-    if (choice.given("total-size") >= threads * 4 * kKiB)
+    if (choice.given("total-size") >= threads * 4 * kKiB) {
       return {choice.given("total-size") / threads};
+    }
     throw bad_input(fmt::format("--total-size leaves under 4 KiB each for {}; raise it",
                                 counted(threads, "worker")));
   }

@@ -114,8 +114,9 @@ void find_arrays_in_cache(pb::Measurement& result, const KernelRun& run) {
   }
   std::vector<std::string> names;
   for (const KernelHost& host : run.hosts) {
-    if (machine_bytes[host.machine_id] < 4 * host.facts.last_cache_bytes())
+    if (machine_bytes[host.machine_id] < 4 * host.facts.last_cache_bytes()) {
       names.push_back(host.name);
+    }
   }
   if (names.empty()) return;
   add_finding(

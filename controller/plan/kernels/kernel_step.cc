@@ -144,8 +144,9 @@ Plan make_kernel_steps(const std::vector<KernelChoice>& choices) {
     step.run = [choice, cache](Session& session) {
       const std::vector<KernelHost> hosts = able_hosts(session, choice, *cache);
       if (hosts.empty()) return;
-      for (const KernelJobs& jobs : lay_out_kernel(choice, hosts))
+      for (const KernelJobs& jobs : lay_out_kernel(choice, hosts)) {
         run_kernel(session, choice, hosts, jobs);
+      }
     };
   }
   return plan;

@@ -60,8 +60,9 @@ MetaSetup read_meta_setup(const Settings& point, const std::string& target,
     throw bad_input("metadata tests count operations, not bytes; give --rate as in 500iops");
   }
   MetaSetup setup{.settings = point, .clients = disk_clients(point, target, hosts, own_threads)};
-  if (point.given("files") || !point.has("duration"))
+  if (point.given("files") || !point.has("duration")) {
     setup.params.set("files", point.number("files"));
+  }
   setup.params.set("size", point.number("size"))
       .set("threads", std::ranges::max(setup.clients, {}, &DiskClient::threads).threads)
       .set("clients", setup.clients.size())
@@ -106,8 +107,9 @@ Step meta_step(const MetaSetup& setup) {
   Step step{.params = setup.params,
             .preflight = [own](Session& session) { check_meta_step(session, *own); },
             .run = [own](Session& session) { run_meta_step(session, *own); }};
-  for (const std::string& name : setup.settings.values("tests"))
+  for (const std::string& name : setup.settings.values("tests")) {
     step.tests.push_back("meta." + name);
+  }
   for (const DiskClient& client : setup.clients) {
     step.space_bytes += content_per_worker(setup.settings) * static_cast<double>(client.threads);
   }

@@ -70,8 +70,9 @@ class Diagnosis {
 
   pb::PairFigure run_alone(HostPair pair) {
     pb::PairFigure alone = runner_.run({pair}, test_.duration, "retesting a pair").pairs[pair];
-    if (alone.has_value())
+    if (alone.has_value()) {
       (*pairs_[pair].mutable_evidence())["alone" + unit_suffix()] = alone.value();
+    }
     return alone;
   }
 
@@ -89,8 +90,9 @@ class Diagnosis {
   // A few of a host's pairs stand for the rest. Where they recover, the others are judged singly.
   void retest_suspects() {
     for (const Culprit& culprit : find_culprits(measured_, suspects_.all())) {
-      if (culprit.kind == Culprit::Kind::kLink || retests_ + kRetestsPerHost > kMostRetests)
+      if (culprit.kind == Culprit::Kind::kLink || retests_ + kRetestsPerHost > kMostRetests) {
         continue;
+      }
       const HostPair first = culprit.pairs.front();
       const auto has_other_peer = [&](HostPair pair) {
         return pair.from + pair.to != first.from + first.to;

@@ -216,8 +216,9 @@ Plan make_net_plan(const Settings& settings, const std::vector<HostSpec>& hosts)
     for (const Settings& point : settings.sweep()) {
       const NetTest test = make_net_test(name, point, hosts.size());
       std::string key = name;
-      for (const auto& [param, value] : test.params.values())
+      for (const auto& [param, value] : test.params.values()) {
         key += param + value.SerializeAsString();
+      }
       if (!planned.insert(key).second) continue;
       plan.push_back(
           {.tests = {"net." + name}, .params = test.params, .run = [test, point](Session& session) {

@@ -142,8 +142,9 @@ void refuse_other_exports(const Session& session, const MountSurvey& survey) {
     if (!facts.network() || survey.groups.at(host) == survey.groups.at(most[0])) continue;
     // A host file may give each host a directory of its own in one export.
     const bool own_directory = survey.targets.at(host) != survey.targets.at(most[0]);
-    if (own_directory && (facts.mount_id().empty() || export_of(host) == export_of(most[0])))
+    if (own_directory && (facts.mount_id().empty() || export_of(host) == export_of(most[0]))) {
       continue;
+    }
     throw bad_input(fmt::format("{} is on {} here, and doesn't show the files that {} made on {}; "
                                 "mount one export everywhere, or give --mixed-targets",
                                 survey.targets.at(host), facts.source(),

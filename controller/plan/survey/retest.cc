@@ -119,8 +119,9 @@ class StepRetest {
                                                 "its load and hardware")),
                 {name_of(host)});
     for (pb::HostFigure& figure : *result.mutable_hosts()) {
-      if (figure.name() == name_of(host))
+      if (figure.name() == name_of(host)) {
         (*figure.mutable_evidence())["retested_share_of_peer"] = retested_speed;
+      }
     }
   }
 
