@@ -69,7 +69,8 @@ std::string significant(double value) {
 
 std::string scaled(double value, double step, std::span<const std::string_view> units) {
   size_t unit = 0;
-  for (; std::abs(value) >= step && unit + 1 < units.size(); ++unit) value /= step;
+  // What would be rounded up to a whole step takes the next unit too.
+  for (; std::abs(value) >= step - 0.5 && unit + 1 < units.size(); ++unit) value /= step;
   const bool whole = value == std::floor(value);
   return fmt::format("{}{}", whole ? fmt::format("{:.0f}", value) : significant(value),
                      units[unit]);
@@ -121,7 +122,8 @@ Rate parse_rate(std::string_view text) {
       rate.ops_per_s = with_prefix(*quantity, 1000).value_or(0);
     } else if (remove_suffix(suffix, "bit") || remove_suffix(suffix, "bps")) {
       rate.bytes_per_s = with_prefix(*quantity, 1000).value_or(0) / 8;
-    } else {
+    } else if (!suffix.empty()) {
+      // A bare number could mean any of the three.
       rate.bytes_per_s = as_bytes(*quantity).value_or(0);
     }
   }

@@ -110,7 +110,7 @@ void NfsVolume::make_scratch(const std::string& name, bool keep) {
 
 void NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& directory) {
   for (const NfsEntry& entry : list_nfs_directory(nfs, directory)) {
-    if (!entry.name.starts_with(kOwnPrefix)) continue;
+    if (!is_own_name(entry.name)) continue;
     const std::string path = directory + own_nfs_entry(entry.name, kOwnPrefix);
     if (S_ISDIR(entry.mode)) {
       remove_own_entries(nfs, path);

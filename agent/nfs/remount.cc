@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <mntent.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -80,8 +79,10 @@ void cycle_mount(const std::string& point, RunContext& context) {
   undo.set_point(point);
   context.owe(subject, undo);
   if (const auto complaint = run_mount_command("umount", point)) {
-    throw failure(fmt::format("cannot unmount {} ({}); stop what else uses it, or drop --remount",
-                              point, *complaint));
+    throw failure(
+        fmt::format("cannot unmount {} ({}); stop what else uses it, such as a shell that is in "
+                    "it, or drop --remount",
+                    point, *complaint));
   }
   context.show_life();
   mount_unless_mounted(point);
@@ -96,7 +97,7 @@ void set_markers_held(bool held, RunContext& context) {
     marker.reset();
     if (!held) continue;
     marker = context.permissions().open(directory + "/" + kScratchMarker, O_RDONLY | O_NONBLOCK);
-    ::flock(marker.get(), LOCK_SH | LOCK_NB);
+    lock_marker(marker.get(), context);
   }
 }
 

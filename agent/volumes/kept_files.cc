@@ -8,6 +8,7 @@
 #include "agent/engines/transfer.h"
 #include "agent/nfs/nfs_volume.h"
 #include "agent/volumes/mounted_volume.h"
+#include "common/scratch_names.h"
 #include "proto/kept.pb.h"
 
 namespace lockstep {
@@ -18,7 +19,7 @@ constexpr size_t kLabelBytes = 256;
 
 pb::DiskFile label_of(pb::DiskFile file) {
   if (file.scratch().empty()) throw bad_input("only files in Lockstep's directories have labels");
-  file.set_name(file.name() + ".label");
+  file.set_name(file.name() + std::string(kLabelSuffix));
   return file;
 }
 
@@ -75,6 +76,7 @@ google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& conte
     kept.set_generation(file.generation());
     kept.set_compressible_percent(query.compressible_percent());
     kept.set_patchy(query.patchy());
+    kept.set_run_id(context.run_id().substr(0, 32));
     std::string label;
     if (kept.size() > 0) google::protobuf::TextFormat::PrintToString(kept, &label);
     label.resize(kLabelBytes, ' ');

@@ -22,7 +22,7 @@ bool remove_own_entries(int directory, const std::string& path, RunContext& cont
   for_each_entry(directory, path, [&](const std::string& name, unsigned char type) {
     // NFS keeps a removed file under such a name for as long as it is open.
     if (name.starts_with(".nfs")) settled = false;
-    if (!name.starts_with(kOwnPrefix) || (type != DT_REG && type != DT_DIR)) return;
+    if (!is_own_name(name) || (type != DT_REG && type != DT_DIR)) return;
     const std::string entry = path + "/" + name;
     if (type == DT_DIR) {
       const Descriptor inner = open_subdirectory(directory, name);
@@ -52,6 +52,14 @@ bool is_locked(int marker, off_t start, off_t length) {
 }
 
 }  // namespace
+
+bool lock_marker(int marker, const RunContext& context) {
+  const off_t own = marker_byte_of(context.run_id());
+  struct flock byte{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = own, .l_len = 1};
+  // A file system without locks can still be measured.
+  ::fcntl(marker, F_OFD_SETLK, &byte);
+  return !is_locked(marker, 0, own) && !is_locked(marker, own + 1, 0);
+}
 
 Scratch::Scratch(int parent, const std::string& parent_path, const std::string& name,
                  RunContext& context)
@@ -87,11 +95,7 @@ void Scratch::make(bool keep) {
 void Scratch::hold(int directory) {
   Descriptor marker(checked(::openat(directory, kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
                             "open the marker in", path_));
-  const off_t own = marker_byte_of(context_.run_id());
-  struct flock byte{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = own, .l_len = 1};
-  // A file system without locks can still be measured.
-  ::fcntl(marker.get(), F_OFD_SETLK, &byte);
-  if (is_locked(marker.get(), 0, own) || is_locked(marker.get(), own + 1, 0)) {
+  if (!lock_marker(marker.get(), context_)) {
     throw bad_input(fmt::format(
         "another run is using {}; wait for it to end, or give --keep another name", path_));
   }

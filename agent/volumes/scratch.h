@@ -10,8 +10,8 @@
 namespace lockstep {
 
 // A directory that Lockstep made in a mounted target. It is known by a marker file, which a live
-// run holds locked. Inside it, only regular files and directories whose names begin with
-// kOwnPrefix are ours; anything else is a user's, and is never opened or removed.
+// run holds locked. Inside it, only regular files and directories whose names pass
+// is_own_name are ours; anything else is a user's, and is never opened or removed.
 class Scratch {
  public:
   // `parent` is the open target, and `parent_path` its name for messages.
@@ -37,6 +37,9 @@ class Scratch {
   std::string path_;
   RunContext& context_;
 };
+
+// Holds an open marker for this run, until it is closed. False if another run holds it too.
+bool lock_marker(int marker, const RunContext& context);
 
 // The markers that this run holds locked, by their directories' paths.
 struct HeldMarkers {

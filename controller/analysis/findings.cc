@@ -122,6 +122,13 @@ void find_cpu_bound(pb::Measurement& measurement, const PhaseRecord& record) {
 }
 
 void find_rate_missed(pb::Measurement& measurement) {
+  // The clock stopped partway through an operation's interval, and there were few of them.
+  if (measurement.has_offered() && kAchievedShare * measurement.value() > measurement.offered() &&
+      !has_finding(measurement, "short-run")) {
+    add_finding(measurement, "short-run",
+                fmt::format("with only {}, more seems achieved than was offered; raise --duration",
+                            counted(std::llround(measurement.ops()), "operation")));
+  }
   if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered()) {
     return;
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "controller/analysis/measure.h"
 #include "controller/cli/command.h"
 #include "controller/plan/fleet_options.h"
@@ -33,6 +35,20 @@ std::string render_dry_run(const Plan& plan, size_t hosts) {
                      counted(hosts, "host"), most_space > 0 ? space : "");
 }
 
+// The files that the run reads, or may: a TARGET can be a user's own file.
+std::vector<std::string> inputs_of(const FleetSpec& fleet, const Settings& settings) {
+  std::vector<std::string> paths = fleet.allowed;
+  for (const char* option : {"hostfile", "key"}) {
+    if (settings.has(option)) paths.push_back(settings.text(option));
+  }
+  std::set<std::string> directories;
+  for (const HostSpec& host : fleet.hosts) {
+    if (!host.directory.empty()) directories.insert(host.directory);
+  }
+  paths.insert(paths.end(), directories.begin(), directories.end());
+  return paths;
+}
+
 }  // namespace
 
 Options run_options() {
@@ -44,6 +60,7 @@ Options run_options() {
 ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& settings,
                     const Conclude& conclude) {
   Outputs outputs(settings);
+  for (const std::string& input : inputs_of(fleet, settings)) outputs.refuse_to_replace(input);
   const auto print = outputs.takes_stdout() ? print_err : print_out;
   if (settings.flag("dry-run")) {
     print(render_dry_run(plan, fleet.hosts.size()));

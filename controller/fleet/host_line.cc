@@ -71,7 +71,7 @@ void apply_host_setting(const std::string& word, HostSpec& host) {
   const std::string value = word.substr(equals + 1);
   if (key == "dir" || key == "directory") {
     host.directory = value;
-  } else if (key == "threads" || key == "slots") {
+  } else if (key == "threads" || key == "thread" || key == "slots" || key == "slot") {
     host.threads = read_thread_setting(key, value);
   } else if (key == "data") {
     const Address address = parse_address(value);

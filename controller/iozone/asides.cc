@@ -34,7 +34,9 @@ void reword_findings(pb::Measurement& measurement) {
     std::string message = finding.message();
     const auto remedy = kRemedies.find(finding.code());
     // No flag helps where the file system itself is memory.
-    if (remedy != kRemedies.end() && message.find("file system in memory") == std::string::npos) {
+    const bool in_memory = message.find("file system in memory") != std::string::npos;
+    const bool flushed = finding.code() == "unflushed" && !message.ends_with("--no-flush");
+    if (remedy != kRemedies.end() && !in_memory && !flushed) {
       message = message.substr(0, message.rfind("; ")) + "; " + remedy->second;
     }
     finding.set_message(in_iozone_words(message));

@@ -42,6 +42,7 @@ class GridRun {
     }
     files.check(largest_bytes);
     targets_ = files.survey();
+    if (changes_files(request_)) files.require_room(targets_, largest_bytes);
     if (request_.has("U")) check_remount(session, mount());
   }
 

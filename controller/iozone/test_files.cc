@@ -93,6 +93,26 @@ void TestFiles::check(uint64_t largest_bytes) {
   }
 }
 
+void TestFiles::require_room(const TargetSurvey& targets, uint64_t largest_bytes) const {
+  std::map<std::string, double> needed;
+  std::map<size_t, std::string> surveyed;
+  for (size_t worker = 0; worker < places_.size(); ++worker) {
+    const Place& place = places_[worker];
+    // The survey saw each host's first directory, and another may be on another file system.
+    if (surveyed.try_emplace(place.host, place.directory).first->second != place.directory)
+      continue;
+    const pb::TargetFacts& facts = targets.facts.at(place.host);
+    double& bytes = needed[facts.space_id()];
+    bytes += static_cast<double>(largest_bytes - std::min(largest_bytes, states_[worker].size()));
+    const auto free = static_cast<double>(facts.available_bytes());
+    if (bytes <= free) continue;
+    throw bad_input(fmt::format("too little space in {}: at least {} is needed, and {} is free; "
+                                "lower -s or -g, or free some space",
+                                place.directory, format_bytes(bytes), format_bytes(free)))
+        .on_host(session_.hosts()[place.host].name);
+  }
+}
+
 void TestFiles::claim() {
   const bool write = changes_files(request_);
   look(write);

@@ -18,6 +18,8 @@ class TestFiles {
 
   // Refuses, before anything is written, files that the run could not use or must not change.
   void check(uint64_t largest_bytes);
+  // After check().
+  void require_room(const TargetSurvey& targets, uint64_t largest_bytes) const;
   void claim();
   void remove();
 

@@ -146,6 +146,12 @@ std::string absolute_target(const std::string& target) {
   if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
   if (is_nfs_url(target)) return parse_nfs_url(target).text();
   if (target.find("://") != std::string::npos) return target;
+  const size_t colon = target.find(":/");
+  if (std::error_code ignored;
+      colon < target.find('/') && !std::filesystem::exists(target, ignored)) {
+    throw bad_input(fmt::format("{} looks like an NFS export; give its mount point, or nfs://{}{}",
+                                target, target.substr(0, colon), target.substr(colon + 1)));
+  }
   // Not normalised: "link/.." means what the host's own file system says that it means.
   std::string path =
       target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
@@ -154,6 +160,13 @@ std::string absolute_target(const std::string& target) {
 }
 
 Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
+  for (const HostSpec& host : fleet.hosts) {
+    if (settings.arguments.size() < 2 || host.directory.empty()) continue;
+    throw bad_input(
+        "its own directory would stand for every TARGET; give one TARGET, or take the "
+        "directory out of the host file")
+        .on_host(host.name);
+  }
   for (std::string& target : settings.arguments) {
     target = absolute_target(target);
     fleet.allowed.push_back(target);

@@ -52,6 +52,32 @@ def test_empty_misplaced_and_stale_blocks_are_told_apart(target, kept):
         assert f": {kind} block" in read_kept(target, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--threads 2", "data.1.2 is missing"),
+        ("--local 2 --verify", "data.2.1 is missing"),
+        ("--size 2m", "has 1 MiB, not 2 MiB"),
+        ("--compressible 50", "written with --compressible 0"),
+    ],
+)
+def test_a_read_never_replaces_the_files_of_an_earlier_run(target, kept, flags, cause):
+    before = kept.read_bytes()
+    run = lockstep("disk", target, "--tests", "read", "--keep", "base", *flags.split(), status=2)
+    assert cause in run.stderr
+    assert kept.read_bytes() == before
+
+
+def test_a_mistyped_name_does_not_verify(target):
+    assert "no whole files to verify" in read_kept(target, status=2).stderr
+    assert list(target.iterdir()) == []
+
+
+def test_a_sweep_may_outgrow_the_files_that_it_keeps(target):
+    sweep = ("--tests", "read", "--size", "64k,128k", "--threads", "1,2", "--keep", "new")
+    assert len(lockstep("disk", target, *sweep).results) == 4
+
+
 def test_a_truncated_kept_file_is_an_error(target, kept):
     os.truncate(kept, MIB - 1)
     assert "shorter than when it was written" in read_kept(target, status=1).stderr
@@ -62,7 +88,8 @@ def test_a_half_written_file_is_never_read_as_whole(target, kept):
         wait_until(lambda: [f for f in target.glob("*/*.1") if 0 < size_of(f) < MIB], "a rewrite")
         writer.send_signal(signal.SIGINT)
         assert writer.wait(20) == 130
-    run = lockstep("disk", target, "--tests", "read", "--keep", "base", "--size", "1m", "--verify")
+    assert "no whole files to verify" in read_kept(target, status=2).stderr
+    run = lockstep("disk", target, "--tests", "read", "--keep", "base", "--size", "1m")
     assert run.result("disk.read")["bytes"] == MIB
     assert "written off the clock" in run.stdout
 
@@ -70,7 +97,7 @@ def test_a_half_written_file_is_never_read_as_whole(target, kept):
 def test_a_name_serves_one_run_at_a_time(target, kept):
     with slow_write(target, "--keep", "base"):
         wait_until(lambda: 0 < size_of(kept) < MIB, "a rewrite")
-        assert "another run is using" in read_kept(target, status=2).stderr
+        assert "another run is using" in lockstep("disk", target, "--keep", "base", status=2).stderr
     lockstep("disk", target, "--size", "64k", "--keep", "base", "--local", 3)
 
 
@@ -102,6 +129,7 @@ def test_a_users_files_and_links_survive_every_command(target, kept, tmp_path):
         target / "lockstep.data.1.1",
         target / "lockstep-mine" / "lockstep.data.1.1",
         kept.with_name("notes.txt"),
+        kept.with_name("lockstep.json"),
     ]
     links = {target / "lockstep-link": outside, kept.with_name("lockstep.data.2.1"): files[0]}
     for file in files:
@@ -138,3 +166,19 @@ def test_a_users_own_file_is_read_and_never_written(tmp_path):
     assert run.result("disk.randread")["bytes"] == MIB
     assert "never writes" in lockstep("disk", file, "--tests", "rewrite", status=2).stderr
     assert file.read_bytes() == content
+
+
+def test_no_report_replaces_a_file_that_the_run_reads(target, keys):
+    data, hosts, key = target / "data", target / "hosts", target / "key.pem"
+    contents = {data: "precious", hosts: "127.0.0.1:1", key: keys.controller.read_text()}
+    for file, text in contents.items():
+        file.write_text(text)
+    on_hosts = ["os", "--hostfile", hosts, "--key", key]
+    for command in (
+        ["disk", data, "--tests", "read", "--json", data],
+        ["xor", data, "--csv", data],
+        [*on_hosts, "--html", hosts],
+        [*on_hosts, "--json", key],
+    ):
+        assert "would replace" in lockstep(*command, save=False, status=2).stderr
+    assert {file: file.read_text() for file in contents} == contents

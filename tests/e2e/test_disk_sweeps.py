@@ -69,6 +69,12 @@ def test_a_rate_is_never_exceeded(target, engine):
     assert result["value"] <= 1.001 * result["offered"]
 
 
+def test_too_few_operations_for_a_rate_are_flagged(target):
+    flags = ["--size", "64k", "--block", "4k", "--rate", "0.1iops", "--duration", "2100ms"]
+    [finding] = lockstep("disk", target, "--tests", "read", *flags).results[0]["findings"]
+    assert "with only 1 operation," in finding["message"]
+
+
 def test_latency_under_a_missed_rate_counts_the_time_in_the_queue(target):
     flags = ["--size", "1m", "--block", "4k", "--rate", "100miops", "--duration", "300ms"]
     run = lockstep("disk", target, "--tests", "read", *flags)

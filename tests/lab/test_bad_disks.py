@@ -37,6 +37,13 @@ def test_space_is_checked_for_all_workers_that_share_a_file_system(small_disk: P
     assert contents(small_disk) == []
 
 
+def test_iozone_checks_space_before_it_writes(small_disk: Path) -> None:
+    files = [small_disk / "a", small_disk / "b"]
+    outcome = lockstep("iozone", "-t", 2, "-s", "40m", "-F", *files, status=2)
+    assert "at least 80 MiB is needed" in outcome.stderr
+    assert contents(small_disk) == []
+
+
 def test_a_disk_that_fills_mid_run(small_disk: Path) -> None:
     with start(LOCKSTEP, "disk", small_disk, "--size", "60m", "--rate", "2m") as process:
         wait_for_data(small_disk)

@@ -100,7 +100,7 @@ def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
     shutil.copy("old.json", "new.json")
     plan = site / "filer.toml"
     small_plan = plan.read_text().replace("node[01-16]", NODES).replace('"8g"', '"4m"')
-    plan.write_text(small_plan.replace("1GiB/s", "1KiB/s").replace("80%", "0%"))
+    plan.write_text(small_plan.replace("1GiB/s", "1KiB/s").replace("80%", "2%"))
 
     for words in commands_for("ssh"):
         stand_ins = {"/dev/nvme0n1": "device"}

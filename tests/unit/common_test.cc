@@ -51,7 +51,8 @@ TEST(Units, BitRatesAreDecimalAndByteRatesBinary) {
   EXPECT_EQ(parse_rate("50MiB/s").bytes_per_s, 50 * kMiB);
   EXPECT_EQ(parse_rate("5kiops").ops_per_s, 5000);
   EXPECT_EQ(parse_rate("1m").as_ops_per_s(4096), 256);
-  for (const char* text : {"0", "fast", "-5m", "5xbit"}) EXPECT_THROW(parse_rate(text), Error);
+  for (const char* text : {"0m", "100", "fast", "-5m", "5xbit"})
+    EXPECT_THROW(parse_rate(text), Error);
 }
 
 TEST(Units, FormattersNameTheUnit) {

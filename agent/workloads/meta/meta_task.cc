@@ -45,6 +45,8 @@ void MetaTask::run() {
   }
   worker_.begin_flush();
   if (job_.flush() && !only_looks(job_.operation())) metadata_->flush();
+  // N operations at a rate take N intervals, or more would seem achieved than was offered.
+  if (Instant due; job_.ops_per_s() > 0) await_due(due);
 }
 
 void MetaTask::run_entries() {

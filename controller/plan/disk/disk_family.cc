@@ -31,7 +31,7 @@ Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts
     throw bad_input("--size and --total-size both set the size; give one");
   }
   if (settings.has("keep")) kept_directory(settings.text("keep"));
-  const bool own_threads = settings.values("threads").size() == 1;
+  const bool own_threads = !settings.given("threads");
   Plan plan;
   std::vector<std::string> impossible;
   for (const std::string& target : settings.arguments) {

@@ -108,11 +108,9 @@ void DiskSetup::resize(uint64_t size) {
 
 Params DiskSetup::params() const {
   Params params;
-  params.set("size", job.size())
-      .set("block", job.block())
-      .set("threads", std::ranges::max(clients, {}, &DiskClient::threads).threads)
-      .set("clients", clients.size())
-      .set("engine", job.engine())
+  params.set("size", job.size()).set("block", job.block());
+  add_client_params(params, clients);
+  params.set("engine", job.engine())
       .set("depth", uint64_t{job.depth()})
       .set("cache", settings.text("cache"))
       .set_flag("direct", job.direct());
@@ -134,6 +132,12 @@ Params DiskSetup::params() const {
     if (settings.given(name)) params.set(key(name), join(settings.values(name), ","));
   }
   return params;
+}
+
+void add_client_params(Params& params, const std::vector<DiskClient>& clients) {
+  const auto [least, most] = std::ranges::minmax(clients, {}, &DiskClient::threads);
+  params.set("threads", most.threads).set("clients", clients.size());
+  if (least.threads < most.threads) params.set("fewest_threads", least.threads);
 }
 
 std::vector<DiskClient> disk_clients(const Settings& point, const std::string& target,

@@ -53,4 +53,7 @@ DiskSetup read_disk_setup(const Settings& point, const std::string& target,
 // Why these settings cannot work together, with the remedy; nothing if they can.
 std::optional<std::string> why_impossible(const DiskSetup& setup);
 
+// "clients" and "threads"; where hosts differ, that is the most, beside "fewest_threads".
+void add_client_params(Params& params, const std::vector<DiskClient>& clients);
+
 }  // namespace lockstep

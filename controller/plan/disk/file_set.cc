@@ -55,6 +55,29 @@ std::map<size_t, pb::KeptFiles> read_labels(Session& session,
   return found;
 }
 
+// Why the file, as its label describes it, cannot serve the tests.
+std::optional<std::string> why_unfit(const pb::KeptFile& kept, const pb::DiskJob& job) {
+  if (kept.size() == 0) return "is missing or half written";
+  if (kept.size() < job.size()) {
+    return fmt::format("has {}, not {}", format_bytes(static_cast<double>(kept.size())),
+                       format_bytes(static_cast<double>(job.size())));
+  }
+  if (kept.compressible_percent() != job.compressible_percent()) {
+    return fmt::format("was written with --compressible {}", kept.compressible_percent());
+  }
+  if (kept.patchy() && job.verify()) return "was changed in part, so it cannot be verified";
+  return std::nullopt;
+}
+
+// `holds` for any label.
+bool any_label(const std::map<size_t, pb::KeptFiles>& labels,
+               const std::function<bool(const pb::KeptFile&)>& holds) {
+  return std::ranges::any_of(
+      labels, [&](const auto& host) { return std::ranges::any_of(host.second.files(), holds); });
+}
+
+bool is_labelled(const pb::KeptFile& kept) { return kept.size() > 0; }
+
 }  // namespace
 
 std::string kept_directory(const std::string& name) {
@@ -76,6 +99,12 @@ FileSet::FileSet(Session& session, const DiskSetup& setup, bool foreign)
     : session_(session), setup_(setup), foreign_(foreign), kept_(setup.settings.has("keep")) {
   files_ = name_files(setup, foreign);
   if (foreign || !setup.uses_files()) state_ = State::kWhole;
+  if (kept_ && setup.job.verify() && !starts_anew() &&
+      !any_label(read_labels(session, files_), is_labelled)) {
+    throw bad_input(fmt::format(
+        "{}/{} holds no whole files to verify; check the name, or let a write test finish first",
+        files_[0].file.target(), files_[0].file.scratch()));
+  }
   if (!foreign) make_directories();
   if (kept_) load_kept();
 }
@@ -105,8 +134,9 @@ void FileSet::make_directories() {
 void FileSet::release() {
   if (foreign_) return;
   if (kept_) {
-    session_.note(fmt::format("The files are kept in {}/{}; 'lockstep clean' removes them.",
-                              files_[0].file.target(), files_[0].file.scratch()));
+    session_.note(fmt::format(
+        "The files are kept in {}/{}; 'lockstep clean --only {}' removes them.",
+        files_[0].file.target(), files_[0].file.scratch(), setup_.settings.text("keep")));
     return;
   }
   session_.ask("removing files", for_each_owner([](const pb::DiskFile& file) {
@@ -149,29 +179,42 @@ void FileSet::end_change(State state, const PhaseRecord& record,
   if (kept_) save_kept();
 }
 
+bool FileSet::starts_anew() const { return disk_test(setup_.settings.text("tests")).creates; }
+
 void FileSet::load_kept() {
+  if (starts_anew()) return;
   std::map<size_t, pb::KeptFiles> found = read_labels(session_, files_);
-  const bool will_replace = disk_test(setup_.settings.text("tests")).creates;
+  // Only a write test replaces what an earlier run left, which may be evidence of damage.
+  const bool inherited = any_label(found, [&](const pb::KeptFile& kept) {
+    return is_labelled(kept) && kept.run_id() != session_.run_id();
+  });
+  const bool any_missing = any_label(found, std::not_fn(is_labelled));
   state_ = State::kWhole;
   std::map<size_t, int> seen;
   for (auto& [host, file] : files_) {
     if (seen[host] >= found[host].files_size()) continue;
     const pb::KeptFile& kept = found[host].files(seen[host]++);
-    if (kept.cut_short() && !will_replace) {
-      throw failure(fmt::format("the kept file {}/{}/{} is missing or shorter than when it was "
+    const std::string path = fmt::format("{}/{}/{}", file.target(), file.scratch(), file.name());
+    if (kept.cut_short()) {
+      throw failure(fmt::format("the kept file {} is missing or shorter than when it was "
                                 "written; suspect the storage, or run the write test again",
-                                file.target(), file.scratch(), file.name()))
+                                path))
           .on_host(session_.hosts()[host].name);
     }
-    if (kept.size() < setup_.job.size() ||
-        kept.compressible_percent() != setup_.job.compressible_percent()) {
-      state_ = State::kIncomplete;
+    const auto unfit = why_unfit(kept, setup_.job);
+    // Where a file is missing no size was adopted, so the others seem too small as well.
+    if (unfit && inherited && (!any_missing || !is_labelled(kept))) {
+      throw bad_input(fmt::format("the kept file {} {}; give the hosts, --threads and size that "
+                                  "wrote the files, or run the write test again",
+                                  path, *unfit))
+          .on_host(session_.hosts()[host].name);
     }
+    if (unfit) state_ = State::kIncomplete;
     if (kept.patchy()) state_ = std::min(state_, State::kPatchy);
     file.set_id(kept.id());
     file.set_generation(kept.generation());
   }
-  if (state_ == State::kIncomplete && !will_replace) {
+  if (state_ == State::kIncomplete) {
     session_.note(
         "No whole kept files matched these settings, so new ones were written off the clock.");
   }

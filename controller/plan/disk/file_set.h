@@ -42,6 +42,8 @@ class FileSet {
 
  private:
   void make_directories();
+  // Whether the first test makes its own files.
+  bool starts_anew() const;
   void load_kept();
   void save_kept();
   std::vector<Assignment> for_each_owner(

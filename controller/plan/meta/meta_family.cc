@@ -63,10 +63,8 @@ MetaSetup read_meta_setup(const Settings& point, const std::string& target,
   if (point.given("files") || !point.has("duration")) {
     setup.params.set("files", point.number("files"));
   }
-  setup.params.set("size", point.number("size"))
-      .set("threads", std::ranges::max(setup.clients, {}, &DiskClient::threads).threads)
-      .set("clients", setup.clients.size())
-      .set("directory", point.text("directory"));
+  setup.params.set("size", point.number("size")).set("directory", point.text("directory"));
+  add_client_params(setup.params, setup.clients);
   if (point.has("duration")) setup.params.set("duration_s", to_seconds(point.duration("duration")));
   if (point.has("rate")) setup.params.set("rate", point.text("rate"));
   if (point.flag("no-flush")) setup.params.set_flag("no_flush", true);
@@ -117,7 +115,7 @@ Step meta_step(const MetaSetup& setup) {
 }
 
 Plan make_meta_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {
-  const bool own_threads = settings.values("threads").size() == 1;
+  const bool own_threads = !settings.given("threads");
   Plan plan;
   for (const std::string& target : settings.arguments) {
     for (const Settings& point : settings.sweep()) {
