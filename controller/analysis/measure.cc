@@ -238,6 +238,11 @@ pb::Measurement measure(const Phase& phase, const PhaseRecord& record, const Rec
     measurement.clear_value_error();
     measurement.clear_rates();
     measurement.clear_ops_per_s();
+  } else if (measurement.params().contains("clients")) {
+    // Under --keep-going, later phases are of the survivors and must say so.
+    const auto clients = std::ranges::count_if(
+        measurement.hosts(), [](const pb::HostFigure& host) { return !host.workers().empty(); });
+    (*measurement.mutable_params())["clients"].set_number_value(static_cast<double>(clients));
   }
   return measurement;
 }

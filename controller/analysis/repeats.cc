@@ -37,6 +37,10 @@ pb::Measurement combine_repeats(std::vector<pb::Measurement> runs) {
   std::ranges::sort(runs, {}, &pb::Measurement::value);
   pb::Measurement combined = runs[(runs.size() - 1) / 2];
   combined.set_value(median(values));
+  if (runs.size() % 2 == 0) {
+    combined.add_notes(
+        "The figure lies between the two middle runs; the details are of the lower.");
+  }
   for (const pb::Measurement& run : runs) {
     for (const pb::Finding& finding : run.findings()) {
       if (!has_finding(combined, finding.code())) *combined.add_findings() = finding;

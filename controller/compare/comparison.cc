@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/report/exact.h"
+#include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
 
@@ -105,6 +106,33 @@ Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& a
   return pair;
 }
 
+// The median pair hides the slowest one, and a rate that was asked for hides how it was served.
+void pair_hidden_figures(Comparison& comparison, const pb::Measurement& before,
+                         const pb::Measurement& after, const std::string& label) {
+  const auto figure = [&](const std::string& unit, double value) -> const pb::Measurement& {
+    pb::Measurement& made = *comparison.hidden.emplace_back(std::make_unique<pb::Measurement>());
+    made.set_test(after.test());
+    made.set_unit(unit);
+    made.set_value(value);
+    return made;
+  };
+  if (!before.has_value() || !after.has_value()) return;
+  if (before.pairs_size() > 1 && after.pairs_size() > 1 && worst_pair(before).has_value()) {
+    const pb::PairFigure& worst = worst_pair(after);
+    if (worst.has_value()) {
+      comparison.pairs.push_back(pair_up(
+          figure(after.unit(), worst_pair(before).value()), figure(after.unit(), worst.value()),
+          fmt::format("{}, slowest pair (now {} -> {})", label, worst.from(), worst.to())));
+    }
+  }
+  if (after.has_offered() && after.unit() != "ns" && before.has_latency_ns() &&
+      after.has_latency_ns()) {
+    comparison.pairs.push_back(pair_up(figure("ns", before.latency_ns().p50()),
+                                       figure("ns", after.latency_ns().p50()),
+                                       label + ", median latency"));
+  }
+}
+
 void pair_measurements(Comparison& comparison, const pb::Result& before, const pb::Result& after) {
   std::map<std::string, Measurements> by_test;
   for (const pb::Result* result : {&before, &after}) {
@@ -128,6 +156,7 @@ void pair_measurements(Comparison& comparison, const pb::Result& before, const p
       continue;
     }
     comparison.pairs.push_back(pair_up(m, *twins.front(), label(m)));
+    pair_hidden_figures(comparison, m, *twins.front(), label(m));
     paired.insert(twins.front());
     twins.pop_front();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ struct Comparison {
   };
 
   std::vector<Pair> pairs;
+  // Figures that a headline hides, as measurements of their own. Pairs point into these too.
+  std::vector<std::unique_ptr<pb::Measurement>> hidden;
   std::vector<std::string> only_before;
   std::vector<std::string> only_after;
   std::vector<Difference> settings;

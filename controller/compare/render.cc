@@ -104,7 +104,7 @@ std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
   if (!comparison.failures.empty()) {
     add("FAIL: " + join(comparison.failures, "; ") + ".", "notice bad");
   } else if (comparison.tolerance) {
-    add(fmt::format("PASS: no paired figure is worse by more than {:g}%.",
+    add(fmt::format("PASS: no paired figure is worse by more than {:g}%. The p99 is not judged.",
                     *comparison.tolerance * 100),
         "notice good");
   }

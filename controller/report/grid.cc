@@ -45,7 +45,7 @@ std::string one_axis(const Measurements& sweep, const std::string& axis,
   for (const pb::Measurement* point : sweep) {
     const bool timed = point->has_latency_ns();
     table.add({format_param(*point, axis), grid_cell(*point, best),
-               point->has_offered() ? format_value(point->offered(), point->unit()) : "",
+               point->has_offered() ? format_figure(*point, point->offered()) : "",
                point->has_repeats() ? format_share(point->repeats().spread()) : "",
                point->unit() == "B/s" && point->has_ops_per_s()
                    ? format_value(point->ops_per_s(), "op/s")

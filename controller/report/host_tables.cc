@@ -9,6 +9,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/params.h"
 #include "controller/report/summary.h"
 #include "controller/report/table.h"
 
@@ -65,16 +66,18 @@ std::vector<std::string> survey_cells(const pb::Result& result,
     }
     values.push_back(figure->second);
     cells.push_back((slow.contains(host.name()) ? "! " : "") +
-                    format_value(figure->second, measurement.unit()));
+                    format_figure(measurement, figure->second));
   }
   if (result.hosts_size() == 1) return cells;
   const bool adds_up = measurement.unit().ends_with("/s") && measurement.pairs().empty();
-  cells.push_back(values.empty() ? "-" : format_value(median(values), measurement.unit()));
+  cells.push_back(values.empty() ? "-" : format_figure(measurement, median(values)));
   cells.push_back(adds_up ? format_headline(measurement) : "");
   return cells;
 }
 
-std::string survey_table(const pb::Result& result) {
+}  // namespace
+
+std::vector<std::vector<std::string>> survey_rows(const pb::Result& result) {
   // A few hosts go across, which fits a terminal. A fleet goes down, a line for each host.
   constexpr int kMostHostsAcross = 4;
   const bool across = result.hosts_size() <= kMostHostsAcross;
@@ -92,12 +95,8 @@ std::string survey_table(const pb::Result& result) {
       for (size_t i = 0; i < line.size(); ++i) rows[i].push_back(line[i]);
     }
   }
-  Table table(rows[0]);
-  for (size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
-  return table.render();
+  return rows;
 }
-
-}  // namespace
 
 std::string render_inventories(const pb::Result& result) {
   std::set<std::string> names;
@@ -128,7 +127,10 @@ std::string render_inventories(const pb::Result& result) {
 
 std::string render_survey(const pb::Result& result) {
   if (result.results().empty()) return "";
-  return survey_table(result) + render_remarks(result);
+  const auto rows = survey_rows(result);
+  Table table(rows[0]);
+  for (size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
+  return table.render() + render_remarks(result);
 }
 
 }  // namespace lockstep

@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/findings.h"
+#include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
+#include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
@@ -14,20 +18,20 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kMostCasesOnCards = 3;
+constexpr size_t kMostCasesOnCards = 4;
 
-// A figure with no findings comes before any that has some.
+// A figure with no findings comes before any that has some, and one of a cache comes last.
 const pb::Measurement& best_measurement(const Measurements& group) {
   return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
-    return std::tuple(m->has_value(), m->findings().empty(),
-                      lower_is_better(*m) ? -m->value() : m->value());
+    return std::tuple(m->has_value(), !has_finding(*m, "cached") && !has_finding(*m, "unflushed"),
+                      m->findings().empty(), lower_is_better(*m) ? -m->value() : m->value());
   });
 }
 
 std::string headline_card(size_t section, const pb::Measurement& m, const std::string& caption) {
   return fmt::format(
       R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
-      html_element("span", "", m.test()),
+      html_element("span", "", m.test() + (headline_is_median_pair(m) ? ", median pair" : "")),
       html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
       html_element("span", "faint", caption),
       html_element("span", "doubt", join(finding_codes(m), ", ")));
@@ -45,7 +49,7 @@ std::string headline_cards(const std::vector<Measurements>& groups) {
       continue;
     }
     for (const pb::Measurement* m : all) {
-      const bool alone = varying.empty() && m->has_latency_ns();
+      const bool alone = varying.empty() && m->has_latency_ns() && m->unit() != "FLOP/s";
       cards += headline_card(
           section, *m,
           alone ? "p99 " + format_ns(m->latency_ns().p99()) : describe_params(*m, varying));
@@ -54,29 +58,46 @@ std::string headline_cards(const std::vector<Measurements>& groups) {
   return R"(<div class="cards">)" + cards + "</div>\n";
 }
 
-// A sweep can repeat one finding a thousand times: the first stands for the rest, which the test's
-// table marks.
-std::string finding_notices(const Measurements& group) {
-  const std::vector<std::string> varying = varying_params(group);
-  std::map<std::string, std::vector<std::string>> texts_by_code;
-  for (const pb::Measurement* m : group) {
-    for (const pb::Finding& finding : m->findings()) {
-      std::string text = m->test();
-      if (!varying.empty()) text += " (" + describe_params(*m, varying) + ")";
-      if (!finding.hosts().empty()) {
-        text += " on " + name_some({finding.hosts().begin(), finding.hosts().end()});
+// A run can repeat one finding a thousand times: the first stands for the rest, which each test's
+// table marks. Every culprit is named for each test, and comes first.
+std::string finding_notices(const std::vector<Measurements>& groups) {
+  std::map<std::tuple<bool, std::string, std::string>, std::vector<std::string>> texts_by_kind;
+  for (const Measurements& group : groups) {
+    const std::vector<std::string> varying = varying_params(group);
+    for (const pb::Measurement* m : group) {
+      const std::string params = varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
+      for (const pb::Finding& finding : m->findings()) {
+        const std::string hosts = name_some({finding.hosts().begin(), finding.hosts().end()});
+        const bool blames = finding.code().starts_with("slow-");
+        texts_by_kind[{!blames, finding.code(), blames ? m->test() + hosts : ""}].push_back(
+            m->test() + params + (hosts.empty() ? "" : " on " + hosts) + ": " + finding.message());
       }
-      texts_by_code[finding.code()].push_back(text + ": " + finding.message());
     }
   }
   std::string markup;
-  for (const auto& [code, texts] : texts_by_code) {
+  for (const auto& [kind, texts] : texts_by_kind) {
     const std::string more =
         texts.size() > 1 ? fmt::format("and {} more like it", texts.size() - 1) : "";
-    markup += fmt::format("<p class=\"notice doubt\">{} {} {}</p>\n", html_element("b", "", code),
-                          escape_html(texts[0]), html_element("i", "faint", more));
+    markup += fmt::format("<p class=\"notice doubt\">{} {} {}</p>\n",
+                          html_element("b", "", std::get<1>(kind)), escape_html(texts[0]),
+                          html_element("i", "faint", more));
   }
   return markup;
+}
+
+// For a run like a survey: several hosts, and one figure from each of many tests.
+std::string hosts_by_tests(const pb::Result& result, size_t tests) {
+  if (result.hosts_size() < 2 || tests < 4 || std::cmp_less(tests, result.results_size()))
+    return "";
+  const auto texts = survey_rows(result);
+  std::vector<HtmlRow> rows;
+  for (const std::vector<std::string>& line : std::span(texts).subspan(1)) {
+    std::vector<HtmlCell>& cells = rows.emplace_back().cells;
+    for (const std::string& text : line) {
+      cells.push_back({text, cells.empty() ? "" : text.starts_with('!') ? "number bad" : "number"});
+    }
+  }
+  return html_table(texts[0], rows);
 }
 
 std::string inventory_text(const std::map<std::string, std::vector<std::string>>& hosts_by_value) {
@@ -113,11 +134,13 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
   }
   markup += html_section("Checks", html_table({"verdict", "check", "found"}, verdicts));
 
-  std::string findings;
-  for (const Measurements& group : groups) findings += finding_notices(group);
+  for (const std::string& note : result.notes()) markup += html_element("p", "notice", note);
+  const std::string findings = finding_notices(groups);
   markup += html_section("Findings", findings);
-  if (findings.empty() && !groups.empty()) markup += html_element("p", "good", "No findings.");
-  for (const std::string& note : result.notes()) markup += html_element("p", "faint", note);
+  if (findings.empty() && !groups.empty() && result.status() == "ok") {
+    markup += html_element("p", "good", "No findings.");
+  }
+  markup += html_section("By host", hosts_by_tests(result, groups.size()));
   return markup;
 }
 
@@ -133,9 +156,12 @@ std::string html_figures(const Measurements& group) {
     }
     cells.push_back({format_headline(*m), "number"});
     cells.push_back({m->has_repeats() ? format_share(m->repeats().spread()) : "", "number"});
-    cells.push_back({m->has_ops_per_s() ? format_value(m->ops_per_s(), "op/s") : "", "number"});
+    cells.push_back(
+        {m->has_ops_per_s() && m->unit() == "B/s" ? format_value(m->ops_per_s(), "op/s") : "",
+         "number"});
     for (const double ns : {m->latency_ns().p50(), m->latency_ns().p99(), m->latency_ns().max()}) {
-      cells.push_back({m->has_latency_ns() ? format_ns(ns) : "", "number"});
+      cells.push_back(
+          {m->has_latency_ns() && m->unit() != "FLOP/s" ? format_ns(ns) : "", "number"});
     }
     std::vector<std::string> remarks = finding_codes(*m);
     remarks.insert(remarks.end(), m->marks().begin(), m->marks().end());

@@ -10,6 +10,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/params.h"
 
 namespace lockstep {
 namespace {
@@ -82,12 +83,13 @@ std::string draw_matrix(const pb::Measurement& measurement, const std::vector<st
   return text + (std::ranges::any_of(measurement.pairs(), is_marked_slow) ? "\n  * slow\n" : "\n");
 }
 
+std::pair<bool, double> merit_of(const pb::PairFigure& pair, const pb::Measurement& measurement) {
+  return {pair.has_value(), measurement.unit() == "ns" ? -pair.value() : pair.value()};
+}
+
 std::string list_worst_pairs(const pb::Measurement& measurement,
                              const std::vector<double>& values) {
-  const auto show = [&](double value) {
-    return measurement.unit() == "B/s" ? format_bit_rate(value)
-                                       : format_value(value, measurement.unit());
-  };
+  const auto show = [&](double value) { return format_figure(measurement, value); };
   std::string text = "  " + counted(measurement.pairs().size(), "pair");
   if (const size_t failed = measurement.pairs().size() - values.size(); failed > 0) {
     text += fmt::format(", {} failed", failed);
@@ -98,10 +100,8 @@ std::string list_worst_pairs(const pb::Measurement& measurement,
   }
   std::vector<const pb::PairFigure*> pairs;
   for (const pb::PairFigure& pair : measurement.pairs()) pairs.push_back(&pair);
-  std::ranges::stable_sort(pairs, {}, [&](const pb::PairFigure* pair) {
-    return std::pair(pair->has_value(),
-                     measurement.unit() == "ns" ? -pair->value() : pair->value());
-  });
+  std::ranges::stable_sort(
+      pairs, {}, [&](const pb::PairFigure* pair) { return merit_of(*pair, measurement); });
   pairs.resize(std::min(pairs.size(), kWorstPairsShown));
   text += "; the worst:\n";
   for (const pb::PairFigure* pair : pairs) {
@@ -113,6 +113,17 @@ std::string list_worst_pairs(const pb::Measurement& measurement,
 }
 
 }  // namespace
+
+bool headline_is_median_pair(const pb::Measurement& measurement) {
+  return measurement.pairs_size() > 1 &&
+         (measurement.unit() == "ns" || format_param(measurement, "pattern") == "mesh");
+}
+
+const pb::PairFigure& worst_pair(const pb::Measurement& measurement) {
+  return *std::ranges::min_element(measurement.pairs(), {}, [&](const pb::PairFigure& pair) {
+    return merit_of(pair, measurement);
+  });
+}
 
 std::string format_pairs(const pb::Measurement& measurement) {
   if (measurement.pairs().empty()) return {};

@@ -55,11 +55,11 @@ std::string figures_table(const std::vector<SummaryRow>& rows) {
                "median", "p99", "max", "over"});
   for (const auto& [label, figure] : rows) {
     const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
-    const auto in_unit = [&](double value) { return format_value(value, figure->unit()); };
+    const auto in_unit = [&](double value) { return format_figure(*figure, value); };
     const bool timed = figure->has_latency_ns();
     const bool has_peak = figure->theoretical() > 0 && figure->has_value();
-    table.add({label, format_headline(*figure),
-               when(figure->has_offered(), in_unit(figure->offered())),
+    table.add({label + when(headline_is_median_pair(*figure), ", median pair"),
+               format_headline(*figure), when(figure->has_offered(), in_unit(figure->offered())),
                when(has_peak && figure->unit().ends_with("/s"),
                     format_share(figure->value() / figure->theoretical())),
                when(figure->has_repeats(), in_unit(figure->repeats().ci_low()) + " to " +
@@ -83,8 +83,7 @@ std::string host_range(const pb::Measurement& measurement) {
   if (hosts.size() < 2 || !measurement.pairs().empty()) return "";
   std::ranges::sort(hosts, {}, &pb::HostFigure::value);
   const auto shown = [&](const pb::HostFigure* host) {
-    return fmt::format("{} {}", printable(host->name()),
-                       format_value(host->value(), measurement.unit()));
+    return fmt::format("{} {}", printable(host->name()), format_figure(measurement, host->value()));
   };
   std::vector<std::string> parts;
   if (hosts.size() <= kMostHostsListed) {
@@ -92,7 +91,7 @@ std::string host_range(const pb::Measurement& measurement) {
     return join(parts, ", ");
   }
   return fmt::format("from {} to {}, median {}", shown(hosts.front()), shown(hosts.back()),
-                     format_value(hosts[hosts.size() / 2]->value(), measurement.unit()));
+                     format_figure(measurement, hosts[hosts.size() / 2]->value()));
 }
 
 // A titled list of "label  text" lines; nothing if no row has any text.
@@ -131,7 +130,7 @@ std::string findings_section(const std::vector<Measurements>& groups) {
       }
     }
   }
-  return text.empty() ? "\nNo findings.\n" : "\nFindings\n" + text;
+  return text.empty() ? "" : "\nFindings\n" + text;
 }
 
 std::string notes_section(const pb::Result& result) {
@@ -150,8 +149,8 @@ std::string notes_section(const pb::Result& result) {
 }  // namespace
 
 std::string format_headline(const pb::Measurement& measurement) {
-  if (!measurement.has_value()) return measurement.lost_hosts().empty() ? "none" : "lost a host";
-  return format_value(measurement.value(), measurement.unit());
+  if (!measurement.has_value()) return measurement.lost_hosts().empty() ? "none" : "a host failed";
+  return format_figure(measurement, measurement.value());
 }
 
 std::string render_summary(const pb::Result& result) {
@@ -183,12 +182,11 @@ std::string render_summary(const pb::Result& result) {
 }
 
 std::string render_remarks(const pb::Result& result) {
-  std::string text = notes_section(result) + findings_section(group_by_test(result));
-  if (result.status() != "ok") {
-    text += fmt::format("The run's status is '{}': only the phases above were finished.\n",
-                        printable(result.status()));
-  }
-  return text;
+  const std::string findings = findings_section(group_by_test(result));
+  const std::string text = notes_section(result) + findings;
+  if (result.status() == "ok") return findings.empty() ? text + "\nNo findings.\n" : text;
+  return text +
+         fmt::format("\nThis run is incomplete: its status is '{}'.\n", printable(result.status()));
 }
 
 std::string render_errors(const pb::Result& result) {

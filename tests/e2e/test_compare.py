@@ -42,6 +42,21 @@ def test_the_gate_knows_which_way_is_worse(
     assert "FAIL" not in compare(tmp_path, *runs)
 
 
+def test_the_gate_sees_what_a_headline_hides(tmp_path: Path) -> None:
+    def mesh(back: float) -> Json:
+        pairs = [{"from": "a", "to": "b", "value": 100}, {"from": "b", "to": "a", "value": back}]
+        return result_with(100, test="net.bandwidth", pairs=pairs)
+
+    def paced(median_ns: float) -> Json:
+        return result_with(100, offered=100, latency_ns={"p50": median_ns})
+
+    gate = ("--fail-below", "10%")
+    compare(tmp_path, mesh(100), mesh(95), *gate)
+    assert "b -> a" in compare(tmp_path, mesh(100), mesh(50), *gate, status=3)
+    compare(tmp_path, paced(1000), paced(500), *gate)
+    assert "median latency" in compare(tmp_path, paced(1000), paced(2000), *gate, status=3)
+
+
 def test_the_gate_needs_a_finished_run_with_something_in_common(tmp_path: Path) -> None:
     for new in (result_with(100) | {"status": "interrupted"}, result_with(100, test="disk.write")):
         compare(tmp_path, result_with(100), new, "--fail-below", "10", status=3)

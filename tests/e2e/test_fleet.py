@@ -101,6 +101,12 @@ def test_a_host_file_sets_each_hosts_directory_threads_and_labels(
     outcome = lockstep("disk", target, *SMALL, "--no-stonewall", "--hostfile", hosts, "--insecure")
     assert [len(host["workers"]) for host in outcome.result("disk.write")["hosts"]] == [1, 3]
     assert outcome.json["hosts"][1]["labels"] == {"rack": "b"}
+    assert "threads 3, " in outcome.stdout and "fewest threads 1" in outcome.stdout
+
+    on_hosts = (*SMALL, "--hostfile", hosts, "--insecure")
+    write = lockstep("disk", target, *on_hosts, "--threads", 2).result("disk.write")
+    assert [len(host["workers"]) for host in write["hosts"]] == [2, 2]
+    assert "every TARGET" in lockstep("disk", target, own, *on_hosts, status=2).stderr
 
 
 def test_keep_going_marks_the_phase_and_measures_the_survivors(
@@ -114,7 +120,18 @@ def test_keep_going_marks_the_phase_and_measures_the_survivors(
     assert outcome.result("disk.write").get("value") is None
     assert outcome.result("disk.write")["lost_hosts"] == [lost]
     assert [host["name"] for host in outcome.result("disk.read")["hosts"]] == [survivor.address]
+    assert outcome.result("disk.read")["params"]["clients"] == 1
     wait_until(lambda: not list(target.iterdir()), "the files to go")
+
+
+@pytest.mark.parametrize("work", ["os --tests loop,timer", "net --pattern ring"])
+def test_every_family_counts_the_survivors(agents: Agents, work: str) -> None:
+    victim, *survivors = agents.start_many(3)
+    tripwire = Tripwire(victim.port, ["Start"], victim.process.kill)
+    hosts = ["--hosts", f"127.0.0.1:{tripwire.port},{host_list(survivors)}", "--insecure"]
+    outcome = lockstep(*work.split(), "--duration", "50ms", *hosts, "--keep-going", status=1)
+    assert [outcome.results[at]["params"]["clients"] for at in (0, -1)] == [3, 2]
+    assert "No findings" not in outcome.stdout
 
 
 def test_a_restarted_agent_clears_what_its_last_life_left(

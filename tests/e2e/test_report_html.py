@@ -48,6 +48,7 @@ def in_base_units(values: list[float | None], axis: Json) -> object:
     """What a reader takes the values for, given the unit that the axis names."""
     unit = axis["title"]["text"]
     multiple = next((size for prefix, size in MULTIPLES.items() if unit.startswith(prefix)), 1)
+    multiple /= 8 if unit.endswith("bit/s") else 1
     return pytest.approx([value * multiple for value in values if value is not None])
 
 
@@ -162,7 +163,7 @@ def test_a_failed_run_says_so(browser: Browser, tmp_path: Path) -> None:
     failed = {"status": "failed", "errors": [{"host": "a", "message": "it went silent"}]}
     assert charts_of(browser, result_of([lost], ["a"]) | failed, tmp_path) == []
     text = browser.evaluate("document.body.innerText")
-    assert "incomplete" in text and "a: it went silent" in text and "lost a host" in text
+    assert "incomplete" in text and "a: it went silent" in text and "a host failed" in text
 
 
 def test_names_stay_text(browser: Browser, tmp_path: Path) -> None:

@@ -56,6 +56,22 @@ TEST(Checks, HostsAndFindings) {
   EXPECT_EQ(verdict_on("net.rtt", "no-findings = true"), "pass: none");
 }
 
+TEST(Checks, AMeshIsAsGoodAsItsSlowestPair) {
+  pb::Result result;
+  const char* json = R"({"status": "ok", "results": [{
+      "test": "net.bandwidth", "unit": "B/s", "value": 125e6, "params": {"pattern": "mesh"},
+      "pairs": [{"from": "a", "to": "b", "value": 125e6}, {"from": "b", "to": "a", "value": 5e6}]
+  }]})";
+  ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(json, &result).ok());
+  EXPECT_EQ(verdict_on("net.bandwidth", "at-least = '500mbit'", result),
+            "fail: 40 Mbit/s for b -> a, the slowest pair");
+}
+
+TEST(Checks, AMisspeltParameterIsRefused) {
+  EXPECT_THAT(error_from([] { verdict_on("disk.read", "no-findings = true\nwhere.blok = '4k'"); }),
+              testing::AllOf(HasSubstr("line 3"), HasSubstr("block")));
+}
+
 TEST(Checks, NothingPassesForWantOfATrueFigure) {
   EXPECT_EQ(verdict_on("disk.write", "at-least = '1k'"), "fail: 953.7 MiB/s, but unflushed");
   EXPECT_EQ(verdict_on("disk.copy", "no-findings = true"), "fail: no figure");

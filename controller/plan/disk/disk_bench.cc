@@ -127,16 +127,8 @@ pb::Measurement DiskBench::assess(const Phase& phase, const PhaseRecord& record,
                                   const std::optional<std::string>& lane) const {
   pb::Measurement measurement =
       measure(phase, record, {.lane = lane, .overall_headline = has_buffered_writes(job)});
-  // Under --keep-going, later phases are of the survivors and must say so.
   double workers = 0;
-  double clients = 0;
-  for (const pb::HostFigure& host : measurement.hosts()) {
-    workers += host.workers_size();
-    clients += host.workers().empty() ? 0 : 1;
-  }
-  if (record.lost_hosts.empty()) {
-    (*measurement.mutable_params())["clients"].set_number_value(clients);
-  }
+  for (const pb::HostFigure& host : measurement.hosts()) workers += host.workers_size();
   measurement.set_working_set(static_cast<double>(job.size()) * workers);
   if (job.pattern() == pb::DiskJob::RANDOM) {
     (*measurement.mutable_method())["seed"] = std::to_string(job.seed());

@@ -45,6 +45,8 @@ class JsonPlanReader {
     PlanNode node{.line = line_};
     const bool table = take('{');
     if (!table && !take('[')) {
+      if (rest_.starts_with("null"))
+        throw mistake_at(line_, "null sets nothing; leave the key out");
       node.text = read_scalar();
       return node;
     }

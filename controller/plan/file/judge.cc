@@ -8,6 +8,7 @@
 #include "common/units.h"
 #include "controller/plan/file/check.h"
 #include "controller/report/exact.h"
+#include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 
@@ -55,9 +56,17 @@ Standing figure_standing(const Check& check, const pb::Measurement& m) {
     return cannot_pass(
         fmt::format("its figure is in {}, and the limit in {}", m.unit(), check.unit));
   }
-  const double figure = by_operations ? m.ops_per_s() : m.value();
+  double figure = by_operations ? m.ops_per_s() : m.value();
+  std::string whose;
+  if (!by_operations && headline_is_median_pair(m)) {
+    const pb::PairFigure& worst = worst_pair(m);
+    whose = fmt::format(" for {} -> {}, the slowest pair", worst.from(), worst.to());
+    if (!worst.has_value()) return cannot_pass("no figure" + whose);
+    figure = worst.value();
+  }
   const double excess = (figure - check.limit) / std::max(check.limit, 1.0);
-  return {check.kind == Check::Kind::kAtLeast ? excess : -excess, format_value(figure, check.unit)};
+  return {check.kind == Check::Kind::kAtLeast ? excess : -excess,
+          (by_operations ? format_value(figure, check.unit) : format_figure(m, figure)) + whose};
 }
 
 Standing latency_standing(const Check& check, const pb::Measurement& m) {
@@ -103,7 +112,9 @@ Standing standing_of(const Check& check, const pb::Measurement& m) {
 std::string check_in_words(const Check& check) {
   std::string subject = check.test.empty() ? "every test" : check.test;
   for (const auto& [name, value] : check.where) subject += fmt::format(", {} {}", name, value);
-  const std::string limit = format_value(check.limit, check.unit);
+  const bool in_bits = check.unit == "B/s" && check.test.starts_with("net");
+  const std::string limit =
+      in_bits ? format_bit_rate(check.limit) : format_value(check.limit, check.unit);
   switch (check.kind) {
     case Check::Kind::kAtLeast:
       return fmt::format("{}: at least {}", subject, limit);

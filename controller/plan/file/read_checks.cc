@@ -5,6 +5,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/measure.h"
+#include "controller/plan/family.h"
 #include "controller/plan/file/check.h"
 
 namespace lockstep {
@@ -88,6 +90,25 @@ std::string read_checked_test(const PlanNode& node, const Plan& plan) {
   return name;
 }
 
+// Some params are settled only as a test runs, but those are named after options too.
+void require_known_param(const PlanNode& node, const Plan& plan) {
+  std::set<std::string> known = {"case", "clients", "duration-s", "target"};
+  for (const Family& family : families()) {
+    for (const Option& option : family.options) known.insert(option.name);
+  }
+  for (const Step& step : plan) {
+    const pb::Measurement blank = blank_measurement({.params = step.params});
+    for (const auto& [name, value] : blank.params()) {
+      std::string dashed = name;
+      std::ranges::replace(dashed, '_', '-');
+      known.insert(dashed);
+    }
+  }
+  if (!known.contains(node.key)) {
+    throw unknown_word(node.line, "parameter", node.key, {known.begin(), known.end()});
+  }
+}
+
 }  // namespace
 
 std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
@@ -97,7 +118,10 @@ std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
     if (where->kind != PlanNode::Kind::kTable) {
       throw mistake_at(where->line, R"('where' takes a table, as in where = { block = "4k" })");
     }
-    for (const PlanNode& param : where->children) selection.where[param.key] = check_scalar(param);
+    for (const PlanNode& param : where->children) {
+      require_known_param(param, plan);
+      selection.where[param.key] = check_scalar(param);
+    }
   }
   std::vector<Check> checks;
   for (const PlanNode& node : entry.children) {

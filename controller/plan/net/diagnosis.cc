@@ -21,6 +21,7 @@ constexpr double kLatencySlackNs = 100'000;
 constexpr double kBusyShareOnOneMachine = 0.4;
 // Even so, a busy machine must not hide a link that is this many times slower than the rest.
 constexpr double kWidestGapFromCpu = 5;
+constexpr double kLongestWaitForCpuNs = 20e6;
 
 class Diagnosis {
  public:
@@ -61,6 +62,9 @@ class Diagnosis {
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
     if (!figure.has_value() || !yardstick().is_slow(figure.value(), reference)) return false;
     if (test_.is_bandwidth() && figure.value() * kWidestGapFromCpu < reference) return true;
+    if (!test_.is_bandwidth() &&
+        figure.value() > (reference * kWidestGapFromCpu) + kLongestWaitForCpuNs)
+      return true;
     if (runner_.is_one_machine(pair) &&
         evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
       return false;
@@ -181,14 +185,14 @@ class Diagnosis {
                   {runner_.name_of(pair.from), runner_.name_of(pair.to)});
       return;
     }
-    constexpr std::array kSides = {"with", "when sending to", "when receiving from"};
+    constexpr std::array kSides = {"to and from", "from", "to"};
     const std::string& name = runner_.name_of(culprit.host);
     const std::string advice =
         advice_on_slow_host(runner_.session().result(), culprit.host, peers_of(culprit.host),
                             "its cable, port and network card");
     add_finding(result_, "slow-host",
-                fmt::format("{}, {} its peers, gives {}; {}", name,
-                            kSides.at(static_cast<size_t>(culprit.kind)), verdict, advice),
+                fmt::format("traffic {} {} gives {}; {}",
+                            kSides.at(static_cast<size_t>(culprit.kind)), name, verdict, advice),
                 {name});
   }
 

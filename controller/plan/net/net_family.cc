@@ -133,7 +133,7 @@ void add_net_flows(NetTest& test, const Settings& point) {
   if (flow.block > 0) test.params.set("block", flow.block);
   const Rate rate = point.rate("rate");
   flow.ops_per_s = flow.block > 0 ? rate.as_ops_per_s(flow.block) : rate.ops_per_s;
-  if (flow.ops_per_s > 0) test.params.set("rate", rate.bytes_per_s + rate.ops_per_s);
+  if (flow.ops_per_s > 0) test.params.set("rate", point.text("rate"));
 
   const bool loaded = point.flag("load") && !test.is_bandwidth();
   const uint64_t streams = test.name == "rtt" && !loaded ? 1 : point.number("streams");

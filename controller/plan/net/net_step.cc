@@ -62,6 +62,8 @@ pb::Measurement measure_pairs(Session& session, RoundRunner& runner) {
     pairs.merge(result.pairs);
   }
   if (is_mesh) measurement = mesh.finish(test.blank_phase(), pairs);
+  // A round counts only the hosts that timed something in it.
+  (*measurement.mutable_params())["clients"].set_number_value(static_cast<double>(hosts.size()));
   if (test.pattern == "bisect" && hosts.size() % 2 == 1) {
     measurement.add_notes(runner.name_of(hosts.back()) + " has no partner, and took no part");
   }

@@ -1,6 +1,8 @@
 // Charts of one measurement. Each gives nothing where the measurement lacks its data.
 
 const MOST_LINES = 8;
+// Plotly draws shapes slowly.
+const MOST_OUTLINES = 500;
 
 function timelineChart(m) {
   const { values = [], step_s: step, last_start_s: start = 0, wall_s: wall } = m.timeline ?? {};
@@ -54,9 +56,11 @@ function hostChart(m) {
   if (hosts.length < 2) return undefined;
   hosts.sort((a, b) => (m.unit === "ns" ? b.value - a.value : a.value - b.value));
   const y = valueAxis(hosts.map((host) => host.value), m.unit);
-  const named = new Set((m.findings ?? []).flatMap((finding) => finding.hosts ?? []));
+  const named = new Set((m.findings ?? [])
+    .filter(({ code }) => ["slow-host", "straggler", "stalled"].includes(code))
+    .flatMap((finding) => finding.hosts ?? []));
   return {
-    kind: "hosts", title: `By host, slowest first${named.size ? "; orange has a finding" : ""}`,
+    kind: "hosts", title: `By host, slowest first${named.size ? "; orange is blamed" : ""}`,
     shape: hosts.length > 60 ? "wide" : "",
     traces: [{
       type: "bar", y: hosts.map((host) => y.scale(host.value)), hoverinfo: "text",
@@ -83,7 +87,7 @@ function percentilePoints(m) {
 }
 
 function latencyChart(m) {
-  const points = m.latency_ns ? percentilePoints(m) : [];
+  const points = m.latency_ns && m.unit !== "FLOP/s" ? percentilePoints(m) : [];
   if (!points.some(([, value]) => value > 0)) return undefined;
   const latencies = points.map(([, value]) => value);
   return {
@@ -118,8 +122,14 @@ function matrixChart(m) {
   const top = z.scale(largest(m.pairs.map((pair) => pair.value)));
   const figures = names.length > MOST_LINES ? [] : m.pairs.filter((pair) => pair.value != null);
   const axis = (text) => ({ type: "category", title: { text }, showgrid: false });
+  const outlines = m.pairs.filter((pair) => pair.evidence?.slow).map((pair) => ({
+    type: "rect", line: { color: COLOURS[1], width: gap ? 3 : 1 },
+    x0: place.get(pair.to) - 0.46, x1: place.get(pair.to) + 0.46,
+    y0: place.get(pair.from) - 0.46, y1: place.get(pair.from) + 0.46,
+  }));
   return {
-    kind: "matrix", title: "Each sender and receiver", shape: names.length > 16 ? "wide tall" : "",
+    kind: "matrix", title: `Each sender and receiver${outlines.length ? "; orange is slow" : ""}`,
+    shape: names.length > 16 ? "wide tall" : "",
     traces: [{
       type: "heatmap", x: labels, y: labels, z: cells, zmin: 0, zmax: top, xgap: gap, ygap: gap,
       colorscale: HEAT, colorbar: colourBar(z), hoverongaps: false,
@@ -131,6 +141,7 @@ function matrixChart(m) {
     }],
     layout: {
       showlegend: false, xaxis: axis("to"), yaxis: { ...axis("from"), autorange: "reversed" },
+      shapes: outlines.slice(0, MOST_OUTLINES),
       annotations: figures.map((pair) => ({
         x: place.get(pair.to), y: place.get(pair.from), showarrow: false,
         text: String(Number(z.scale(pair.value).toPrecision(3))),

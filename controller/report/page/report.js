@@ -10,7 +10,8 @@ function evidenceOf(m) {
         ["counted", m.bytes, "B"], ["start skew", m.start_skew_ns, "ns"],
         ["clock error", m.clock_error_ns, "ns"]]
       .filter(([, value]) => value).map(([name, value, unit]) => [name, formatValue(value, unit)]),
-    ...Object.entries(m.evidence ?? {}).sort().map(([name, n]) => [name, formatCounter(name, n)]),
+    ...Object.entries(m.evidence ?? {}).sort().map(([name, n]) =>
+      [counterTitle(name), formatCounter(name, n)]),
   ];
   const settings = [...Object.entries(m.shown).sort(), ...Object.entries(m.method ?? {}).sort()];
   const table = (title, pairs) => element("div", "", element("h3", "", title),
@@ -56,6 +57,7 @@ function levelsOf(results, test) {
 function fillSections({ result, shown, varying }) {
   const results = (result.results ?? []).map((m, index) =>
     ({ test: "", unit: "", params: {}, ...m, shown: shown[index] }));
+  for (const m of results) if (m.unit === "B/s" && m.test.startsWith("net.")) m.unit = "bit/s";
   [...groupBy(results, (m) => m.test)].forEach(([test, all], index) => {
     all.forEach((m) => { m.label = describe(m, varying[index]) || test; });
     const levels = levelsOf(results, test);

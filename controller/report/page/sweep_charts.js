@@ -113,7 +113,7 @@ function gridCharts(all, [across, down], caption) {
     traces: [{ ...trace(), type: "heatmap", xgap: 1, ygap: 1, hoverongaps: false,
                colorbar: colourBar(z) }],
     layout: {
-      xaxis: { ...axis(across, columns, 8), showgrid: false },
+      xaxis: { ...axis(across, columns, 6), showgrid: false },
       yaxis: { ...axis(down, rows, 16), showgrid: false },
     },
   }];

@@ -11,9 +11,11 @@ function scaleFor(value, unit) {
     step = 1024;
     names = BYTE_UNITS.map((name) => name + unit.slice(1));
   }
+  // A rate that is shown in bits is still held in bytes.
+  const base = unit === "bit/s" ? 1 / 8 : 1;
   let power = 0;
-  while (Math.abs(value) >= step ** (power + 1) && power + 1 < names.length) power++;
-  return { divisor: step ** power, name: names[power] };
+  while (Math.abs(value) >= base * step ** (power + 1) && power + 1 < names.length) power++;
+  return { divisor: base * step ** power, name: names[power] };
 }
 
 function formatValue(value, unit) {
@@ -26,10 +28,14 @@ function formatValue(value, unit) {
 // A counter's name ends in its unit, where it has one.
 function formatCounter(name, value) {
   if (name.endsWith("bytes")) return formatValue(value, "B");
+  if (name.endsWith("bytes_per_s")) return formatValue(value, "B/s");
+  if (name.endsWith("_share")) return `${Number((100 * value).toPrecision(3))}%`;
   if (name.endsWith("_ns")) return formatValue(value, "ns");
-  if (name.endsWith("_s")) return formatValue(value * 1e9, "ns");
+  if (/(?<!_per)_s$/.test(name)) return formatValue(value * 1e9, "ns");
   return value.toLocaleString("en", { maximumFractionDigits: 3 });
 }
+
+const counterTitle = (name) => name.replace(/(?<!_per)_(bytes|ns|s|share)$/, "").replaceAll("_", " ");
 
 const largest = (values) => values.reduce((a, b) => Math.max(a, b ?? a), -Infinity);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b ?? a), Infinity);
