@@ -28,10 +28,11 @@ const pb::Measurement& best_measurement(const Measurements& group) {
   });
 }
 
-std::string headline_card(size_t section, const pb::Measurement& m, const std::string& caption) {
+std::string headline_card(size_t section, const pb::Measurement& m, std::string caption) {
+  if (headline_is_median_pair(m)) caption = "median pair" + (caption.empty() ? "" : ", " + caption);
   return fmt::format(
       R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
-      html_element("span", "", m.test() + (headline_is_median_pair(m) ? ", median pair" : "")),
+      html_element("span", "", m.test()),
       html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
       html_element("span", "faint", caption),
       html_element("span", "doubt", join(finding_codes(m), ", ")));

@@ -8,7 +8,9 @@ namespace lockstep {
 
 std::string message_json(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
+  // On a list of objects, protobuf would add an empty "values" to each.
+  options.always_print_primitive_fields =
+      message.GetDescriptor() != google::protobuf::ListValue::descriptor();
   options.preserve_proto_field_names = true;
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);

@@ -16,6 +16,7 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kLongestSheetStem = 26;
+constexpr size_t kColumnsOnAPage = 12;
 constexpr size_t kWidestColumn = 60;
 constexpr size_t kMostChartSeries = 24;
 constexpr uint32_t kChartRows = 18;
@@ -37,12 +38,19 @@ Workbook::Workbook()
       workbook_(workbook_new(path_of_descriptor(file_).c_str())),
       heading_(workbook_add_format(workbook_)),
       header_(workbook_add_format(workbook_)),
+      number_header_(workbook_add_format(workbook_)),
+      text_(workbook_add_format(workbook_)),
       whole_(workbook_add_format(workbook_)),
       fraction_(workbook_add_format(workbook_)) {
   format_set_bold(heading_);
   format_set_font_size(heading_, 13);
-  format_set_bold(header_);
-  format_set_bg_color(header_, 0xE9EDF2);
+  for (lxw_format* header : {header_, number_header_}) {
+    format_set_bold(header);
+    format_set_bg_color(header, 0xE9EDF2);
+  }
+  format_set_align(number_header_, LXW_ALIGN_RIGHT);
+  // Or text would touch the number to its left.
+  for (lxw_format* text : {header_, text_}) format_set_indent(text, 1);
   format_set_num_format(whole_, "#,##0");
   format_set_num_format(fraction_, "0.00#");
 }
@@ -65,7 +73,6 @@ void Workbook::start_worksheet(const std::string& name) {
   worksheet_ = workbook_add_worksheet(workbook_, name_.c_str());
   if (worksheet_ == nullptr) throw failure("cannot add the worksheet " + name_ + "; use --csv");
   worksheet_set_landscape(worksheet_);
-  worksheet_fit_to_pages(worksheet_, 1, 0);
   widths_.clear();
   row_ = 0;
 }
@@ -79,7 +86,14 @@ lxw_format* Workbook::number_format(double value) const {
 }
 
 void Workbook::add_table(const Sheet& sheet) {
-  const auto add_row = [&](const Sheet::Row& row, lxw_format* text_format) {
+  widths_.resize(std::max(widths_.size(), sheet.headers.size()));
+  worksheet_fit_to_pages(worksheet_, 1 + (widths_.size() / kColumnsOnAPage), 0);
+  const auto header_format = [&](size_t column) {
+    const bool of_numbers = !sheet.rows.empty() && column < sheet.rows[0].size() &&
+                            std::holds_alternative<double>(sheet.rows[0][column]);
+    return of_numbers ? number_header_ : header_;
+  };
+  const auto add_row = [&](const Sheet::Row& row, bool is_header) {
     widths_.resize(std::max(widths_.size(), row.size()));
     for (size_t column = 0; column < std::min<size_t>(row.size(), LXW_COL_MAX); ++column) {
       size_t width = 0;
@@ -87,7 +101,8 @@ void Workbook::add_table(const Sheet& sheet) {
         worksheet_write_number(worksheet_, row_, column, *number, number_format(*number));
         width = std::max(6.0, 1.4 * std::log10(std::abs(*number) + 1));
       } else if (const auto* text = std::get_if<std::string>(&row[column])) {
-        worksheet_write_string(worksheet_, row_, column, printable(*text).c_str(), text_format);
+        worksheet_write_string(worksheet_, row_, column, printable(*text).c_str(),
+                               is_header ? header_format(column) : text_);
         width = std::min(text->size(), kWidestColumn);
       }
       if (width <= widths_[column]) continue;
@@ -96,13 +111,13 @@ void Workbook::add_table(const Sheet& sheet) {
     }
     ++row_;
   };
-  add_row({sheet.headers.begin(), sheet.headers.end()}, header_);
+  add_row({sheet.headers.begin(), sheet.headers.end()}, true);
   for (const Sheet::Row& row : sheet.rows) {
     if (row_ == LXW_ROW_MAX - 1) {
       add_heading("A worksheet holds no more rows; the CSV outputs have them all");
       break;
     }
-    add_row(row, nullptr);
+    add_row(row, false);
   }
   ++row_;
 }
@@ -143,6 +158,7 @@ void Workbook::add_chart(const Pivot& pivot, uint32_t header_row) {
   chart_axis_set_min(chart->y_axis, 0);
   if (pivot.logarithmic) {
     chart_axis_set_log_base(chart->x_axis, 2);
+    chart_axis_set_num_format(chart->x_axis, "#,##0");
     chart_axis_set_min(chart->x_axis, std::get<double>(pivot.sheet.rows[0][0]));
   }
   if (columns == 2) chart_legend_set_position(chart, LXW_CHART_LEGEND_NONE);

@@ -40,6 +40,8 @@ class Workbook {
   lxw_worksheet* worksheet_ = nullptr;
   lxw_format* heading_;
   lxw_format* header_;
+  lxw_format* number_header_;
+  lxw_format* text_;
   lxw_format* whole_;
   lxw_format* fraction_;
   std::set<std::string> names_;

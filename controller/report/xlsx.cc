@@ -20,7 +20,9 @@ void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
                               m->has_value() ? Sheet::Cell(m->value()) : Sheet::Cell(), m->unit(),
                               join(finding_codes(*m), " ")});
       for (const pb::Finding& finding : m->findings()) {
-        doubts.rows.push_back({m->test(), finding.code() + ": " + finding.message()});
+        const std::string settings =
+            varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
+        doubts.rows.push_back({m->test(), finding.code() + settings + ": " + finding.message()});
       }
     }
   }
