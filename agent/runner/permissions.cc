@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string proc_path_of(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
+// A worker may have a table of descriptors of its own.
+std::string proc_path_of(int fd) { return fmt::format("/proc/thread-self/fd/{}", fd); }
 
 std::string resolved(const std::string& path) {
   std::error_code error;

@@ -1,5 +1,7 @@
 #include "agent/workloads/disk/disk_workload.h"
 
+#include <unistd.h>
+
 #include <cmath>
 
 #include "agent/probes/drop_caches.h"
@@ -29,6 +31,13 @@ void validate(const pb::DiskJob& job) {
                  "lower --block, --depth or --threads");
 }
 
+// While threads share a table of descriptors, every call counts a reference to its file, which is
+// 6% of a small cached read. What this thread opens from now on is for it alone.
+void take_own_descriptor_table() {
+  // Closes nothing. Containers often forbid unshare(), and an old kernel may refuse this too.
+  ::close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE);
+}
+
 class DiskWorkload final : public Workload {
  public:
   DiskWorkload(pb::DiskJob job, RunContext& context) : job_(std::move(job)) {
@@ -51,6 +60,10 @@ class DiskWorkload final : public Workload {
     if (!job_.cpus().empty()) bind_to_cpu(job_.cpus(index % job_.cpus_size()));
     if (!job_.numa_nodes().empty()) {
       bind_to_numa_node(job_.numa_nodes(index % job_.numa_nodes_size()));
+    }
+    // The others make their calls on other threads, or make few.
+    if (job_.engine() == "psync" || job_.engine() == "sync" || job_.engine() == "vector") {
+      take_own_descriptor_table();
     }
     const pb::DiskFile& file = job_.files(index);
     return std::make_unique<DiskTask>(file.only_read() ? reading_job_ : job_,
