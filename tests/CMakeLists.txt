@@ -28,13 +28,3 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/source_directory.cc CONTENT
   "namespace lockstep { const char* source_directory() { return \"@PROJECT_SOURCE_DIR@\"; } }\n")
 target_sources(unit_tests PRIVATE ${PROJECT_BINARY_DIR}/source_directory.cc)
 add_test(NAME unit_tests COMMAND unit_tests)
-
-# Each file in bench/ is a program of the same name.
-file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cc)
-foreach(source IN LISTS benchmarks)
-  cmake_path(GET source STEM name)
-  add_executable(${name} ${source})
-  target_include_directories(${name} PRIVATE ${include_root})
-  target_link_libraries(${name} PRIVATE ${products})
-  lockstep_precompile(${name})
-endforeach()

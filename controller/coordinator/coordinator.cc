@@ -16,6 +16,11 @@ constexpr Nanos kTimeToLeave = 8s;
 constexpr int kProbesBefore = 6;
 constexpr int kProbesAfter = 3;
 
+// A large fleet takes longer to gather, so a fixed interval would make its pings quadratic.
+Nanos ping_interval(size_t hosts, Nanos silence) {
+  return std::min<Nanos>(std::max<Nanos>(1s, hosts * 5ms), silence / 5);
+}
+
 bool is_probing(Stage stage) {
   return stage == Stage::kProbingBefore || stage == Stage::kProbingAfter;
 }
@@ -161,7 +166,7 @@ void Coordinator::check_on(size_t host) {
     fail(host, "the agent answers, but its runner process has been frozen for " +
                    format_duration(patience_.silence) +
                    "; check whether the host is out of memory");
-  } else if (now_ - member.pinged_at >= std::min<Nanos>(1s, patience_.silence / 5)) {
+  } else if (now_ - member.pinged_at >= ping_interval(members_.size(), patience_.silence)) {
     pb::Command command;
     command.mutable_ping();
     member.pinged_at = now_;
