@@ -76,7 +76,7 @@ def test_a_host_without_lapack_says_so() -> None:
 
 def test_every_os_case_gives_a_median_in_nanoseconds() -> None:
     run = lockstep("os", "--threads", 2, *BRIEFLY)
-    counts = {"timer": 2, "loop": 1, "call": 8, "syscall": 3, "spawn": 2, "switch": 2}
+    counts = {"timer": 2, "loop": 1, "call": 8, "syscall": 4, "spawn": 2, "switch": 2}
     assert [r["test"] for r in run.results] == [
         f"os.{t}" for t, n in counts.items() for _ in range(n)
     ]

@@ -28,7 +28,8 @@ void FlowTask::run() {
   }
   const ThreadCpu cpu = read_thread_cpu();
   const double seconds = to_seconds(monotonic_now() - start);
-  report().set_cpu_share(to_seconds(cpu.running - cpu_before_.running) / seconds);
+  report().set_cpu_share(to_seconds(std::max(0ns, cpu.running - cpu_before_.running - spun_)) /
+                         seconds);
   report().set_busy_share(report().cpu_share() +
                           (to_seconds(cpu.waiting - cpu_before_.waiting) / seconds));
 }

@@ -63,6 +63,8 @@ class FlowTask : public Task {
   FlowSetup setup_;
   // Null for an end that only serves or makes load.
   Meter* meter_ = nullptr;
+  // CPU time that was spent in place of sleeping, and so is no sign of a busy host.
+  Nanos spun_{0};
 
  private:
   Instant ends_at_;

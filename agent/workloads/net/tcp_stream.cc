@@ -2,6 +2,7 @@
 // in memory, and the receiver has the kernel discard what arrives.
 
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -66,15 +67,14 @@ class TcpReceiver final : public FlowTask {
  public:
   explicit TcpReceiver(FlowSetup setup) : FlowTask(std::move(setup)) {
     note_method("receive", job().copy() ? "recv" : "discard");
+    if (lingers_) note_method("wait", "spin briefly, then sleep");
   }
 
  private:
   void exchange() override {
-    const int flags = receive_flags() | (job().copy() ? 0 : MSG_TRUNC);
-    const std::span<std::byte> room = room_.bytes();
     uint64_t total = 0;
     for (Instant now = monotonic_now(); on_clock(now);) {
-      const ssize_t result = ::recv(socket(), room.data(), room.size(), flags);
+      const ssize_t result = lingers_ ? receive_lingering(now) : receive(receive_flags());
       if (result == 0) throw failure("the sender hung up");
       const size_t size = moved(result, "receive");
       now = monotonic_now();
@@ -85,6 +85,38 @@ class TcpReceiver final : public FlowTask {
     }
   }
 
+  ssize_t receive(int flags) {
+    const std::span<std::byte> room = room_.bytes();
+    return ::recv(socket(), room.data(), room.size(), flags | (job().copy() ? 0 : MSG_TRUNC));
+  }
+
+  // A receiver that copies nothing would sleep after every segment, and waking it costs a fast
+  // stream a third of its rate. So it looks again for a moment, and seldom where that is in vain.
+  ssize_t receive_lingering(Instant began) {
+    constexpr Nanos kLongestSpin = 50us;
+    constexpr unsigned kMostSleeps = 256;
+    if (sleeps_left_ > 0) {
+      --sleeps_left_;
+      return receive(0);
+    }
+    for (Instant now = began; now - began < kLongestSpin;) {
+      const ssize_t result = receive(MSG_DONTWAIT);
+      if (result >= 0 || errno != EAGAIN) {
+        if (now > began) next_sleeps_ = 1;
+        return result;
+      }
+      ::sched_yield();
+      const Instant before = std::exchange(now, monotonic_now());
+      // A longer turn means that the yield gave the CPU away.
+      if (now - before < kLongestSpin) spun_ += now - before;
+    }
+    sleeps_left_ = std::exchange(next_sleeps_, std::min(2 * next_sleeps_, kMostSleeps));
+    return receive(0);
+  }
+
+  const bool lingers_ = !job().copy() && !job().poll() && !paced();
+  unsigned sleeps_left_ = 0;
+  unsigned next_sleeps_ = 1;
   Buffer room_{job().copy() ? std::max<size_t>(block(), 128 * kKiB) : kMiB};
 };
 

@@ -93,6 +93,9 @@ std::unique_ptr<Task> make_syscall_task(const KernelSetup& setup) {
   if (variant == "getuid") {
     return repeat_operation(setup, [user = ::getuid()] { return ::getuid() == user; });
   }
+  if (variant == "getppid") {
+    return repeat_operation(setup, [parent = ::getppid()] { return ::getppid() == parent; });
+  }
   if (variant == "lseek") {
     Descriptor file(checked(::memfd_create("lockstep", MFD_CLOEXEC), "make a file in memory"));
     return repeat_operation(

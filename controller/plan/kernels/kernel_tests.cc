@@ -27,7 +27,7 @@ const std::vector<KernelTest>& kernel_tests() {
        kOverhead,
        "ns",
        {"0-args", "1-args", "2-args", "3-args", "4-args", "5-args", "6-args", "7-args"}},
-      {"os", "syscall", kOverhead, "ns", {"getuid", "lseek", "read"}},
+      {"os", "syscall", kOverhead, "ns", {"getuid", "getppid", "lseek", "read"}},
       {"os", "spawn", kOverhead, "ns", {"process", "thread"}},
       {"os", "switch", kOverhead, "ns", {"process", "thread"}},
   };

@@ -108,9 +108,9 @@ def agreeing_with_perf(bench: Bench, *arguments: str | int) -> list[Peer]:
 @case("os.syscall", needs=["perf", "taskset"])
 def syscall(bench: Bench) -> Iterator[Comparison]:
     yield Comparison(
-        "getuid, beside perf's getppid",
+        "getppid",
         "ns",
-        partial(bench.value, "os", "--tests", "syscall", "--case", "getuid", "--cpus", ONE_CPU),
+        partial(bench.value, "os", "--tests", "syscall", "--case", "getppid", "--cpus", ONE_CPU),
         agreeing_with_perf(bench, "syscall", "basic", "-l", 3_000_000),
     )
 
