@@ -1,5 +1,5 @@
 find_package(spdlog REQUIRED)
-find_package(Boost 1.81 REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
 pkg_check_modules(AGENT_LIBRARIES REQUIRED IMPORTED_TARGET liburing hwloc libhwy libnfs)
 
 lockstep_library(lockstep_agent)

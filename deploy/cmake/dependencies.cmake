@@ -14,6 +14,8 @@ find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 pkg_check_modules(RPC REQUIRED grpc++ protobuf)
 set(rpc_names grpc++_reflection ${RPC_STATIC_LIBRARIES})
 list(REMOVE_DUPLICATES rpc_names)
+# Only a static OpenSSL would need this.
+list(REMOVE_ITEM rpc_names zstd)
 set(rpc_archives "")
 set(rpc_shared "")
 foreach(name IN LISTS rpc_names)

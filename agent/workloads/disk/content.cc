@@ -40,7 +40,8 @@ Origin origin_of(const Key& key) {
   return {.version = version, .page = second ^ mix_bits(version)};
 }
 
-#ifdef __x86_64__
+// A clone is chosen as the program loads, before ThreadSanitizer is ready.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void xor_noise(std::byte* out, size_t from, size_t to, uint64_t even, uint64_t odd) {

@@ -101,9 +101,10 @@ void read_targets(PlannedTest& test, const PlanNode& entry, const PlanNode& root
 PlannedTest read_test(const PlanNode& entry, const PlanNode& root, const Settings& flags) {
   const Family& family = family_of_entry(entry);
   PlannedTest test{entry.line, &family, Settings(family.options)};
-  std::vector<std::string> known = {"family"};
-  if (family.most_targets > 0) known.emplace_back("target");
+  std::vector<std::string> known;
   add_option_names(known, family.options);
+  known.emplace_back("family");
+  if (family.most_targets > 0) known.emplace_back("target");
   for (const PlanNode& node : entry.children) {
     if (test.settings.defines(node.key)) {
       set_from_node(test.settings, node);

@@ -201,6 +201,7 @@ def capped_disk(bench: Bench) -> Iterator[Accuracy]:
             "fio, `end_fsync`": partial(with_fio, "write", "--end_fsync=1"),
             "fio, `direct`": partial(with_fio, "write", "--direct=1"),
         },
+        most_rounds=3,
     )
     yield Accuracy(
         "capped disk, 4 readers",
