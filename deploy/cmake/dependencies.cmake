@@ -11,7 +11,7 @@ find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 # gRPC, protobuf and Abseil are some sixty shared libraries. Linked statically, a runner starts in
 # a few milliseconds and a thousand agents fit on one machine. The rest stay shared, so that
 # OpenSSL gets the system's security updates.
-pkg_check_modules(RPC REQUIRED grpc++ protobuf)
+pkg_check_modules(RPC REQUIRED grpc++ protobuf re2)
 set(rpc_names grpc++_reflection ${RPC_STATIC_LIBRARIES})
 list(REMOVE_DUPLICATES rpc_names)
 # Only a static OpenSSL would need this.
