@@ -131,7 +131,7 @@ def on_host(number: int) -> list[str]:
 @contextmanager
 def ganesha_behind_the_link() -> Iterator[str]:
     """Gives its URL. The export is in memory, so that a busy disk cannot be the limit."""
-    rig = ("env", "NFS_THIS_NETWORK=1", "TMPDIR=/dev/shm", ROOT / "tests/lab/with-nfs-server")
+    rig = ("env", "NFS_THIS_NETWORK=1", "NFS_IN_MEMORY=1", ROOT / "tests/lab/with-nfs-server")
     serve = ("sh", "-c", 'echo "$NFS_EXPORT_DIR"; exec cat')
     with start(*on_host(1), *rig, *serve, stdin=subprocess.PIPE, stderr=None) as server:
         assert server.stdout
