@@ -60,16 +60,21 @@ std::vector<pb::Counter> MountStats::as_counters(const std::string& scope) const
     add(prefix + "_rtt_total_ns", totals.round_trip_ms * 1'000'000);
   };
   RpcTotals all;
+  std::map<std::string, RpcTotals> transfers;
   uint64_t resent = 0;
   for (const auto& [name, totals] : procedures) {
     all.calls += totals.calls;
     all.timeouts += totals.timeouts;
     all.round_trip_ms += totals.round_trip_ms;
     resent += totals.transmissions - std::min(totals.calls, totals.transmissions);
-    if (name == "READ" || name == "WRITE" || name == "COMMIT") {
-      add_calls("rpc_" + lower_case(name), totals);
+    // Newer clients read from an NFS 4.2 server with READ_PLUS.
+    const std::string kind = name == "READ_PLUS" ? "read" : lower_case(name);
+    if (kind == "read" || kind == "write" || kind == "commit") {
+      transfers[kind].calls += totals.calls;
+      transfers[kind].round_trip_ms += totals.round_trip_ms;
     }
   }
+  for (const auto& [kind, totals] : transfers) add_calls("rpc_" + kind, totals);
   add_calls("rpc", all);
   add("rpc_retransmits", resent);
   add("rpc_timeouts", all.timeouts);

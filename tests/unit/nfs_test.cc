@@ -77,7 +77,8 @@ TEST(MountStats, OnlyAnEvictedReadComesFromTheServer) {
 TEST(MountStats, ResentCallsBecomeAFindingAndLeaseRenewalsAreNoHeadway) {
   const std::string text =
       "device s:/e mounted on /a\\040b with fstype nfs4 statvers=1.1\n"
-      "\t READ: 10 13 1 0 0 0 50 60 0\n\t SEQUENCE: 7 7 0 0 0 0 0 0 0\n"
+      "\t READ: 4 7 1 0 0 0 44 60 0\n\t READ_PLUS: 6 6 0 0 0 0 6 9 0\n"
+      "\t SEQUENCE: 7 7 0 0 0 0 0 0 0\n"
       "device s:/f mounted on /c with fstype nfs statvers=1.1\n\t READ: 1 1 0 0 0 0 0 0 0\n";
   EXPECT_FALSE(parse_mountstats(text, "/a"));
   const MountStats stats = parse_mountstats(text, "/a b").value_or(MountStats{});
