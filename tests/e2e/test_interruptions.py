@@ -74,3 +74,18 @@ def test_an_interrupt_keeps_the_finished_phases(
     assert saved["results"][0]["value"] > 0 and b"write" in stdout
     assert contents(target) == []
     wait_until(lambda: not any(map(is_running, family)), "the agents to end")
+
+
+def test_an_interrupted_climb_is_judged_on_the_steps_that_it_finished(
+    target: Path, tmp_path: Path
+) -> None:
+    file = tmp_path / "result.json"
+    job = ["--local", 8, "--saturate", "--tests", "write", "--size", "1m", "--duration", "1s"]
+    with start(LOCKSTEP, "disk", target, *job, "--json", file) as run:
+        wait_until(lambda: file.exists() and json.loads(file.read_text())["results"][1:], "2 steps")
+        run.terminate()
+        stdout, _ = run.communicate(timeout=30)
+    assert run.returncode == 130
+    marks = [mark for step in json.loads(file.read_text())["results"] for mark in step["marks"]]
+    assert sorted(marks) == ["knee", "peak"]
+    assert b"cut short" in stdout

@@ -20,9 +20,32 @@ constexpr int kFlatStepsToStop = 2;
 class Saturation {
  public:
   Saturation(Session& session, Settings start, StepAt step_at)
-      : session_(session), at_(std::move(start)), step_at_(std::move(step_at)) {
-    run_at(at_);
+      : session_(session), at_(std::move(start)), step_at_(std::move(step_at)) {}
+
+  void climb(size_t most_clients, bool queues) {
+    try {
+      run_at(at_);
+      raise("clients", most_clients);
+      if (queues) raise("depth", kMaxDepth);
+      raise("threads", kMaxThreads);
+    } catch (...) {
+      // A climb can take an hour, and the load that ends it may be the one that breaks the server.
+      if (!series_.empty()) session_.note("--saturate was cut short, so the peak may be higher");
+      conclude();
+      throw;
+    }
+    conclude();
   }
+
+ private:
+  // One test's figures, as parallel lists.
+  struct Series {
+    std::vector<LoadPoint> points;
+    std::vector<size_t> places;
+    std::vector<std::string> loads;
+    // The figure when it last grew.
+    double level = 0;
+  };
 
   // Doubles the option, and leaves it at the last value that helped.
   void raise(const std::string& option, uint64_t most) {
@@ -56,16 +79,6 @@ class Saturation {
           format_ns(enough.latency_ns().p99()), limit));
     }
   }
-
- private:
-  // One test's figures, as parallel lists.
-  struct Series {
-    std::vector<LoadPoint> points;
-    std::vector<size_t> places;
-    std::vector<std::string> loads;
-    // The figure when it last grew.
-    double level = 0;
-  };
 
   const pb::Measurement& published(size_t place) const {
     return session_.result().results(static_cast<int>(place));
@@ -152,11 +165,7 @@ Step saturating_step(const Settings& point, size_t hosts, bool queues, const Ste
   // A host that is set up wrongly is named before any load, not when the climb reaches it.
   step.preflight = step_at(point).preflight;
   step.run = [=](Session& session) {
-    Saturation saturation(session, start, step_at);
-    saturation.raise("clients", most_clients);
-    if (queues) saturation.raise("depth", kMaxDepth);
-    saturation.raise("threads", kMaxThreads);
-    saturation.conclude();
+    Saturation(session, start, step_at).climb(most_clients, queues);
   };
   return step;
 }
