@@ -24,8 +24,8 @@ std::string render_dry_run(const Plan& plan, size_t hosts) {
   for (const Step& step : plan) {
     const pb::Measurement shown = blank_measurement({.params = step.params});
     const std::string settings = describe_params(shown, fixed_params({&shown}));
-    for (const std::string& test : step.tests) {
-      table.add({test, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
+    for (const PlannedTest& test : step.tests) {
+      table.add({test.name, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
     }
     phases += step.tests.size() * step.repeats;
     most_space = std::max(most_space, step.space_bytes);

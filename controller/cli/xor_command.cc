@@ -63,7 +63,7 @@ ExitStatus run_xor(const Settings& settings) {
   const std::string path = std::filesystem::absolute(name);
   FleetSpec fleet = read_fleet_spec(settings, 1);
   fleet.allowed.push_back(path);
-  const Step step{.tests = {"xor.read"},
+  const Step step{.tests = {{"xor.read"}},
                   .run = [&](Session& session) { run_xor_step(session, path); }};
   return run_plan({step}, fleet, settings,
                   [](pb::Result& result, ExitStatus&) { return conclude_xor(result); });

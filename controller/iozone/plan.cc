@@ -133,7 +133,7 @@ Plan plan_of(const Request& request, Milestones milestones) {
     step.space_bytes =
         static_cast<double>(cell.file_kib * kKiB) * static_cast<double>(cell.workers);
     for (const Pass* pass : selected_passes(request)) {
-      if (!is_skipped(request, *pass)) step.tests.push_back(test_name(*pass));
+      if (!is_skipped(request, *pass)) step.tests.push_back({test_name(*pass)});
     }
     step.run = [run, cell, last = cell == cells.back()](Session& session) {
       run->run(session, cell, last);

@@ -10,11 +10,20 @@ namespace lockstep {
 
 class Session;
 
+// What is known of a figure before it is measured.
+struct PlannedTest {
+  // FAMILY.NAME.
+  std::string name;
+  std::string unit = "B/s";
+  // Whether its result also gives operations a second.
+  bool counts_operations = true;
+};
+
 // Phases that belong together, such as the write and the read of one set of files. A step may
 // choose its next phase by what the last one measured.
 struct Step {
-  // What it measures, in order: "disk.write".
-  std::vector<std::string> tests;
+  // What it measures, in order.
+  std::vector<PlannedTest> tests;
   Params params;
   // The most that its files take at one time, all hosts together.
   double space_bytes = 0;

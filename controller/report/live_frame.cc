@@ -8,7 +8,7 @@
 
 #include "common/statistics.h"
 #include "common/text.h"
-#include "common/units.h"
+#include "controller/report/params.h"
 
 namespace lockstep {
 namespace {
@@ -31,6 +31,10 @@ std::string activity_heading(const Activity& activity) {
       activity.steps > 1 ? fmt::format("[{}/{}] ", activity.step + 1, activity.steps) : "";
   text += activity.label;
   return activity.stage.empty() ? text : text + "  " + activity.stage;
+}
+
+std::string rate_text(const Activity& activity, double rate) {
+  return format_figure(activity.test, activity.unit, rate);
 }
 
 std::string time_left_text(const Activity& activity) {
@@ -87,17 +91,16 @@ std::string slow_hosts_text(const Activity& activity) {
         (!parts.empty() && host.rate >= kSlowHostShare * typical)) {
       break;
     }
-    parts.push_back(host.name + " " + format_value(host.rate, activity.unit));
+    parts.push_back(host.name + " " + rate_text(activity, host.rate));
   }
-  return fmt::format("slowest: {}; median {}", join(parts, ", "),
-                     format_value(typical, activity.unit));
+  return fmt::format("slowest: {}; median {}", join(parts, ", "), rate_text(activity, typical));
 }
 
 }  // namespace
 
 std::string plain_line(const Activity& activity) {
   std::string line = activity_heading(activity);
-  if (activity.rate) line += "  " + format_value(*activity.rate, activity.unit);
+  if (activity.rate) line += "  " + rate_text(activity, *activity.rate);
   line += time_left_text(activity);
   const std::string stalled = stalled_hosts_text(activity);
   return printable(stalled.empty() ? line : line + "  " + stalled);
@@ -115,7 +118,7 @@ std::vector<std::string> frame_lines(const LiveFrame& frame, size_t columns, boo
           activity_heading(activity) + time_left_text(activity),
       "1");
   if (activity.rate) {
-    add(fmt::format("{:<{}}{}", format_value(*activity.rate, activity.unit), kRateColumns,
+    add(fmt::format("{:<{}}{}", rate_text(activity, *activity.rate), kRateColumns,
                     sparkline(frame.rates, columns - std::min(columns, kRateColumns))),
         "36");
   }

@@ -55,8 +55,8 @@ void LiveView::follow_progress(const Activity& activity) {
     phases_begun_in_step_ = 0;
     running_test_.clear();
   }
-  const std::vector<std::string>& tests = plan_[step_].tests;
-  const auto test = std::ranges::find(tests, activity.label);
+  const std::vector<PlannedTest>& tests = plan_[step_].tests;
+  const auto test = std::ranges::find(tests, activity.label, &PlannedTest::name);
   const bool running = test != tests.end() && activity.stage == "running";
   if (running && running_test_ != activity.label) {
     phases_begun_in_step_ =

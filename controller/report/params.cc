@@ -76,9 +76,13 @@ std::string format_param(const pb::Measurement& measurement, const std::string& 
   return found == measurement.params().end() ? "" : format_param(name, found->second);
 }
 
+std::string format_figure(const std::string& test, const std::string& unit, double value) {
+  const bool in_bits = unit == "B/s" && (test == "net" || test.starts_with("net."));
+  return in_bits ? format_bit_rate(value) : format_value(value, unit);
+}
+
 std::string format_figure(const pb::Measurement& measurement, double value) {
-  const bool in_bits = measurement.unit() == "B/s" && measurement.test().starts_with("net.");
-  return in_bits ? format_bit_rate(value) : format_value(value, measurement.unit());
+  return format_figure(measurement.test(), measurement.unit(), value);
 }
 
 std::vector<std::string> varying_params(const Measurements& measurements) {

@@ -30,7 +30,8 @@ inline bool lower_is_better(const pb::Measurement& measurement) {
   return measurement.unit() == "ns";
 }
 
-// A value in the measurement's unit, as its readers expect: a network's rate is in bits.
+// A value of a test or family, as its readers expect: a network's rate is in bits.
+std::string format_figure(const std::string& test, const std::string& unit, double value);
 std::string format_figure(const pb::Measurement& measurement, double value);
 
 }  // namespace lockstep

@@ -14,6 +14,7 @@ void ActivityTracker::begin(const std::string& label, const Phase* phase) {
   fixed_.label = label;
   samples_.clear();
   if (phase == nullptr) return;
+  fixed_.test = phase->test;
   fixed_.unit = phase->unit.ends_with("/s") ? phase->unit : "op/s";
   duration_ = phase->duration;
   stonewall_ = phase->stonewall;

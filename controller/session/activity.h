@@ -26,6 +26,8 @@ struct Activity {
   std::string label;
   // In a phase: "preparing", "running", "flushing" or "settling".
   std::string stage;
+  // The test that the phase belongs to.
+  std::string test;
   // Of the rates: "B/s", "op/s" or "FLOP/s".
   std::string unit;
   // Of the last moments, while workers run.

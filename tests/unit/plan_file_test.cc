@@ -31,7 +31,9 @@ pb::Result result_to_judge() {
 std::string verdict_on(const std::string& test, const std::string& condition,
                        const pb::Result& result = result_to_judge()) {
   const PlanNode entry = parse_plan_document("test = '" + test + "'\n" + condition);
-  const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {test}}}).at(0), result);
+  const auto measured = std::ranges::find(result.results(), test, &pb::Measurement::test);
+  const PlannedTest planned{test, measured == result.results().end() ? "B/s" : measured->unit()};
+  const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {planned}}}).at(0), result);
   return (verdict.passed() ? "pass: " : "fail: ") + verdict.detail();
 }
 
@@ -72,12 +74,29 @@ TEST(Checks, AMisspeltParameterIsRefused) {
               testing::AllOf(HasSubstr("line 3"), HasSubstr("block")));
 }
 
+TEST(Checks, ALimitMustSuitEveryTestThatItCovers) {
+  const Plan plan = {Step{.tests = {{"mem.read"}, {"mem.latency", "ns", false}}},
+                     Step{.tests = {{"mem.caches", "B", false}}}};
+  const auto read = [&](const std::string& text) {
+    return read_checks(parse_plan_document(text), plan).at(0);
+  };
+  const auto refusal = [&](const std::string& text) { return error_from([&] { read(text); }); };
+  EXPECT_THAT(refusal("test = 'mem.read'\nat-most = '5ms'"),
+              testing::AllOf(HasSubstr("line 2"), HasSubstr("mem.read is measured in B/s")));
+  EXPECT_THAT(refusal("test = 'mem'\nat-least = '1g'"), HasSubstr("mem.latency is measured in ns"));
+  EXPECT_THAT(refusal("test = 'mem.latency'\nat-least = '1iops'"), HasSubstr("80us"));
+  EXPECT_THAT(refusal("test = 'mem.caches'\nat-least = '1m/s'"), HasSubstr("32MiB"));
+  EXPECT_EQ(read("test = 'mem'\nat-least = '1g'\nwhere.block = '4k'").unit, "B/s");
+  EXPECT_EQ(read("test = 'mem.read'\nat-least = '1iops'").unit, "op/s");
+  EXPECT_EQ(read("test = 'mem.caches'\nat-least = '1MiB'").unit, "B");
+}
+
 TEST(Checks, NothingPassesForWantOfATrueFigure) {
   EXPECT_EQ(verdict_on("disk.write", "at-least = '1k'"), "fail: 953.7 MiB/s, but unflushed");
   EXPECT_EQ(verdict_on("disk.copy", "no-findings = true"), "fail: no figure");
   EXPECT_EQ(verdict_on("mem.read", "no-findings = true"), "fail: no such figure was measured");
   EXPECT_EQ(verdict_on("cpu.flops", "p99-at-most = '1s'"), "fail: it has no latencies");
-  EXPECT_THAT(verdict_on("net.rtt", "at-least = '1k'"), HasSubstr("fail: its figure is in ns"));
+  EXPECT_THAT(verdict_on("net.rtt", "at-least = '1iops'"), HasSubstr("fail: its figure is in ns"));
   pb::Result interrupted = result_to_judge();
   interrupted.set_status("interrupted");
   EXPECT_EQ(verdict_on("net.rtt", "at-most = '1s'", interrupted),
@@ -119,6 +138,12 @@ TEST(LiveFrame, NamesTheSlowestHostOrThoseStalled) {
                                    R"(slowest: b\x1b[2J 10 B/s; median 100 B/s)"));
   activity.hosts[2].stalled = 7s;
   EXPECT_EQ(frame_lines({activity}, 50, false).back(), "c stalled in I/O for 7 s");
+}
+
+TEST(LiveFrame, ANetworkRateIsInBitsAsInTheSummary) {
+  const Activity activity{
+      .label = "warm-up", .test = "net.bandwidth", .unit = "B/s", .rate = 125e6};
+  EXPECT_EQ(plain_line(activity), "warm-up  1 Gbit/s");
 }
 
 RC_GTEST_PROP(LiveFrame, FitsAnyWidth, (uint8_t columns)) {

@@ -101,7 +101,8 @@ Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shar
       .run = [own,
               shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
   for (const std::string& name : setup.settings.values("tests")) {
-    step.tests.push_back("disk." + name);
+    const bool is_rate = name != "cachesize";
+    step.tests.push_back({"disk." + name, is_rate ? "B/s" : "B", is_rate});
   }
   if (setup.auto_size()) {
     step.params.set("size", std::string("auto"));

@@ -25,6 +25,10 @@ struct Check {
   std::string unit;
   // For kLatencyAtMost: "p99".
   std::string statistic;
+
+  bool covers(const std::string& name) const {
+    return test.empty() || name == test || name.starts_with(test + ".");
+  }
 };
 
 // One [[check]] entry gives a Check for each of its conditions. Throws a mistake_at.

@@ -44,8 +44,7 @@ bool param_reads_as(const pb::Measurement& m, const std::string& key, const std:
 }
 
 bool check_selects(const Check& check, const pb::Measurement& m) {
-  return (check.test.empty() || m.test() == check.test || m.test().starts_with(check.test + ".")) &&
-         std::ranges::all_of(check.where, [&](const auto& param) {
+  return check.covers(m.test()) && std::ranges::all_of(check.where, [&](const auto& param) {
            return param_reads_as(m, param.first, param.second);
          });
 }
@@ -112,9 +111,7 @@ Standing standing_of(const Check& check, const pb::Measurement& m) {
 std::string check_in_words(const Check& check) {
   std::string subject = check.test.empty() ? "every test" : check.test;
   for (const auto& [name, value] : check.where) subject += fmt::format(", {} {}", name, value);
-  const bool in_bits = check.unit == "B/s" && check.test.starts_with("net");
-  const std::string limit =
-      in_bits ? format_bit_rate(check.limit) : format_value(check.limit, check.unit);
+  const std::string limit = format_figure(check.test, check.unit, check.limit);
   switch (check.kind) {
     case Check::Kind::kAtLeast:
       return fmt::format("{}: at least {}", subject, limit);

@@ -71,6 +71,35 @@ void read_condition(Check& check, const std::string& key, const std::string& tex
   }
 }
 
+// A limit in another unit than its figure could only fail, and would do so after the whole run.
+void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan) {
+  static const std::map<std::string, std::string> kExamples = {{"B/s", "500MiB/s"},
+                                                               {"op/s", "5000iops"},
+                                                               {"FLOP/s", "20gflops"},
+                                                               {"ns", "80us"},
+                                                               {"B", "32MiB"}};
+  if (check.kind != Check::Kind::kAtLeast && check.kind != Check::Kind::kAtMost) return;
+  std::vector<PlannedTest> tests;
+  for (const Step& step : plan) {
+    std::ranges::copy_if(step.tests, std::back_inserter(tests),
+                         [&](const PlannedTest& test) { return check.covers(test.name); });
+  }
+  const auto is_size = [](const PlannedTest& test) { return test.unit == "B"; };
+  if (check.unit == "B/s" && text.find_first_of("/st") == std::string::npos &&
+      std::ranges::all_of(tests, is_size)) {
+    check.unit = "B";
+  }
+  const auto fits = [&](const PlannedTest& test) {
+    return test.unit == check.unit || (check.unit == "op/s" && test.counts_operations);
+  };
+  const auto misfit = std::ranges::find_if_not(tests, fits);
+  // `where` may leave the misfits out, and that is known only once they have run.
+  if (misfit == tests.end() || (!check.where.empty() && std::ranges::any_of(tests, fits))) return;
+  throw bad_input(fmt::format(
+      R"({} is measured in {}, so '{}' is no limit for it; write one like "{}", or name another test)",
+      misfit->name, misfit->unit, text.substr(0, 60), kExamples.at(misfit->unit)));
+}
+
 std::string check_scalar(const PlanNode& node) {
   if (node.kind != PlanNode::Kind::kScalar) {
     throw mistake_at(node.line, fmt::format("'{}' takes one value", node.key));
@@ -81,7 +110,9 @@ std::string check_scalar(const PlanNode& node) {
 std::string read_checked_test(const PlanNode& node, const Plan& plan) {
   std::set<std::string> known;
   for (const Step& step : plan) {
-    for (const std::string& test : step.tests) known.insert({test, test.substr(0, test.find('.'))});
+    for (const PlannedTest& test : step.tests) {
+      known.insert({test.name, test.name.substr(0, test.name.find('.'))});
+    }
   }
   std::string name = check_scalar(node);
   if (!known.contains(name)) {
@@ -130,7 +161,11 @@ std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
     }
     if (node.key == "test" || node.key == "where") continue;
     const std::string text = check_scalar(node);
-    at_line(node.line, [&] { read_condition(checks.emplace_back(selection), node.key, text); });
+    Check& check = checks.emplace_back(selection);
+    at_line(node.line, [&] {
+      read_condition(check, node.key, text);
+      fit_limit_to_tests(check, text, plan);
+    });
   }
   if (checks.empty()) {
     throw mistake_at(entry.line,

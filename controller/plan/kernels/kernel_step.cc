@@ -135,7 +135,7 @@ Plan make_kernel_steps(const std::vector<KernelChoice>& choices) {
   Plan plan;
   for (const KernelChoice& choice : choices) {
     Step& step = plan.emplace_back();
-    step.tests = {choice.test.full_name()};
+    step.tests = {{choice.test.full_name(), choice.test.unit, choice.test.is_rate()}};
     step.params = chosen_params(choice);
     step.preflight = [choice, cache](Session& session) {
       const std::vector<KernelHost> hosts = able_hosts(session, choice, *cache);

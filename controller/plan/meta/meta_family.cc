@@ -106,7 +106,7 @@ Step meta_step(const MetaSetup& setup) {
             .preflight = [own](Session& session) { check_meta_step(session, *own); },
             .run = [own](Session& session) { run_meta_step(session, *own); }};
   for (const std::string& name : setup.settings.values("tests")) {
-    step.tests.push_back("meta." + name);
+    step.tests.push_back({"meta." + name, "op/s"});
   }
   for (const DiskClient& client : setup.clients) {
     step.space_bytes += content_per_worker(setup.settings) * static_cast<double>(client.threads);

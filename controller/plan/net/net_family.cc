@@ -221,9 +221,9 @@ Plan make_net_plan(const Settings& settings, const std::vector<HostSpec>& hosts)
       }
       if (!planned.insert(key).second) continue;
       plan.push_back(
-          {.tests = {"net." + name}, .params = test.params, .run = [test, point](Session& session) {
-             run_net_step(session, test, point);
-           }});
+          {.tests = {{"net." + name, test.unit()}},
+           .params = test.params,
+           .run = [test, point](Session& session) { run_net_step(session, test, point); }});
     }
   }
   return plan;

@@ -90,8 +90,9 @@ Plan plan_of_part(const SurveyPart& part, const Settings& survey,
     if (part.family == "net" && survey.given(name)) settings.set(name, survey.text(name));
   }
   Plan plan = family->make_plan(settings, hosts);
-  std::erase_if(plan,
-                [&](const Step& step) { return !part.only.empty() && step.tests[0] != part.only; });
+  std::erase_if(plan, [&](const Step& step) {
+    return !part.only.empty() && step.tests[0].name != part.only;
+  });
   return plan;
 }
 
