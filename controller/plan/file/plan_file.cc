@@ -15,7 +15,7 @@ namespace lockstep {
 namespace {
 
 // A [[test]] entry, with the top level's defaults filled in.
-struct PlannedTest {
+struct TestEntry {
   size_t line;
   const Family* family;
   Settings settings;
@@ -77,7 +77,7 @@ const Family& family_of_entry(const PlanNode& entry) {
   return *found;
 }
 
-void read_targets(PlannedTest& test, const PlanNode& entry, const PlanNode& root,
+void read_targets(TestEntry& test, const PlanNode& entry, const PlanNode& root,
                   const Settings& flags) {
   const Family& family = *test.family;
   if (family.most_targets == 0) return;
@@ -98,9 +98,9 @@ void read_targets(PlannedTest& test, const PlanNode& entry, const PlanNode& root
   }
 }
 
-PlannedTest read_test(const PlanNode& entry, const PlanNode& root, const Settings& flags) {
+TestEntry read_test(const PlanNode& entry, const PlanNode& root, const Settings& flags) {
   const Family& family = family_of_entry(entry);
-  PlannedTest test{entry.line, &family, Settings(family.options)};
+  TestEntry test{entry.line, &family, Settings(family.options)};
   std::vector<std::string> known;
   add_option_names(known, family.options);
   known.emplace_back("family");
@@ -139,7 +139,7 @@ bool overridden_by_flags(const std::string& key, const Settings& flags) {
 }
 
 Settings read_run_settings(const PlanNode& root, const Settings& flags,
-                           const std::vector<PlannedTest>& tests) {
+                           const std::vector<TestEntry>& tests) {
   Settings settings = flags;
   for (const PlanNode& node : root.children) {
     if (flags.defines(node.key)) {
@@ -148,7 +148,7 @@ Settings read_run_settings(const PlanNode& root, const Settings& flags,
       continue;
     }
     const bool used = node.key == "test" || node.key == "check" ||
-                      std::ranges::any_of(tests, [&](const PlannedTest& test) {
+                      std::ranges::any_of(tests, [&](const TestEntry& test) {
                         return node.key == "target" ? test.family->most_targets > 0
                                                     : test.settings.defines(node.key);
                       });
@@ -160,10 +160,10 @@ Settings read_run_settings(const PlanNode& root, const Settings& flags,
   return settings;
 }
 
-Plan plan_all_tests(const std::vector<PlannedTest>& tests, FleetSpec& fleet) {
+Plan plan_all_tests(const std::vector<TestEntry>& tests, FleetSpec& fleet) {
   Plan plan;
   uint64_t phases = 0;
-  for (const PlannedTest& test : tests) {
+  for (const TestEntry& test : tests) {
     for (Step& step :
          at_line(test.line, [&] { return plan_family(*test.family, test.settings, fleet); })) {
       phases += step.tests.size() * step.repeats;
@@ -182,7 +182,7 @@ Plan plan_all_tests(const std::vector<PlannedTest>& tests, FleetSpec& fleet) {
 PlanFile read_plan_document(const PlanNode& root, const Settings& flags,
                             const Options& run_options) {
   check_top_level_keys(root, run_options);
-  std::vector<PlannedTest> tests;
+  std::vector<TestEntry> tests;
   size_t local_agents = 1;
   for (const PlanNode* entry : plan_entries(root, "test")) {
     tests.push_back(read_test(*entry, root, flags));
