@@ -17,7 +17,7 @@ std::string_view usual_remedy(int error_number) {
     case EPERM:
       return "check the permissions of the user that runs it";
     case EROFS:
-      return "it is read-only, so remount it or choose another directory";
+      return "it is read-only, so remount it, or under systemd add it to ReadWritePaths";
     case ENOSPC:
       return "the disk is full (ENOSPC), so free some space or lower --size";
     case EDQUOT:

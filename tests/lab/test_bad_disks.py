@@ -26,7 +26,7 @@ def small_disk(target: Path) -> Iterator[Path]:
 def test_a_read_only_directory(small_disk: Path) -> None:
     run("mount", "-o", "remount,ro", small_disk)
     outcome = lockstep("disk", small_disk, "--size", "1m", status=2)
-    assert_one_line_names(outcome, "local", small_disk, "read-only")
+    assert_one_line_names(outcome, "local", small_disk, "read-only", "ReadWritePaths")
 
 
 def test_space_is_checked_for_all_workers_that_share_a_file_system(small_disk: Path) -> None:
