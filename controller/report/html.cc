@@ -53,7 +53,7 @@ std::string page_data(const pb::Result& result, const std::vector<Measurements>&
 std::string page_title(const std::vector<Measurements>& groups) {
   std::vector<std::string> names;
   for (const Measurements& group : groups) {
-    const std::string family = group[0]->test().substr(0, group[0]->test().find('.'));
+    const std::string family = family_name(group[0]->test());
     if (std::ranges::count(names, family) == 0) names.push_back(family);
   }
   return names.empty() ? "Lockstep" : "Lockstep: " + join(names, ", ");

@@ -77,7 +77,7 @@ std::string format_param(const pb::Measurement& measurement, const std::string& 
 }
 
 std::string format_figure(const std::string& test, const std::string& unit, double value) {
-  const bool in_bits = unit == "B/s" && (test == "net" || test.starts_with("net."));
+  const bool in_bits = unit == "B/s" && family_name(test) == "net";
   return in_bits ? format_bit_rate(value) : format_value(value, unit);
 }
 

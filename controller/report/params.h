@@ -30,6 +30,9 @@ inline bool lower_is_better(const pb::Measurement& measurement) {
   return measurement.unit() == "ns";
 }
 
+// "disk" for "disk.write", and for "disk".
+inline std::string family_name(const std::string& test) { return test.substr(0, test.find('.')); }
+
 // A value of a test or family, as its readers expect: a network's rate is in bits.
 std::string format_figure(const std::string& test, const std::string& unit, double value);
 std::string format_figure(const pb::Measurement& measurement, double value);

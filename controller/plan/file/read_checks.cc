@@ -8,6 +8,7 @@
 #include "controller/analysis/measure.h"
 #include "controller/plan/family.h"
 #include "controller/plan/file/check.h"
+#include "controller/report/params.h"
 
 namespace lockstep {
 namespace {
@@ -111,7 +112,7 @@ std::string read_checked_test(const PlanNode& node, const Plan& plan) {
   std::set<std::string> known;
   for (const Step& step : plan) {
     for (const PlannedTest& test : step.tests) {
-      known.insert({test.name, test.name.substr(0, test.name.find('.'))});
+      known.insert({test.name, family_name(test.name)});
     }
   }
   std::string name = check_scalar(node);
