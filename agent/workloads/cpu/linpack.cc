@@ -43,8 +43,7 @@ class LinpackTask final : public Task {
     lapack_.use_threads(static_cast<int>(setup.job.threads()));
     setup.outcome.method["library"] = lapack_.description();
     if (!lapack_.is_threaded()) setup.outcome.method["threads"] = "as the library chooses";
-    const std::string widest;
-    const VectorLoops& loops = vector_loops(widest);
+    const VectorLoops& loops = vector_loops({});
     describe_peak(setup, loops, Arithmetic::kFloat, loops.vector_bytes / sizeof(double));
     // A small solve makes the library's threads and buffers off the clock.
     fill(std::min<uint64_t>(order_, 512));

@@ -212,7 +212,7 @@ std::vector<std::string> vector_targets() {
   return names;
 }
 
-const VectorLoops& vector_loops(const std::string& target) {
+const VectorLoops& vector_loops(std::string_view target) {
   for (const VectorLoops& loops : loops_of_every_target()) {
     if (target.empty() || lower_case(target) == lower_case(loops.name)) return loops;
   }

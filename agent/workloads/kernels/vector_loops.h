@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -61,6 +62,6 @@ struct VectorLoops {
 // The instruction sets that this machine can run, the best first.
 std::vector<std::string> vector_targets();
 // The best for an empty name. Throws bad_input for one that this machine lacks.
-const VectorLoops& vector_loops(const std::string& target);
+const VectorLoops& vector_loops(std::string_view target);
 
 }  // namespace lockstep
