@@ -1,12 +1,35 @@
 find_package(spdlog REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED)
 pkg_check_modules(AGENT_LIBRARIES REQUIRED IMPORTED_TARGET liburing hwloc libhwy)
 # Apart from the others, whose directories would hide a newer libnfs that PKG_CONFIG_PATH names.
 pkg_check_modules(LIBNFS REQUIRED IMPORTED_TARGET libnfs)
 
-lockstep_library(lockstep_agent)
-target_link_libraries(lockstep_agent
-  PUBLIC lockstep_common spdlog::spdlog Boost::headers PkgConfig::AGENT_LIBRARIES
-         PkgConfig::LIBNFS ${CMAKE_DL_LIBS})
+# From the ground floor up.
+lockstep_room(probes LINKS lockstep_common spdlog::spdlog Boost::headers PkgConfig::AGENT_LIBRARIES
+                           ${CMAKE_DL_LIBS})
 
-lockstep_program(lockstep-agent lockstep_agent)
+lockstep_room(core USES probes)
+
+lockstep_room(data USES core)
+lockstep_room(engines USES core)
+
+lockstep_room(targets/volume USES data engines)
+lockstep_room(targets/mounted USES targets/volume)
+lockstep_room(targets/nfs USES targets/volume LINKS PkgConfig::LIBNFS)
+lockstep_room(targets USES targets/mounted targets/nfs)
+
+lockstep_room(workloads/kernels USES core)
+lockstep_room(workloads/cpu USES workloads/kernels)
+lockstep_room(workloads/mem USES workloads/kernels)
+lockstep_room(workloads/os USES workloads/kernels)
+lockstep_room(workloads/disk USES targets)
+lockstep_room(workloads/meta USES targets)
+lockstep_room(workloads/net USES core)
+lockstep_room(workloads/xor USES core)
+lockstep_room(workloads USES workloads/cpu workloads/disk workloads/mem workloads/meta
+                             workloads/net workloads/os workloads/xor)
+
+lockstep_room(runner USES workloads)
+
+lockstep_room(service USES runner)
+
+lockstep_program(lockstep-agent lockstep_agent_service)

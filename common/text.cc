@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <sstream>
 
 namespace lockstep {
 namespace {
@@ -31,33 +32,24 @@ size_t printable_length(std::string_view text) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+  const auto trimmed = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lowered;
+  return absl::AsciiStrToLower({text.data(), text.size()});
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> pieces;
-  while (true) {
-    const size_t end = text.find(separator);
-    pieces.emplace_back(trim(text.substr(0, end)));
-    if (end == std::string_view::npos) return pieces;
-    text.remove_prefix(end + 1);
-  }
+  std::vector<std::string> pieces =
+      absl::StrSplit(absl::string_view(text.data(), text.size()), separator);
+  for (std::string& piece : pieces) absl::StripAsciiWhitespace(&piece);
+  return pieces;
 }
 
 std::vector<std::string> split_words(std::string_view text) {
-  std::istringstream stream{std::string(text)};
-  std::vector<std::string> words;
-  for (std::string word; stream >> word;) words.push_back(word);
-  return words;
+  return absl::StrSplit(absl::string_view(text.data(), text.size()), absl::ByAnyChar(" \t\n\v\f\r"),
+                        absl::SkipEmpty());
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {

@@ -1,8 +1,35 @@
-pkg_check_modules(CONTROLLER_LIBRARIES REQUIRED IMPORTED_TARGET xlsxwriter tomlplusplus)
+pkg_check_modules(XLSXWRITER REQUIRED IMPORTED_TARGET xlsxwriter)
+pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 
-lockstep_library(lockstep_controller)
-target_link_libraries(lockstep_controller PUBLIC lockstep_common PkgConfig::CONTROLLER_LIBRARIES)
+# From the ground floor up.
+lockstep_room(model LINKS lockstep_common)
+
+lockstep_room(coordinator USES model)
+lockstep_room(fleet USES model)
+lockstep_room(analysis USES model LINKS Boost::headers)
+
+lockstep_room(session USES analysis coordinator fleet)
+
+lockstep_room(storage USES session)
+lockstep_room(store USES model)
+
+lockstep_room(report USES session store LINKS PkgConfig::XLSXWRITER)
 include(report/page_assets.cmake)
-lockstep_embed_page(lockstep_controller)
+lockstep_embed_page(lockstep_controller_report)
 
-lockstep_program(lockstep lockstep_controller)
+lockstep_room(compare USES report)
+lockstep_room(families/disk USES storage)
+lockstep_room(families/kernels USES session)
+lockstep_room(families/meta USES storage)
+lockstep_room(families/net USES session)
+lockstep_room(families/survey USES families/disk families/kernels families/meta families/net report)
+lockstep_room(families USES families/survey)
+
+lockstep_room(run USES families report)
+
+lockstep_room(frontends/iozone USES run)
+lockstep_room(frontends/plan_file USES run LINKS PkgConfig::TOML)
+
+lockstep_room(cli USES compare frontends/iozone frontends/plan_file)
+
+lockstep_program(lockstep lockstep_controller_cli)

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "common/console.h"
 #include "common/text.h"
 #include "controller/cli/command.h"
 

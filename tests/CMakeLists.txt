@@ -1,11 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-set(products lockstep_agent)
-if(TARGET lockstep_controller)
-  list(APPEND products lockstep_controller)
-endif()
-
 # Tests include their own helpers as "tests/…", like any other folder.
 set(include_root ${PROJECT_BINARY_DIR}/include/tests)
 file(MAKE_DIRECTORY ${include_root})
@@ -14,7 +9,8 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/tests SYMBOLIC)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS unit/*.cc sim/*.cc)
 add_executable(unit_tests ${test_sources})
 target_include_directories(unit_tests PRIVATE ${include_root})
-target_link_libraries(unit_tests PRIVATE ${products} GTest::gmock rapidcheck)
+target_link_libraries(unit_tests PRIVATE lockstep_agent_service lockstep_controller_cli
+                                         GTest::gmock rapidcheck)
 # The code under test is optimised. Optimising the tests too would triple their build time.
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE

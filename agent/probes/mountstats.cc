@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "agent/runner/workload.h"
+#include "agent/probes/counter.h"
 #include "common/files.h"
 #include "common/text.h"
 

@@ -9,7 +9,7 @@
 
 #include <filesystem>
 
-#include "agent/runner/run_context.h"
+#include "agent/core/run_context.h"
 #include "common/random.h"
 #include "common/text.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/runner/permissions.h"
+#include "agent/core/permissions.h"
 #include "common/descriptor.h"
 #include "proto/control.pb.h"
 

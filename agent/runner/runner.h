@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/runner/permissions.h"
+#include "agent/core/permissions.h"
 
 namespace lockstep {
 

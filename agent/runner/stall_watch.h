@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "agent/runner/run_context.h"
+#include "agent/core/run_context.h"
 #include "common/clock.h"
 
 namespace lockstep {

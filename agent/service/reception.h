@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 
+#include "agent/core/permissions.h"
 #include "agent/runner/journal.h"
-#include "agent/runner/permissions.h"
 #include "agent/service/controller_link.h"
 
 namespace lockstep {

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
+#include "agent/core/run_context.h"
 #include "agent/runner/reports.h"
-#include "agent/runner/run_context.h"
 #include "agent/runner/runner.h"
 #include "common/error.h"
 

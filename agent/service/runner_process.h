@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "agent/core/permissions.h"
 #include "agent/runner/message_pipe.h"
-#include "agent/runner/permissions.h"
 #include "common/child_process.h"
 #include "proto/control.pb.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "agent/runner/permissions.h"
+#include "agent/core/permissions.h"
 
 namespace lockstep {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "agent/nfs/nfs_queries.h"
-#include "agent/volumes/named_file.h"
-#include "agent/volumes/target_queries.h"
+#include "agent/targets/mounted/named_file.h"
+#include "agent/targets/nfs_queries.h"
+#include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
-#include "agent/workloads/kernels/kernel_workload.h"
+#include "agent/workloads/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/net/net_workload.h"
 #include "agent/workloads/xor/xor_workload.h"
@@ -45,17 +45,6 @@ const Function& find_handler(const Any& request, Function Handler::* role) {
 }
 
 }  // namespace
-
-void refuse_unknown_fields(const google::protobuf::Message& message) {
-  const std::unique_ptr<google::protobuf::Message> known(message.New());
-  known->CopyFrom(message);
-  known->DiscardUnknownFields();
-  if (known->ByteSizeLong() != message.ByteSizeLong()) {
-    throw bad_input(fmt::format(
-        "the agent, version {}, doesn't know an option of this {}; upgrade it or drop the option",
-        release_version(), message.GetDescriptor()->name()));
-  }
-}
 
 std::unique_ptr<Workload> make_workload(const Any& job, RunContext& context) {
   return find_handler(job, &Handler::make_workload)(job, context);

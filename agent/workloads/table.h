@@ -1,52 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
-
-#include "agent/runner/run_context.h"
-#include "agent/runner/workload.h"
-#include "common/any.h"
+#include "agent/core/handler.h"
 
 namespace lockstep {
 
-// How the agent serves one type of message: as a job, or as a query.
-struct Handler {
-  std::string type;
-  std::function<std::unique_ptr<Workload>(const Any&, RunContext&)> make_workload;
-  std::function<Any(const Any&, RunContext&)> answer;
-};
-using Handlers = std::vector<Handler>;
-
-// Throws if the message has a field, at any depth, that this release doesn't know.
-void refuse_unknown_fields(const google::protobuf::Message& message);
-
-template <typename Message>
-Message unpack_request(const Any& any) {
-  auto message = unpack<Message>(any);
-  refuse_unknown_fields(message);
-  return message;
-}
-
-// `Kind` is a Workload that is constructed from (Job, RunContext&).
-template <typename Job, typename Kind>
-Handler job_handler() {
-  return {.type = std::string(Job::descriptor()->full_name()),
-          .make_workload = [](const Any& job, RunContext& context) -> std::unique_ptr<Workload> {
-            return std::make_unique<Kind>(unpack_request<Job>(job), context);
-          }};
-}
-
-template <typename Query, typename Answer>
-Handler query_handler(Answer (*function)(const Query&, RunContext&)) {
-  return {.type = std::string(Query::descriptor()->full_name()),
-          .answer = [function](const Any& query, RunContext& context) {
-            return pack(function(unpack_request<Query>(query), context));
-          }};
-}
-
-// These three look in the table of every handler.
+// These look in the table of every handler.
 std::unique_ptr<Workload> make_workload(const Any& job, RunContext& context);
 Any answer_query(const Any& query, RunContext& context);
 std::vector<std::string> capabilities();

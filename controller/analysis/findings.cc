@@ -51,7 +51,7 @@ void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& tra
       {late.begin(), late.end()});
 }
 
-void find_stalled(pb::Measurement& measurement, const PhaseRecord& record) {
+void find_stalled(pb::Measurement& measurement, const GroupRecord& record) {
   Nanos longest{0};
   std::vector<std::string> hosts;
   for (const HostRecord& host : record.hosts) {
@@ -100,7 +100,7 @@ void find_straggler(pb::Measurement& measurement) {
               slow);
 }
 
-void find_cpu_bound(pb::Measurement& measurement, const PhaseRecord& record) {
+void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record) {
   std::vector<std::string> hosts;
   for (const HostRecord& host : record.hosts) {
     double busy_ns = 0;

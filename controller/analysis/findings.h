@@ -14,10 +14,10 @@ bool has_finding(const pb::Measurement& measurement, const std::string& code);
 
 // Each adds its finding where it is deserved. docs/numbers.md gives the thresholds.
 void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& traces);
-void find_stalled(pb::Measurement& measurement, const PhaseRecord& record);
+void find_stalled(pb::Measurement& measurement, const GroupRecord& record);
 void find_short_run(pb::Measurement& measurement);
 void find_straggler(pb::Measurement& measurement);
-void find_cpu_bound(pb::Measurement& measurement, const PhaseRecord& record);
+void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record);
 // It compares the value with `offered`.
 void find_rate_missed(pb::Measurement& measurement);
 

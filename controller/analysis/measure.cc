@@ -135,7 +135,7 @@ void add_workers(pb::Measurement& measurement, const Traces& traces) {
   (*measurement.mutable_evidence())["worker_cpu_s"] = cpu_s;
 }
 
-void add_latency(pb::Measurement& measurement, const PhaseRecord& record,
+void add_latency(pb::Measurement& measurement, const GroupRecord& record,
                  const std::optional<std::string>& lane) {
   const bool is_headline = measurement.unit() == "ns";
   Histogram merged;
@@ -164,7 +164,7 @@ void add_latency(pb::Measurement& measurement, const PhaseRecord& record,
   }
 }
 
-void add_evidence(pb::Measurement& measurement, const PhaseRecord& record) {
+void add_evidence(pb::Measurement& measurement, const GroupRecord& record) {
   // Agents on one machine see the same device. The last of them to stop has seen everything.
   std::map<std::tuple<std::string, std::string, std::string>, double> shared;
   auto& totals = *measurement.mutable_evidence();
@@ -193,10 +193,10 @@ void add_evidence(pb::Measurement& measurement, const PhaseRecord& record) {
 
 }  // namespace
 
-pb::Measurement blank_measurement(const Phase& phase) {
+pb::Measurement blank_measurement(const Group& phase) {
   pb::Measurement measurement;
   measurement.set_test(phase.test);
-  measurement.set_unit(phase.unit);
+  measurement.set_unit(unit_symbol(phase.unit));
   measurement.mutable_params()->insert(phase.params.values().begin(), phase.params.values().end());
   return measurement;
 }
@@ -215,7 +215,7 @@ pb::Latency summarise_latency(const Histogram& histogram, double scale) {
   return latency;
 }
 
-pb::Measurement measure(const Phase& phase, const PhaseRecord& record, const Reckoning& reckoning) {
+pb::Measurement measure(const Group& phase, const GroupRecord& record, const Reckoning& reckoning) {
   pb::Measurement measurement = blank_measurement(phase);
   Nanos clock_error{0};
   for (const HostRecord& host : record.hosts) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/histogram.h"
-#include "controller/coordinator/phase.h"
+#include "controller/model/group.h"
 #include "proto/result.pb.h"
 
 namespace lockstep {
@@ -18,11 +18,11 @@ struct Reckoning {
 
 // The rates, latency, timeline, evidence and figures by host, with the findings that concern any
 // test: late-start and stalled. See findings.h for the others.
-pb::Measurement measure(const Phase& phase, const PhaseRecord& record,
+pb::Measurement measure(const Group& phase, const GroupRecord& record,
                         const Reckoning& reckoning = {});
 
 // A measurement with only its test, params and unit.
-pb::Measurement blank_measurement(const Phase& phase);
+pb::Measurement blank_measurement(const Group& phase);
 
 // The histogram must not be empty. `scale` is nanoseconds for each of its units.
 pb::Latency summarise_latency(const Histogram& histogram, double scale = 1);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -19,10 +19,7 @@ constexpr double kNoisyVariation = 0.05;
 
 // Student's t for a two-sided 95% interval.
 double student_t(size_t degrees) {
-  constexpr std::array kFirst = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306};
-  if (degrees <= kFirst.size()) return kFirst.at(degrees - 1);
-  const auto n = static_cast<double>(degrees);
-  return 1.96 + (2.372 / n) + (3.1 / (n * n));
+  return boost::math::quantile(boost::math::students_t(static_cast<double>(degrees)), 0.975);
 }
 
 }  // namespace

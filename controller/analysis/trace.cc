@@ -38,7 +38,7 @@ Trace::Reading Trace::at(double instant_s, Counting counting) const {
   return {.least = least, .estimate = std::lerp(least, most, along), .most = most};
 }
 
-std::vector<Trace> traces_of(const PhaseRecord& record, const std::optional<std::string>& lane) {
+std::vector<Trace> traces_of(const GroupRecord& record, const std::optional<std::string>& lane) {
   const auto each_track = [&](const auto& visit) {
     for (size_t position = 0; position < record.hosts.size(); ++position) {
       const HostRecord& host = record.hosts[position];

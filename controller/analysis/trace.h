@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/coordinator/phase.h"
+#include "controller/model/group.h"
 
 namespace lockstep {
 
@@ -17,7 +17,7 @@ class Trace {
       : track_(&track), host_position_(host_position), start_s_(start_s), end_s_(end_s) {}
 
   const pb::Track& track() const { return *track_; }
-  // Its host's place in PhaseRecord::hosts.
+  // Its host's place in GroupRecord::hosts.
   size_t host_position() const { return host_position_; }
   double start_s() const { return start_s_; }
   double end_s() const { return end_s_; }
@@ -45,6 +45,6 @@ class Trace {
 };
 
 // The workers of one lane, or of all lanes where none is named. They point into the record.
-std::vector<Trace> traces_of(const PhaseRecord& record, const std::optional<std::string>& lane);
+std::vector<Trace> traces_of(const GroupRecord& record, const std::optional<std::string>& lane);
 
 }  // namespace lockstep

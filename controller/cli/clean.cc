@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "common/console.h"
 #include "common/scratch_names.h"
-#include "controller/plan/disk/file_set.h"
-#include "controller/plan/fleet_options.h"
 #include "controller/report/summary.h"
+#include "controller/run/fleet_options.h"
 #include "controller/session/execute.h"
+#include "controller/storage/file_set.h"
 #include "proto/kept.pb.h"
 
 namespace lockstep {

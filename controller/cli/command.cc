@@ -7,18 +7,14 @@
 #include <CLI/Formatter.hpp>
 #include <cstdio>
 
+#include "common/console.h"
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/cli/help.h"
-#include "controller/plan/nearest.h"
+#include "controller/model/nearest.h"
 
 namespace lockstep {
 namespace {
-
-std::vector<std::string>& stored_command_line() {
-  static std::vector<std::string> words;
-  return words;
-}
 
 bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
 
@@ -78,10 +74,7 @@ const Command& find_command(const std::string& name) {
 
 }  // namespace
 
-const std::vector<std::string>& command_line() { return stored_command_line(); }
-
 ExitStatus run_command_line(const std::vector<std::string>& words) {
-  stored_command_line() = words;
   if (words.size() < 2) {
     print_err(render_overview());
     return ExitStatus::kBadInput;
@@ -99,20 +92,16 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
   if (command.takes_raw_words) {
     Settings settings(command.options);
     settings.arguments = rest;
+    settings.command_line = words;
     return command.run(settings);
   }
   if (std::ranges::any_of(rest, asks_for_help)) {
     print_out(render_help(command));
     return ExitStatus::kDone;
   }
-  return command.run(read_flags(command, rest));
+  Settings settings = read_flags(command, rest);
+  settings.command_line = words;
+  return command.run(settings);
 }
-
-void print_out(const std::string& text) {
-  std::fputs(text.c_str(), stdout);
-  std::fflush(stdout);
-}
-
-void print_err(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/error.h"
-#include "controller/plan/options.h"
+#include "controller/model/options.h"
 
 namespace lockstep {
 
@@ -29,11 +29,4 @@ const std::vector<Command>& commands();
 
 // Finds the command, reads its flags and runs it. `words` begins with the program's name.
 ExitStatus run_command_line(const std::vector<std::string>& words);
-// The words that it was given.
-const std::vector<std::string>& command_line();
-
-// Text for the user: results on standard output, and everything else on standard error.
-void print_out(const std::string& text);
-void print_err(const std::string& text);
-
 }  // namespace lockstep

@@ -2,11 +2,11 @@
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
 #include "controller/cli/hosts_command.h"
+#include "controller/cli/iozone_command.h"
 #include "controller/cli/keygen.h"
 #include "controller/cli/plan_command.h"
 #include "controller/cli/result_commands.h"
 #include "controller/cli/xor_command.h"
-#include "controller/iozone/command.h"
 
 namespace lockstep {
 

@@ -1,7 +1,7 @@
 #include "controller/cli/family_command.h"
 
-#include "controller/cli/run_plan.h"
-#include "controller/plan/fleet_options.h"
+#include "controller/run/fleet_options.h"
+#include "controller/run/run_plan.h"
 
 namespace lockstep {
 

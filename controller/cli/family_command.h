@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/cli/command.h"
-#include "controller/plan/family.h"
+#include "controller/families/table.h"
 
 namespace lockstep {
 

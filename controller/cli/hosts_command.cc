@@ -1,8 +1,8 @@
 #include "controller/cli/hosts_command.h"
 
-#include "controller/cli/run_plan.h"
-#include "controller/plan/fleet_options.h"
 #include "controller/report/host_tables.h"
+#include "controller/run/fleet_options.h"
+#include "controller/run/run_plan.h"
 
 namespace lockstep {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "common/console.h"
 #include "common/credentials.h"
 #include "common/descriptor.h"
 #include "common/text.h"

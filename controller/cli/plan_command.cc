@@ -1,10 +1,10 @@
 #include "controller/cli/plan_command.h"
 
-#include "controller/cli/run_plan.h"
-#include "controller/plan/file/plan_file.h"
-#include "controller/report/outputs.h"
+#include "controller/frontends/plan_file/plan_file.h"
 #include "controller/report/summary.h"
 #include "controller/report/verdicts.h"
+#include "controller/run/outputs.h"
+#include "controller/run/run_plan.h"
 
 namespace lockstep {
 namespace {

@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "common/console.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "controller/compare/render.h"
-#include "controller/report/history.h"
-#include "controller/report/outputs.h"
-#include "controller/report/read_result.h"
 #include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
 #include "controller/report/table.h"
 #include "controller/report/verdicts.h"
+#include "controller/run/outputs.h"
+#include "controller/store/history.h"
+#include "controller/store/read_result.h"
 
 namespace lockstep {
 namespace {

@@ -4,9 +4,10 @@
 
 #include <filesystem>
 
+#include "common/console.h"
 #include "controller/analysis/measure.h"
-#include "controller/cli/run_plan.h"
-#include "controller/plan/fleet_options.h"
+#include "controller/run/fleet_options.h"
+#include "controller/run/run_plan.h"
 #include "controller/session/session.h"
 #include "proto/xor.pb.h"
 
@@ -16,9 +17,9 @@ namespace {
 void run_xor_step(Session& session, const std::string& path) {
   pb::XorJob job;
   job.set_path(path);
-  Phase phase{.test = "xor.read", .stonewall = false};
+  Group phase{.test = "xor.read", .stonewall = false};
   for (const size_t host : session.live_hosts()) phase.jobs.push_back({host, pack(job)});
-  const PhaseRecord record = session.run(phase);
+  const GroupRecord record = session.run(phase);
   if (record.hosts.empty()) return;
 
   const auto first = unpack<pb::XorDetail>(record.hosts[0].record.detail());

@@ -72,7 +72,7 @@ Actions Coordinator::ask(const std::vector<Assignment>& queries, Instant now) {
   return take_actions();
 }
 
-Actions Coordinator::run(const Phase& phase, Instant now) {
+Actions Coordinator::run(const Group& phase, Instant now) {
   open_request(Stage::kPreparing, now);
   most_workers_ = 0;
   stop_pending_ = phase.stonewall;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "controller/coordinator/phase.h"
+#include "controller/model/group.h"
 #include "proto/control.pb.h"
 
 namespace lockstep {
@@ -70,7 +70,7 @@ class Coordinator {
   // Requests. Hosts that are already lost are passed over. Only end() may interrupt another.
   Actions greet(const pb::Hello& hello, Instant now);
   Actions ask(const std::vector<Assignment>& queries, Instant now);
-  Actions run(const Phase& phase, Instant now);
+  Actions run(const Group& phase, Instant now);
   Actions end(Instant now);
 
   // Events.

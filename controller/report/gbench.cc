@@ -2,7 +2,7 @@
 
 #include "controller/report/exact.h"
 #include "controller/report/formats.h"
-#include "controller/report/json.h"
+#include "controller/store/json.h"
 
 namespace lockstep {
 namespace {

@@ -6,10 +6,10 @@
 #include "controller/report/formats.h"
 #include "controller/report/html_sections.h"
 #include "controller/report/html_text.h"
-#include "controller/report/json.h"
 #include "controller/report/page_assets.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
+#include "controller/store/json.h"
 
 namespace lockstep {
 namespace {

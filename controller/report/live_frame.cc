@@ -34,7 +34,7 @@ std::string activity_heading(const Activity& activity) {
 }
 
 std::string rate_text(const Activity& activity, double rate) {
-  return format_figure(activity.test, activity.unit, rate);
+  return format_figure(activity.test, unit_symbol(activity.unit), rate);
 }
 
 std::string time_left_text(const Activity& activity) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/plan/plan.h"
+#include "controller/model/plan.h"
 #include "controller/session/activity.h"
 
 namespace lockstep {

@@ -10,12 +10,12 @@ void ActivityTracker::enter_step(size_t step, size_t steps) {
   fixed_.steps = steps;
 }
 
-void ActivityTracker::begin(const std::string& label, const Phase* phase) {
+void ActivityTracker::begin(const std::string& label, const Group* phase) {
   fixed_.label = label;
   samples_.clear();
   if (phase == nullptr) return;
   fixed_.test = phase->test;
-  fixed_.unit = phase->unit.ends_with("/s") ? phase->unit : "op/s";
+  fixed_.unit = is_rate_unit(phase->unit) ? phase->unit : Unit::kOpsPerSecond;
   duration_ = phase->duration;
   stonewall_ = phase->stonewall;
 }
@@ -23,7 +23,8 @@ void ActivityTracker::begin(const std::string& label, const Phase* phase) {
 void ActivityTracker::observe(size_t host, const pb::Progress& progress) {
   Samples& samples = samples_[host];
   const auto work = [this](const pb::Progress& sample) {
-    return static_cast<double>(fixed_.unit == "B/s" ? sample.bytes() : sample.ops());
+    return static_cast<double>(fixed_.unit == Unit::kBytesPerSecond ? sample.bytes()
+                                                                    : sample.ops());
   };
   const double seconds = to_seconds(Nanos(progress.now_at_ns() - samples.latest.now_at_ns()));
   if (samples.latest.now_at_ns() != 0 && seconds > 0) {

@@ -28,8 +28,8 @@ struct Activity {
   std::string stage;
   // The test that the phase belongs to.
   std::string test;
-  // Of the rates: "B/s", "op/s" or "FLOP/s".
-  std::string unit;
+  // Of the rates.
+  Unit unit = Unit::kBytesPerSecond;
   // Of the last moments, while workers run.
   std::optional<double> rate;
   std::optional<double> share_done;
@@ -42,7 +42,7 @@ class ActivityTracker {
  public:
   void enter_step(size_t step, size_t steps);
   // `phase` is null for anything else.
-  void begin(const std::string& label, const Phase* phase);
+  void begin(const std::string& label, const Group* phase);
   void observe(size_t host, const pb::Progress& progress);
   Activity snapshot(const Coordinator& coordinator, const std::vector<HostSpec>& hosts,
                     Instant now) const;

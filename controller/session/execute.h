@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/plan/plan.h"
+#include "controller/model/plan.h"
 #include "controller/session/session.h"
 
 namespace lockstep {

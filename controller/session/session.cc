@@ -103,7 +103,7 @@ std::vector<Assignment> Session::taking_part(std::vector<Assignment> requests) c
   return requests;
 }
 
-PhaseRecord Session::run(Phase phase) {
+GroupRecord Session::run(Group phase) {
   phase.jobs = taking_part(std::move(phase.jobs));
   for (size_t host = 0; host < hosts().size() && phase.purpose.empty(); ++host) {
     if (hosts()[host].observes) phase.jobs.push_back({host, pack(pb::ObserveJob())});
@@ -112,7 +112,7 @@ PhaseRecord Session::run(Phase phase) {
   const std::string& doing = phase.purpose.empty() ? phase.test : phase.purpose;
   activity_.begin(rehearsal_ ? rehearsal_->purpose + " " + doing : doing, &phase);
   Outcome outcome = drive(coordinator_.run(phase, monotonic_now()));
-  PhaseRecord record;
+  GroupRecord record;
   for (const Fault& fault : outcome.faults) record.lost_hosts.push_back(hosts()[fault.host].name);
   if (outcome.aborted && phase.purpose.empty() && !outcome.faults.front().bad_input) {
     pb::Measurement unfinished = blank_measurement(phase);

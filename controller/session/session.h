@@ -9,7 +9,7 @@
 
 #include "controller/coordinator/coordinator.h"
 #include "controller/fleet/fleet.h"
-#include "controller/plan/plan.h"
+#include "controller/model/plan.h"
 #include "controller/session/activity.h"
 #include "proto/result.pb.h"
 
@@ -45,7 +45,7 @@ class Session {
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<size_t>& hosts,
                             const google::protobuf::Message& query);
   // Observers join every phase that is measured.
-  PhaseRecord run(Phase phase);
+  GroupRecord run(Group phase);
 
   // Runs a step as if only these hosts were live, and returns what it would have published.
   // `purpose` is shown meanwhile.

@@ -14,24 +14,41 @@ function(lockstep_precompile target)
   target_precompile_headers(${target} REUSE_FROM precompiled)
 endfunction()
 
-# Makes a library of the current folder's sources, main.cc aside. Its include root holds a link to
-# this folder alone, so a target can include only the folders that it links to.
-function(lockstep_library target)
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-  set(root ${PROJECT_BINARY_DIR}/include/${target})
-  file(MAKE_DIRECTORY ${root})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+# lockstep_room(FOLDER [USES FOLDER...] [LINKS LIBRARY...])
+# Makes a library of one folder's sources; a subfolder is a room of its own. A room's include root
+# holds a link to its folder alone, so it can include only what it uses, directly or not. Those
+# rooms must be declared before it, so there can be no cycle.
+function(lockstep_room folder)
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "USES;LINKS")
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE OUTPUT_VARIABLE directory)
+  string(REGEX REPLACE "/$" "" directory ${directory})
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${directory})
+  string(REPLACE "/" "_" target lockstep_${path})
 
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  set(root ${PROJECT_BINARY_DIR}/include/${target})
+  cmake_path(GET path PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${directory} ${root}/${path} SYMBOLIC)
+
+  file(GLOB sources CONFIGURE_DEPENDS ${directory}/*.cc)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${root})
+  target_link_libraries(${target} PUBLIC ${room_LINKS})
   lockstep_precompile(${target})
+
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME program)
+  foreach(used IN LISTS room_USES)
+    string(REPLACE "/" "_" used_target lockstep_${program}/${used})
+    if(NOT TARGET ${used_target})
+      message(FATAL_ERROR "${path} may not use ${used}, which is not declared beneath it")
+    endif()
+    target_link_libraries(${target} PUBLIC ${used_target})
+  endforeach()
 endfunction()
 
-function(lockstep_program name library)
+function(lockstep_program name)
   add_executable(${name} main.cc)
-  target_link_libraries(${name} PRIVATE ${library})
+  target_link_libraries(${name} PRIVATE ${ARGN})
   lockstep_precompile(${name})
   install(TARGETS ${name})
 endfunction()

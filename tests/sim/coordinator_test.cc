@@ -9,13 +9,13 @@ namespace {
 
 constexpr Patience kShortPatience = {.silence = 10s, .stall = 15s};
 
-Phase phase_for_all(size_t hosts, Nanos duration = 0s, bool stonewall = true) {
-  Phase phase{.test = "model", .duration = duration, .stonewall = stonewall};
+Group phase_for_all(size_t hosts, Nanos duration = 0s, bool stonewall = true) {
+  Group phase{.test = "model", .duration = duration, .stonewall = stonewall};
   for (size_t host = 0; host < hosts; ++host) phase.jobs.push_back({.host = host});
   return phase;
 }
 
-Phase any_phase(World& world, size_t hosts) {
+Group any_phase(World& world, size_t hosts) {
   const Nanos duration = world.one_in(3) ? world.between(300ms, 2s) : 0ns;
   return phase_for_all(hosts, duration, !world.one_in(4));
 }
@@ -23,8 +23,8 @@ Phase any_phase(World& world, size_t hosts) {
 // From one rack to a link between continents.
 Nanos any_delay(World& world) { return Nanos(50us) * (1 << world.below(12)); }
 
-pb::Measurement measured(const Phase& phase, const Outcome& outcome) {
-  PhaseRecord record;
+pb::Measurement measured(const Group& phase, const Outcome& outcome) {
+  GroupRecord record;
   for (const auto& [host, reply] : outcome.replies) {
     record.hosts.push_back(
         {.host = host, .clock = outcome.clocks.at(host), .record = reply.record()});
@@ -87,7 +87,7 @@ TEST(Simulation, NobodyStartsEarlyAndTheTrueRateLiesWithinTheReportedError) {
     Cluster cluster(world, hosts, kShortPatience, any_delay(world));
     ASSERT_EQ(cluster.greet().replies.size(), hosts);
     for (int turn = 0; turn < 2; ++turn) {
-      const Phase phase = any_phase(world, hosts);
+      const Group phase = any_phase(world, hosts);
       const Outcome outcome = cluster.run(phase);
       ASSERT_EQ(outcome.replies.size(), hosts);
       expect_a_true_report(cluster, measured(phase, outcome));
@@ -105,7 +105,7 @@ std::set<size_t> run_to_the_end(World& world, Cluster& cluster) {
   };
   bool aborted = blame(cluster.greet());
   for (int turn = 0; turn < 2 && !aborted; ++turn) {
-    const Phase phase = any_phase(world, cluster.size());
+    const Group phase = any_phase(world, cluster.size());
     const Outcome outcome = cluster.run(phase);
     aborted = blame(outcome);
     if (aborted) break;
@@ -185,7 +185,7 @@ TEST_P(SimulationOfAFleet, StartsTogetherForAFewMessagesEach) {
   World world(7);
   Cluster cluster(world, hosts, {}, 400us);
   ASSERT_EQ(cluster.greet().replies.size(), hosts);
-  const Phase phase = phase_for_all(hosts);
+  const Group phase = phase_for_all(hosts);
   const Outcome outcome = cluster.run(phase);
   ASSERT_EQ(outcome.replies.size(), hosts);
   expect_a_true_report(cluster, measured(phase, outcome));

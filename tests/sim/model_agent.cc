@@ -1,6 +1,6 @@
 #include "tests/sim/model_agent.h"
 
-#include "agent/runner/progress_log.h"
+#include "agent/core/progress_log.h"
 
 namespace lockstep::sim {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <numeric>
 
+#include "agent/core/permissions.h"
+#include "agent/core/progress_log.h"
+#include "agent/data/block_order.h"
+#include "agent/data/content.h"
 #include "agent/probes/mounts.h"
-#include "agent/runner/permissions.h"
-#include "agent/runner/progress_log.h"
-#include "agent/workloads/disk/block_order.h"
-#include "agent/workloads/disk/content.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "agent/runner/loop_clock.h"
+#include "agent/core/loop_clock.h"
 #include "agent/workloads/meta/entry_name.h"
 #include "agent/workloads/xor/xor_words.h"
 #include "tests/unit/support.h"

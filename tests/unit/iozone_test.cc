@@ -1,11 +1,11 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/measure.h"
-#include "controller/iozone/client_file.h"
-#include "controller/iozone/figures.h"
-#include "controller/iozone/jobs.h"
-#include "controller/iozone/places.h"
-#include "controller/iozone/text.h"
+#include "controller/frontends/iozone/client_file.h"
+#include "controller/frontends/iozone/figures.h"
+#include "controller/frontends/iozone/jobs.h"
+#include "controller/frontends/iozone/places.h"
+#include "controller/frontends/iozone/text.h"
 #include "tests/unit/support.h"
 
 namespace lockstep::iozone {

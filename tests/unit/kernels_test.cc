@@ -4,9 +4,9 @@
 #include <numeric>
 #include <thread>
 
+#include "agent/core/buffer.h"
+#include "agent/core/placement.h"
 #include "agent/probes/memory_modules.h"
-#include "agent/runner/buffer.h"
-#include "agent/runner/placement.h"
 #include "agent/workloads/cpu/cpu_kernels.h"
 #include "agent/workloads/kernels/vector_loops.h"
 #include "common/files.h"

@@ -3,8 +3,8 @@
 #include "agent/workloads/net/arrivals.h"
 #include "agent/workloads/net/greeting.h"
 #include "agent/workloads/net/interfaces.h"
-#include "controller/plan/net/culprits.h"
-#include "controller/plan/net/patterns.h"
+#include "controller/families/net/culprits.h"
+#include "controller/families/net/patterns.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {

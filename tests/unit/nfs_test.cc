@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <numeric>
 
+#include "agent/core/permissions.h"
 #include "agent/probes/mountstats.h"
-#include "agent/runner/permissions.h"
 #include "common/files.h"
 #include "common/grants.h"
 #include "common/nfs_url.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/knee.h"
 #include "controller/analysis/nfs_findings.h"
-#include "controller/plan/sharing/readers.h"
+#include "controller/storage/cross_machine.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {

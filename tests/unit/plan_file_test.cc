@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 #include <google/protobuf/util/json_util.h>
 
-#include "controller/plan/file/check.h"
+#include "controller/frontends/plan_file/read_checks.h"
 #include "controller/report/live_frame.h"
 #include "controller/report/table.h"
+#include "controller/run/check.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -32,7 +33,11 @@ std::string verdict_on(const std::string& test, const std::string& condition,
                        const pb::Result& result = result_to_judge()) {
   const PlanNode entry = parse_plan_document("test = '" + test + "'\n" + condition);
   const auto measured = std::ranges::find(result.results(), test, &pb::Measurement::test);
-  const PlannedTest planned{test, measured == result.results().end() ? "B/s" : measured->unit()};
+  PlannedTest planned{test};
+  for (const Unit unit : {Unit::kNanoseconds, Unit::kFlopsPerSecond}) {
+    if (measured != result.results().end() && measured->unit() == unit_symbol(unit))
+      planned.unit = unit;
+  }
   const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {planned}}}).at(0), result);
   return (verdict.passed() ? "pass: " : "fail: ") + verdict.detail();
 }
@@ -75,8 +80,8 @@ TEST(Checks, AMisspeltParameterIsRefused) {
 }
 
 TEST(Checks, ALimitMustSuitEveryTestThatItCovers) {
-  const Plan plan = {Step{.tests = {{"mem.read"}, {"mem.latency", "ns", false}}},
-                     Step{.tests = {{"mem.caches", "B", false}}}};
+  const Plan plan = {Step{.tests = {{"mem.read"}, {"mem.latency", Unit::kNanoseconds, false}}},
+                     Step{.tests = {{"mem.caches", Unit::kBytes, false}}}};
   const auto read = [&](const std::string& text) {
     return read_checks(parse_plan_document(text), plan).at(0);
   };
@@ -86,9 +91,9 @@ TEST(Checks, ALimitMustSuitEveryTestThatItCovers) {
   EXPECT_THAT(refusal("test = 'mem'\nat-least = '1g'"), HasSubstr("mem.latency is measured in ns"));
   EXPECT_THAT(refusal("test = 'mem.latency'\nat-least = '1iops'"), HasSubstr("80us"));
   EXPECT_THAT(refusal("test = 'mem.caches'\nat-least = '1m/s'"), HasSubstr("32MiB"));
-  EXPECT_EQ(read("test = 'mem'\nat-least = '1g'\nwhere.block = '4k'").unit, "B/s");
-  EXPECT_EQ(read("test = 'mem.read'\nat-least = '1iops'").unit, "op/s");
-  EXPECT_EQ(read("test = 'mem.caches'\nat-least = '1MiB'").unit, "B");
+  EXPECT_EQ(read("test = 'mem'\nat-least = '1g'\nwhere.block = '4k'").unit, Unit::kBytesPerSecond);
+  EXPECT_EQ(read("test = 'mem.read'\nat-least = '1iops'").unit, Unit::kOpsPerSecond);
+  EXPECT_EQ(read("test = 'mem.caches'\nat-least = '1MiB'").unit, Unit::kBytes);
 }
 
 TEST(Checks, NothingPassesForWantOfATrueFigure) {
@@ -126,7 +131,7 @@ RC_GTEST_PROP(PlanDocument, AnyTextIsReadOrRefusedWithItsLine, ()) {
 Activity three_hosts_at_work() {
   return {.label = "disk.read",
           .stage = "running",
-          .unit = "B/s",
+          .unit = Unit::kBytesPerSecond,
           .rate = 210,
           .hosts = {{"a", 100, 0s, true}, {"b\033[2J", 10, 0s, true}, {"c", 100, 0s, true}}};
 }
@@ -142,7 +147,7 @@ TEST(LiveFrame, NamesTheSlowestHostOrThoseStalled) {
 
 TEST(LiveFrame, ANetworkRateIsInBitsAsInTheSummary) {
   const Activity activity{
-      .label = "warm-up", .test = "net.bandwidth", .unit = "B/s", .rate = 125e6};
+      .label = "warm-up", .test = "net.bandwidth", .unit = Unit::kBytesPerSecond, .rate = 125e6};
   EXPECT_EQ(plain_line(activity), "warm-up  1 Gbit/s");
 }
 

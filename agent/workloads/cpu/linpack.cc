@@ -3,8 +3,8 @@
 #include <ctime>
 #include <limits>
 
+#include "agent/core/buffer.h"
 #include "agent/probes/memory.h"
-#include "agent/runner/buffer.h"
 #include "agent/workloads/cpu/cpu_kernels.h"
 #include "agent/workloads/cpu/lapack.h"
 #include "agent/workloads/cpu/peak.h"

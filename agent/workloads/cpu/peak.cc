@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
+#include "agent/core/placement.h"
 #include "agent/probes/cpu_identity.h"
-#include "agent/runner/placement.h"
 #include "common/text.h"
 
 namespace lockstep {

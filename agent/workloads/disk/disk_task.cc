@@ -1,9 +1,9 @@
 #include "agent/workloads/disk/disk_task.h"
 
+#include "agent/core/cpu_cache.h"
+#include "agent/core/pacing.h"
 #include "agent/engines/null.h"
 #include "agent/engines/transfer.h"
-#include "agent/runner/cpu_cache.h"
-#include "agent/runner/pacing.h"
 #include "common/random.h"
 #include "common/units.h"
 

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "agent/runner/buffer.h"
-#include "agent/runner/loop_clock.h"
-#include "agent/runner/workload.h"
-#include "agent/volumes/volume.h"
-#include "agent/workloads/disk/block_order.h"
-#include "agent/workloads/disk/content.h"
+#include "agent/core/buffer.h"
+#include "agent/core/loop_clock.h"
+#include "agent/core/workload.h"
+#include "agent/data/block_order.h"
+#include "agent/data/content.h"
+#include "agent/targets/volume/volume.h"
 
 namespace lockstep {
 

@@ -4,9 +4,10 @@
 
 #include <cmath>
 
+#include "agent/core/placement.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
-#include "agent/runner/placement.h"
+#include "agent/targets/open_volume.h"
 #include "agent/workloads/disk/disk_task.h"
 #include "common/limits.h"
 

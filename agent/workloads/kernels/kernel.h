@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "agent/runner/run_context.h"
-#include "agent/runner/workload.h"
+#include "agent/core/run_context.h"
+#include "agent/core/workload.h"
 #include "proto/kernel.pb.h"
 
 namespace lockstep {

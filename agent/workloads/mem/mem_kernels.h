@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "agent/runner/buffer.h"
+#include "agent/core/buffer.h"
 #include "agent/workloads/kernels/kernel.h"
 
 namespace lockstep {

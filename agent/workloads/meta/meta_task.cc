@@ -1,6 +1,6 @@
 #include "agent/workloads/meta/meta_task.h"
 
-#include "agent/runner/pacing.h"
+#include "agent/core/pacing.h"
 #include "common/error.h"
 #include "common/meta_operations.h"
 #include "common/random.h"

@@ -3,10 +3,10 @@
 #include <memory>
 #include <vector>
 
-#include "agent/runner/loop_clock.h"
-#include "agent/runner/workload.h"
-#include "agent/volumes/volume.h"
-#include "agent/workloads/disk/content.h"
+#include "agent/core/loop_clock.h"
+#include "agent/core/workload.h"
+#include "agent/data/content.h"
+#include "agent/targets/volume/volume.h"
 #include "agent/workloads/meta/entry_name.h"
 #include "proto/meta.pb.h"
 

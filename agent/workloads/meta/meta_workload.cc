@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "agent/probes/memory.h"
+#include "agent/targets/open_volume.h"
 #include "agent/workloads/meta/meta_task.h"
 #include "common/limits.h"
 #include "common/meta_operations.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/runner/run_context.h"
+#include "agent/core/run_context.h"
 #include "agent/workloads/net/data_port.h"
 
 namespace lockstep {

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
+#include "agent/core/workload.h"
 #include "agent/probes/thread_cpu.h"
-#include "agent/runner/workload.h"
 #include "agent/workloads/net/sockets.h"
 
 namespace lockstep {

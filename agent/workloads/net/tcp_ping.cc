@@ -2,7 +2,7 @@
 
 #include <netinet/tcp.h>
 
-#include "agent/runner/buffer.h"
+#include "agent/core/buffer.h"
 #include "agent/workloads/net/flow_task.h"
 
 namespace lockstep {

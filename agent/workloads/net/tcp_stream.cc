@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
-#include "agent/runner/buffer.h"
+#include "agent/core/buffer.h"
 #include "agent/workloads/net/flow_task.h"
 #include "common/units.h"
 

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "agent/runner/buffer.h"
+#include "agent/core/buffer.h"
 #include "agent/workloads/net/arrivals.h"
 #include "agent/workloads/net/flow_task.h"
 #include "agent/workloads/net/greeting.h"

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/runner/placement.h"
+#include "agent/core/placement.h"
 #include "agent/workloads/os/os_kernels.h"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "agent/runner/permissions.h"
+#include "agent/core/permissions.h"
 #include "common/descriptor.h"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 
-#include "agent/runner/buffer.h"
+#include "agent/core/buffer.h"
 #include "agent/workloads/xor/xor_source.h"
 #include "agent/workloads/xor/xor_words.h"
 #include "common/units.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/workloads/table.h"
+#include "agent/core/handler.h"
 
 namespace lockstep {
 

@@ -1,0 +1,112 @@
+#include "agent/core/permissions.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "agent/probes/mounts.h"
+#include "common/error.h"
+#include "common/grants.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A worker may have a table of descriptors of its own.
+std::string proc_path_of(int fd) { return fmt::format("/proc/thread-self/fd/{}", fd); }
+
+std::string resolved(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(path, error);
+  std::string text = error ? fs::path(path).lexically_normal() : real;
+  if (!text.ends_with('/')) text += '/';
+  return text;
+}
+
+}  // namespace
+
+Permissions::Permissions(const std::vector<std::string>& allowed) {
+  for (const std::string& path : allowed) {
+    if (path.empty()) throw bad_input("--allow needs a directory");
+    if (is_nfs_url(path)) {
+      allowed_.push_back(exports_.emplace_back(parse_nfs_url(path)).text());
+    } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant)) {
+      allowed_.push_back(path);
+    } else {
+      allowed_.push_back(directories_.emplace_back(fs::absolute(path)));
+    }
+  }
+}
+
+std::vector<std::string> Permissions::as_flags() const {
+  std::vector<std::string> flags;
+  for (const std::string& path : allowed_) flags.insert(flags.end(), {"--allow", path});
+  return flags;
+}
+
+bool Permissions::covers(const std::string& real_path) const {
+  // Resolved at each use, since a directory may be mounted or made after the agent starts.
+  return std::ranges::any_of(directories_, [&](const auto& root) {
+    return (real_path + "/").starts_with(resolved(root));
+  });
+}
+
+Descriptor Permissions::open(const std::string& path, int flags) const {
+  if (!path.starts_with('/') || path.find('\0') != std::string::npos) {
+    throw bad_input(fmt::format("'{}' is not an absolute path; give one that is", path));
+  }
+  const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  const int lookup_error = errno;
+  // A missing path outside gets the same answer as any other, so nothing outside can be probed.
+  if (!covers(place ? real_path_of(place.get()) : resolved(path))) {
+    throw bad_input(fmt::format(
+        "{} is not allowed: the agent may use {}; restart it with --allow for that directory", path,
+        directories_.empty() ? "no directory" : "only " + name_some(directories_)));
+  }
+  if (!place) throw os_error("open", path, lookup_error).as_bad_input();
+  Descriptor opened(::open(proc_path_of(place.get()).c_str(), flags | O_CLOEXEC));
+  if (!opened) throw os_error("open", path).as_bad_input();
+  return opened;
+}
+
+NfsUrl Permissions::reach(const std::string& url) const {
+  NfsUrl wanted = parse_nfs_url(url);
+  if (std::ranges::any_of(exports_, [&](const NfsUrl& root) { return root.covers(wanted); })) {
+    return wanted;
+  }
+  throw bad_input(fmt::format("{} is not allowed; restart the agent with --allow {}", wanted.text(),
+                              shell_quote(wanted.text())));
+}
+
+void Permissions::require_remountable(const std::string& mount_point) const {
+  for (const std::string& grant : allowed_) {
+    const std::string path = grant.substr(grant.find(':') + 1);
+    if (grant.starts_with(kRemountGrant) && resolved(path) == mount_point + "/") return;
+    if (!grant.starts_with(kRemountHolderGrant)) continue;
+    // While it is unmounted, only the path can say that the target lies there.
+    const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+    const bool unmounted = std::ranges::count(read_mounts(), mount_point, &Mount::point) == 0;
+    if (unmounted ? resolved(path).starts_with(mount_point + "/")
+                  : place && mount_of(place.get()).point == mount_point) {
+      return;
+    }
+  }
+  throw bad_input(
+      fmt::format("remounting {} is not allowed; restart the agent with --allow-remount {}",
+                  mount_point, shell_quote(mount_point)));
+}
+
+void require_plain_name(const std::string& name) {
+  if (name.empty() || name == "." || name == ".." ||
+      name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
+    throw bad_input(fmt::format("'{}' is not a plain file name; leave out slashes", name));
+  }
+}
+
+std::string real_path_of(int fd) { return fs::read_symlink(proc_path_of(fd)); }
+
+}  // namespace lockstep

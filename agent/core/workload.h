@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "agent/core/worker.h"
+#include "agent/probes/counter.h"
+#include "proto/record.pb.h"
+
+namespace lockstep {
+
+// One worker's part in a phase. It is made, run and destroyed on that worker's thread.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  // The timed work, flush included. It returns when done, or soon after Worker::running() fails.
+  virtual void run() = 0;
+  // Work that matters later, done once every clock on every host has stopped.
+  virtual void settle() {}
+};
+
+// One agent's part in a phase. Its constructor takes the job and the RunContext, refuses what is
+// wrong with bad_input, and prepares what the workers share. Anything that throws fails the phase.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual size_t worker_count() const = 0;
+  // Called on every worker's thread at once, off the clock.
+  virtual std::unique_ptr<Task> prepare(Worker& worker) = 0;
+  // The kernel's cumulative counters, read just before the start and after the last clock stops.
+  virtual std::vector<pb::Counter> read_counters() { return {}; }
+  // Adds the method and the detail, after every Task is gone.
+  virtual void finish(pb::Record& /*record*/) {}
+};
+
+}  // namespace lockstep

@@ -1,0 +1,111 @@
+#include "agent/targets/kept_files.h"
+
+#include <google/protobuf/empty.pb.h>
+#include <google/protobuf/text_format.h>
+
+#include <optional>
+
+#include "agent/engines/transfer.h"
+#include "agent/targets/mounted/mounted_volume.h"
+#include "agent/targets/nfs/nfs_volume.h"
+#include "agent/targets/open_volume.h"
+#include "common/scratch_names.h"
+#include "proto/kept.pb.h"
+
+namespace lockstep {
+namespace {
+
+// A label is padded to this length, so that one small write replaces it.
+constexpr size_t kLabelBytes = 256;
+
+pb::DiskFile label_of(pb::DiskFile file) {
+  if (file.scratch().empty()) throw bad_input("only files in Lockstep's directories have labels");
+  file.set_name(file.name() + std::string(kLabelSuffix));
+  return file;
+}
+
+// Through the engines, so that it works on any volume.
+void transfer_text(Volume& volume, const pb::DiskFile& file, uint64_t offset, std::string& text,
+                   bool write) {
+  pb::DiskJob job;
+  job.set_engine("psync");
+  job.set_depth(1);
+  job.set_block(text.size());
+  job.set_size(text.size());
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(text));
+  const auto engine = volume.open({job, file, write, false, bytes});
+  transfer_one(*engine, {bytes.data(), offset, bytes.size(), write});
+  if (write) engine->flush();
+}
+
+// Nothing if the file is missing or too short.
+std::optional<std::string> read_text(Volume& volume, const pb::DiskFile& file, uint64_t offset,
+                                     size_t length) {
+  std::string text(length, ' ');
+  try {
+    transfer_text(volume, file, offset, text, false);
+  } catch (const Error& error) {
+    if (error.error_number() != 0 && error.error_number() != ENOENT) throw;
+    return std::nullopt;
+  }
+  return text;
+}
+
+pb::KeptFiles read_kept(const pb::ReadKept& query, RunContext& context) {
+  pb::KeptFiles answer;
+  if (query.files().empty()) return answer;
+  const auto volume = open_volume(query.files(0).target(), context);
+  for (const pb::DiskFile& file : query.files()) {
+    pb::KeptFile& kept = *answer.add_files();
+    const auto label = read_text(*volume, label_of(file), 0, kLabelBytes);
+    google::protobuf::TextFormat::Parser parser;
+    parser.AllowUnknownField(true);
+    if (!label || !parser.ParseFromString(*label, &kept)) kept.Clear();
+    kept.set_cut_short(kept.size() > 0 && !read_text(*volume, file, kept.size() - 1, 1));
+    context.show_life();
+  }
+  return answer;
+}
+
+google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& context) {
+  if (query.files().empty()) return {};
+  const auto volume = open_volume(query.files(0).target(), context);
+  for (const pb::DiskFile& file : query.files()) {
+    pb::KeptFile kept;
+    kept.set_size(query.size());
+    kept.set_id(file.id());
+    kept.set_generation(file.generation());
+    kept.set_compressible_percent(query.compressible_percent());
+    kept.set_patchy(query.patchy());
+    kept.set_run_id(context.run_id().substr(0, 32));
+    std::string label;
+    if (kept.size() > 0) google::protobuf::TextFormat::PrintToString(kept, &label);
+    label.resize(kLabelBytes, ' ');
+    transfer_text(*volume, label_of(file), 0, label, true);
+    context.show_life();
+  }
+  return {};
+}
+
+pb::Cleaned clean_target(const pb::CleanTarget& query, RunContext& context) {
+  if (!is_nfs_url(query.target())) {
+    return MountedVolume(query.target(), context).clean(query.name());
+  }
+  if (query.name().empty()) {
+    throw bad_input(
+        "over nfs:// there are no locks to show which directories a run is using; name "
+        "one with --only, or clean through a mount");
+  }
+  open_volume(query.target(), context)->remove_scratch(query.name());
+  pb::Cleaned cleaned;
+  cleaned.add_removed(query.name());
+  return cleaned;
+}
+
+}  // namespace
+
+Handlers kept_file_handlers() {
+  return {query_handler(read_kept), query_handler(write_kept), query_handler(clean_target)};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,228 @@
+#include "agent/targets/mounted/mounted_volume.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <set>
+
+#include "agent/core/workload.h"
+#include "agent/engines/file_engine.h"
+#include "agent/probes/block_device.h"
+#include "agent/probes/inventory.h"
+#include "agent/probes/memory.h"
+#include "agent/probes/mountstats.h"
+#include "agent/targets/mounted/directory.h"
+#include "agent/targets/mounted/mounted_metadata.h"
+#include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/scratch.h"
+#include "common/error.h"
+#include "common/scratch_names.h"
+
+namespace lockstep {
+namespace {
+
+struct stat status_of_file(int fd, const std::string& path) {
+  struct stat status{};
+  checked(::fstat(fd, &status), "examine", path);
+  return status;
+}
+
+bool is_memory(const Mount& mount) {
+  return mount.type == "tmpfs" || mount.type == "ramfs" || mount.type == "devtmpfs";
+}
+
+// These lie on block devices, though their own device numbers are made up.
+bool hides_block_devices(const Mount& mount) {
+  static const std::set<std::string> kTypes = {"overlay", "btrfs", "zfs", "bcachefs"};
+  return kTypes.contains(mount.type);
+}
+
+int open_flags(const FileRequest& request) {
+  const pb::DiskJob& job = request.job;
+  // Without O_NONBLOCK, opening a FIFO that someone put in our way would wait for ever.
+  int flags = O_CLOEXEC | O_NONBLOCK | (request.writable ? O_RDWR : O_RDONLY);
+  if (job.sync_open() == pb::DiskJob::DATA_SYNC) flags |= O_DSYNC;
+  if (job.sync_open() == pb::DiskJob::FULL_SYNC) flags |= O_SYNC;
+  return flags;
+}
+
+uint64_t direct_alignment(int fd, bool on_block_device) {
+  struct statx status{};
+  if (::statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+      (status.stx_mask & STATX_DIOALIGN) != 0 && status.stx_dio_offset_align > 0) {
+    return status.stx_dio_offset_align;
+  }
+  return on_block_device ? 512 : 1;
+}
+
+void enable_direct(int fd, const FileRequest& request, bool on_block_device) {
+  const std::string path = path_of(request.file);
+  if (::fcntl(fd, F_SETFL, O_DIRECT) < 0) {
+    throw bad_input(fmt::format("the file system of {} has no direct I/O; drop --direct", path));
+  }
+  const uint64_t alignment = direct_alignment(fd, on_block_device);
+  for (const auto& [option, bytes] :
+       {std::pair{"--block", request.job.block()}, std::pair{"--size", request.job.size()}}) {
+    if (bytes % alignment == 0) continue;
+    throw bad_input(fmt::format(
+        "{} {} is misaligned for direct I/O on {}; use a multiple of {} bytes, or drop --direct",
+        option, bytes, request.file.target(), alignment));
+  }
+}
+
+}  // namespace
+
+MountedVolume::MountedVolume(std::string target, RunContext& context)
+    : target_(std::move(target)),
+      context_(context),
+      place_(context.permissions().open(target_, O_PATH)),
+      mount_(mount_of(place_.get())) {
+  const struct stat status = status_of_file(place_.get(), target_);
+  device_ = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;
+  if (S_ISBLK(status.st_mode)) mount_.type = "block device";
+  if (is_nfs(mount_)) {
+    context.watch_headway(target_, [point = mount_.point] {
+      return read_mountstats(point).value_or(MountStats{}).useful_calls();
+    });
+    return;
+  }
+  context.watch_headway(target_, [device = device_] {
+    return read_block_totals(device).value_or(BlockTotals{}).operations;
+  });
+}
+
+pb::TargetFacts MountedVolume::inspect() {
+  struct statvfs space{};
+  checked(::fstatvfs(place_.get(), &space), "examine", target_);
+  pb::TargetFacts facts;
+  facts.set_file_system(mount_.type);
+  facts.set_in_memory(is_memory(mount_));
+  // Some file systems, such as ramfs, state no size.
+  facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
+  facts.set_available_memory_bytes(available_memory_bytes());
+  const bool remote =
+      mount_.source.find(":/") != std::string::npos || mount_.source.starts_with("//");
+  facts.set_space_id(remote ? mount_.source : fmt::format("{}/{}", machine_id(), device_));
+  if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
+    facts.set_file_bytes(
+        checked(::lseek(open_users_file().get(), 0, SEEK_END), "examine", target_));
+  }
+  return facts;
+}
+
+void MountedVolume::make_scratch(const std::string& name, bool keep) {
+  Scratch(place_.get(), target_, name, context_).make(keep);
+}
+
+void MountedVolume::remove_scratch(const std::string& name) {
+  Scratch(place_.get(), target_, name, context_).remove();
+}
+
+pb::Cleaned MountedVolume::clean(const std::string& only) {
+  if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
+    throw os_error("clean", target_, ENOTDIR).as_bad_input();
+  }
+  pb::Cleaned cleaned;
+  for_each_entry(place_.get(), target_, [&](const std::string& name, unsigned char type) {
+    if (type != DT_DIR || !name.starts_with(kScratchPrefix) || (!only.empty() && name != only)) {
+      return;
+    }
+    Scratch scratch(place_.get(), target_, name, context_);
+    if (!scratch.exists()) return;
+    if (scratch.is_in_use()) {
+      cleaned.add_in_use(name);
+      return;
+    }
+    scratch.remove();
+    *(scratch.exists() ? cleaned.add_shared_with_user() : cleaned.add_removed()) = name;
+  });
+  return cleaned;
+}
+
+Descriptor MountedVolume::open_users_file() const {
+  const mode_t mode = status_of_file(place_.get(), target_).st_mode;
+  if (!S_ISREG(mode) && !S_ISBLK(mode)) {
+    throw bad_input(target_ + " is not a directory, a file or a block device; give one of those");
+  }
+  return context_.permissions().open(target_, O_RDONLY | O_NONBLOCK);
+}
+
+Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
+  const pb::DiskFile& file = request.file;
+  const std::string path = path_of(file);
+  const int flags = open_flags(request);
+  if (file.name().empty() && !request.writable) return open_users_file();
+  if (file.scratch().empty()) {
+    return open_named_file(place_.get(), file, flags, request.fresh, context_);
+  }
+  require_plain_name(file.name());
+  if (!file.name().starts_with(kOwnPrefix)) {
+    throw bad_input(fmt::format("{} is not a name for one of Lockstep's files", path));
+  }
+  const Descriptor directory = Scratch(place_.get(), target_, file.scratch(), context_).open();
+  const char* name = file.name().c_str();
+  struct stat old{};
+  if (request.fresh && ::fstatat(directory.get(), name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+      S_ISREG(old.st_mode)) {
+    checked(::unlinkat(directory.get(), name, 0), "remove", path);
+  }
+  Descriptor opened(checked(
+      ::openat(directory.get(), name, flags | O_NOFOLLOW | (request.writable ? O_CREAT : 0), 0666),
+      "open", path));
+  const struct stat status = status_of_file(opened.get(), path);
+  if (!S_ISREG(status.st_mode) || status.st_nlink > 1) {
+    throw bad_input(fmt::format("{} is not a file that Lockstep made; move it away", path));
+  }
+  return opened;
+}
+
+std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
+  Descriptor descriptor = open_descriptor(request);
+  checked(::fcntl(descriptor.get(), F_SETFL, 0), "open", path_of(request.file));
+  if (request.job.direct()) {
+    enable_direct(descriptor.get(), request, read_block_totals(device_).has_value());
+  }
+  // Readahead would turn cold random reads into hits.
+  if (request.job.pattern() == pb::DiskJob::RANDOM && request.job.evict()) {
+    ::posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_RANDOM);
+  }
+  return make_file_engine({.descriptor = std::move(descriptor),
+                           .path = path_of(request.file),
+                           .job = request.job,
+                           .offset = request.file.offset(),
+                           .writable = request.writable,
+                           .buffers = request.buffers});
+}
+
+std::unique_ptr<Metadata> MountedVolume::open_metadata(const std::string& scratch,
+                                                       const std::string& directory) {
+  return open_mounted_metadata(Scratch(place_.get(), target_, scratch, context_), directory);
+}
+
+std::vector<pb::Counter> MountedVolume::read_counters() {
+  // Mounts that share a cache also share a device number, and one set of counters.
+  if (const auto nfs = is_nfs(mount_) ? read_mountstats(mount_.point) : std::nullopt) {
+    return nfs->as_counters(fmt::format("mount {}", device_));
+  }
+  std::vector<pb::Counter> counters;
+  const auto device = read_block_totals(device_);
+  const auto supplied = own_device_read_bytes();
+  const std::string scope = fmt::format("device {}", device_);
+  if (supplied && (device || hides_block_devices(mount_))) {
+    counters.push_back(make_counter("device_read_bytes", static_cast<double>(*supplied)));
+  } else if (device) {
+    counters.push_back(
+        make_counter("device_read_bytes", static_cast<double>(device->read_bytes), scope));
+  }
+  // A process is charged for writes when it dirties a page, so only the device's count is proof.
+  if (device) {
+    counters.push_back(
+        make_counter("device_written_bytes", static_cast<double>(device->written_bytes), scope));
+  }
+  return counters;
+}
+
+}  // namespace lockstep

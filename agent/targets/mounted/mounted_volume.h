@@ -1,0 +1,38 @@
+#pragma once
+
+#include "agent/probes/mounts.h"
+#include "agent/targets/volume/volume.h"
+#include "common/descriptor.h"
+#include "proto/kept.pb.h"
+
+namespace lockstep {
+
+// A target that the kernel has mounted: a directory, or a user's file or block device to read.
+class MountedVolume final : public Volume {
+ public:
+  MountedVolume(std::string target, RunContext& context);
+
+  pb::TargetFacts inspect() override;
+  void make_scratch(const std::string& name, bool keep) override;
+  void remove_scratch(const std::string& name) override;
+  std::unique_ptr<Engine> open(const FileRequest& request) override;
+  std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
+                                          const std::string& directory) override;
+  std::vector<pb::Counter> read_counters() override;
+
+  // See CleanTarget in kept.proto.
+  pb::Cleaned clean(const std::string& only);
+
+ private:
+  Descriptor open_users_file() const;
+  Descriptor open_descriptor(const FileRequest& request) const;
+
+  std::string target_;
+  RunContext& context_;
+  Descriptor place_;
+  Mount mount_;
+  // The block device beneath, where there is one.
+  dev_t device_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,221 @@
+#include "agent/targets/mounted/named_file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <google/protobuf/empty.pb.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <filesystem>
+
+#include "agent/data/content.h"
+#include "common/random.h"
+#include "proto/named_file.pb.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kNamedFileFlags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+
+// The identities of the files that this run made or found to be Lockstep's, by path.
+struct ClaimedPaths {
+  std::mutex mutex;
+  std::map<std::string, uint64_t> identities;
+};
+
+struct InodeFacts {
+  mode_t mode = 0;
+  uint64_t size = 0;
+  uint64_t identity = 0;
+  dev_t device = 0;
+};
+
+InodeFacts inode_facts(int fd, const std::string& path) {
+  struct statx status{};
+  checked(::statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status), "examine",
+          path);
+  // Inode numbers are used again, so the time of birth is part of it. The device's number is not,
+  // since a remount may change it.
+  const bool dated = (status.stx_mask & STATX_BTIME) != 0;
+  const uint64_t born = dated ? mix_bits(status.stx_btime.tv_sec) + status.stx_btime.tv_nsec : 0;
+  return {.mode = status.stx_mode,
+          .size = status.stx_size,
+          .identity = mix_bits(mix_bits(status.stx_ino) ^ born) | 1,
+          .device = (dev_t{status.stx_dev_major} << 32) | status.stx_dev_minor};
+}
+
+// Both ends must be test data, so a file that someone has added to is no longer ours.
+std::optional<Content::Stamp> read_stamp(int fd, uint64_t size) {
+  std::array<std::byte, Content::kStampBytes> head{};
+  std::array<std::byte, Content::kStampBytes> tail{};
+  if (size < head.size()) return std::nullopt;
+  // Readahead would warm a file that is about to be read cold.
+  ::posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+  const uint64_t tail_offset = size - tail.size();
+  const bool read =
+      ::pread(fd, head.data(), head.size(), 0) == std::ssize(head) &&
+      ::pread(fd, tail.data(), tail.size(), static_cast<off_t>(tail_offset)) == std::ssize(tail);
+  ::posix_fadvise(fd, 0, 0, POSIX_FADV_NORMAL);
+  if (!read || !Content::stamp_of(tail, tail_offset)) return std::nullopt;
+  return Content::stamp_of(head, 0);
+}
+
+Error not_ours_to_change(const std::string& path) {
+  return bad_input(
+      fmt::format("{} is not a file that Lockstep made, and would be overwritten; remove it or use "
+                  "another name",
+                  path));
+}
+
+// A name in an open directory.
+class NamedEntry {
+ public:
+  NamedEntry(int directory, const std::string& directory_path, const std::string& name,
+             RunContext& context)
+      : directory_(directory),
+        name_(name),
+        path_(std::filesystem::path(directory_path) / name),
+        context_(context) {
+    require_plain_name(name);
+  }
+
+  const std::string& path() const { return path_; }
+
+  // Empty unless the name is a regular file itself. A device is not even opened.
+  Descriptor open_regular(int flags) const {
+    struct stat status{};
+    if (::fstatat(directory_, name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
+      if (errno != ENOENT) throw os_error("examine", path_).as_bad_input();
+      return {};
+    }
+    if (!S_ISREG(status.st_mode)) return {};
+    Descriptor file(::openat(directory_, name_.c_str(), flags | kNamedFileFlags | O_NOFOLLOW));
+    if (!file) throw os_error("open", path_).as_bad_input();
+    return file;
+  }
+
+  // Follows a link, so far as the agent's permissions reach.
+  Descriptor open_to_read(int flags) const {
+    const mode_t mode = inode_facts(context_.permissions().open(path_, O_PATH).get(), path_).mode;
+    if (!S_ISREG(mode) && !S_ISBLK(mode)) {
+      throw bad_input(fmt::format("{} is not a file or a block device; name one", path_));
+    }
+    return context_.permissions().open(path_, flags | kNamedFileFlags);
+  }
+
+  bool is_ours(int fd, uint64_t claimed_identity) const {
+    const InodeFacts facts = inode_facts(fd, path_);
+    return S_ISREG(facts.mode) &&
+           (facts.size == 0 || facts.identity == claimed_identity || read_stamp(fd, facts.size));
+  }
+
+  bool exists() const { return ::faccessat(directory_, name_.c_str(), F_OK, 0) == 0; }
+
+  void create_if_missing() const {
+    const Descriptor made(
+        ::openat(directory_, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
+    if (!made && errno != EEXIST) throw os_error("create", path_).as_bad_input();
+  }
+
+  void remove_if_ours(uint64_t identity) const {
+    Descriptor file = open_regular(O_RDONLY);
+    if (!file || !is_ours(file.get(), identity)) return;
+    // NFS would rename a file that is still open, not remove it.
+    file.reset();
+    if (::unlinkat(directory_, name_.c_str(), 0) < 0 && errno != ENOENT) {
+      throw os_error("remove", path_);
+    }
+  }
+
+  // Gives what was remembered before, and remembers `identity` instead if there is one.
+  uint64_t claimed(std::optional<uint64_t> identity = {}) const {
+    auto& paths = context_.state<ClaimedPaths>();
+    const std::scoped_lock lock(paths.mutex);
+    uint64_t& slot = paths.identities[path_];
+    return std::exchange(slot, identity.value_or(slot));
+  }
+
+ private:
+  int directory_;
+  std::string name_;
+  std::string path_;
+  RunContext& context_;
+};
+
+pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
+                                  RunContext& context) {
+  const Descriptor directory = context.permissions().open(named.directory(), O_PATH | O_DIRECTORY);
+  const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
+  if (query.write()) entry.create_if_missing();
+  pb::ClaimedFiles::File claim;
+  Descriptor file = entry.open_regular(O_RDONLY);
+  claim.set_ours(file && entry.is_ours(file.get(), entry.claimed()));
+  if (query.write() && !claim.ours()) throw not_ours_to_change(entry.path());
+  if (!file && !entry.exists()) return claim;
+  if (!file) file = entry.open_to_read(O_RDONLY);
+
+  const InodeFacts facts = inode_facts(file.get(), entry.path());
+  claim.set_size(checked(::lseek(file.get(), 0, SEEK_END), "examine", entry.path()));
+  claim.set_identity(facts.identity ^ mix_bits(facts.device));
+  if (const auto stamp = read_stamp(file.get(), claim.size())) {
+    claim.set_id(stamp->file_id);
+    claim.set_generation(stamp->generation);
+  }
+  if (!claim.ours()) return claim;
+  entry.claimed(facts.identity);
+  named.set_identity(facts.identity);
+  pb::RemoveFiles undo;
+  *undo.add_files() = named;
+  // A file that holds data is owed only by a run that changes it: a reader that fails must leave
+  // it.
+  if (!query.keep() && query.write()) context.owe(entry.path(), undo);
+  return claim;
+}
+
+pb::ClaimedFiles claim_files(const pb::ClaimFiles& query, RunContext& context) {
+  pb::ClaimedFiles claims;
+  for (const pb::NamedFile& named : query.files()) {
+    *claims.add_files() = claim_file(query, named, context);
+    context.show_life();
+  }
+  return claims;
+}
+
+google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& context) {
+  for (const pb::NamedFile& named : query.files()) {
+    const Descriptor directory =
+        context.permissions().open(named.directory(), O_PATH | O_DIRECTORY);
+    const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
+    const uint64_t claimed = entry.claimed(0);
+    entry.remove_if_ours(claimed != 0 ? claimed : named.identity());
+    context.discharge(entry.path());
+    context.show_life();
+  }
+  return {};
+}
+
+}  // namespace
+
+Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, bool fresh,
+                           RunContext& context) {
+  const NamedEntry entry(directory, file.target(), file.name(), context);
+  if ((flags & O_ACCMODE) == O_RDONLY) return entry.open_to_read(flags);
+  const auto open_ours = [&] {
+    Descriptor opened = entry.open_regular(flags);
+    if (!opened && !entry.exists()) throw os_error("open", entry.path(), ENOENT);
+    if (!opened || !entry.is_ours(opened.get(), entry.claimed())) {
+      throw not_ours_to_change(entry.path());
+    }
+    return opened;
+  };
+  Descriptor opened = open_ours();
+  if (!fresh || inode_facts(opened.get(), entry.path()).size == 0) return opened;
+  checked(::ftruncate(opened.get(), 0), "empty", entry.path());
+  // ext4 and XFS flush at the first close after a truncation, which must not be a timed one.
+  opened.reset();
+  return open_ours();
+}
+
+Handlers named_file_handlers() { return {query_handler(claim_files), query_handler(remove_files)}; }
+
+}  // namespace lockstep

@@ -1,0 +1,158 @@
+#include "agent/targets/mounted/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "agent/targets/mounted/directory.h"
+#include "common/error.h"
+#include "common/random.h"
+#include "common/scratch_names.h"
+
+namespace lockstep {
+namespace {
+
+// Returns whether nothing but a user's entries and the marker is left.
+bool remove_own_entries(int directory, const std::string& path, RunContext& context) {
+  bool settled = true;
+  for_each_entry(directory, path, [&](const std::string& name, unsigned char type) {
+    // NFS keeps a removed file under such a name for as long as it is open.
+    if (name.starts_with(".nfs")) settled = false;
+    if (!is_own_name(name) || (type != DT_REG && type != DT_DIR)) return;
+    const std::string entry = path + "/" + name;
+    if (type == DT_DIR) {
+      const Descriptor inner = open_subdirectory(directory, name);
+      if (inner && !remove_own_entries(inner.get(), entry, context)) settled = false;
+    }
+    if (::unlinkat(directory, name.c_str(), type == DT_DIR ? AT_REMOVEDIR : 0) < 0 &&
+        errno != ENOENT && errno != ENOTEMPTY) {
+      throw os_error("remove", entry);
+    }
+    context.show_life();
+  });
+  return settled;
+}
+
+// Every agent of a run locks the same byte of the marker, so any other lock is another run's.
+// The offset is small enough for every NFS lock manager.
+off_t marker_byte_of(const std::string& run_id) {
+  uint64_t hash = 0;
+  for (const unsigned char letter : run_id) hash = mix_bits(hash + letter);
+  return 1 + static_cast<off_t>(hash >> 34);
+}
+
+// A length of 0 reaches to the end. False on a file system without locks.
+bool is_locked(int marker, off_t start, off_t length) {
+  struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+  return ::fcntl(marker, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+}  // namespace
+
+bool lock_marker(int marker, const RunContext& context) {
+  const off_t own = marker_byte_of(context.run_id());
+  struct flock byte{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = own, .l_len = 1};
+  // A file system without locks can still be measured.
+  ::fcntl(marker, F_OFD_SETLK, &byte);
+  return !is_locked(marker, 0, own) && !is_locked(marker, own + 1, 0);
+}
+
+Scratch::Scratch(int parent, const std::string& parent_path, const std::string& name,
+                 RunContext& context)
+    : parent_(parent),
+      name_(name),
+      path_(std::filesystem::path(parent_path) / name),
+      context_(context) {
+  require_plain_name(name);
+  if (!name.starts_with(kScratchPrefix)) {
+    throw bad_input(fmt::format("'{}' is not a name for one of Lockstep's directories", name));
+  }
+}
+
+void Scratch::make(bool keep) {
+  if (::mkdirat(parent_, name_.c_str(), 0777) < 0) {
+    if (errno != EEXIST || !keep) throw os_error("create", path_).as_bad_input();
+    // Another agent may have just made it, and not yet its marker.
+    const Instant deadline = monotonic_now() + 1s;
+    while (!exists() && monotonic_now() < deadline) std::this_thread::sleep_for(5ms);
+    hold(open().get());
+    return;
+  }
+  const Descriptor directory = open_subdirectory(parent_, name_);
+  if (!directory || !Descriptor(::openat(directory.get(), kScratchMarker,
+                                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) {
+    const int error = errno;
+    ::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR);
+    throw os_error("create a file in", path_, error).as_bad_input();
+  }
+  hold(directory.get());
+}
+
+void Scratch::hold(int directory) {
+  Descriptor marker(checked(::openat(directory, kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
+                            "open the marker in", path_));
+  if (!lock_marker(marker.get(), context_)) {
+    throw bad_input(fmt::format(
+        "another run is using {}; wait for it to end, or give --keep another name", path_));
+  }
+  auto& held = context_.state<HeldMarkers>();
+  const std::scoped_lock lock(held.mutex);
+  held.by_path[path_] = std::move(marker);
+}
+
+Descriptor Scratch::open_if_ours() const {
+  Descriptor directory = open_subdirectory(parent_, name_);
+  struct stat marker{};
+  if (directory && ::fstatat(directory.get(), kScratchMarker, &marker, AT_SYMLINK_NOFOLLOW) == 0) {
+    return S_ISREG(marker.st_mode) ? std::move(directory) : Descriptor();
+  }
+  if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) throw os_error("open", path_);
+  return {};
+}
+
+Descriptor Scratch::open() const {
+  Descriptor directory = open_if_ours();
+  if (!directory) {
+    throw bad_input(fmt::format(
+        "{} is gone, or is not a directory that Lockstep made; move it away or use another name",
+        path_));
+  }
+  return directory;
+}
+
+bool Scratch::is_in_use() const {
+  const Descriptor marker(
+      checked(::openat(open().get(), kScratchMarker, O_RDONLY | O_NOFOLLOW | O_CLOEXEC),
+              "open the marker in", path_));
+  return is_locked(marker.get(), 0, 0);
+}
+
+void Scratch::remove() {
+  {
+    auto& held = context_.state<HeldMarkers>();
+    const std::scoped_lock lock(held.mutex);
+    held.by_path.erase(path_);
+  }
+  const Descriptor directory = open_if_ours();
+  if (!directory) return;
+  // A listing may miss entries that are removed or renamed under it, so the second pass decides.
+  remove_own_entries(directory.get(), path_, context_);
+  if (!remove_own_entries(directory.get(), path_, context_)) {
+    throw failure(
+        fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_));
+  }
+  size_t entries = 0;
+  for_each_entry(directory.get(), path_, [&](const std::string&, unsigned char) { ++entries; });
+  if (entries > 1) return;
+  ::unlinkat(directory.get(), kScratchMarker, 0);
+  if (::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR) < 0 && errno != ENOTEMPTY &&
+      errno != ENOENT) {
+    throw os_error("remove", path_);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,172 @@
+#include "agent/targets/nfs/nfs_volume.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <nfsc/libnfs.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <optional>
+
+#include "agent/core/workload.h"
+#include "agent/probes/memory.h"
+#include "agent/targets/nfs/nfs_engine.h"
+#include "agent/targets/nfs/nfs_metadata.h"
+#include "common/scratch_names.h"
+
+namespace lockstep {
+namespace {
+
+// "/name", for a name that Lockstep could have given.
+std::string own_nfs_entry(const std::string& name, std::string_view prefix) {
+  require_plain_name(name);
+  if (!name.starts_with(prefix)) {
+    throw bad_input(fmt::format("'{}' is not a name that Lockstep gives to what it makes", name));
+  }
+  return "/" + name;
+}
+
+// Never follows a link. Nothing where there is no such entry.
+std::optional<nfs_stat_64> examine_nfs_entry(NfsConnection& nfs, const std::string& path) {
+  nfs_stat_64 found{};
+  const NfsConnection::Take take = [&](int, void* data) {
+    found = *static_cast<nfs_stat_64*>(data);
+  };
+  const int status = nfs.call_taking(take, nfs_lstat64_async, path.c_str());
+  if (status == -ENOENT || status == -ENOTDIR) return std::nullopt;
+  nfs.check(status, "examine", path);
+  return found;
+}
+
+bool nfs_entry_is(NfsConnection& nfs, const std::string& path, mode_t type) {
+  const auto found = examine_nfs_entry(nfs, path);
+  return found && (found->nfs_mode & S_IFMT) == type;
+}
+
+std::string require_nfs_scratch(NfsConnection& nfs, const std::string& name) {
+  if (has_nfs_scratch(nfs, name)) return "/" + name;
+  throw bad_input(fmt::format(
+      "{} is gone, or is not a directory that Lockstep made; move it away or use another name",
+      nfs.name_of("/" + name)));
+}
+
+// Another host may have removed it first, and a directory may hold a user's files.
+void check_nfs_removal(const NfsConnection& nfs, int status, const std::string& path) {
+  if (status != -ENOENT && status != -ENOTEMPTY && status != -EEXIST) {
+    nfs.check(status, "remove", path);
+  }
+}
+
+}  // namespace
+
+bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
+  const std::string path = own_nfs_entry(name, kScratchPrefix);
+  return nfs_entry_is(nfs, path, S_IFDIR) &&
+         nfs_entry_is(nfs, path + "/" + kScratchMarker, S_IFREG);
+}
+
+NfsVolume::NfsVolume(const std::string& target, RunContext& context)
+    : context_(context),
+      url_(context.permissions().reach(target)),
+      traffic_(context.state<NfsTraffic>()) {
+  context.watch_headway("libnfs", [&traffic = traffic_] { return traffic.arrivals.load(); });
+}
+
+std::unique_ptr<NfsConnection> NfsVolume::connect() const {
+  return std::make_unique<NfsConnection>(url_, traffic_);
+}
+
+pb::TargetFacts NfsVolume::inspect() {
+  const auto nfs = connect();
+  struct statvfs space{};
+  const NfsConnection::Take take = [&](int, void* data) {
+    space = *static_cast<struct statvfs*>(data);
+  };
+  nfs->check(nfs->call_taking(take, nfs_statvfs_async, "/"), "examine", "");
+  pb::TargetFacts facts;
+  facts.set_file_system("libnfs");
+  facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
+  facts.set_available_memory_bytes(available_memory_bytes());
+  facts.set_space_id(nfs->name_of(""));
+  return facts;
+}
+
+void NfsVolume::make_scratch(const std::string& name, bool keep) {
+  const std::string path = own_nfs_entry(name, kScratchPrefix);
+  const auto nfs = connect();
+  const int status = nfs->call(nfs_mkdir_async, path.c_str());
+  if (status == -EEXIST && keep) {
+    require_nfs_scratch(*nfs, name);
+    return;
+  }
+  if (status < 0) throw nfs->error(status, "create", path).as_bad_input();
+  try {
+    nfs->call(nfs_close_async, nfs->create(path + "/" + kScratchMarker, O_WRONLY));
+  } catch (const Error& error) {
+    nfs->call(nfs_rmdir_async, path.c_str());
+    throw error.as_bad_input();
+  }
+}
+
+void NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& directory) {
+  for (const NfsEntry& entry : list_nfs_directory(nfs, directory)) {
+    if (!is_own_name(entry.name)) continue;
+    const std::string path = directory + own_nfs_entry(entry.name, kOwnPrefix);
+    if (S_ISDIR(entry.mode)) {
+      remove_own_entries(nfs, path);
+      check_nfs_removal(nfs, nfs.call(nfs_rmdir_async, path.c_str()), path);
+    } else if (S_ISREG(entry.mode)) {
+      check_nfs_removal(nfs, nfs.call(nfs_unlink_async, path.c_str()), path);
+    }
+    context_.show_life();
+  }
+}
+
+void NfsVolume::remove_scratch(const std::string& name) {
+  const auto nfs = connect();
+  if (!has_nfs_scratch(*nfs, name)) return;
+  const std::string path = "/" + name;
+  const std::string marker = path + "/" + kScratchMarker;
+  remove_own_entries(*nfs, path);
+  check_nfs_removal(*nfs, nfs->call(nfs_unlink_async, marker.c_str()), marker);
+  check_nfs_removal(*nfs, nfs->call(nfs_rmdir_async, path.c_str()), path);
+}
+
+std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
+  auto nfs = connect();
+  const std::string path = require_nfs_scratch(*nfs, request.file.scratch()) +
+                           own_nfs_entry(request.file.name(), kOwnPrefix);
+  const auto old = examine_nfs_entry(*nfs, path);
+  if (old && (!S_ISREG(old->nfs_mode) || old->nfs_nlink > 1)) {
+    throw bad_input(
+        fmt::format("{} is not a file that Lockstep made; move it away", nfs->name_of(path)));
+  }
+  if (old && request.fresh) {
+    check_nfs_removal(*nfs, nfs->call(nfs_unlink_async, path.c_str()), path);
+  }
+  FileRequest resolved = request;
+  resolved.fresh = request.writable && (request.fresh || !old);
+  return make_nfs_engine(std::move(nfs), path, resolved);
+}
+
+std::unique_ptr<Metadata> NfsVolume::open_metadata(const std::string& scratch,
+                                                   const std::string& directory) {
+  auto nfs = connect();
+  const std::string path =
+      require_nfs_scratch(*nfs, scratch) + own_nfs_entry(directory, kOwnPrefix);
+  const int status = nfs->call(nfs_mkdir_async, path.c_str());
+  if (status != -EEXIST || !nfs_entry_is(*nfs, path, S_IFDIR)) nfs->check(status, "create", path);
+  return (url_.version == 3 ? make_nfs3_metadata : make_nfs4_metadata)(std::move(nfs), path);
+}
+
+std::vector<pb::Counter> NfsVolume::read_counters() {
+  const auto counter = [](const char* name, uint64_t value) {
+    return make_counter(name, static_cast<double>(value));
+  };
+  return {counter("server_read_bytes", traffic_.read_bytes),
+          counter("server_written_bytes", traffic_.written_bytes),
+          counter("rpc_read_calls", traffic_.reads), counter("rpc_write_calls", traffic_.writes),
+          counter("rpc_commit_calls", traffic_.commits)};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "agent/targets/nfs/connection.h"
+#include "agent/targets/volume/volume.h"
+
+namespace lockstep {
+
+// An nfs:// target: the agent is the NFS client, with no mount and no cache. Its scratch
+// directories follow the rules in agent/targets/mounted/scratch.h.
+class NfsVolume final : public Volume {
+ public:
+  NfsVolume(const std::string& target, RunContext& context);
+
+  pb::TargetFacts inspect() override;
+  void make_scratch(const std::string& name, bool keep) override;
+  void remove_scratch(const std::string& name) override;
+  std::unique_ptr<Engine> open(const FileRequest& request) override;
+  std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
+                                          const std::string& directory) override;
+  std::vector<pb::Counter> read_counters() override;
+
+  std::unique_ptr<NfsConnection> connect() const;
+
+ private:
+  void remove_own_entries(NfsConnection& nfs, const std::string& directory);
+
+  RunContext& context_;
+  NfsUrl url_;
+  NfsTraffic& traffic_;
+};
+
+// Whether the export has this directory, and Lockstep made it.
+bool has_nfs_scratch(NfsConnection& nfs, const std::string& name);
+
+}  // namespace lockstep

@@ -1,0 +1,52 @@
+#include "agent/targets/target_queries.h"
+
+#include <google/protobuf/empty.pb.h>
+
+#include "agent/targets/kept_files.h"
+#include "agent/targets/open_volume.h"
+#include "agent/targets/volume/volume.h"
+
+namespace lockstep {
+namespace {
+
+using google::protobuf::Empty;
+
+std::string scratch_subject(const pb::RemoveScratch& scratch) {
+  return scratch.target() + "/" + scratch.name();
+}
+
+pb::TargetFacts inspect_target(const pb::InspectTarget& query, RunContext& context) {
+  return open_volume(query.target(), context)->inspect();
+}
+
+Empty make_scratch(const pb::MakeScratch& query, RunContext& context) {
+  const auto volume = open_volume(query.target(), context);
+  pb::RemoveScratch undo;
+  undo.set_target(query.target());
+  undo.set_name(query.name());
+  if (!query.keep()) context.owe(scratch_subject(undo), undo);
+  try {
+    volume->make_scratch(query.name(), query.keep());
+  } catch (const Error&) {
+    context.discharge(scratch_subject(undo));
+    throw;
+  }
+  return {};
+}
+
+Empty remove_scratch(const pb::RemoveScratch& query, RunContext& context) {
+  open_volume(query.target(), context)->remove_scratch(query.name());
+  context.discharge(scratch_subject(query));
+  return {};
+}
+
+}  // namespace
+
+Handlers target_handlers() {
+  Handlers handlers = kept_file_handlers();
+  handlers.insert(handlers.end(), {query_handler(inspect_target), query_handler(make_scratch),
+                                   query_handler(remove_scratch)});
+  return handlers;
+}
+
+}  // namespace lockstep

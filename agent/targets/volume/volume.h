@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/core/run_context.h"
+#include "agent/engines/engine.h"
+#include "agent/targets/volume/metadata.h"
+#include "proto/disk.pb.h"
+#include "proto/record.pb.h"
+#include "proto/target.pb.h"
+
+namespace lockstep {
+
+// A file for one worker to open.
+struct FileRequest {
+  const pb::DiskJob& job;
+  const pb::DiskFile& file;
+  bool writable = false;
+  // Start from an empty file.
+  bool fresh = false;
+  // Every operation's buffer lies in here.
+  std::span<std::byte> buffers;
+};
+
+// A TARGET, opened for one query or phase.
+class Volume {
+ public:
+  virtual ~Volume() = default;
+
+  virtual pb::TargetFacts inspect() = 0;
+  // See MakeScratch and RemoveScratch in target.proto.
+  virtual void make_scratch(const std::string& name, bool keep) = 0;
+  virtual void remove_scratch(const std::string& name) = 0;
+  // Workers call this at once, each on its own thread.
+  virtual std::unique_ptr<Engine> open(const FileRequest& request) = 0;
+  // Likewise. `directory` lies in the scratch directory, and is made unless it is there: workers
+  // on several hosts may ask for the same one.
+  virtual std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
+                                                  const std::string& directory) = 0;
+  // Cumulative counts of what the device or server has really moved.
+  virtual std::vector<pb::Counter> read_counters() = 0;
+};
+
+// For messages.
+std::string path_of(const pb::DiskFile& file);
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "controller/storage/file_set.h"
+#include "controller/storage/preflight.h"
+
+namespace lockstep {
+
+// Runs disk tests on one set of files, with the untimed work that each needs around it.
+class DiskBench {
+ public:
+  DiskBench(Session& session, DiskSetup setup, TargetSurvey targets);
+  DiskBench(const DiskBench&) = delete;
+  DiskBench& operator=(const DiskBench&) = delete;
+
+  // Gives one measurement or, for mixed, one for the reads and one for the writes.
+  // `files_needed_later` has the files completed if the stonewall cuts their writing short.
+  std::vector<pb::Measurement> run(const DiskTest& test, bool files_needed_later);
+  // The same for only the first `size` bytes of each file, shown to the user as `purpose`.
+  pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose);
+  void release() { files_.release(); }
+
+ private:
+  pb::DiskJob job_for(const DiskTest& test) const;
+  Group phase_for(const DiskTest& test) const;
+  void make_ready_for(const DiskTest& test);
+  void lay_out();
+  GroupRecord perform(Group& phase, const DiskTest& test, pb::DiskJob job);
+  pb::Measurement assess(const Group& phase, const GroupRecord& record, const pb::DiskJob& job,
+                         const std::optional<std::string>& lane) const;
+
+  Session& session_;
+  const DiskSetup setup_;
+  const TargetSurvey targets_;
+  FileSet files_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,115 @@
+#include "controller/families/disk/disk_step.h"
+
+#include <fmt/format.h>
+
+#include "controller/families/disk/disk_bench.h"
+#include "controller/families/disk/size_search.h"
+#include "controller/model/common_options.h"
+#include "controller/session/repeated.h"
+
+namespace lockstep {
+namespace {
+
+// Workers take equal parts of a user's file, all of it unless a size was given.
+void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
+  const Settings& settings = setup.settings;
+  const std::string& target = setup.clients[0].target;
+  const bool only_reads = std::ranges::all_of(
+      settings.values("tests"),
+      [](const std::string& name) { return !disk_test(name).writes() && name != "cachesize"; });
+  if (!only_reads || setup.job.verify() || settings.has("keep")) {
+    throw bad_input(
+        fmt::format("{} is not a directory, and Lockstep never writes to a user's file "
+                    "or device; give a directory, or --tests read without --verify or "
+                    "--keep",
+                    target));
+  }
+  if (!setup.has_size()) {
+    const uint64_t part = file_bytes / setup.workers();
+    const bool aligns = setup.workers() > 1 && part >= setup.job.block();
+    setup.resize(aligns ? part - (part % setup.job.block()) : part);
+  }
+  if (setup.job.size() > file_bytes / setup.workers() || setup.job.size() < setup.job.block()) {
+    throw bad_input(fmt::format(
+        "{} holds {}, too little for {} at this size and block; lower them "
+        "or give a larger file",
+        target, format_bytes(static_cast<double>(file_bytes)), counted(setup.workers(), "worker")));
+  }
+}
+
+// With no size given, kept files are used at the size that they have. Returns that size.
+uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
+  const uint64_t kept = kept_size(session, setup);
+  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1)) {
+    setup.resize(kept);
+  }
+  return kept;
+}
+
+void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
+  if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
+  const TargetSurvey& targets = *shared.survey;
+  if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
+  // Searches stay within the free space by themselves, and kept files already have theirs.
+  const bool searches = setup.auto_size() ||
+                        (setup.settings.values("tests") == std::vector<std::string>{"cachesize"} &&
+                         !setup.has_size());
+  if (searches) setup.resize(setup.job.block());
+  if (setup.settings.has("keep")) {
+    const uint64_t kept = adopt_kept_size(session, setup);
+    setup.job.set_size(setup.job.size() - std::min(setup.job.size(), kept));
+  }
+  require_room(session, targets, setup);
+}
+
+void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& targets) {
+  if (session.live_hosts(setup.clients.size()).empty()) return;
+  const std::vector<std::string> tests = setup.settings.values("tests");
+  if (targets.foreign_bytes) {
+    fit_to_foreign_file(setup, *targets.foreign_bytes);
+  } else if (setup.settings.has("keep") && !setup.auto_size()) {
+    adopt_kept_size(session, setup);
+  } else if (setup.auto_size() && !setup.has_test("cachesize")) {
+    setup.resize(find_auto_size(session, setup, targets));
+  }
+  DiskBench bench(session, setup, targets);
+  const bool repeats = setup.settings.number("repeat") > 1;
+  publish_repeated(session, setup.settings, [&](const Emit& emit) {
+    for (size_t i = 0; i < tests.size(); ++i) {
+      if (tests[i] == "cachesize") {
+        emit(measure_cache_size(session, setup, targets));
+        continue;
+      }
+      const bool has_next = i + 1 < tests.size() || repeats;
+      const bool needed_later = has_next && !disk_test(tests[(i + 1) % tests.size()]).creates;
+      for (pb::Measurement& measurement : bench.run(disk_test(tests[i]), needed_later)) {
+        emit(std::move(measurement));
+      }
+    }
+  });
+  bench.release();
+}
+
+}  // namespace
+
+Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shared) {
+  if (setup.clients.size() > shared->clients.size()) shared->clients = setup.clients;
+  const auto own = std::make_shared<const DiskSetup>(setup);
+  Step step{
+      .params = setup.params(),
+      .space_bytes = setup.space_per_worker() * static_cast<double>(setup.workers()),
+      .preflight = [own, shared](Session& session) { check_disk_step(session, *own, *shared); },
+      .run = [own,
+              shared](Session& session) { run_disk_step(session, *own, shared->survey.value()); }};
+  for (const std::string& name : setup.settings.values("tests")) {
+    const bool is_rate = name != "cachesize";
+    step.tests.push_back({"disk." + name, is_rate ? Unit::kBytesPerSecond : Unit::kBytes, is_rate});
+  }
+  if (setup.auto_size()) {
+    step.params.set("size", std::string("auto"));
+    step.space_bytes = 0;
+  }
+  return step;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "controller/session/session.h"
+#include "controller/storage/disk_setup.h"
+#include "controller/storage/mount_survey.h"
+#include "proto/meta.pb.h"
+
+namespace lockstep {
+
+// In the order of MetaJob::Operation, in which each test leaves what the next needs.
+const std::vector<std::string>& meta_test_names();
+
+// One point of a metadata sweep.
+struct MetaSetup {
+  Settings settings;
+  std::vector<DiskClient> clients;
+  Params params;
+  // Known from the preflight on.
+  MountSurvey mounts;
+};
+
+// Runs metadata tests in any order. It knows what the workers' directories hold, and has whatever
+// a test needs made off the clock.
+class MetaBench {
+ public:
+  // Makes the scratch directories.
+  MetaBench(Session& session, const MetaSetup& setup);
+
+  pb::Measurement run(const std::string& test);
+  // Removes them.
+  void release();
+
+ private:
+  using Operation = pb::MetaJob::Operation;
+
+  // The workers' files, or their subdirectories.
+  struct Stock {
+    // By host, how many each worker has. Empty while there are none.
+    std::map<size_t, pb::MetaDetail> counts;
+    bool renamed = false;
+  };
+
+  void start_afresh();
+  template <typename Query>
+  void ask_owners(const std::string& purpose);
+  std::string scratch_of(const DiskClient& client) const;
+  Stock& stock_for(Operation operation);
+
+  Group make_phase(Operation operation, Nanos duration);
+  pb::MetaJob make_job(Operation operation, Nanos duration, const DiskClient& client);
+  GroupRecord perform(Operation operation, const Group& phase);
+  void judge(pb::Measurement& measurement, Operation operation, const GroupRecord& record) const;
+
+  Session& session_;
+  const MetaSetup& setup_;
+  const bool shared_;
+  std::string token_;
+  Stock files_;
+  Stock directories_;
+};
+
+}  // namespace lockstep

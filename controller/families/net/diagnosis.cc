@@ -1,0 +1,227 @@
+#include "controller/families/net/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include "common/statistics.h"
+#include "common/units.h"
+#include "controller/analysis/findings.h"
+#include "controller/analysis/suspects.h"
+#include "controller/families/net/culprits.h"
+
+namespace lockstep {
+namespace {
+
+// These bound the time that retests add, however much is wrong.
+constexpr size_t kMostRetests = 16;
+constexpr size_t kRetestsPerHost = 2;
+constexpr size_t kMostRerunRounds = 2;
+// Round trips differ by this much with the CPUs that their ends happen to run on.
+constexpr double kLatencySlackNs = 100'000;
+// Agents on one machine are joined by no wire. If they are this busy, the CPU sets their pace.
+constexpr double kBusyShareOnOneMachine = 0.4;
+// Even so, a busy machine must not hide a link that is this many times slower than the rest.
+constexpr double kWidestGapFromCpu = 5;
+constexpr double kLongestWaitForCpuNs = 20e6;
+
+class Diagnosis {
+ public:
+  Diagnosis(RoundRunner& runner, const std::vector<Round>& rounds, PairFigures& pairs,
+            const std::map<HostPair, double>& values, pb::Measurement& measurement)
+      : runner_(runner),
+        test_(runner.test()),
+        rounds_(rounds),
+        pairs_(pairs),
+        result_(measurement),
+        suspects_(values, yardstick(), [this](HostPair pair, double reference) {
+          return is_slow(pair, pairs_[pair], reference);
+        }) {
+    for (const auto& [pair, value] : values) measured_.insert(pair);
+  }
+
+  void run() {
+    (*result_.mutable_method())["margin"] = format_share(test_.margin);
+    retest_suspects();
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.confirmed())) report(culprit);
+    // The pairs of an incast or a fanout share one link by design.
+    if (test_.is_bandwidth() && test_.pattern != "incast" && test_.pattern != "fanout") {
+      rerun_rounds_of_cleared();
+      if (test_.pattern == "bisect" && !has_finding(result_, "oversubscribed")) test_whole_cut();
+    }
+    suspects_.add_notes(result_, [this](HostPair pair) { return runner_.name_of(pair); });
+  }
+
+ private:
+  Yardstick yardstick() const {
+    return {.higher_is_better = test_.is_bandwidth(), .margin = test_.margin};
+  }
+  std::string unit_suffix() const { return test_.is_bandwidth() ? "_bytes_per_s" : "_ns"; }
+  std::string show(double value) const {
+    return test_.is_bandwidth() ? format_bit_rate(value) : format_ns(value);
+  }
+
+  bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
+    if (!figure.has_value() || !yardstick().is_slow(figure.value(), reference)) return false;
+    if (test_.is_bandwidth() && figure.value() * kWidestGapFromCpu < reference) return true;
+    if (!test_.is_bandwidth() &&
+        figure.value() > (reference * kWidestGapFromCpu) + kLongestWaitForCpuNs)
+      return true;
+    if (runner_.is_one_machine(pair) &&
+        evidence_in(figure.evidence(), "busiest_worker_share") >= kBusyShareOnOneMachine) {
+      return false;
+    }
+    return test_.is_bandwidth() || figure.value() > reference + kLatencySlackNs;
+  }
+
+  pb::PairFigure run_alone(HostPair pair) {
+    pb::PairFigure alone = runner_.run({pair}, test_.duration, "retesting a pair").pairs[pair];
+    if (alone.has_value()) {
+      (*pairs_[pair].mutable_evidence())["alone" + unit_suffix()] = alone.value();
+    }
+    return alone;
+  }
+
+  // False if the pair was not slow alone.
+  bool retest(HostPair pair) {
+    ++retests_;
+    if (!is_slow(pair, run_alone(pair), suspects_.reference())) {
+      suspects_.clear(pair);
+      return false;
+    }
+    suspects_.confirm(pair);
+    return true;
+  }
+
+  // A few of a host's pairs stand for the rest. Where they recover, the others are judged singly.
+  void retest_suspects() {
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.all())) {
+      if (culprit.kind == Culprit::Kind::kLink || retests_ + kRetestsPerHost > kMostRetests) {
+        continue;
+      }
+      const HostPair first = culprit.pairs.front();
+      const auto has_other_peer = [&](HostPair pair) {
+        return pair.from + pair.to != first.from + first.to;
+      };
+      if (retest(first) && retest(*std::ranges::find_if(culprit.pairs.rbegin(),
+                                                        culprit.pairs.rend(), has_other_peer))) {
+        for (const HostPair pair : culprit.pairs) suspects_.confirm(pair);
+      }
+    }
+    for (const HostPair pair : suspects_.untested()) {
+      if (retests_ < kMostRetests) retest(pair);
+    }
+  }
+
+  // A pair that is normal alone was either crowded out or unlucky. Only the first happens twice.
+  void rerun_rounds_of_cleared() {
+    std::vector<HostPair> crowded;
+    size_t reruns = 0;
+    const auto is_cleared = [this](HostPair pair) { return suspects_.cleared().contains(pair); };
+    for (const Round& round : rounds_) {
+      if (round.size() < 2 || std::ranges::none_of(round, is_cleared)) continue;
+      if (++reruns > kMostRerunRounds) break;
+      for (const auto& [pair, again] :
+           runner_.run(round, test_.duration, "retesting a round").pairs) {
+        if (is_cleared(pair) && is_slow(pair, again, suspects_.reference())) {
+          crowded.push_back(pair);
+        }
+      }
+    }
+    for (const HostPair pair : crowded) suspects_.confirm(pair);
+    if (!crowded.empty()) report_crowded(crowded);
+  }
+
+  // Across an oversubscribed cut every pair is equally slow, so none stands out.
+  void test_whole_cut() {
+    std::vector<HostPair> healthy(suspects_.sound().begin(), suspects_.sound().end());
+    if (healthy.size() < 2) return;
+    std::ranges::sort(healthy, std::greater(),
+                      [this](HostPair pair) { return suspects_.speed_of(pair); });
+    const double alone = run_alone(healthy.front()).value();
+    if (is_slow(healthy.front(), pairs_[healthy.front()], alone)) report_crowded(healthy);
+  }
+
+  std::vector<std::string> mark_slow(const std::vector<HostPair>& slow) {
+    std::set<size_t> hosts;
+    for (const HostPair pair : slow) {
+      (*pairs_[pair].mutable_evidence())["slow"] = 1;
+      hosts.insert({pair.from, pair.to});
+    }
+    std::vector<std::string> names;
+    names.reserve(hosts.size());
+    for (const size_t host : hosts) names.push_back(runner_.name_of(host));
+    return names;
+  }
+
+  std::vector<std::string> names_of(const std::vector<HostPair>& some) const {
+    std::vector<std::string> names;
+    names.reserve(some.size());
+    for (const HostPair pair : some) names.push_back(runner_.name_of(pair));
+    return names;
+  }
+
+  void report_crowded(const std::vector<HostPair>& crowded) {
+    const pb::PairFigure& first = pairs_[crowded.front()];
+    add_finding(result_, "oversubscribed",
+                fmt::format("{}: slow only beside other pairs ({} against {} alone); look for an "
+                            "uplink that they share",
+                            name_some(names_of(crowded)), show(first.value()),
+                            show(evidence_in(first.evidence(), "alone" + unit_suffix()))),
+                mark_slow(crowded));
+  }
+
+  void report(const Culprit& culprit) {
+    mark_slow(culprit.pairs);
+    std::vector<double> values;
+    values.reserve(culprit.pairs.size());
+    for (const HostPair pair : culprit.pairs) values.push_back(pairs_[pair].value());
+    const std::string verdict = fmt::format(
+        "{}, where the best quarter of pairs reach {}, and is slow when retested alone (margin {})",
+        show(median(values)), show(suspects_.reference()), format_share(test_.margin));
+    if (culprit.kind == Culprit::Kind::kLink) {
+      const HostPair pair = culprit.pairs.front();
+      add_finding(result_, "slow-link",
+                  fmt::format("{} gives {}; check the path in that direction",
+                              runner_.name_of(pair), verdict),
+                  {runner_.name_of(pair.from), runner_.name_of(pair.to)});
+      return;
+    }
+    constexpr std::array kSides = {"to and from", "from", "to"};
+    const std::string& name = runner_.name_of(culprit.host);
+    const std::string advice =
+        advice_on_slow_host(runner_.session().result(), culprit.host, peers_of(culprit.host),
+                            "its cable, port and network card");
+    add_finding(result_, "slow-host",
+                fmt::format("traffic {} {} gives {}; {}",
+                            kSides.at(static_cast<size_t>(culprit.kind)), name, verdict, advice),
+                {name});
+  }
+
+  std::set<size_t> peers_of(size_t host) const {
+    std::set<size_t> peers;
+    for (const HostPair pair : measured_) peers.insert({pair.from, pair.to});
+    peers.erase(host);
+    return peers;
+  }
+
+  RoundRunner& runner_;
+  const NetTest& test_;
+  const std::vector<Round>& rounds_;
+  PairFigures& pairs_;
+  pb::Measurement& result_;
+  Suspects<HostPair> suspects_;
+  std::set<HostPair> measured_;
+  size_t retests_ = 0;
+};
+
+}  // namespace
+
+void diagnose_pairs(RoundRunner& runner, const std::vector<Round>& rounds, PairFigures& pairs,
+                    pb::Measurement& measurement) {
+  std::map<HostPair, double> values;
+  for (const auto& [pair, figure] : pairs) {
+    if (figure.has_value()) values[pair] = figure.value();
+  }
+  if (values.size() >= 2) Diagnosis(runner, rounds, pairs, values, measurement).run();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,141 @@
+#include "controller/families/net/net_findings.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "common/statistics.h"
+#include "common/units.h"
+#include "controller/analysis/findings.h"
+#include "controller/families/net/pair_figures.h"
+
+namespace lockstep {
+namespace {
+
+// TCP finds a link's limit by overflowing it, so a healthy flow resends some hundreds of segments.
+constexpr double kRetransmitShare = 0.015;
+constexpr double kLeastRetransmits = 1000;
+constexpr double kLossShare = 0.005;
+constexpr double kNoCpuToSpareShare = 0.9;
+
+void total_pair_evidence(pb::Measurement& measurement) {
+  std::map<std::string, std::vector<double>> columns;
+  for (const pb::PairFigure& pair : measurement.pairs()) {
+    for (const auto& [name, value] : pair.evidence()) columns[name].push_back(value);
+  }
+  auto& totals = *measurement.mutable_evidence();
+  for (const char* name : {"segments", "retransmits", "datagrams", "lost_datagrams", "socket_drops",
+                           "reordered_datagrams"}) {
+    for (const double count : columns[name]) totals[name] += count;
+  }
+  for (const char* name : {"sender_cpu_share", "receiver_cpu_share", "busiest_worker_share",
+                           "jitter_ns", "teardown_ns"}) {
+    if (!columns[name].empty()) totals[name] = median(columns[name]);
+  }
+  add_loss_shares(totals);
+}
+
+// Adds one finding for the pairs whose share is over the limit.
+void find_lossy_pairs(pb::Measurement& measurement, const std::string& code, double limit,
+                      const std::function<double(const pb::PairFigure&)>& share_of,
+                      std::string_view what) {
+  std::vector<std::string> pairs;
+  std::set<std::string> hosts;
+  double worst = 0;
+  for (const pb::PairFigure& pair : measurement.pairs()) {
+    if (!pair.has_value() || share_of(pair) <= limit) continue;
+    worst = std::max(worst, share_of(pair));
+    pairs.push_back(pair.from() + " -> " + pair.to());
+    hosts.insert({pair.from(), pair.to()});
+  }
+  if (pairs.empty()) return;
+  add_finding(measurement, code,
+              fmt::format("{}: up to {:.1f}% of {}", name_some(pairs), 100 * worst, what),
+              {hosts.begin(), hosts.end()});
+}
+
+void find_loss(const NetTest& test, pb::Measurement& measurement) {
+  const auto resent = [](const pb::PairFigure& pair) {
+    const bool many = evidence_in(pair.evidence(), "retransmits") >= kLeastRetransmits;
+    return many ? evidence_in(pair.evidence(), "retransmit_share") : 0;
+  };
+  find_lossy_pairs(measurement, "retransmits", kRetransmitShare, resent,
+                   "TCP segments were sent again; look for congestion or a faulty link");
+  // A flood is meant to overflow something.
+  if (test.is_bandwidth() && !test.is_paced()) return;
+  const auto on_path = [](const pb::PairFigure& pair) {
+    return evidence_in(pair.evidence(), "path_loss_share");
+  };
+  find_lossy_pairs(measurement, "loss", kLossShare, on_path,
+                   "datagrams were lost on the path; look for congestion or a faulty link");
+  const auto at_socket = [&](const pb::PairFigure& pair) {
+    return evidence_in(pair.evidence(), "loss_share") - on_path(pair);
+  };
+  find_lossy_pairs(measurement, "socket-drops", kLossShare, at_socket,
+                   "datagrams arrived but found the receiver's socket full; raise --buffer");
+}
+
+void note_datagrams(const NetTest& test, pb::Measurement& measurement) {
+  const auto of = [&](const char* name) { return evidence_in(measurement.evidence(), name); };
+  if (of("datagrams") == 0 || !test.is_bandwidth()) return;
+  measurement.add_notes(fmt::format(
+      "Of {} datagrams, {:.2f}% were lost on the path and {:.2f}% at the receiver's socket, and "
+      "{:.0f} were reordered; jitter is {}",
+      format_count(of("datagrams")), 100 * of("path_loss_share"),
+      100 * (of("loss_share") - of("path_loss_share")), of("reordered_datagrams"),
+      format_ns(of("jitter_ns"))));
+}
+
+void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
+  const NetTest::Flow& flow = test.flows.front();
+  const size_t flows = test.flows.size() * (test.pattern == "mesh" ? 1 : measurement.pairs_size());
+  measurement.set_offered(flow.ops_per_s * static_cast<double>(flow.block * flows));
+  if (!measurement.has_value() || measurement.value() >= 0.95 * measurement.offered()) return;
+  add_finding(
+      measurement, "rate-missed",
+      fmt::format("{} was offered and {} arrived; lower --rate to find what the path carries",
+                  format_bit_rate(measurement.offered()), format_bit_rate(measurement.value())));
+}
+
+}  // namespace
+
+void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& measurement) {
+  total_pair_evidence(measurement);
+  find_loss(test, measurement);
+  note_datagrams(test, measurement);
+  if (measurement.evidence().contains("teardown_ns") && measurement.has_ops_per_s()) {
+    measurement.add_notes(fmt::format(
+        "The value is set-up; tear-down takes {}, and {} connections a second were made",
+        format_ns(measurement.evidence().at("teardown_ns")),
+        format_count(measurement.ops_per_s())));
+  }
+  if (!test.is_bandwidth()) {
+    // Round trips do not depend on starting together.
+    auto& findings = *measurement.mutable_findings();
+    const auto is_late_start = [](const pb::Finding& finding) {
+      return finding.code() == "late-start";
+    };
+    findings.erase(std::remove_if(findings.begin(), findings.end(), is_late_start), findings.end());
+    return;
+  }
+  // A window is a little shorter than its round, and asking for 2 s is not a short run.
+  if (test.duration < 2s && measurement.has_value()) {
+    add_finding(measurement, "short-run",
+                fmt::format("each pair ran for only {}; raise --duration to 2s or more",
+                            format_duration(test.duration)));
+  }
+  if (test.is_paced()) find_missed_offer(test, measurement);
+  if (test.job.poll() ||
+      evidence_in(measurement.evidence(), "busiest_worker_share") < kNoCpuToSpareShare) {
+    return;
+  }
+  if (one_machine) {
+    measurement.add_notes("The hosts share one machine, so its CPUs set this figure");
+  } else {
+    add_finding(measurement, "cpu-bound",
+                "a stream's sender or receiver had no CPU to spare, so the network may be faster; "
+                "raise --streams or --block");
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "controller/families/net/net_test.h"
+#include "controller/families/net/patterns.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+inline constexpr const char* kHostLost = "a host of the pair was lost";
+
+struct RoundFlow {
+  HostPair pair;
+  const NetTest::Flow* kind = nullptr;
+};
+// By flow number.
+using RoundFlows = std::map<uint32_t, RoundFlow>;
+using PairFigures = std::map<HostPair, pb::PairFigure>;
+
+struct RoundResult {
+  GroupRecord record;
+  // All pairs together.
+  pb::Measurement total;
+  PairFigures pairs;
+};
+
+// Each pair's figure over the round's common window, with its evidence.
+RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows);
+
+// A piece of evidence, or 0 where there is none.
+double evidence_in(const google::protobuf::Map<std::string, double>& evidence,
+                   const std::string& name);
+// Turns the counts of segments and datagrams into shares.
+void add_loss_shares(google::protobuf::Map<std::string, double>& evidence);
+
+}  // namespace lockstep

@@ -1,0 +1,19 @@
+#include "controller/families/table.h"
+
+#include "controller/families/disk/disk_family.h"
+#include "controller/families/kernels/kernel_families.h"
+#include "controller/families/meta/meta_family.h"
+#include "controller/families/net/net_family.h"
+#include "controller/families/survey/survey_family.h"
+
+namespace lockstep {
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> kFamilies = {
+      disk_family(), meta_family(), net_family(),    mem_family(),
+      cpu_family(),  os_family(),   survey_family(),
+  };
+  return kFamilies;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,114 @@
+#include "controller/frontends/iozone/places.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "common/error.h"
+#include "common/grants.h"
+#include "controller/frontends/iozone/grid.h"
+
+namespace lockstep::iozone {
+namespace {
+
+std::string file_name_of(const Request& request, size_t worker) {
+  if (request.cluster() && !request.clients[worker].file.empty()) {
+    return request.clients[worker].file;
+  }
+  if (!request.files.empty()) return request.files[worker];
+  return request.throughput() ? fmt::format("iozone.DUMMY.{}", worker) : "iozone.tmp";
+}
+
+FleetSpec local_fleet(const Request& request) {
+  FleetSpec fleet;
+  fleet.hosts.push_back({.name = "local-1", .address = {"127.0.0.1"}});
+  std::set<std::string> allowed;
+  for (const Place& place : places_of(request)) {
+    std::error_code error;
+    if (!std::filesystem::is_directory(place.directory, error)) {
+      throw bad_input(
+          fmt::format("there is no directory {}; make it, or correct -f or -F", place.directory));
+    }
+    allowed.insert(place.directory);
+    // A link may lead elsewhere, to a file that is only read.
+    const std::filesystem::path real = std::filesystem::canonical(place.path(), error);
+    if (!error) allowed.insert(real.parent_path());
+  }
+  if (request.has("U")) allowed.insert({request.mount_point, kRemountGrant + request.mount_point});
+  fleet.allowed.assign(allowed.begin(), allowed.end());
+  return fleet;
+}
+
+// A client's relative directory starts at the login directory, where its agent is started.
+std::filesystem::path client_directory(const Client& client) {
+  const std::string& directory = client.directory;
+  return std::filesystem::path("/proc/self/cwd") /
+         directory.substr(directory.starts_with("~/") ? 2 : 0);
+}
+
+HostSpec host_of(const Client& client) {
+  const std::vector<HostSpec> named = parse_host_list(client.host);
+  if (named.size() != 1) {
+    throw bad_input(fmt::format("{} is several hosts; give each its own line", client.host));
+  }
+  HostSpec host = named.front();
+  host.name = client.host;
+  std::filesystem::path program = client.program;
+  if (program.filename() == "lockstep" || program.filename() == "lockstep-agent") {
+    host.agent_program = program.replace_filename("lockstep-agent");
+  }
+  return host;
+}
+
+FleetSpec cluster_fleet(const Request& request) {
+  FleetSpec fleet;
+  fleet.launch = FleetSpec::Launch::kSsh;
+  fleet.push_if_missing = true;
+  if (const char* rsh = std::getenv("RSH"); rsh != nullptr && *rsh != 0) fleet.ssh_command = rsh;
+  std::set<std::string> further_directories;
+  size_t worker = 0;
+  for (const Place& place : places_of(request)) {
+    if (place.host == fleet.hosts.size()) {
+      fleet.hosts.push_back(host_of(request.clients[worker]));
+      fleet.hosts.back().directory = place.directory;
+    }
+    if (place.directory != fleet.hosts[place.host].directory) {
+      further_directories.insert(place.directory);
+    }
+    ++worker;
+  }
+  fleet.allowed.assign(further_directories.begin(), further_directories.end());
+  return fleet;
+}
+
+}  // namespace
+
+std::string Place::path() const { return std::filesystem::path(directory) / name; }
+
+std::vector<Place> places_of(const Request& request) {
+  std::vector<Place> places;
+  std::map<std::string, size_t> hosts;
+  for (size_t worker = 0; worker < most_workers(request); ++worker) {
+    std::filesystem::path path = file_name_of(request, worker);
+    size_t host = 0;
+    if (request.cluster()) {
+      path = client_directory(request.clients[worker]) / path;
+      host = hosts.emplace(request.clients[worker].host, hosts.size()).first->second;
+    } else {
+      const bool placed = request.files.empty() && request.directory != ".";
+      path = std::filesystem::absolute(placed ? request.directory / path : path);
+    }
+    if (!path.has_filename() || path.filename() == "." || path.filename() == "..") {
+      throw bad_input(fmt::format("{} is a directory; name a file in it", path.string()));
+    }
+    places.push_back({host, path.parent_path(), path.filename()});
+  }
+  return places;
+}
+
+FleetSpec fleet_of(const Request& request) {
+  return request.cluster() ? cluster_fleet(request) : local_fleet(request);
+}
+
+}  // namespace lockstep::iozone

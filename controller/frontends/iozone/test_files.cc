@@ -1,0 +1,150 @@
+#include "controller/frontends/iozone/test_files.h"
+
+#include <fmt/format.h>
+
+#include "common/random.h"
+#include "common/units.h"
+#include "controller/frontends/iozone/jobs.h"
+
+namespace lockstep::iozone {
+namespace {
+
+uint64_t new_file_id() { return random_word() << 24; }
+
+}  // namespace
+
+TestFiles::TestFiles(Session& session, const Request& request, uint64_t workers)
+    : session_(session), request_(request), places_(places_of(request)) {
+  places_.resize(workers);
+}
+
+template <typename Query>
+std::map<size_t, Any> TestFiles::ask_hosts(const std::string& purpose, const Query& shared) {
+  std::map<size_t, Query> by_host;
+  for (const Place& place : places_) {
+    pb::NamedFile& file = *by_host.try_emplace(place.host, shared).first->second.add_files();
+    file.set_directory(place.directory);
+    file.set_name(place.name);
+  }
+  std::vector<Assignment> queries;
+  queries.reserve(by_host.size());
+  for (const auto& [host, query] : by_host) queries.push_back({host, pack(query)});
+  return session_.ask(purpose, queries);
+}
+
+void TestFiles::look(bool write) {
+  pb::ClaimFiles query;
+  query.set_write(write);
+  query.set_keep(request_.has("w"));
+  states_.assign(places_.size(), {});
+  for (const auto& [host, answer] : ask_hosts("opening the files", query)) {
+    const auto claims = unpack<pb::ClaimedFiles>(answer);
+    int next = 0;
+    for (size_t worker = 0; worker < places_.size() && next < claims.files_size(); ++worker) {
+      if (places_[worker].host == host) states_[worker] = claims.files(next++);
+    }
+  }
+}
+
+bool TestFiles::is_foreign(size_t worker) const {
+  return states_[worker].identity() != 0 && !states_[worker].ours();
+}
+
+TargetSurvey TestFiles::survey() const {
+  std::vector<Assignment> queries;
+  for (size_t worker = 0; worker < places_.size(); ++worker) {
+    const Place& place = places_[worker];
+    if (place.host < queries.size()) continue;
+    pb::InspectTarget query;
+    query.set_target(is_foreign(worker) ? place.path() : place.directory);
+    queries.push_back({place.host, pack(query)});
+  }
+  TargetSurvey survey;
+  for (const auto& [host, answer] : session_.ask("inspecting the target", queries)) {
+    survey.facts[host] = unpack<pb::TargetFacts>(answer);
+    session_.add_inventory(host, "target.file_system", survey.facts[host].file_system());
+  }
+  return survey;
+}
+
+void TestFiles::check(uint64_t largest_bytes) {
+  look(false);
+  for (size_t worker = 0; worker < places_.size(); ++worker) {
+    const pb::ClaimedFiles::File& state = states_[worker];
+    const auto refuse = [&](const std::string& text) {
+      throw bad_input(places_[worker].path() + text)
+          .on_host(session_.hosts()[places_[worker].host].name);
+    };
+    const bool foreign = is_foreign(worker);
+    if (foreign && changes_files(request_)) {
+      refuse(
+          " is not a file that Lockstep made, and would be overwritten; remove it or use "
+          "another name");
+    }
+    if (foreign && state.id() == 0 && (request_.has("+d") || request_.has("V"))) {
+      refuse(" is not a file that Lockstep made, so it cannot be checked; drop -+d and -V");
+    }
+    if (needs_kept_file(request_) && state.size() < largest_bytes) {
+      refuse(fmt::format(
+          " {}, and the tests need {} kB; add -i 0, or first write it with -i 0 -w",
+          state.identity() == 0 ? "is missing" : fmt::format("has {} kB", state.size() / kKiB),
+          largest_bytes / kKiB));
+    }
+  }
+}
+
+void TestFiles::require_room(const TargetSurvey& targets, uint64_t largest_bytes) const {
+  std::map<std::string, double> needed;
+  std::map<size_t, std::string> surveyed;
+  for (size_t worker = 0; worker < places_.size(); ++worker) {
+    const Place& place = places_[worker];
+    // The survey saw each host's first directory, and another may be on another file system.
+    if (surveyed.try_emplace(place.host, place.directory).first->second != place.directory)
+      continue;
+    const pb::TargetFacts& facts = targets.facts.at(place.host);
+    double& bytes = needed[facts.space_id()];
+    bytes += static_cast<double>(largest_bytes - std::min(largest_bytes, states_[worker].size()));
+    const auto free = static_cast<double>(facts.available_bytes());
+    if (bytes <= free) continue;
+    throw bad_input(fmt::format("too little space in {}: at least {} is needed, and {} is free; "
+                                "lower -s or -g, or free some space",
+                                place.directory, format_bytes(bytes), format_bytes(free)))
+        .on_host(session_.hosts()[place.host].name);
+  }
+}
+
+void TestFiles::claim() {
+  const bool write = changes_files(request_);
+  look(write);
+  std::set<std::pair<size_t, uint64_t>> seen;
+  for (size_t worker = 0; write && worker < places_.size(); ++worker) {
+    if (states_[worker].size() == 0) states_[worker].set_id(new_file_id());
+    if (seen.emplace(places_[worker].host, states_[worker].identity()).second) continue;
+    throw bad_input(fmt::format("two workers would write {}; give each a file of its own",
+                                places_[worker].path()));
+  }
+}
+
+void TestFiles::remove() { ask_hosts("removing the files", pb::RemoveFiles()); }
+
+pb::DiskFile TestFiles::enter(size_t worker, const pb::DiskJob& job, bool only_read) {
+  pb::ClaimedFiles::File& state = states_[worker];
+  const bool writes = job.access() == pb::DiskJob::WRITE && !only_read;
+  if (job.fresh()) {
+    state.set_size(0);
+    state.set_id(new_file_id());
+  }
+  pb::DiskFile file;
+  file.set_target(is_foreign(worker) ? places_[worker].path() : places_[worker].directory);
+  if (!is_foreign(worker)) file.set_name(places_[worker].name);
+  file.set_id(state.id());
+  file.set_only_read(only_read);
+  // A pass that leaves part of the file alone writes the same generation again, or the file could
+  // not be checked afterwards.
+  const bool whole = job.pattern() != pb::DiskJob::SAME_BLOCK && job.size() >= state.size();
+  if (writes && whole) state.set_generation(state.generation() + 1);
+  file.set_generation(state.generation() - (writes ? 1 : 0));
+  return file;
+}
+
+}  // namespace lockstep::iozone

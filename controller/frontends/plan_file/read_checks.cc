@@ -1,0 +1,179 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/analysis/measure.h"
+#include "controller/families/table.h"
+#include "controller/frontends/plan_file/read_checks.h"
+#include "controller/report/params.h"
+#include "controller/run/check.h"
+
+namespace lockstep {
+namespace {
+
+const std::vector<std::string>& check_keys() {
+  static const std::vector<std::string> kKeys = {"test",        "where",         "at-least",
+                                                 "at-most",     "p50-at-most",   "p90-at-most",
+                                                 "p99-at-most", "p999-at-most",  "p9999-at-most",
+                                                 "max-at-most", "no-host-under", "no-findings"};
+  return kKeys;
+}
+
+// A bare number could be seconds or nanoseconds, bytes or operations.
+void require_limit_unit(const std::string& text, std::string_view examples) {
+  if (text.find_first_not_of("0123456789. ") == std::string::npos) {
+    throw bad_input(
+        fmt::format("'{}' has no unit; write it like {}", text.substr(0, 60), examples));
+  }
+}
+
+void read_latency_limit(Check& check, const std::string& text) {
+  require_limit_unit(text, R"("20ms" or "150us")");
+  check.unit = Unit::kNanoseconds;
+  check.limit = static_cast<double>(parse_duration(text).count());
+}
+
+void read_rate_limit(Check& check, std::string text) {
+  require_limit_unit(text, R"("500MiB/s", "9gbit", "5000iops" or "20gflops")");
+  const size_t flop = text.find("flop");
+  if (flop != std::string::npos) text.replace(flop, 2, "");
+  const Rate rate = parse_rate(text);
+  check.limit = rate.bytes_per_s + rate.ops_per_s;
+  check.unit = rate.bytes_per_s > 0 ? Unit::kBytesPerSecond : Unit::kOpsPerSecond;
+  if (flop != std::string::npos) check.unit = Unit::kFlopsPerSecond;
+}
+
+bool reads_as_time(const std::string& text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789. "), text.size());
+  return std::set<std::string>{"ns", "us", "µs", "ms", "s"}.contains(text.substr(digits));
+}
+
+void read_condition(Check& check, const std::string& key, const std::string& text) {
+  if (key == "no-findings") {
+    if (text != "true") {
+      throw bad_input("no-findings can only be true; to allow findings, remove it");
+    }
+  } else if (key == "no-host-under") {
+    check.kind = Check::Kind::kHostShare;
+    check.limit = parse_percent(text) / 100;
+    // 0.8 would be 0.8%, and pass nearly anything.
+    if (check.limit <= 0.01 || check.limit > 1) {
+      throw bad_input(R"(no-host-under is a percentage of the median; write it like "80%")");
+    }
+  } else if (key.ends_with("-at-most")) {
+    check.kind = Check::Kind::kLatencyAtMost;
+    check.statistic = key.substr(0, key.find('-'));
+    read_latency_limit(check, text);
+  } else {
+    check.kind = key == "at-least" ? Check::Kind::kAtLeast : Check::Kind::kAtMost;
+    reads_as_time(text) ? read_latency_limit(check, text) : read_rate_limit(check, text);
+  }
+}
+
+// A limit in another unit than its figure could only fail, and would do so after the whole run.
+void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan) {
+  static const std::map<Unit, std::string> kExamples = {{Unit::kBytesPerSecond, "500MiB/s"},
+                                                        {Unit::kOpsPerSecond, "5000iops"},
+                                                        {Unit::kFlopsPerSecond, "20gflops"},
+                                                        {Unit::kNanoseconds, "80us"},
+                                                        {Unit::kBytes, "32MiB"}};
+  if (check.kind != Check::Kind::kAtLeast && check.kind != Check::Kind::kAtMost) return;
+  std::vector<PlannedTest> tests;
+  for (const Step& step : plan) {
+    std::ranges::copy_if(step.tests, std::back_inserter(tests),
+                         [&](const PlannedTest& test) { return check.covers(test.name); });
+  }
+  const auto is_size = [](const PlannedTest& test) { return test.unit == Unit::kBytes; };
+  if (check.unit == Unit::kBytesPerSecond && text.find_first_of("/st") == std::string::npos &&
+      std::ranges::all_of(tests, is_size)) {
+    check.unit = Unit::kBytes;
+  }
+  const auto fits = [&](const PlannedTest& test) {
+    return test.unit == check.unit || (check.unit == Unit::kOpsPerSecond && test.counts_operations);
+  };
+  const auto misfit = std::ranges::find_if_not(tests, fits);
+  // `where` may leave the misfits out, and that is known only once they have run.
+  if (misfit == tests.end() || (!check.where.empty() && std::ranges::any_of(tests, fits))) return;
+  throw bad_input(fmt::format(
+      R"({} is measured in {}, so '{}' is no limit for it; write one like "{}", or name another test)",
+      misfit->name, unit_symbol(misfit->unit), text.substr(0, 60), kExamples.at(misfit->unit)));
+}
+
+std::string check_scalar(const PlanNode& node) {
+  if (node.kind != PlanNode::Kind::kScalar) {
+    throw mistake_at(node.line, fmt::format("'{}' takes one value", node.key));
+  }
+  return lower_case(trim(node.text));
+}
+
+std::string read_checked_test(const PlanNode& node, const Plan& plan) {
+  std::set<std::string> known;
+  for (const Step& step : plan) {
+    for (const PlannedTest& test : step.tests) {
+      known.insert({test.name, family_name(test.name)});
+    }
+  }
+  std::string name = check_scalar(node);
+  if (!known.contains(name)) {
+    throw unknown_word(node.line, "test (in this plan)", name, {known.begin(), known.end()});
+  }
+  return name;
+}
+
+// Some params are settled only as a test runs, but those are named after options too.
+void require_known_param(const PlanNode& node, const Plan& plan) {
+  std::set<std::string> known = {"case", "clients", "duration-s", "target"};
+  for (const Family& family : families()) {
+    for (const Option& option : family.options) known.insert(option.name);
+  }
+  for (const Step& step : plan) {
+    const pb::Measurement blank = blank_measurement({.params = step.params});
+    for (const auto& [name, value] : blank.params()) {
+      std::string dashed = name;
+      std::ranges::replace(dashed, '_', '-');
+      known.insert(dashed);
+    }
+  }
+  if (!known.contains(node.key)) {
+    throw unknown_word(node.line, "parameter", node.key, {known.begin(), known.end()});
+  }
+}
+
+}  // namespace
+
+std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
+  Check selection;
+  if (const PlanNode* test = entry.find("test")) selection.test = read_checked_test(*test, plan);
+  if (const PlanNode* where = entry.find("where")) {
+    if (where->kind != PlanNode::Kind::kTable) {
+      throw mistake_at(where->line, R"('where' takes a table, as in where = { block = "4k" })");
+    }
+    for (const PlanNode& param : where->children) {
+      require_known_param(param, plan);
+      selection.where[param.key] = check_scalar(param);
+    }
+  }
+  std::vector<Check> checks;
+  for (const PlanNode& node : entry.children) {
+    if (std::ranges::count(check_keys(), node.key) == 0) {
+      throw unknown_word(node.line, "key", node.key, check_keys());
+    }
+    if (node.key == "test" || node.key == "where") continue;
+    const std::string text = check_scalar(node);
+    Check& check = checks.emplace_back(selection);
+    at_line(node.line, [&] {
+      read_condition(check, node.key, text);
+      fit_limit_to_tests(check, text, plan);
+    });
+  }
+  if (checks.empty()) {
+    throw mistake_at(entry.line,
+                     "this check has no condition; add one, such as at-least or no-findings");
+  }
+  return checks;
+}
+
+}  // namespace lockstep

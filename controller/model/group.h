@@ -1,0 +1,89 @@
+#pragma once
+
+#include <google/protobuf/struct.pb.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/any.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "controller/model/clock_map.h"
+#include "controller/model/unit.h"
+#include "proto/record.pb.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// A measurement's params.
+class Params {
+ public:
+  Params& set(const std::string& name, double number) {
+    values_[name].set_number_value(number);
+    return *this;
+  }
+  Params& set(const std::string& name, uint64_t number) {
+    return set(name, static_cast<double>(number));
+  }
+  Params& set(const std::string& name, const std::string& text) {
+    values_[name].set_string_value(printable(text));
+    return *this;
+  }
+  Params& set_flag(const std::string& name, bool on) {
+    values_[name].set_bool_value(on);
+    return *this;
+  }
+  const std::map<std::string, google::protobuf::Value>& values() const { return values_; }
+
+ private:
+  std::map<std::string, google::protobuf::Value> values_;
+};
+
+// A job or a query for one host, which is known by its place in the run's list.
+struct Assignment {
+  size_t host = 0;
+  Any request;
+};
+
+// Workers with one job each host, measured together. A phase is one or more groups that start at
+// one instant.
+struct Group {
+  // FAMILY.NAME.
+  std::string test;
+  Params params;
+  // A rate of bytes counts bytes, a time takes the median latency, and any other counts operations.
+  Unit unit = Unit::kBytesPerSecond;
+  // At most one for each host.
+  std::vector<Assignment> jobs;
+  // 0 runs until the work is done.
+  Nanos duration{0};
+  bool stonewall = true;
+  // Shown in place of the test while a phase runs only to get ready for it: "warm-up".
+  std::string purpose;
+  // Asked as each interval ends, with the series of all lanes so far. True stops the workers.
+  std::function<bool(const pb::Series&)> stop_rule;
+};
+
+struct HostRecord {
+  size_t host = 0;
+  std::string name;
+  std::string machine_id;
+  ClockMap clock;
+  pb::Record record;
+};
+
+// What came back from a group.
+struct GroupRecord {
+  std::vector<HostRecord> hosts;
+  // Not empty only with --keep-going.
+  std::vector<std::string> lost_hosts;
+  // By lane, and for all lanes as one under no name. Empty for a phase of under two intervals.
+  std::map<std::optional<std::string>, pb::Series> series;
+  // With other groups in the phase: the stretch in which all of those were at work.
+  std::optional<std::pair<Instant, Instant>> company;
+};
+
+}  // namespace lockstep

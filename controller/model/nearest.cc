@@ -1,0 +1,40 @@
+#include "controller/model/nearest.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::optional<std::string> nearest(const std::string& word,
+                                   const std::vector<std::string>& candidates) {
+  const std::string typed = lower_case(word.substr(0, 64));
+  std::optional<std::string> best;
+  size_t to_beat = std::max<size_t>(3, (typed.size() / 2) + 1);
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(typed, candidate);
+    if (distance >= to_beat) continue;
+    to_beat = distance;
+    best = candidate;
+  }
+  return best;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,194 @@
+#include "controller/model/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = Option::Kind;
+
+void check_bounds(const Option& option, double value, std::string_view text) {
+  const auto shown = [&](uint64_t bound) {
+    if (option.kind == Kind::kSize) return format_bytes(static_cast<double>(bound));
+    if (option.kind == Kind::kDuration) return format_ns(static_cast<double>(bound));
+    return std::to_string(bound);
+  };
+  if (value < static_cast<double>(option.least)) {
+    throw bad_input(fmt::format("{} is too small; give at least {}", text, shown(option.least)));
+  }
+  if (value > static_cast<double>(option.most)) {
+    throw bad_input(fmt::format("{} is over the limit; give at most {}", text, shown(option.most)));
+  }
+}
+
+uint64_t read_bounded(const Option& option, std::string_view text) {
+  const uint64_t number = option.kind == Kind::kSize ? parse_size(text) : parse_count(text);
+  check_bounds(option, static_cast<double>(number), text);
+  return number;
+}
+
+// Reads "4k", or a range: "4k..1m" doubles, and "0-3" counts up.
+void append_numbers(const Option& option, std::string_view text, std::vector<std::string>& values) {
+  const bool doubles = option.kind != Kind::kNumbers;
+  const std::string_view joint = doubles ? ".." : "-";
+  const size_t at = option.sweeps || !doubles ? text.find(joint) : std::string_view::npos;
+  const uint64_t first = read_bounded(option, text.substr(0, at));
+  const uint64_t last =
+      at == std::string_view::npos ? first : read_bounded(option, text.substr(at + joint.size()));
+  if (last < first) throw bad_input(fmt::format("{} runs backwards; put the smaller first", text));
+  for (uint64_t number = first; number <= last && values.size() <= kMaxPhases;
+       number = doubles ? std::max<uint64_t>(1, number * 2) : number + 1) {
+    values.push_back(std::to_string(number));
+  }
+}
+
+void append_value(const Option& option, const std::string& text, std::vector<std::string>& values) {
+  const std::string word = lower_case(text);
+  if (std::ranges::count(option.choices, word) > 0) {
+    values.push_back(word);
+    return;
+  }
+  switch (option.kind) {
+    case Kind::kSize:
+    case Kind::kCount:
+    case Kind::kNumbers:
+      append_numbers(option, text, values);
+      return;
+    case Kind::kChoice:
+    case Kind::kChoices:
+      throw bad_input(fmt::format("'{}' is unknown; choose from {}", text.substr(0, 60),
+                                  join(option.choices, ", ")));
+    case Kind::kFlag:
+      if (word != "true" && word != "false") throw bad_input("it is either true or false");
+      break;
+    case Kind::kDuration:
+      check_bounds(option, static_cast<double>(parse_duration(text).count()), text);
+      break;
+    case Kind::kPercent:
+      check_bounds(option, parse_percent(text), text);
+      break;
+    case Kind::kRate:
+      parse_rate(text);
+      break;
+    case Kind::kText:
+      break;
+  }
+  values.push_back(word);
+}
+
+std::vector<std::string> read_values(const Option& option, std::string_view text) {
+  if (option.kind == Kind::kText) {
+    if (text.empty()) throw bad_input("the value is empty; give one");
+    return {std::string(text)};
+  }
+  const bool is_list =
+      option.sweeps || option.kind == Kind::kChoices || option.kind == Kind::kNumbers;
+  std::vector<std::string> values;
+  for (const std::string& piece :
+       is_list ? split(text, ',') : std::vector{std::string(trim(text))}) {
+    // "1,024" and "1,5g" are far more likely numbers than lists.
+    if (option.kind == Kind::kSize && !values.empty() && piece.size() > 1 && piece[0] == '0' &&
+        piece[1] != '.') {
+      throw bad_input(fmt::format("a comma makes a list, so write {} without one", text));
+    }
+    append_value(option, piece, values);
+  }
+  if (values.size() > kMaxPhases) throw bad_input(fmt::format("it has over {} values", kMaxPhases));
+  return values;
+}
+
+}  // namespace
+
+Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+bool Settings::defines(std::string_view name) const {
+  return std::ranges::find(*options_, name, &Option::name) != options_->end();
+}
+
+const Option& Settings::option(const std::string& name) const {
+  const auto found = std::ranges::find(*options_, name, &Option::name);
+  if (found == options_->end()) throw bad_input(fmt::format("there is no option --{}", name));
+  return *found;
+}
+
+void Settings::set(const std::string& name, std::string_view value) {
+  const Option& definition = option(name);
+  try {
+    given_[name] = read_values(definition, value);
+  } catch (const Error& error) {
+    throw bad_input(fmt::format("--{}: {}", name, error.what()));
+  }
+}
+
+std::vector<std::string> Settings::values(const std::string& name) const {
+  if (given(name)) return given_.at(name);
+  const Option& definition = option(name);
+  if (definition.fallback.empty()) return {};
+  return read_values(definition, definition.fallback);
+}
+
+std::string Settings::text(const std::string& name) const {
+  const std::vector<std::string> all = values(name);
+  return all.empty() ? "" : all[0];
+}
+
+uint64_t Settings::number(const std::string& name) const {
+  return has(name) ? parse_count(text(name)) : 0;
+}
+
+std::vector<uint64_t> Settings::numbers(const std::string& name) const {
+  std::vector<uint64_t> all;
+  std::ranges::transform(values(name), std::back_inserter(all), parse_count);
+  return all;
+}
+
+double Settings::percent(const std::string& name) const {
+  return has(name) ? parse_percent(text(name)) : 0;
+}
+
+Nanos Settings::duration(const std::string& name) const {
+  return has(name) ? parse_duration(text(name)) : 0ns;
+}
+
+Rate Settings::rate(const std::string& name) const {
+  return has(name) ? parse_rate(text(name)) : Rate{};
+}
+
+std::vector<Settings> Settings::sweep() const {
+  Options swept;
+  uint64_t combinations = 1;
+  Settings base = *this;
+  for (const Option& candidate : *options_) {
+    if (!candidate.sweeps || values(candidate.name).size() < 2) continue;
+    combinations *= values(candidate.name).size();
+    if (combinations > kMaxPhases) {
+      throw bad_input(
+          fmt::format("the sweep has over {} phases, the limit; narrow it", kMaxPhases));
+    }
+    swept.push_back(candidate);
+    base.given_.erase(candidate.name);
+  }
+  std::vector<Settings> points = {base};
+  for (const Option& axis : swept) {
+    const std::vector<std::string> axis_values = values(axis.name);
+    std::vector<Settings> wider;
+    for (const Settings& point : points) {
+      for (const std::string& value : axis_values) {
+        wider.emplace_back(point).given_[axis.name] = {value};
+      }
+    }
+    points = std::move(wider);
+  }
+  return points;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "controller/model/group.h"
+#include "controller/model/unit.h"
+
+namespace lockstep {
+
+class Session;
+
+// What is known of a figure before it is measured.
+struct PlannedTest {
+  // FAMILY.NAME.
+  std::string name;
+  Unit unit = Unit::kBytesPerSecond;
+  // Whether its result also gives operations a second.
+  bool counts_operations = true;
+};
+
+// Phases that belong together, such as the write and the read of one set of files. A step may
+// choose its next phase by what the last one measured.
+struct Step {
+  // What it measures, in order.
+  std::vector<PlannedTest> tests;
+  Params params;
+  // The most that its files take at one time, all hosts together.
+  double space_bytes = 0;
+  // Checks on the hosts, made for every step of a plan before any step runs. It may be empty.
+  std::function<void(Session&)> preflight;
+  std::function<void(Session&)> run;
+  // How often it measures each of its tests.
+  uint64_t repeats = 1;
+};
+
+// Every front end makes one of these.
+using Plan = std::vector<Step>;
+
+}  // namespace lockstep

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "controller/plan/family.h"
-
-namespace lockstep {
-
-Family net_family();
-
-}  // namespace lockstep

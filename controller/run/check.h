@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "controller/model/plan.h"
+#include "controller/model/unit.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// One condition that every measurement it selects must meet.
+struct Check {
+  enum class Kind : uint8_t { kAtLeast, kAtMost, kLatencyAtMost, kHostShare, kNoFindings };
+
+  // A test, a family, or empty for all.
+  std::string test;
+  // Parameters and their values, as the user wrote them.
+  std::map<std::string, std::string> where;
+  Kind kind = Kind::kNoFindings;
+  // In `unit`; for kHostShare, a share of the median host.
+  double limit = 0;
+  Unit unit = Unit::kBytesPerSecond;
+  // For kLatencyAtMost: "p99".
+  std::string statistic;
+
+  bool covers(const std::string& name) const {
+    return test.empty() || name == test || name.starts_with(test + ".");
+  }
+};
+
+// A check passes only on figures that exist and did not come from a cache.
+pb::Verdict judge(const Check& check, const pb::Result& result);
+
+}  // namespace lockstep

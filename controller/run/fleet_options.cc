@@ -1,0 +1,198 @@
+#include "controller/run/fleet_options.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "common/grants.h"
+#include "common/limits.h"
+#include "common/nfs_url.h"
+#include "controller/fleet/slurm.h"
+#include "controller/storage/observers.h"
+
+namespace lockstep {
+namespace {
+
+std::optional<Credentials> read_controller_key(const Settings& settings) {
+  if (settings.has("key") && settings.flag("insecure")) {
+    throw bad_input("--key and --insecure contradict each other; give one");
+  }
+  if (settings.flag("insecure")) return std::nullopt;
+  if (!settings.has("key")) {
+    throw bad_input(
+        "running agents need a key; give --key controller.pem from 'lockstep keygen', "
+        "or --insecure if they were started with it");
+  }
+  return load_credentials(settings.text("key"), Role::kController);
+}
+
+void check_launch_options(const Settings& settings) {
+  const std::string launch = settings.text("launch");
+  if (launch != "ssh" && (settings.given("ssh-command") || settings.flag("ssh-tunnel"))) {
+    throw bad_input(
+        "--ssh-command and --ssh-tunnel are for --launch ssh; add it, or leave them out");
+  }
+  if (launch.empty()) {
+    if (settings.flag("push")) throw bad_input("--push is for launched agents; add --launch ssh");
+    return;
+  }
+  if (settings.has("local")) {
+    throw bad_input("--launch and --local contradict each other; give one");
+  }
+  if (settings.has("key") || settings.flag("insecure")) {
+    throw bad_input("--launch makes keys for the run; leave out --key and --insecure");
+  }
+  if (launch == "ssh" && !settings.has("hosts") && !settings.has("hostfile")) {
+    throw bad_input("--launch ssh needs hosts; add --hosts or --hostfile");
+  }
+}
+
+std::vector<HostSpec> read_named_hosts(const Settings& settings) {
+  if (settings.has("hosts")) return parse_host_list(settings.text("hosts"));
+  if (settings.has("hostfile")) return read_host_file(settings.text("hostfile"));
+  return allocated_slurm_hosts();
+}
+
+FleetSpec read_launch_spec(const Settings& settings) {
+  using Launch = FleetSpec::Launch;
+  return {.launch = settings.text("launch") == "ssh" ? Launch::kSsh : Launch::kSlurm,
+          .hosts = read_named_hosts(settings),
+          .ssh_command = settings.text("ssh-command"),
+          .ssh_tunnel = settings.flag("ssh-tunnel"),
+          .push = settings.flag("push"),
+          .silence_timeout = settings.duration("silence-timeout"),
+          .keep_going = settings.flag("keep-going")};
+}
+
+void allow_remounting(std::vector<std::string> targets, FleetSpec& fleet) {
+  for (const HostSpec& host : fleet.hosts) {
+    if (!host.directory.empty()) targets.push_back(host.directory);
+  }
+  for (const std::string& target : targets) fleet.allowed.push_back(kRemountHolderGrant + target);
+}
+
+}  // namespace
+
+Options fleet_options() {
+  using Kind = Option::Kind;
+  return {
+      {.name = "local",
+       .kind = Kind::kCount,
+       .group = "Hosts",
+       .help = "Start N private agents on this machine",
+       .most = kMaxHosts},
+      {.name = "hosts",
+       .group = "Hosts",
+       .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
+       .placeholder = "LIST"},
+      {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
+      {"launch", Kind::kChoice, "Hosts", "Start the agents for this run", "", {"ssh", "slurm"}},
+      {"push", Kind::kFlag, "Hosts", "With --launch, copy the agent to the hosts"},
+      {.name = "ssh-command",
+       .group = "Hosts",
+       .help = "How to log in: 'ssh -F config'",
+       .fallback = "ssh",
+       .placeholder = "COMMAND"},
+      {"ssh-tunnel", Kind::kFlag, "Hosts", "Reach the agents through ssh, past a firewall"},
+      {.name = "key",
+       .group = "Hosts",
+       .help = "controller.pem from 'lockstep keygen'",
+       .placeholder = "FILE"},
+      {"insecure", Kind::kFlag, "Hosts", "Reach agents with no key, unencrypted"},
+      {"keep-going", Kind::kFlag, "Hosts", "If a host is lost, go on with the others"},
+      {.name = "silence-timeout",
+       .kind = Kind::kDuration,
+       .group = "Hosts",
+       .help = "Give up on a host that says nothing for this long",
+       .fallback = "30s",
+       .least = Nanos(1s).count(),
+       .most = Nanos(1h).count()},
+      {.name = "stall-timeout",
+       .kind = Kind::kDuration,
+       .group = "Hosts",
+       .help = "Give up on I/O that makes no headway for this long",
+       .fallback = "2m",
+       .least = Nanos(500ms).count()},
+  };
+}
+
+FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents) {
+  const auto sources = std::ranges::count_if(std::array{"local", "hosts", "hostfile"},
+                                             [&](const char* name) { return settings.has(name); });
+  if (sources > 1) throw bad_input("give only one of --local, --hosts and --hostfile");
+  check_launch_options(settings);
+  if (settings.has("launch")) return read_launch_spec(settings);
+  FleetSpec spec;
+  if (settings.has("hosts") || settings.has("hostfile")) {
+    spec.launch = FleetSpec::Launch::kAlreadyRunning;
+    spec.hosts = read_named_hosts(settings);
+    spec.credentials = read_controller_key(settings);
+    return spec;
+  }
+  const size_t count = settings.has("local") ? settings.number("local") : default_local_agents;
+  for (size_t number = 1; number <= count; ++number) {
+    spec.hosts.push_back({.name = fmt::format("local-{}", number), .address = {"127.0.0.1"}});
+  }
+  return spec;
+}
+
+Patience read_patience(const Settings& settings) {
+  return {.silence = settings.duration("silence-timeout"),
+          .stall = settings.duration("stall-timeout"),
+          .keep_going = settings.flag("keep-going")};
+}
+
+std::string absolute_target(const std::string& target) {
+  if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
+  if (is_nfs_url(target)) return parse_nfs_url(target).text();
+  if (target.find("://") != std::string::npos) return target;
+  const size_t colon = target.find(":/");
+  if (std::error_code ignored;
+      colon < target.find('/') && !std::filesystem::exists(target, ignored)) {
+    throw bad_input(fmt::format("{} looks like an NFS export; give its mount point, or nfs://{}{}",
+                                target, target.substr(0, colon), target.substr(colon + 1)));
+  }
+  // Not normalised: "link/.." means what the host's own file system says that it means.
+  std::string path =
+      target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
+  for (const HostSpec& host : fleet.hosts) {
+    if (settings.arguments.size() < 2 || host.directory.empty()) continue;
+    throw bad_input(
+        "its own directory would stand for every TARGET; give one TARGET, or take the "
+        "directory out of the host file")
+        .on_host(host.name);
+  }
+  for (std::string& target : settings.arguments) {
+    target = absolute_target(target);
+    fleet.allowed.push_back(target);
+  }
+  for (const std::string& name : family.directory_options) {
+    if (!settings.has(name)) continue;
+    settings.set(name, absolute_target(settings.text(name)));
+    fleet.allowed.push_back(settings.text(name));
+  }
+  if (settings.defines("remount") && settings.flag("remount")) {
+    allow_remounting(settings.arguments, fleet);
+  }
+  add_observers(settings, fleet);
+  Plan plan = family.make_plan(settings, clients_of(fleet));
+  uint64_t phases = 0;
+  for (Step& step : plan) {
+    if (settings.defines("repeat")) step.repeats = settings.number("repeat");
+    phases += step.tests.size() * step.repeats;
+  }
+  if (phases > kMaxPhases) {
+    throw bad_input(
+        fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
+                    "lower --repeat",
+                    phases, kMaxPhases));
+  }
+  return plan;
+}
+
+}  // namespace lockstep
