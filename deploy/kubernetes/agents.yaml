@@ -32,8 +32,9 @@ spec:
         runAsNonRoot: true
         runAsUser: 7440
         runAsGroup: 7440
-        fsGroup: 7440
-        fsGroupChangePolicy: OnRootMismatch
+        # Name here a group that may write to the target. Never have the kubelet set the volumes'
+        # group: it would change the group and mode of every file on the share.
+        supplementalGroups: []
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -64,7 +65,8 @@ spec:
         - name: key
           secret:
             secretName: lockstep-agent-key
-            defaultMode: 0440
+            # The file is root's, and only this pod sees it.
+            defaultMode: 0444
         - name: target
           persistentVolumeClaim:
             claimName: lockstep-target

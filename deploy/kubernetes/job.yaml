@@ -15,7 +15,6 @@ spec:
         runAsNonRoot: true
         runAsUser: 7440
         runAsGroup: 7440
-        fsGroup: 7440
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -44,6 +43,6 @@ spec:
         - name: key
           secret:
             secretName: lockstep-controller-key
-            defaultMode: 0440
+            defaultMode: 0444
         - name: home
           emptyDir: {}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, run
+from harness import BIN, ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +71,9 @@ def test_bash_completes_commands_and_options(prefix: Path, line: str, completion
         _lockstep "$0/bin/$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
         echo "${COMPREPLY[@]}" """
     assert run("bash", "-c", script, prefix, *line.split()).stdout.split() == [completion]
+
+
+def test_no_manifest_has_the_kubelet_change_the_shares_files() -> None:
+    manifests = list((ROOT / "deploy/kubernetes").glob("*.yaml"))
+    assert manifests
+    assert [file.name for file in manifests if "fsGroup" in file.read_text()] == []
