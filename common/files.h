@@ -11,8 +11,9 @@ std::string read_file(const std::string& path, size_t limit_bytes);
 // A small file of /proc or /sys, trimmed; nothing where this kernel lacks it.
 std::optional<std::string> read_kernel_file(const std::string& path);
 
-// Replaces the file in one step, so that a reader sees the old content or the new. A device or a
-// pipe is written to instead, and "-" is standard output.
+// Replaces the file in one step, so that a reader sees the old content or the new. It keeps its
+// owner, mode and links, and where only that can keep them, it is written in place. Whatever is no
+// regular file (see OutputPlace) is written to instead, and "-" is standard output.
 void replace_file(const std::string& path, std::string_view content);
 // Throws bad_input now if replace_file would fail later.
 void check_replaceable(const std::string& path);

@@ -1,22 +1,60 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <filesystem>
 
 #include "common/console.h"
+#include "common/outlet.h"
 #include "common/text.h"
 #include "controller/cli/command.h"
+#include "controller/session/interrupt.h"
+
+namespace lockstep {
+namespace {
+
+// A stream that was closed must fail its writes, and not lend its number to a socket or a result.
+void occupy_closed_standard_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
+template <typename Action>
+ExitStatus reporting_errors(const Action& action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    print_err("lockstep: out of memory; raise the limit (ulimit -v), or ask for less at once\n");
+    return ExitStatus::kFailed;
+  } catch (const std::exception& error) {
+    print_err("lockstep: " + printable(error.what()) + "\n");
+    return status_of(error);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep
 
 int main(int argc, char** argv) {
-  // A closed pipe must not end a run before it has cleared up.
+  using lockstep::ExitStatus;
+  // Neither a closed pipe nor a file size limit may end a run before it has cleared up.
   std::signal(SIGPIPE, SIG_IGN);
-  try {
+  std::signal(SIGXFSZ, SIG_IGN);
+  lockstep::occupy_closed_standard_streams();
+  lockstep::end_output_waits_when(lockstep::interrupted);
+  const ExitStatus status = lockstep::reporting_errors([&] {
     std::vector<std::string> words(argv, argv + argc);
     if (argc > 0 && std::filesystem::path(words[0]).filename() == "iozone") {
       words.insert(words.begin(), "lockstep");
       words[1] = "iozone";
     }
-    return static_cast<int>(lockstep::run_command_line(words));
-  } catch (const std::exception& error) {
-    lockstep::print_err("lockstep: " + lockstep::printable(error.what()) + "\n");
-    return static_cast<int>(lockstep::status_of(error));
-  }
+    return lockstep::run_command_line(words);
+  });
+  const ExitStatus printed = lockstep::reporting_errors([] {
+    lockstep::finish_console();
+    return ExitStatus::kDone;
+  });
+  lockstep::console().drain();
+  return static_cast<int>(status == ExitStatus::kDone ? printed : status);
 }

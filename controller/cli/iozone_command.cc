@@ -96,7 +96,7 @@ ExitStatus run_request(const Request& request, const std::vector<std::string>& c
 
   if (status == ExitStatus::kDone) print(ending(request, figures));
   print_err(closing_asides(result));
-  const std::vector<std::string> errors = outputs.finish(result);
+  const std::vector<std::string> errors = outputs.finish(result, status);
   for (const std::string& error : errors) print_err(aside("lockstep: " + error));
   if (status != ExitStatus::kDone) return status;
   if (!request.sheet.empty()) replace_file(request.sheet, plain_sheet(request, figures));

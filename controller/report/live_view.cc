@@ -1,15 +1,15 @@
 #include "controller/report/live_view.h"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <utility>
 
+#include "common/console.h"
+#include "common/outlet.h"
 #include "common/text.h"
 #include "controller/report/live_frame.h"
 
@@ -31,8 +31,7 @@ std::string_view terminal_setting(const char* name) {
 bool stderr_can_show() {
   const pid_t foreground = ::tcgetpgrp(STDERR_FILENO);
   if (foreground > 0 && foreground != ::getpgrp()) return false;
-  pollfd stream{.fd = STDERR_FILENO, .events = POLLOUT};
-  return ::poll(&stream, 1, 0) == 1;
+  return !console().is_behind();
 }
 
 }  // namespace
@@ -79,7 +78,7 @@ void LiveView::show(const Activity& activity) {
   if (on_terminal_) {
     redraw(activity);
   } else {
-    std::fputs((plain_line(activity) + "\n").c_str(), stderr);
+    print_err(plain_line(activity) + "\n");
   }
 }
 
@@ -93,13 +92,12 @@ void LiveView::redraw(const Activity& activity) {
   // Wrapping is off meanwhile, since some characters take two columns. The cursor then returns to
   // the top, from where one command clears it all.
   const std::string up = lines.size() > 1 ? fmt::format("\033[{}A", lines.size() - 1) : "";
-  std::fputs(fmt::format("\r\033[?7l{}\033[J\033[?7h{}\r", join(lines, "\033[K\r\n"), up).c_str(),
-             stderr);
+  print_err(fmt::format("\r\033[?7l{}\033[J\033[?7h{}\r", join(lines, "\033[K\r\n"), up));
   drawn_ = true;
 }
 
 void LiveView::clear() {
-  if (std::exchange(drawn_, false)) std::fputs("\r\033[J", stderr);
+  if (std::exchange(drawn_, false)) print_err("\r\033[J");
 }
 
 }  // namespace lockstep

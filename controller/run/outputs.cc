@@ -1,12 +1,14 @@
 #include "controller/run/outputs.h"
 
-#include <algorithm>
-#include <cstdio>
-#include <filesystem>
-#include <set>
+#include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+
+#include "common/console.h"
 #include "common/error.h"
 #include "common/files.h"
+#include "common/output_place.h"
 #include "common/text.h"
 #include "controller/report/formats.h"
 #include "controller/store/history.h"
@@ -35,13 +37,17 @@ const std::vector<OutputFormat>& output_formats() {
   return kFormats;
 }
 
-// The same for every spelling of one file's path.
-std::string output_identity(const std::string& path) {
-  if (path == "-" || path == "/dev/stdout") return "-";
-  std::error_code error;
-  const auto real =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  return error ? path : real.string();
+bool are_one_file(const std::string& one, const std::string& other) {
+  const OutputPlace place = locate_output(one);
+  std::error_code absent;
+  return place == locate_output(other) || (place.kind == OutputPlace::Kind::kFile &&
+                                           std::filesystem::equivalent(one, other, absent));
+}
+
+bool is_file_with_content(const std::string& path) {
+  std::error_code absent;
+  return locate_output(path).kind == OutputPlace::Kind::kFile &&
+         std::filesystem::file_size(path, absent) > 0 && !absent;
 }
 
 template <typename Save>
@@ -66,64 +72,60 @@ Options output_options() {
 }
 
 Outputs::Outputs(const Settings& settings) {
-  std::set<std::string> paths;
   for (const OutputFormat& format : output_formats()) {
     if (!settings.defines(format.option) || !settings.has(format.option)) continue;
     const std::string path = settings.text(format.option);
-    if (!paths.insert(output_identity(path)).second) {
+    const auto is_same = [&](const File& file) { return are_one_file(file.path, path); };
+    if (std::ranges::any_of(files_, is_same)) {
       throw bad_input("two outputs go to '" + path + "'; give each its own file");
     }
     check_replaceable(path);
-    files_.push_back({path, format.render});
-    const bool is_stream = path == "-" || std::filesystem::is_other(path);
-    if (format.render == render_json && !is_stream) progress_paths_.push_back(path);
+    files_.push_back({path, format.render, is_file_with_content(path)});
   }
 }
 
 bool Outputs::takes_stdout() const {
-  return std::ranges::any_of(files_,
-                             [](const File& file) { return output_identity(file.path) == "-"; });
+  return std::ranges::any_of(files_, [](const File& file) { return are_one_file(file.path, "-"); });
 }
 
 void Outputs::refuse_to_replace(const std::string& input) const {
   for (const File& file : files_) {
-    if (output_identity(file.path) != output_identity(input)) continue;
+    if (!are_one_file(file.path, input)) continue;
     throw bad_input("the output " + file.path +
                     " would replace this command's input; give it another name");
   }
 }
 
-void Outputs::save_to_history(const pb::Result& result, const std::string& json) {
-  if (!keeps_history_) return;
+const std::string& Outputs::history_path(const pb::Result& result) {
   if (history_path_.empty()) history_path_ = new_history_path(result.run_id());
-  replace_file(history_path_, json);
+  return history_path_;
 }
 
 void Outputs::save_progress(const pb::Result& result) {
   keeps_history_ = true;
-  // The allowance lets a short run save each of its few phases.
-  constexpr Nanos kAllowance = 20ms;
-  const Instant now = monotonic_now();
-  if (spent_saving_ > kAllowance + ((now - began_) / 100)) return;
-  const std::string json = render_json(result);
-  // The test itself may have filled a disk for now. finish() tries again, and reports.
-  for (const std::string& path : progress_paths_) {
-    error_of_saving([&] { replace_file(path, json); });
+  // finish() tries again, and reports.
+  error_of_saving([&] { running_.add_file(history_path(result)); });
+  for (const File& file : files_) {
+    if (file.render != render_json || (file.had_content && result.results().empty())) continue;
+    if (locate_output(file.path).kind == OutputPlace::Kind::kFile) running_.add_file(file.path);
   }
-  error_of_saving([&] { save_to_history(result, json); });
-  spent_saving_ += monotonic_now() - now;
+  running_.save(result);
 }
 
-std::vector<std::string> Outputs::finish(const pb::Result& result) {
+std::vector<std::string> Outputs::finish(const pb::Result& result, ExitStatus status) {
+  const bool refused = status == ExitStatus::kBadInput && result.results().empty();
   const std::string json = keeps_history_ ? render_json(result) : "";
-  if (const auto error = error_of_saving([&] { save_to_history(result, json); })) {
-    const std::string warning =
-        "lockstep: this run is not in the history, which XDG_STATE_HOME can move: " +
-        printable(*error) + "\n";
-    std::fputs(warning.c_str(), stderr);
+  if (refused) {
+    ::unlink(history_path_.c_str());
+  } else if (keeps_history_) {
+    if (const auto error = error_of_saving([&] { replace_file(history_path(result), json); })) {
+      print_err("lockstep: this run is not in the history, which XDG_STATE_HOME can move: " +
+                printable(*error) + "\n");
+    }
   }
   std::vector<std::string> errors;
   for (const File& file : files_) {
+    if (refused && file.had_content) continue;
     const bool rendered = file.render == render_json && !json.empty();
     const auto error =
         error_of_saving([&] { replace_file(file.path, rendered ? json : file.render(result)); });

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "common/error.h"
 #include "controller/model/options.h"
+#include "controller/store/running_result.h"
 #include "proto/result.pb.h"
 
 namespace lockstep {
@@ -21,26 +23,27 @@ class Outputs {
   bool takes_stdout() const;
   // Throws bad_input if an output is that file, which the command reads.
   void refuse_to_replace(const std::string& input) const;
-  // Keeps the result file current, as often as costs under 1% of the run. A run that calls this is
-  // also kept in the user's history.
+  // Keeps the result file current, figure by figure. A run that calls this is also kept in the
+  // user's history.
   void save_progress(const pb::Result& result);
-  // Writes every output. Returns an error line for each that failed.
-  std::vector<std::string> finish(const pb::Result& result);
+  // Writes every output. Returns an error line for each that failed. A run that was refused before
+  // its first figure replaces no file, and stays out of the history.
+  std::vector<std::string> finish(const pb::Result& result, ExitStatus status = ExitStatus::kDone);
 
  private:
   struct File {
     std::string path;
     std::string (*render)(const pb::Result&);
+    // Whether it held anything when the command began.
+    bool had_content = false;
   };
 
-  void save_to_history(const pb::Result& result, const std::string& json);
+  const std::string& history_path(const pb::Result& result);
 
   std::vector<File> files_;
-  std::vector<std::string> progress_paths_;
+  RunningResult running_;
   bool keeps_history_ = false;
   std::string history_path_;
-  Instant began_ = monotonic_now();
-  Nanos spent_saving_{0};
 };
 
 }  // namespace lockstep

@@ -79,7 +79,7 @@ ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& se
   print(conclude ? conclude(result, status) : render_summary(result));
   print_err(render_errors(result));
   if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
-  for (const std::string& error : outputs.finish(result)) {
+  for (const std::string& error : outputs.finish(result, status)) {
     print_err("lockstep: " + printable(error) + "\n");
     if (status == ExitStatus::kDone) status = ExitStatus::kFailed;
   }
