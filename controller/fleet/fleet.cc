@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "controller/fleet/local_agents.h"
+#include "controller/fleet/own_address.h"
 #include "controller/fleet/remote_agents.h"
 
 namespace lockstep {
@@ -29,6 +30,7 @@ Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : 
     endpoints = remote->take_endpoints();
     launched_ = std::move(remote);
   }
+  give_own_hosts_an_outer_address(hosts_);
   links_.emplace(std::move(endpoints), credentials);
 }
 

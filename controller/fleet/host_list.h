@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,12 +9,29 @@
 
 namespace lockstep {
 
-// All of these throw bad_input, and never return an empty list.
+// How a host file is to be read.
+struct HostFileUse {
+  // "@a,@b": only these of its groups. Empty for every host.
+  std::string groups;
+  // Which of these have an agent. A number after a colon is a port there, and elsewhere may be
+  // MPICH's count or Ansible's ssh port. Unset where no agent is running yet.
+  std::function<std::vector<Address>(const std::vector<Address>&)> find_agents;
+};
 
-// a,b:7000,node[01-16],[::1]:7000,dns:NAME:PORT
+struct HostFile {
+  std::vector<HostSpec> hosts;
+  // How it was read, wherever there was a choice.
+  std::vector<std::string> notes;
+};
+
+// All of these throw bad_input, and never give an empty list.
+
+// a,b:7000,node[01-16],[::1]:7000,dns:NAME:PORT,@GROUP
 std::vector<HostSpec> parse_host_list(std::string_view text);
-// One host or range a line, in our form, MPI's or IOzone's. Messages begin with `origin`.
-std::vector<HostSpec> parse_host_file(std::string_view text, std::string_view origin);
-std::vector<HostSpec> read_host_file(const std::string& path);
+// In our form, or that of MPI, PBS, Grid Engine, LSF, IOzone, Ansible or ClusterShell. Messages
+// begin with `origin`.
+HostFile parse_host_file(std::string_view text, std::string_view origin,
+                         const HostFileUse& use = {});
+HostFile read_host_file(const std::string& path, const HostFileUse& use = {});
 
 }  // namespace lockstep

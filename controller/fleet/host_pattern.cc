@@ -22,6 +22,11 @@ struct NumberSpan {
   uint32_t last = 0;
   // Leading zeros are kept to this many digits.
   size_t width = 0;
+  uint32_t step = 1;
+  // The numbers are then the codes of letters.
+  bool letters = false;
+
+  uint64_t count() const { return ((uint64_t{last} - first) / step) + 1; }
 };
 
 // Literal text, then the numbers that may follow it.
@@ -43,15 +48,41 @@ std::optional<uint32_t> read_range_end(std::string_view digits) {
   return number;
 }
 
+bool are_letters_of_one_case(const std::string& first, const std::string& last) {
+  const auto both_within = [&](char low, char high) {
+    return std::min(first[0], last[0]) >= low && std::max(first[0], last[0]) <= high;
+  };
+  return first.size() == 1 && last.size() == 1 && (both_within('a', 'z') || both_within('A', 'Z'));
+}
+
+// 7, 01-16, ClusterShell's 1-9/2, or Ansible's 01:16, 1:9:2 and a:f.
+std::optional<NumberSpan> read_span(const std::string& text) {
+  const bool by_colons = text.find(':') != std::string::npos;
+  const std::vector<std::string> stepped = split(text, '/');
+  if (stepped.empty() || stepped.size() > 2) return std::nullopt;
+  std::vector<std::string> fields = split(stepped[0], by_colons ? ':' : '-');
+  if (fields.empty() || fields.size() > (by_colons ? 3 : 2)) return std::nullopt;
+  if (fields.size() == 1) fields.push_back(fields[0]);
+  if (stepped.size() == 2) fields.push_back(stepped[1]);
+  const bool letters = stepped[0].size() > 1 && are_letters_of_one_case(fields[0], fields[1]);
+  const auto read_end = [&](const std::string& end) {
+    return letters ? std::optional<uint32_t>(end[0]) : read_range_end(end);
+  };
+  const auto first = read_end(fields[0]);
+  const auto last = read_end(fields[1]);
+  const auto step = fields.size() == 3 ? read_range_end(fields[2]) : 1;
+  if (fields.size() > 3 || !first || !last || *first > *last || step.value_or(0) == 0) {
+    return std::nullopt;
+  }
+  return NumberSpan{*first, *last, fields[0].size(), *step, letters};
+}
+
 std::vector<NumberSpan> read_spans(std::string_view inside, std::string_view pattern) {
   std::vector<NumberSpan> spans;
   for (const std::string& piece : split(inside, ',')) {
-    const std::vector<std::string> ends = split(piece, '-');
-    if (ends.empty() || ends.size() > 2) throw bad_host_range(pattern);
-    const auto first = read_range_end(ends.front());
-    const auto last = read_range_end(ends.back());
-    if (!first || !last || *first > *last) throw bad_host_range(pattern);
-    spans.push_back({.first = *first, .last = *last, .width = ends.front().size()});
+    const auto span = read_span(piece);
+    if (!span) throw bad_host_range(pattern);
+    spans.push_back(*span);
   }
   if (spans.empty()) throw bad_host_range(pattern);
   return spans;
@@ -68,7 +99,9 @@ std::vector<PatternPart> read_pattern(std::string_view pattern) {
     const size_t close = pattern.find(']', at);
     if (close == std::string_view::npos) throw bad_host_range(pattern);
     const std::string_view inside = pattern.substr(at + 1, close - at - 1);
-    if (inside.find(':') != std::string_view::npos) {
+    const bool is_ipv6 = inside.find("::") != std::string_view::npos ||
+                         (std::ranges::count(inside, ':') > 2 && inside.find(',') > close);
+    if (is_ipv6) {
       parts.back().text += fmt::format("[{}]", inside);
     } else {
       parts.back().spans = read_spans(inside, pattern);
@@ -108,7 +141,7 @@ size_t count_host_pattern(std::string_view pattern) {
   uint64_t names = 1;
   for (const PatternPart& part : read_pattern(pattern)) {
     uint64_t numbers = 0;
-    for (const NumberSpan& span : part.spans) numbers += uint64_t{span.last} - span.first + 1;
+    for (const NumberSpan& span : part.spans) numbers += span.count();
     names = std::min(kTooMany, names * std::clamp<uint64_t>(numbers, 1, kTooMany));
   }
   return names;
@@ -122,8 +155,9 @@ std::vector<std::string> expand_host_pattern(std::string_view pattern) {
     std::vector<std::string> longer;
     for (const std::string& name : names) {
       for (const NumberSpan& span : part.spans) {
-        for (uint64_t number = span.first; number <= span.last; ++number) {
-          longer.push_back(fmt::format("{}{:0{}}", name, number, span.width));
+        for (uint64_t number = span.first; number <= span.last; number += span.step) {
+          longer.push_back(span.letters ? name + static_cast<char>(number)
+                                        : fmt::format("{}{:0{}}", name, number, span.width));
         }
       }
     }

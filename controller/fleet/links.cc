@@ -15,6 +15,18 @@
 namespace lockstep {
 namespace {
 
+void prepare_grpc() {
+  silence_grpc_log();
+  // The system's resolver knows NIS, LDAP and mDNS names, which gRPC's own does not.
+  ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
+}
+
+std::shared_ptr<grpc::ChannelCredentials> tls_of(const std::optional<Credentials>& credentials) {
+  if (!credentials) return nullptr;
+  return grpc::SslCredentials(
+      {credentials->authority, credentials->private_key, credentials->certificate});
+}
+
 std::shared_ptr<grpc::Channel> open_channel(Endpoint& endpoint,
                                             const std::shared_ptr<grpc::ChannelCredentials>& tls) {
   grpc::ChannelArguments arguments;
@@ -33,6 +45,16 @@ std::shared_ptr<grpc::Channel> open_channel(Endpoint& endpoint,
   for (const char c : endpoint.address) target += c == '%' ? "%25" : std::string(1, c);
   return grpc::CreateCustomChannel(target, tls ? tls : grpc::InsecureChannelCredentials(),
                                    arguments);
+}
+
+// Something else on the port, such as sshd, fails gRPC's handshake.
+bool becomes_ready(grpc::Channel& channel, std::chrono::system_clock::time_point deadline) {
+  grpc_connectivity_state state = channel.GetState(true);
+  while ((state == GRPC_CHANNEL_IDLE || state == GRPC_CHANNEL_CONNECTING) &&
+         channel.WaitForStateChange(state, deadline)) {
+    state = channel.GetState(true);
+  }
+  return state == GRPC_CHANNEL_READY;
 }
 
 // gRPC allows one write and one read in flight on a stream.
@@ -131,14 +153,9 @@ struct Links::State {
 };
 
 Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& credentials) {
-  silence_grpc_log();
-  // The system's resolver knows NIS, LDAP and mDNS names, which gRPC's own does not.
-  ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
+  prepare_grpc();
   state_ = std::make_unique<State>();
-  const auto tls = credentials
-                       ? grpc::SslCredentials({credentials->authority, credentials->private_key,
-                                               credentials->certificate})
-                       : nullptr;
+  const auto tls = tls_of(credentials);
   for (size_t host = 0; host < endpoints.size(); ++host) {
     if (const std::string& reason = endpoints[host].absent_because; !reason.empty()) {
       state_->absences.push_back({.host = host, .closed_because = reason});
@@ -179,6 +196,28 @@ std::optional<LinkEvent> Links::next(Instant deadline) {
     if (auto event = stream->on_done(call, succeeded)) return event;
   }
   return std::nullopt;
+}
+
+std::vector<Address> find_running_agents(const std::vector<Address>& addresses,
+                                         const std::optional<Credentials>& credentials) {
+  constexpr size_t kAtOnce = 256;
+  prepare_grpc();
+  const auto tls = tls_of(credentials);
+  std::vector<Address> found;
+  // If the first hundreds have none, the rest are spared the wait.
+  for (size_t first = 0; first < addresses.size() && (first == 0 || !found.empty());
+       first += kAtOnce) {
+    std::vector<std::shared_ptr<grpc::Channel>> channels;
+    for (size_t index = first; index < std::min(first + kAtOnce, addresses.size()); ++index) {
+      Endpoint endpoint{addresses[index].with_port()};
+      channels.emplace_back(open_channel(endpoint, tls))->GetState(true);
+    }
+    const auto deadline = std::chrono::system_clock::now() + 4s;
+    for (size_t index = 0; index < channels.size(); ++index) {
+      if (becomes_ready(*channels[index], deadline)) found.push_back(addresses[first + index]);
+    }
+  }
+  return found;
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/address.h"
 #include "common/clock.h"
 #include "common/credentials.h"
 #include "common/descriptor.h"
@@ -44,5 +45,9 @@ class Links {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Those of the addresses at which an agent answers within a few seconds.
+std::vector<Address> find_running_agents(const std::vector<Address>& addresses,
+                                         const std::optional<Credentials>& credentials);
 
 }  // namespace lockstep

@@ -60,8 +60,38 @@ std::vector<std::string> srun_command(const std::string& nodes, size_t count) {
           "--kill-on-bad-exit=0",
           "--wait=0",
           "--input=all",
+          "--export=ALL",
           "--label",
-          "sh"};
+          "/bin/sh"};
+}
+
+// These describe the job's own tasks, or a user's taste in listings. No flag cancels them, and they
+// would narrow the step, contradict its flags, or send its output elsewhere.
+void forget_slurm_task_settings() {
+  for (const char* name : {"SLURM_CPUS_PER_TASK",
+                           "SRUN_CPUS_PER_TASK",
+                           "SLURM_TRES_PER_TASK",
+                           "SLURM_CPUS_PER_GPU",
+                           "SLURM_NTASKS_PER_GPU",
+                           "SLURM_NTASKS_PER_TRES",
+                           "SLURM_NTASKS_PER_CORE",
+                           "SLURM_NTASKS_PER_SOCKET",
+                           "SLURM_GPUS_PER_TASK",
+                           "SLURM_GPU_BIND",
+                           "SLURM_TRES_BIND",
+                           "SLURM_MEM_BIND",
+                           "SLURM_THREADS_PER_CORE",
+                           "SLURM_HINT",
+                           "SLURM_EXACT",
+                           "SLURM_EXCLUSIVE",
+                           "SLURM_HOSTFILE",
+                           "SLURM_STDOUTMODE",
+                           "SLURM_STDERRMODE",
+                           "SRUN_OUTPUT",
+                           "SRUN_ERROR",
+                           "SINFO_PARTITION"}) {
+    ::unsetenv(name);
+  }
 }
 
 }  // namespace
@@ -77,6 +107,7 @@ std::vector<HostSpec> allocated_slurm_hosts() {
 SlurmAgents start_slurm_agents(const std::vector<HostSpec>& hosts, AgentStart start,
                                const Launcher::Patience& patience) {
   const std::vector<std::string> nodes = in_allocation_order(hosts);
+  forget_slurm_task_settings();
   // The variable is already in ranges, which keeps a large allocation within one argument.
   const char* whole_list = std::getenv("SLURM_JOB_NODELIST");
   const bool takes_all = whole_list != nullptr && nodes.size() == allocated_slurm_hosts().size();

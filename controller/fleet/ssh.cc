@@ -82,6 +82,7 @@ std::vector<std::string> Ssh::command_for(const HostSpec& host,
   if (is_openssh_) {
     // The first value of an option wins, so the user's own come before these.
     command.insert(command.end(), options.begin(), options.end());
+    if (host.ssh_port) command.push_back(fmt::format("-oPort={}", *host.ssh_port));
     command.insert(command.end(),
                    {"-T", "-oBatchMode=yes", "-oRemoteCommand=none", "-oForwardX11=no", "--"});
   }

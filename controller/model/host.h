@@ -21,6 +21,7 @@ struct HostSpec {
   // For launching: the USER of USER@HOST, and where this host keeps lockstep-agent.
   std::string login;
   std::string agent_program;
+  std::optional<uint16_t> ssh_port;
   // It carries no load, and reports its own counters in every timed phase.
   bool observes = false;
 };

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "common/console.h"
 #include "common/grants.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
@@ -48,9 +49,19 @@ void check_launch_options(const Settings& settings) {
 }
 
 std::vector<HostSpec> read_named_hosts(const Settings& settings) {
-  if (settings.has("hosts")) return parse_host_list(settings.text("hosts"));
-  if (settings.has("hostfile")) return read_host_file(settings.text("hostfile"));
-  return allocated_slurm_hosts();
+  if (!settings.has("hostfile")) {
+    return settings.has("hosts") ? parse_host_list(settings.text("hosts"))
+                                 : allocated_slurm_hosts();
+  }
+  HostFileUse use{.groups = settings.text("hosts")};
+  if (!settings.has("launch")) {
+    use.find_agents = [&](const std::vector<Address>& addresses) {
+      return find_running_agents(addresses, read_controller_key(settings));
+    };
+  }
+  HostFile file = read_host_file(settings.text("hostfile"), use);
+  for (const std::string& note : file.notes) print_err("lockstep: note: " + note + "\n");
+  return std::move(file.hosts);
 }
 
 FleetSpec read_launch_spec(const Settings& settings) {
@@ -83,7 +94,7 @@ Options fleet_options() {
        .most = kMaxHosts},
       {.name = "hosts",
        .group = "Hosts",
-       .help = "Agents: a,b:7000,node[01-16],[::1]:7000",
+       .help = "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP",
        .placeholder = "LIST"},
       {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
       {"launch", Kind::kChoice, "Hosts", "Start the agents for this run", "", {"ssh", "slurm"}},
@@ -119,7 +130,10 @@ Options fleet_options() {
 FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents) {
   const auto sources = std::ranges::count_if(std::array{"local", "hosts", "hostfile"},
                                              [&](const char* name) { return settings.has(name); });
-  if (sources > 1) throw bad_input("give only one of --local, --hosts and --hostfile");
+  const bool picks_groups = settings.has("hostfile") && settings.text("hosts").starts_with('@');
+  if (sources > (picks_groups ? 2 : 1)) {
+    throw bad_input("give only one of --local, --hosts and --hostfile");
+  }
   check_launch_options(settings);
   if (settings.has("launch")) return read_launch_spec(settings);
   FleetSpec spec;

@@ -49,7 +49,7 @@ void feed_parser(char parser, std::string_view text) {
   if (parser == 'd') insist(parse_duration(text) >= 0ns);
   if (parser == 'r') check_fuzzed_rate(parse_rate(text));
   if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
-  if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file"));
+  if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
   if (parser == 'g') check_fuzzed_greeting(text);
 }
 

@@ -49,10 +49,12 @@ TEST(HostList, TellsIpv6FromRangesAndPorts) {
 TEST(HostList, RefusesOneAgentTwice) { EXPECT_THROW(parse_host_list("a,A:7440"), Error); }
 
 TEST(HostFile, ReadsSettingsHoweverTheyAreTyped) {
-  const auto hosts = parse_host_file(
-      "\xEF\xBB\xBF# it's ours\r\n\r\n a[1-2]\tDIR = \"/mnt/my #1\" Threads=4 rack=r1 # end\r\n"
-      "b:7000 data=10.1.0.2 slots=2 max_slots=8\r",
-      "hosts");
+  const auto hosts =
+      parse_host_file(
+          "\xEF\xBB\xBF# it's ours\r\n\r\n a[1-2]\tDIR = \"/mnt/my #1\" Threads=4 rack=r1 # end\r\n"
+          "b:7000 data=10.1.0.2 slots=2 max_slots=8\r",
+          "hosts")
+          .hosts;
   ASSERT_THAT(host_names(hosts), ElementsAre("a1", "a2", "b:7000"));
   EXPECT_EQ(hosts[1].directory, "/mnt/my #1");
   EXPECT_EQ(hosts[1].threads, 4);
@@ -64,7 +66,7 @@ TEST(HostFile, ReadsSettingsHoweverTheyAreTyped) {
 
 TEST(HostFile, CountsRepeatedLinesAsWorkers) {
   const auto hosts =
-      parse_host_file("a /mnt /bin/iozone\nb /x /bin/iozone\na /mnt /bin/iozone", "f");
+      parse_host_file("a /mnt /bin/iozone\nb /x /bin/iozone\na /mnt /bin/iozone", "f").hosts;
   ASSERT_THAT(host_names(hosts), ElementsAre("a", "b"));
   EXPECT_EQ(hosts[0].threads, 2);
   EXPECT_EQ(hosts[0].directory, "/mnt");
@@ -74,7 +76,21 @@ TEST(HostFile, CountsRepeatedLinesAsWorkers) {
 TEST(HostFile, NamesTheLineAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"# nobody\n", "names no host"},
-      {"a\nb c", "line 2: 'c' is not a setting"},
+      {"a\nb x=1 c", "line 2: 'c' is not a setting"},
+      {"a slots 4", "'slots' is not a setting"},
+      {"a /mnt", "'/mnt' is not a setting"},
+      {"a rack=\"\" dir=/x", "'rack=' is not a setting"},
+      {"a 7440", "write a:7440"},
+      {"a,4", "the number 4 is no host"},
+      {"a: 4", "no valid port"},
+      {"10.0.0.1 node1", "one host or two"},
+      {"n[1-99999] k=" + std::string(4000, 'x'), "32 MiB"},
+      {"[a:children]\nb\n[b:children]\na\n[a]\nn1", "holds itself"},
+      {"[a]\nn1 n2", "line 2: this is no KEY=VALUE"},
+      {"[a]\nn1 ansible_host=-oProxyCommand", "not a host"},
+      {"[a]\nn1 ansible_user=-l", "not a host"},
+      {"[a:var]\nx=1", "no kind of section"},
+      {"---\nall:\n  hosts:\n    n1:", "YAML"},
       {"n[5-1]", "not a range"},
       {"n[1-2", "closing ]"},
       {"n[1-100001]", "100,000"},
@@ -89,6 +105,96 @@ TEST(HostFile, NamesTheLineAndTheCause) {
       {"a dir=/x\na dir=/y", "other settings"},
       {std::string("a\0b\0", 4), "UTF-16"}};
   for (const auto& [text, cause] : cases) EXPECT_THAT(host_file_refusal(text), HasSubstr(cause));
+}
+
+// "NAME ADDRESS WORKERS" for each host.
+std::vector<std::string> hosts_of_file(std::string_view text, const HostFileUse& use = {}) {
+  std::vector<std::string> lines;
+  for (const HostSpec& host : parse_host_file(text, "hosts", use).hosts) {
+    lines.push_back(
+        fmt::format("{} {} {}", host.name, host.address.with_port(), host.threads.value_or(0)));
+  }
+  return lines;
+}
+
+TEST(HostFile, ReadsWhatEachBatchSystemWrites) {
+  for (const char* text :
+       {"a 2 all.q@a UNDEFINED\nb 3 all.q@b <NULL>\n",
+        "a 2 short@a 0,0:0,1\nb 3 long.q@b.site 0,0\n", "a 2 b 3\n", "a a b b b\n", "2*a 3*b\n",
+        "a:2\nb:3\n", "a:1\nb:3\na:1\n", "a\t2\r\nb\t3"}) {
+    EXPECT_THAT(hosts_of_file(text), ElementsAre("a a:7440 2", "b b:7440 3")) << text;
+  }
+  EXPECT_THAT(hosts_of_file("a b[1, 2] slots=4"),
+              ElementsAre("a a:7440 4", "b1 b1:7440 4", "b2 b2:7440 4"));
+}
+
+TEST(HostFile, ALineForEachCoreOfALargeJobIsWithinTheLimit) {
+  std::string text;
+  for (int line = 0; line < 128'000; ++line) text += fmt::format("n{}\n", line / 128);
+  const auto hosts = parse_host_file(text, "hosts").hosts;
+  EXPECT_EQ(hosts.size(), 1000);
+  EXPECT_EQ(hosts.back().threads, 128);
+}
+
+TEST(HostFile, ALowNumberIsAPortOnlyWhereAnAgentAnswers) {
+  const HostFileUse use{.find_agents = [](const std::vector<Address>& asked) {
+    EXPECT_EQ(asked.size(), 2);
+    return std::vector{asked.front()};
+  }};
+  const char* text = "a:443\nb:4\nc:1024\nd:22";
+  EXPECT_THAT(hosts_of_file(text, use),
+              ElementsAre("a:443 a:443 0", "b b:7440 4", "c:1024 c:1024 0", "d d:7440 22"));
+  EXPECT_THAT(parse_host_file("b:4", "hosts").notes, ElementsAre(HasSubstr("4 workers on b")));
+  EXPECT_EQ(parse_host_list("b:4")[0].address.port, 4);
+}
+
+constexpr std::string_view kInventory = R"(; the site
+head ansible_host=10.0.0.1 ansible_password=hunter2 db_pass=hunter2 rack=a
+[Clients]  # these carry load
+node[01:05:2] note=
+gpu-[a:b]:2222 threads=2
+[servers]
+filer ansible_host = 10.0.0.9 ansible_user=admin ansible_port=2200 lockstep_port=7000
+node01
+[site:children]
+clients
+servers
+[all:vars]
+ansible_user=nobody
+motd=it's [ours
+[site:vars]
+threads = 8
+[clients:vars]
+ansible_user="bench"
+threads=4
+)";
+
+TEST(HostFile, ReadsAnAnsibleInventory) {
+  EXPECT_THAT(hosts_of_file(kInventory),
+              ElementsAre("head 10.0.0.1:7440 0", "node01 node01:7440 4", "node03 node03:7440 4",
+                          "node05 node05:7440 4", "gpu-a gpu-a:7440 2", "gpu-b gpu-b:7440 2",
+                          "filer 10.0.0.9:7000 8"));
+  const auto [hosts, notes] = parse_host_file(kInventory, "hosts");
+  EXPECT_THAT(hosts[0].labels, ElementsAre(testing::Pair("rack", "a")));
+  EXPECT_THAT(hosts[1].labels, ElementsAre(testing::Pair("group", "clients")));
+  EXPECT_EQ(hosts[0].login + hosts[1].login + hosts[6].login, "nobodybenchadmin");
+  EXPECT_EQ(hosts[4].ssh_port, 2222);
+  EXPECT_EQ(hosts[6].ssh_port, 2200);
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("every group"), HasSubstr("ssh's")));
+}
+
+TEST(HostFile, GroupsAreChosenByName) {
+  const auto chosen = [](std::string_view text, const std::string& groups) {
+    return host_names(parse_host_file(text, "hosts", {.groups = groups}).hosts);
+  };
+  EXPECT_THAT(chosen(kInventory, "@servers"), ElementsAre("node01", "filer"));
+  EXPECT_EQ(chosen(kInventory, "@site").size(), 6);
+  EXPECT_EQ(chosen(kInventory, "@all").size(), 7);
+  EXPECT_THROW(chosen(kInventory, "@client"), Error);
+  EXPECT_THROW(chosen("a\nb", "@all"), Error);
+  const char* groups = "adm: n0\noss: n4 n5 # disks\nio: @oss,n[5-9/4]\nspare:\n";
+  EXPECT_THAT(chosen(groups, "@io"), ElementsAre("n4", "n5", "n9"));
+  EXPECT_THAT(chosen(groups, ""), ElementsAre("n0", "n4", "n5", "n9"));
 }
 
 RC_GTEST_PROP(HostList, ARangeIsItsMembers, ()) {
