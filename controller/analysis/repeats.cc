@@ -22,13 +22,8 @@ double student_t(size_t degrees) {
   return boost::math::quantile(boost::math::students_t(static_cast<double>(degrees)), 0.975);
 }
 
-}  // namespace
-
-pb::Measurement combine_repeats(std::vector<pb::Measurement> runs) {
-  const auto broken = std::ranges::find_if_not(runs, &pb::Measurement::has_value);
-  if (broken != runs.end()) return std::move(*broken);
-  if (runs.size() == 1) return std::move(runs[0]);
-
+// There are two or more, and each has a value.
+pb::Measurement combine_like_runs(std::vector<pb::Measurement> runs) {
   std::vector<double> values;
   std::ranges::transform(runs, std::back_inserter(values), &pb::Measurement::value);
   std::ranges::sort(runs, {}, &pb::Measurement::value);
@@ -63,6 +58,30 @@ pb::Measurement combine_repeats(std::vector<pb::Measurement> runs) {
                             "the system",
                             runs.size(), format_value(runs.front().value(), combined.unit()),
                             format_value(runs.back().value(), combined.unit())));
+  }
+  return combined;
+}
+
+}  // namespace
+
+pb::Measurement combine_repeats(std::vector<pb::Measurement> runs) {
+  const auto broken = std::ranges::find_if_not(runs, &pb::Measurement::has_value);
+  if (broken != runs.end()) return std::move(*broken);
+  // Under --keep-going a fleet only shrinks, and a smaller one measures something else.
+  const auto clients = [](const pb::Measurement& run) {
+    const auto found = run.params().find("clients");
+    return found == run.params().end() ? run.hosts_size() : found->second.number_value();
+  };
+  const double at_first = clients(runs.at(0));
+  const size_t made = runs.size();
+  const size_t left_out =
+      std::erase_if(runs, [&](const pb::Measurement& run) { return clients(run) != at_first; });
+  pb::Measurement combined =
+      runs.size() == 1 ? std::move(runs[0]) : combine_like_runs(std::move(runs));
+  if (left_out > 0) {
+    combined.add_notes(
+        fmt::format("{} of the {} repeats ran after a host was lost, and {} left out.", left_out,
+                    made, left_out == 1 ? "is" : "are"));
   }
   return combined;
 }
