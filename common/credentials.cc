@@ -5,6 +5,7 @@
 #include <openssl/x509v3.h>
 
 #include <array>
+#include <ctime>
 #include <memory>
 
 #include "common/error.h"
@@ -21,9 +22,9 @@ using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
 using Extensions = std::vector<std::pair<int, std::string>>;
 
-// Hosts whose calendars are wrong must still accept a new key.
-constexpr int kBackdateDays = 3650;
-constexpr int kLifetimeDays = 7300;
+// A key holds whatever a host's calendar says, even one that has fallen back to 1970.
+constexpr const char* kKeyValidFrom = "19500101000000Z";
+constexpr const char* kKeyValidUntil = "99991231235959Z";
 
 void require_openssl(bool succeeded) {
   if (!succeeded) throw failure("OpenSSL could not make the keys; check its configuration");
@@ -44,8 +45,8 @@ Certificate certify(const std::string& name, EVP_PKEY* key, const Extensions& ex
   if (issuer == nullptr) issuer = certificate;
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), random_word() >> 1);
-  X509_time_adj_ex(X509_getm_notBefore(certificate), -kBackdateDays, 0, nullptr);
-  X509_time_adj_ex(X509_getm_notAfter(certificate), kLifetimeDays, 0, nullptr);
+  ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), kKeyValidFrom);
+  ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), kKeyValidUntil);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
   X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
@@ -109,6 +110,22 @@ std::string without_padding(std::string_view pem) {
   return bare;
 }
 
+int year_of(const ASN1_TIME* time) {
+  std::tm parts{};
+  ASN1_TIME_to_tm(time, &parts);
+  return parts.tm_year + 1900;
+}
+
+// The keys of the first release hold for thirty years.
+void check_calendar(const X509* certificate, std::string_view source) {
+  const ASN1_TIME* from = X509_get0_notBefore(certificate);
+  const ASN1_TIME* until = X509_get0_notAfter(certificate);
+  if (X509_cmp_current_time(from) <= 0 && X509_cmp_current_time(until) >= 0) return;
+  throw bad_input(fmt::format(
+      "this machine's clock says {}, and {} holds from {} to {}; set the clock, or make new keys",
+      year_of(nullptr), source, year_of(from), year_of(until)));
+}
+
 }  // namespace
 
 std::string certificate_name(Role role) {
@@ -142,6 +159,8 @@ Credentials parse_credentials(std::string_view pem, Role role, std::string_view 
     throw bad_input(fmt::format("{} is the key of {}, not of {}; give {} instead", source,
                                 common_name(own.get()), certificate_name(role), wanted));
   }
+  // An agent may start before its host has set the clock.
+  if (role != Role::kAgent) check_calendar(own.get(), source);
   return {to_pem(key.get()), to_pem(own.get()), to_pem(authority.get())};
 }
 
