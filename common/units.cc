@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -54,6 +55,77 @@ std::optional<double> as_bytes(Quantity quantity) {
   return with_prefix(quantity, 1024);
 }
 
+// One number and its unit, in nanoseconds.
+std::optional<double> as_nanos(std::string_view text) {
+  static const std::map<std::string, double> kNanosIn = {
+      {"ns", 1},       {"us", 1e3},      {"µs", 1e3},   {"ms", 1e6},      {"s", 1e9},
+      {"nsec", 1},     {"usec", 1e3},    {"μs", 1e3},   {"msec", 1e6},    {"sec", 1e9},
+      {"second", 1e9}, {"m", 60e9},      {"min", 60e9}, {"minute", 60e9}, {"h", 3600e9},
+      {"hr", 3600e9},  {"hour", 3600e9}, {"d", 864e11}, {"day", 864e11}};
+  auto quantity = read_quantity(text);
+  if (!quantity) return std::nullopt;
+  if (quantity->suffix.size() > 2 && !kNanosIn.contains(quantity->suffix)) {
+    remove_suffix(quantity->suffix, "s");
+  }
+  if (!kNanosIn.contains(quantity->suffix)) return std::nullopt;
+  return quantity->number * kNanosIn.at(quantity->suffix);
+}
+
+// "1h30m": every number has a unit.
+std::optional<double> as_sum_of_nanos(std::string_view text) {
+  constexpr std::string_view kNumeral = "0123456789.";
+  double sum = 0;
+  do {
+    const size_t end = text.find_first_of(kNumeral, text.find_first_not_of(kNumeral));
+    const auto part = as_nanos(text.substr(0, end));
+    if (!part) return std::nullopt;
+    sum += *part;
+    text.remove_prefix(std::min(end, text.size()));
+  } while (!text.empty());
+  return sum;
+}
+
+// As batch systems write a time: SECONDS, MM:SS, HH:MM:SS or DAYS-HH:MM:SS.
+std::optional<double> as_clock_nanos(std::string_view text) {
+  const size_t dash = text.find('-');
+  const bool has_days = dash != std::string_view::npos;
+  std::vector<std::string> fields = split(text.substr(has_days ? dash + 1 : 0), ':');
+  if (fields.empty() || fields.size() > 3 || (has_days && fields.size() != 3)) return std::nullopt;
+  std::ranges::reverse(fields);
+  if (has_days) fields.emplace_back(text.substr(0, dash));
+  constexpr std::array<double, 4> kSecondsIn = {1, 60, 3600, 86400};
+  double seconds = 0;
+  for (size_t place = 0; place < fields.size(); ++place) {
+    const auto field = read_quantity(fields[place]);
+    if (!field || !field->suffix.empty()) return std::nullopt;
+    const double part = field->number * kSecondsIn.at(place);
+    if (place + 1 < fields.size() && part >= kSecondsIn.at(place + 1)) return std::nullopt;
+    seconds += part;
+  }
+  return seconds * 1e9;
+}
+
+// The text is the quantity as it was typed, since B is a byte and b a bit.
+std::optional<double> as_bytes_per_s(Quantity quantity, std::string_view text) {
+  std::string& unit = quantity.suffix;
+  const std::string_view typed = text.substr(text.size() - unit.size());
+  const bool per_second = remove_suffix(unit, "/s") || remove_suffix(unit, "/sec") ||
+                          (unit.ends_with("bps") && remove_suffix(unit, "ps"));
+  bool bits = remove_suffix(unit, "bit") || remove_suffix(unit, "bits");
+  if (!bits) {
+    // Without a B it is one of our sizes, and a bare number could mean anything.
+    if (!per_second || !unit.ends_with('b'))
+      return unit.empty() ? std::nullopt : as_bytes(quantity);
+    // Who writes mib/s has left out the capitals, and does not mean mebibits.
+    const bool uncapitalised = unit.ends_with("ib") && typed.starts_with(unit);
+    bits = typed[unit.size() - 1] == 'b' && !uncapitalised;
+    unit.pop_back();
+  }
+  const bool binary = unit.size() == 2 && remove_suffix(unit, "i");
+  const auto amount = with_prefix(quantity, binary ? 1024 : 1000);
+  return amount && bits ? *amount / 8 : amount;
+}
+
 [[noreturn]] void refuse_quantity(std::string_view text, std::string_view what,
                                   std::string_view forms) {
   throw bad_input(fmt::format("'{}' is not {}; write it like {}", text.substr(0, 60), what, forms));
@@ -101,35 +173,29 @@ uint64_t parse_count(std::string_view text) {
 }
 
 Nanos parse_duration(std::string_view text) {
-  static const std::map<std::string, double> kNanosIn = {
-      {"ns", 1},    {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6},   {"", 1e9},    {"s", 1e9},
-      {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 864e11}};
-  const auto quantity = read_quantity(text);
-  if (quantity && kNanosIn.contains(quantity->suffix)) {
-    const double ns = quantity->number * kNanosIn.at(quantity->suffix);
-    if (ns <= kLargestQuantity) return Nanos(std::llround(ns));
+  auto ns = as_clock_nanos(trim(text));
+  if (!ns) ns = as_sum_of_nanos(trim(text));
+  if (!ns || *ns > kLargestQuantity) {
+    refuse_quantity(text, "a duration", "500ms, 10s, 1h30m or 00:10:00");
   }
-  refuse_quantity(text, "a duration", "500ms, 10s or 2m");
+  return Nanos(std::llround(*ns));
 }
 
 Rate parse_rate(std::string_view text) {
   Rate rate;
-  if (auto quantity = read_quantity(text)) {
-    std::string& suffix = quantity->suffix;
-    remove_suffix(suffix, "/s");
-    if (remove_suffix(suffix, "iops") || remove_suffix(suffix, "ops") ||
-        remove_suffix(suffix, "op")) {
-      rate.ops_per_s = with_prefix(*quantity, 1000).value_or(0);
-    } else if (remove_suffix(suffix, "bit") || remove_suffix(suffix, "bps")) {
-      rate.bytes_per_s = with_prefix(*quantity, 1000).value_or(0) / 8;
-    } else if (!suffix.empty()) {
-      // A bare number could mean any of the three.
-      rate.bytes_per_s = as_bytes(*quantity).value_or(0);
+  if (const auto quantity = read_quantity(text)) {
+    Quantity operations = *quantity;
+    std::string& unit = operations.suffix;
+    remove_suffix(unit, "/s");
+    if (remove_suffix(unit, "iops") || remove_suffix(unit, "ops") || remove_suffix(unit, "op")) {
+      rate.ops_per_s = with_prefix(operations, 1000).value_or(0);
+    } else {
+      rate.bytes_per_s = as_bytes_per_s(*quantity, trim(text)).value_or(0);
     }
   }
   const double given = rate.bytes_per_s + rate.ops_per_s;
   if (given < 1e-3 || given > kLargestQuantity) {
-    refuse_quantity(text, "a rate", "50m (bytes a second), 200mbit or 5000iops");
+    refuse_quantity(text, "a rate", "50MiB/s, 100MB/s, 200mbit or 5000iops");
   }
   return rate;
 }

@@ -23,11 +23,12 @@ struct Rate {
   }
 };
 
-// Parsers ignore letter case and stray spaces, and throw bad_input with the accepted forms.
+// Parsers ignore stray spaces, and letter case but for the B (bytes) or b (bits) of a rate. They
+// throw bad_input with the accepted forms.
 uint64_t parse_size(std::string_view text);   // 4096, 4k, 4KB, 4 KiB, 1.5G: always binary
 uint64_t parse_count(std::string_view text);  // 12
-Nanos parse_duration(std::string_view text);  // 10 (seconds), 500ms, 10s, 2m, 1h
-Rate parse_rate(std::string_view text);       // 50m, 50MiB/s, 200mbit (decimal), 5000iops
+Nanos parse_duration(std::string_view text);  // 10 (seconds), 500ms, 2m, 1h30m, 00:10:00
+Rate parse_rate(std::string_view text);       // 50m, 50MiB/s; decimal: 50MB/s, 9Gb/s, 5kiops
 double parse_percent(std::string_view text);  // 10 or 10%, giving 10
 
 // Formatters give three significant digits or more, and name the unit.

@@ -12,6 +12,7 @@ namespace lockstep {
 namespace {
 
 constexpr double kShortRunSeconds = 2;
+constexpr double kAdvisedRunSeconds = 5;
 constexpr double kLateShareOfWindow = 0.02;
 constexpr double kStragglerShareOfPeers = 0.6;
 // Over less time than this, one turn on a CPU makes a host look slow.
@@ -69,9 +70,11 @@ void find_stalled(pb::Measurement& measurement, const GroupRecord& record) {
 
 void find_short_run(pb::Measurement& measurement) {
   if (!measurement.has_value() || measurement.window_s() >= kShortRunSeconds) return;
-  add_finding(measurement, "short-run",
-              fmt::format("the figure covers only {}; raise --size or --duration to cover {} s",
-                          format_ns(measurement.window_s() * 1e9), kShortRunSeconds));
+  // Every window is a little shorter than its phase, so the advice leaves room.
+  add_finding(
+      measurement, "short-run",
+      fmt::format("the figure covers only {}; raise --size or --duration to cover {} s or more",
+                  format_ns(measurement.window_s() * 1e9), kAdvisedRunSeconds));
 }
 
 void find_straggler(pb::Measurement& measurement) {

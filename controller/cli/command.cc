@@ -5,12 +5,13 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <cstdio>
 
 #include "common/console.h"
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/cli/help.h"
+#include "controller/model/doubts.h"
+#include "controller/model/foreign_words.h"
 #include "controller/model/nearest.h"
 
 namespace lockstep {
@@ -20,12 +21,20 @@ bool asks_for_help(const std::string& word) { return word == "--help" || word ==
 
 [[noreturn]] void refuse_word(const Command& command, const std::string& word) {
   std::vector<std::string> names;
-  for (const Option& option : command.options) names.push_back("--" + option.name);
+  for (const Option& option : command.options) names.push_back(option.name);
   const auto near =
-      word.starts_with('-') ? nearest(word.substr(0, word.find('=')), names) : std::nullopt;
+      word.starts_with('-') ? option_meant_by(word.substr(0, word.find('=')), names) : std::nullopt;
   throw bad_input(fmt::format(
       "'lockstep {}' does not take '{}'; {}", command.name, word,
-      near ? "did you mean " + *near + "?" : "see 'lockstep " + command.name + " --help'"));
+      near ? "did you mean --" + *near + "?" : "see 'lockstep " + command.name + " --help'"));
+}
+
+// CLI11 takes whatever follows as the value, even the next option.
+void set_from_flag(Settings& settings, const std::string& name, const std::string& value) {
+  if (value.starts_with("--") && settings.defines(value.substr(2, value.find('=') - 2))) {
+    throw bad_input(fmt::format("--{} has no value before {}; give one", name, value));
+  }
+  settings.set(name, value);
 }
 
 Settings read_flags(const Command& command, const std::vector<std::string>& words) {
@@ -39,7 +48,7 @@ Settings read_flags(const Command& command, const std::vector<std::string>& word
       app.add_flag_callback(flag, [&] { settings.set(option.name, "true"); });
     } else {
       app.add_option_function<std::string>(
-             flag, [&](const std::string& value) { settings.set(option.name, value); })
+             flag, [&](const std::string& value) { set_from_flag(settings, option.name, value); })
           ->take_last();
     }
   }
@@ -101,6 +110,7 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
   }
   Settings settings = read_flags(command, rest);
   settings.command_line = words;
+  for (const std::string& doubt : doubts_about({settings})) print_err("lockstep: " + doubt + "\n");
   return command.run(settings);
 }
 

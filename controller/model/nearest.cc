@@ -1,7 +1,9 @@
 #include "controller/model/nearest.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
+#include <utility>
 
 #include "common/text.h"
 
@@ -27,9 +29,11 @@ std::optional<std::string> nearest(const std::string& word,
                                    const std::vector<std::string>& candidates) {
   const std::string typed = lower_case(word.substr(0, 64));
   std::optional<std::string> best;
-  size_t to_beat = std::max<size_t>(3, (typed.size() / 2) + 1);
+  size_t to_beat = (typed.size() / 2) + 1;
   for (const std::string& candidate : candidates) {
-    const size_t distance = edit_distance(typed, candidate);
+    const bool shortened = typed.size() >= 3 && candidate.starts_with(typed);
+    const size_t distance =
+        std::min<size_t>(edit_distance(typed, candidate), shortened ? 1 : SIZE_MAX);
     if (distance >= to_beat) continue;
     to_beat = distance;
     best = candidate;

@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "controller/model/foreign_words.h"
 
 namespace lockstep {
 namespace {
@@ -48,8 +51,43 @@ void append_numbers(const Option& option, std::string_view text, std::vector<std
   }
 }
 
+// Results are paired by a rate's text, so it keeps its capitals only where they change its meaning.
+std::string plain_rate(const std::string& text) {
+  const double bytes_per_s = parse_rate(text).bytes_per_s;
+  return parse_rate(lower_case(text)).bytes_per_s == bytes_per_s ? lower_case(text) : text;
+}
+
+// Reads "50m", or a range that doubles: "100iops..800iops", "100..800iops".
+void append_rates(const Option& option, const std::string& text, std::vector<std::string>& values) {
+  const size_t joint = option.sweeps ? text.find("..") : std::string::npos;
+  if (joint == std::string::npos) {
+    values.push_back(plain_rate(text));
+    return;
+  }
+  const auto unit_of = [](const std::string& rate) {
+    return rate.substr(std::min(rate.find_first_not_of("0123456789."), rate.size()));
+  };
+  const std::string last(trim(text.substr(joint + 2)));
+  std::string first(trim(text.substr(0, joint)));
+  if (unit_of(first).empty()) first += unit_of(last);
+  const Rate low = parse_rate(first);
+  const Rate high = parse_rate(last);
+  if ((low.ops_per_s > 0) != (high.ops_per_s > 0)) {
+    throw bad_input(fmt::format("{} mixes bytes and operations; give both ends in one", text));
+  }
+  // The slack keeps rounding from losing the last step.
+  const double span = high.as_ops_per_s(1) / low.as_ops_per_s(1) * (1 + 1e-9);
+  if (span < 1) throw bad_input(fmt::format("{} runs backwards; put the smaller first", text));
+  double number = 0;
+  std::from_chars(first.data(), first.data() + first.size(), number, std::chars_format::fixed);
+  for (int doublings = 0; std::ldexp(1, doublings) <= span; ++doublings) {
+    values.push_back(
+        plain_rate(fmt::format("{:.15g}{}", std::ldexp(number, doublings), unit_of(first))));
+  }
+}
+
 void append_value(const Option& option, const std::string& text, std::vector<std::string>& values) {
-  const std::string word = lower_case(text);
+  const std::string word = our_word_for_choice(lower_case(text));
   if (std::ranges::count(option.choices, word) > 0) {
     values.push_back(word);
     return;
@@ -74,8 +112,8 @@ void append_value(const Option& option, const std::string& text, std::vector<std
       check_bounds(option, parse_percent(text), text);
       break;
     case Kind::kRate:
-      parse_rate(text);
-      break;
+      append_rates(option, text, values);
+      return;
     case Kind::kText:
       break;
   }
@@ -92,7 +130,7 @@ std::vector<std::string> read_values(const Option& option, std::string_view text
   std::vector<std::string> values;
   for (const std::string& piece :
        is_list ? split(text, ',') : std::vector{std::string(trim(text))}) {
-    // "1,024" and "1,5g" are far more likely numbers than lists.
+    // "1,024" is far more likely a number than a list.
     if (option.kind == Kind::kSize && !values.empty() && piece.size() > 1 && piece[0] == '0' &&
         piece[1] != '.') {
       throw bad_input(fmt::format("a comma makes a list, so write {} without one", text));
@@ -124,6 +162,7 @@ void Settings::set(const std::string& name, std::string_view value) {
   const Option& definition = option(name);
   try {
     given_[name] = read_values(definition, value);
+    typed_[name] = value;
   } catch (const Error& error) {
     throw bad_input(fmt::format("--{}: {}", name, error.what()));
   }
@@ -176,6 +215,7 @@ std::vector<Settings> Settings::sweep() const {
     }
     swept.push_back(candidate);
     base.given_.erase(candidate.name);
+    base.typed_.erase(candidate.name);
   }
   std::vector<Settings> points = {base};
   for (const Option& axis : swept) {
@@ -184,6 +224,7 @@ std::vector<Settings> Settings::sweep() const {
     for (const Settings& point : points) {
       for (const std::string& value : axis_values) {
         wider.emplace_back(point).given_[axis.name] = {value};
+        wider.back().typed_[axis.name] = value;
       }
     }
     points = std::move(wider);

@@ -42,10 +42,13 @@ struct Option {
   // For sizes, counts and percentages; for durations, in nanoseconds.
   uint64_t least = 1;
   uint64_t most = std::numeric_limits<int64_t>::max();
-  // A list, or a doubling range of sizes or counts, makes a sweep.
+  // A list, or a doubling range of sizes, counts or rates, makes a sweep.
   bool sweeps = false;
   // What --help shows for a kText value: "FILE".
   std::string placeholder;
+  // What must be chosen for it to have any effect: "tests=mixed,randwrite", or "verify" for an
+  // option that is given. One of them is enough. The user is told of an option that has none.
+  std::vector<std::string> needs;
 };
 using Options = std::vector<Option>;
 
@@ -66,6 +69,9 @@ class Settings {
 
   bool defines(std::string_view name) const;
   bool given(const std::string& name) const { return given_.contains(name); }
+  // A given value, as it was written.
+  const std::string& typed(const std::string& name) const { return typed_.at(name); }
+  const Options& options() const { return *options_; }
   // Given, or with a default.
   bool has(const std::string& name) const { return !values(name).empty(); }
 
@@ -90,6 +96,7 @@ class Settings {
 
   const Options* options_;
   std::map<std::string, std::vector<std::string>> given_;
+  std::map<std::string, std::string> typed_;
 };
 
 }  // namespace lockstep

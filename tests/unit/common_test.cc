@@ -37,22 +37,33 @@ TEST(Units, NonsenseSizesAreRefusedWithAnExample) {
 }
 
 TEST(Units, Durations) {
-  EXPECT_EQ(parse_duration("10"), 10s);
-  EXPECT_EQ(parse_duration("500MS"), 500ms);
-  EXPECT_EQ(parse_duration("1.5 m"), 90s);
-  for (const char* text : {"", "-1s", "soon", "10x", "9999999999d"}) {
+  const std::map<std::string, Nanos> cases = {
+      {"10", 10s},          {"500MS", 500ms},  {"1.5 m", 90s},      {"1h30m", 90min},
+      {"1h 30m 5s", 5405s}, {"2 hours", 2h},   {"5 mins", 5min},    {"00:10:00", 10min},
+      {"10:30", 630s},      {"36:00:00", 36h}, {"1-02:00:00", 26h}, {"7µs", 7us}};
+  for (const auto& [text, span] : cases) EXPECT_EQ(parse_duration(text), span) << text;
+  for (const char* text : {"", "-1s", "-1", "soon", "10x", "9999999999d", "1h30", "1 2", "00:61:00",
+                           "1:2:3:4", "1-2", ":5", "1:", "1m:00", "5mss", "1-24:00:00"}) {
     EXPECT_THROW(parse_duration(text), Error) << text;
   }
 }
 
-TEST(Units, BitRatesAreDecimalAndByteRatesBinary) {
-  EXPECT_EQ(parse_rate("200mbit").bytes_per_s, 25e6);
-  EXPECT_EQ(parse_rate("1 Gbit/s").bytes_per_s, 125e6);
-  EXPECT_EQ(parse_rate("50MiB/s").bytes_per_s, 50 * kMiB);
+TEST(Units, ACapitalBIsBytesAndDataSheetRatesAreDecimal) {
+  const std::map<double, std::vector<const char*>> cases = {
+      {12.5e6,
+       {"100Mb/s", "100mb/s", "100Mbps", "100mbps", "100mbit", "100 MBIT/s", "0.1 Gbits/sec"}},
+      {100e6, {"100MB/s", "100MBps", "100 MBPS", "0.1GB/s", "100000kB/s", " 100MB/sec\r\n"}},
+      {100 * kMiB,
+       {"100m", "100M/s", "100MiB/s", "100mib/s", "100MiBps", "100MB", "100mb", "800Mib/s"}},
+      {8, {"8B/s", "64b/s", "64bps", "8b"}}};
+  for (const auto& [bytes_per_s, texts] : cases) {
+    for (const char* text : texts) EXPECT_EQ(parse_rate(text).bytes_per_s, bytes_per_s) << text;
+  }
   EXPECT_EQ(parse_rate("5kiops").ops_per_s, 5000);
   EXPECT_EQ(parse_rate("1m").as_ops_per_s(4096), 256);
-  for (const char* text : {"0m", "100", "fast", "-5m", "5xbit"})
-    EXPECT_THROW(parse_rate(text), Error);
+  for (const char* text : {"0m", "100", "100/s", "fast", "-5m", "5xbit", "5iB/s", "5mps"}) {
+    EXPECT_THROW(parse_rate(text), Error) << text;
+  }
 }
 
 TEST(Units, FormattersNameTheUnit) {

@@ -55,6 +55,17 @@ TEST(Checks, EverySelectedFigureMustMeetTheLimit) {
   EXPECT_EQ(verdict_on("cpu.flops", "at-least = '19 GFLOP/s'"), "pass: 20 GFLOP/s");
 }
 
+TEST(Checks, ACapitalBIsBytes) {
+  for (const std::string limit : {"105MBps", "105MB/s", "839Mb/s"}) {
+    EXPECT_EQ(verdict_on("disk.read", "where.block = '1m'\nat-least = '" + limit + "'"),
+              "fail: 100 MiB/s");
+  }
+  for (const std::string limit : {"104MBps", "104MB/s", "838Mb/s"}) {
+    EXPECT_EQ(verdict_on("disk.read", "where.block = '1m'\nat-least = '" + limit + "'"),
+              "pass: 100 MiB/s");
+  }
+}
+
 TEST(Checks, HostsAndFindings) {
   EXPECT_EQ(verdict_on("disk.read", "no-host-under = '80%'\nwhere.block = '4k'"), "fail: b at 70%");
   EXPECT_EQ(verdict_on("disk.read", "no-host-under = 70\nwhere.block = '4k'"), "pass: b at 70%");

@@ -45,7 +45,8 @@ Options disk_work_options() {
        .group = "Work",
        .help = "Blocks from one read to the next in strideread",
        .fallback = "17",
-       .sweeps = true},
+       .sweeps = true,
+       .needs = {"tests=strideread"}},
       {.name = "read-percent",
        .kind = Kind::kPercent,
        .group = "Work",
@@ -53,13 +54,15 @@ Options disk_work_options() {
        .fallback = "70",
        .least = 0,
        .most = 100,
-       .sweeps = true},
+       .sweeps = true,
+       .needs = {"tests=mixed"}},
       {.name = "seed",
        .kind = Kind::kCount,
        .group = "Work",
        .help = "Repeat an earlier run's random order",
        .least = 0,
-       .most = uint64_t{1} << 53},
+       .most = uint64_t{1} << 53,
+       .needs = {"tests=randread,randwrite,mixed"}},
   };
 }
 

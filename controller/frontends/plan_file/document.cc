@@ -8,12 +8,14 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/model/foreign_words.h"
 #include "controller/model/nearest.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kLongestQuotedWord = 60;
+constexpr size_t kMostWordsListed = 16;
 
 void normalise_plan_keys(PlanNode& node) {
   std::set<std::string> seen;
@@ -77,9 +79,14 @@ Error nested_too_deep(size_t line) {
 Error unknown_word(size_t line, std::string_view what, std::string_view word,
                    const std::vector<std::string>& known) {
   word = word.substr(0, kLongestQuotedWord);
-  const auto near = nearest(std::string(word), known);
-  const std::string remedy =
-      near ? "did you mean '" + *near + "'?" : "choose from " + join(known, ", ");
+  const auto near =
+      what.ends_with("key") ? option_meant_by(word, known) : nearest(std::string(word), known);
+  std::string remedy = "choose from " + join(known, ", ");
+  if (known.size() > kMostWordsListed) {
+    remedy = what.ends_with("key") ? "keys are named as the options in 'lockstep FAMILY --help'"
+                                   : "'lockstep run PLAN --dry-run' shows the plan's own";
+  }
+  if (near) remedy = "did you mean '" + *near + "'?";
   return mistake_at(line, fmt::format("unknown {} '{}'; {}", what, word, remedy));
 }
 

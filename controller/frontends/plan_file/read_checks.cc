@@ -38,7 +38,7 @@ void read_latency_limit(Check& check, const std::string& text) {
 
 void read_rate_limit(Check& check, std::string text) {
   require_limit_unit(text, R"("500MiB/s", "9gbit", "5000iops" or "20gflops")");
-  const size_t flop = text.find("flop");
+  const size_t flop = lower_case(text).find("flop");
   if (flop != std::string::npos) text.replace(flop, 2, "");
   const Rate rate = parse_rate(text);
   check.limit = rate.bytes_per_s + rate.ops_per_s;
@@ -51,7 +51,9 @@ bool reads_as_time(const std::string& text) {
   return std::set<std::string>{"ns", "us", "µs", "ms", "s"}.contains(text.substr(digits));
 }
 
-void read_condition(Check& check, const std::string& key, const std::string& text) {
+void read_condition(Check& check, const std::string& key, const std::string& typed) {
+  // A rate's capitals tell bytes from bits.
+  const std::string text = lower_case(typed);
   if (key == "no-findings") {
     if (text != "true") {
       throw bad_input("no-findings can only be true; to allow findings, remove it");
@@ -69,7 +71,7 @@ void read_condition(Check& check, const std::string& key, const std::string& tex
     read_latency_limit(check, text);
   } else {
     check.kind = key == "at-least" ? Check::Kind::kAtLeast : Check::Kind::kAtMost;
-    reads_as_time(text) ? read_latency_limit(check, text) : read_rate_limit(check, text);
+    reads_as_time(text) ? read_latency_limit(check, text) : read_rate_limit(check, typed);
   }
 }
 
@@ -165,7 +167,7 @@ std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
     const std::string text = check_scalar(node);
     Check& check = checks.emplace_back(selection);
     at_line(node.line, [&] {
-      read_condition(check, node.key, text);
+      read_condition(check, node.key, std::string(trim(node.text)));
       fit_limit_to_tests(check, text, plan);
     });
   }

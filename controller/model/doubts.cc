@@ -1,0 +1,132 @@
+#include "controller/model/doubts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+size_t leading_digits(const std::string& text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
+
+// "1,5g" and "4,8k" are slips, and "512,4k" and "0,4k" are lists.
+std::optional<std::string> doubt_about_size_pair(const std::string& bare, const std::string& next) {
+  const size_t digits = leading_digits(next);
+  const bool are_numerals = leading_digits(bare) == bare.size() && digits > 0;
+  if (!are_numerals || bare.size() > 3 || digits > 3 || next.find('.') != std::string::npos) {
+    return std::nullopt;
+  }
+  const uint64_t first = parse_count(bare);
+  const std::string unit = next.substr(digits);
+  const bool is_round = std::has_single_bit(parse_count(next.substr(0, digits)));
+  const bool is_tiny = first > 0 && first < 8;
+  if (unit.empty() ? !is_tiny || digits < 3 || is_round
+                   : !is_tiny && (is_round || (first >= 64 && std::has_single_bit(first)))) {
+    return std::nullopt;
+  }
+  const std::string meant =
+      unit.empty() ? bare + next : fmt::format("{0}.{1} or {0}{2},{1}", bare, next, unit);
+  return fmt::format("{},{} is read as a list, {} and then {}; you may have meant {}", bare, next,
+                     counted(first, "byte"), format_bytes(static_cast<double>(parse_size(next))),
+                     meant);
+}
+
+std::optional<std::string> doubt_about_percent(const std::string& text) {
+  const double percent = parse_percent(text);
+  if (percent <= 0 || percent >= 1 || text.ends_with('%')) return std::nullopt;
+  return fmt::format("{0} is read as {0}%; you may have meant {1:g}", text, percent * 100);
+}
+
+std::optional<std::string> doubt_about_value(const Option& option, const std::string& text) {
+  const std::vector<std::string> pieces = split(text, ',');
+  for (size_t index = 0; index < pieces.size(); ++index) {
+    const std::string& piece = pieces[index];
+    // Mixes and words such as "auto" leave no doubt.
+    if (leading_digits(piece) == 0 && !piece.starts_with('.')) continue;
+    if (piece.find_first_of(":+") != std::string::npos) continue;
+    std::optional<std::string> doubt;
+    if (option.kind == Option::Kind::kPercent) doubt = doubt_about_percent(piece);
+    if (option.kind == Option::Kind::kRate) {
+      const size_t dots = piece.find("..");
+      doubt = doubt_about_rate(dots == std::string::npos ? piece : piece.substr(dots + 2));
+    }
+    if (option.kind == Option::Kind::kSize && index > 0) {
+      doubt = doubt_about_size_pair(pieces[index - 1], piece);
+    }
+    if (doubt) return doubt;
+  }
+  return std::nullopt;
+}
+
+bool is_in_force(const Settings& settings, const std::string& name) {
+  return settings.given(name) && settings.text(name) != "false";
+}
+
+bool is_met(const Settings& settings, const std::string& need) {
+  const size_t equals = need.find('=');
+  const std::string name = need.substr(0, equals);
+  if (!settings.defines(name)) return false;
+  if (equals == std::string::npos) return is_in_force(settings, name);
+  const std::vector<std::string> chosen = settings.values(name);
+  const std::vector<std::string> wanted = split(need.substr(equals + 1), ',');
+  return std::ranges::find_first_of(chosen, wanted) != chosen.end();
+}
+
+std::string note_on_unused(const Option& option) {
+  std::vector<std::string> flags;
+  for (std::string need : option.needs) {
+    std::ranges::replace(need, '=', ' ');
+    flags.push_back("--" + need);
+  }
+  return fmt::format("note: no chosen test uses --{}; it is for {}", option.name,
+                     join(flags, ", or "));
+}
+
+}  // namespace
+
+std::optional<std::string> doubt_about_rate(const std::string& text) {
+  const size_t slash = text.find("b/s");
+  if (slash == std::string::npos || slash == 0 || text != lower_case(text) ||
+      std::string_view("kmgt").find(text[slash - 1]) == std::string_view::npos) {
+    return std::nullopt;
+  }
+  const double bytes_per_s = parse_rate(text).bytes_per_s;
+  if (bytes_per_s == 0) return std::nullopt;
+  return fmt::format("{} is read as bits, {}; for bytes write {}{}B/s", text,
+                     format_bit_rate(bytes_per_s), text.substr(0, slash - 1),
+                     static_cast<char>(std::toupper(text[slash - 1])));
+}
+
+std::vector<std::string> doubts_about(const std::vector<Settings>& tests) {
+  std::set<std::string> warnings;
+  std::set<std::string> used;
+  std::map<std::string, std::string> unused;
+  for (const Settings& settings : tests) {
+    for (const Option& option : settings.options()) {
+      if (!is_in_force(settings, option.name)) continue;
+      if (const auto doubt = doubt_about_value(option, settings.typed(option.name))) {
+        warnings.insert(printable(fmt::format("warning: --{} {}", option.name, *doubt)));
+      }
+      const auto met = [&](const std::string& need) { return is_met(settings, need); };
+      if (option.needs.empty() || std::ranges::any_of(option.needs, met)) {
+        used.insert(option.name);
+      } else {
+        unused.emplace(option.name, note_on_unused(option));
+      }
+    }
+  }
+  std::vector<std::string> lines(warnings.begin(), warnings.end());
+  for (const auto& [name, note] : unused) {
+    if (!used.contains(name)) lines.push_back(note);
+  }
+  return lines;
+}
+
+}  // namespace lockstep
