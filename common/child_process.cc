@@ -50,6 +50,9 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments,
   const int error = ::posix_spawnp(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  if (error == EAGAIN) {
+    throw failure("cannot start " + arguments[0] + "; raise the limit on processes (ulimit -u)");
+  }
   if (error != 0) throw os_error("start", arguments[0], error);
 }
 

@@ -33,3 +33,5 @@ lockstep_room(frontends/plan_file USES run LINKS PkgConfig::TOML)
 lockstep_room(cli USES compare frontends/iozone frontends/plan_file)
 
 lockstep_program(lockstep lockstep_controller_cli)
+# See cli/exhaustion.cc.
+target_link_options(lockstep PRIVATE LINKER:--wrap=pthread_create)

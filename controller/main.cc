@@ -8,6 +8,7 @@
 #include "common/outlet.h"
 #include "common/text.h"
 #include "controller/cli/command.h"
+#include "controller/cli/exhaustion.h"
 #include "controller/session/interrupt.h"
 
 namespace lockstep {
@@ -24,11 +25,8 @@ template <typename Action>
 ExitStatus reporting_errors(const Action& action) {
   try {
     return action();
-  } catch (const std::bad_alloc&) {
-    print_err("lockstep: out of memory; raise the limit (ulimit -v), or ask for less at once\n");
-    return ExitStatus::kFailed;
   } catch (const std::exception& error) {
-    print_err("lockstep: " + printable(error.what()) + "\n");
+    print_err("lockstep: " + describe_exhaustion(error).value_or(printable(error.what())) + "\n");
     return status_of(error);
   }
 }
@@ -41,6 +39,7 @@ int main(int argc, char** argv) {
   // Neither a closed pipe nor a file size limit may end a run before it has cleared up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  lockstep::end_on_exhaustion();
   lockstep::occupy_closed_standard_streams();
   lockstep::end_output_waits_when(lockstep::interrupted);
   const ExitStatus status = lockstep::reporting_errors([&] {

@@ -66,10 +66,10 @@ class AgentStream {
     Call call;
   };
 
-  AgentStream(size_t host, const std::shared_ptr<grpc::Channel>& channel, bool encrypted,
+  AgentStream(size_t host, const std::shared_ptr<grpc::Channel>& channel, LinkKind kind,
               grpc::CompletionQueue& queue, size_t& calls_in_flight)
       : host_(host),
-        encrypted_(encrypted),
+        kind_(kind),
         calls_in_flight_(calls_in_flight),
         stub_(pb::Agent::NewStub(channel)),
         stream_(stub_->PrepareAsyncRun(&context_, &queue)) {
@@ -92,7 +92,7 @@ class AgentStream {
     if (call == Call::kFinish) {
       return LinkEvent{.host = host_,
                        .closed_because = explain_stream_end(printable(status_.error_message()),
-                                                            answered_, encrypted_)};
+                                                            answered_, kind_)};
     }
     if (call != Call::kRead) {
       // After a failed write, the read fails too and tells why.
@@ -128,7 +128,7 @@ class AgentStream {
   }
 
   size_t host_;
-  bool encrypted_;
+  LinkKind kind_;
   size_t& calls_in_flight_;
   std::array<Tag, 4> tags_{
       {{this, Call::kStart}, {this, Call::kRead}, {this, Call::kWrite}, {this, Call::kFinish}}};
@@ -161,8 +161,10 @@ Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& 
       state_->absences.push_back({.host = host, .closed_because = reason});
       continue;
     }
-    state_->streams.try_emplace(host, host, open_channel(endpoints[host], tls), tls != nullptr,
-                                state_->queue, state_->calls_in_flight);
+    LinkKind kind = tls ? LinkKind::kEncrypted : LinkKind::kPlain;
+    if (endpoints[host].socket) kind = LinkKind::kPrivate;
+    state_->streams.try_emplace(host, host, open_channel(endpoints[host], tls), kind, state_->queue,
+                                state_->calls_in_flight);
   }
 }
 

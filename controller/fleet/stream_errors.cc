@@ -5,7 +5,7 @@
 namespace lockstep {
 
 std::string explain_stream_end(const std::string& grpc_message, bool agent_had_answered,
-                               bool encrypted) {
+                               LinkKind kind) {
   const std::string said = lower_case(grpc_message);
   const auto mentions = [&](const char* phrase) { return said.find(phrase) != std::string::npos; };
   if (agent_had_answered && mentions("cancelled")) {
@@ -13,6 +13,10 @@ std::string explain_stream_end(const std::string& grpc_message, bool agent_had_a
   }
   if (agent_had_answered) {
     return "dead: the connection to the agent closed; check whether it was killed, and its log";
+  }
+  if (kind == LinkKind::kPrivate) {
+    return "the agent ended as it started; raise the limits on processes and memory (ulimit -u, "
+           "ulimit -v), or try 'lockstep-agent --version'";
   }
   if (mentions("connection refused")) {
     return "unreachable: connection refused; start lockstep-agent there, and check the port";
@@ -24,7 +28,7 @@ std::string explain_stream_end(const std::string& grpc_message, bool agent_had_a
       mentions("timeout")) {
     return "unreachable: there is no route to it; check the address, the network and the firewall";
   }
-  if (encrypted) {
+  if (kind == LinkKind::kEncrypted) {
     return "the TLS handshake failed, so the key is wrong or the agent has none; give the "
            "controller.pem that was made with its agent.pem";
   }
