@@ -64,7 +64,7 @@ std::optional<double> as_nanos(std::string_view text) {
       {"hr", 3600e9},  {"hour", 3600e9}, {"d", 864e11}, {"day", 864e11}};
   auto quantity = read_quantity(text);
   if (!quantity) return std::nullopt;
-  if (quantity->suffix.size() > 2 && !kNanosIn.contains(quantity->suffix)) {
+  if (!quantity->suffix.ends_with("ss") && !kNanosIn.contains(quantity->suffix)) {
     remove_suffix(quantity->suffix, "s");
   }
   if (!kNanosIn.contains(quantity->suffix)) return std::nullopt;

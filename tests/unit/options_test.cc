@@ -62,7 +62,7 @@ TEST(Options, AdviceKnowsOtherToolsWords) {
 TEST(Doubts, ACommaThatMayBeADecimalPointIsPointedOut) {
   EXPECT_THAT(disk_doubts({{"size", "1,5g"}}),
               ElementsAre(AllOf(HasSubstr("1 byte and then 5 GiB"), HasSubstr("1.5g"))));
-  EXPECT_THAT(disk_doubts({{"size", "0,25t"}}), ElementsAre(HasSubstr("0.25t")));
+  EXPECT_THAT(disk_doubts({{"size", "12,25g"}}), ElementsAre(HasSubstr("12.25g")));
   EXPECT_THAT(disk_doubts({{"block", "4,8k"}}), ElementsAre(HasSubstr("4k,8k")));
   EXPECT_THAT(disk_doubts({{"block", "1,500"}}), ElementsAre(HasSubstr("1500")));
   for (const char* list : {"512,4k", "64,9k", "1400,9000", "1g,5g", "1b,5g", "4k..1m", "auto,1g"}) {
