@@ -2,6 +2,8 @@ find_package(spdlog REQUIRED)
 pkg_check_modules(AGENT_LIBRARIES REQUIRED IMPORTED_TARGET liburing hwloc libhwy)
 # Apart from the others, whose directories would hide a newer libnfs that PKG_CONFIG_PATH names.
 pkg_check_modules(LIBNFS REQUIRED IMPORTED_TARGET libnfs)
+# Only the headers: the library is loaded at run time.
+find_path(OPENCL_HEADERS CL/opencl.hpp REQUIRED)
 
 # From the ground floor up.
 lockstep_room(probes LINKS lockstep_common spdlog::spdlog Boost::headers PkgConfig::AGENT_LIBRARIES
@@ -22,11 +24,13 @@ lockstep_room(workloads/cpu USES workloads/kernels)
 lockstep_room(workloads/mem USES workloads/kernels)
 lockstep_room(workloads/os USES workloads/kernels)
 lockstep_room(workloads/disk USES targets)
+lockstep_room(workloads/gpu USES core)
+target_include_directories(lockstep_agent_workloads_gpu SYSTEM PRIVATE ${OPENCL_HEADERS})
 lockstep_room(workloads/meta USES targets)
 lockstep_room(workloads/net USES core)
 lockstep_room(workloads/xor USES core)
 lockstep_room(workloads USES workloads/cpu workloads/disk workloads/mem workloads/meta
-                             workloads/net workloads/os workloads/xor)
+                             workloads/net workloads/os workloads/xor workloads/gpu)
 
 lockstep_room(runner USES workloads)
 

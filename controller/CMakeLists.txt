@@ -19,10 +19,12 @@ lockstep_embed_page(lockstep_controller_report)
 
 lockstep_room(compare USES report)
 lockstep_room(families/disk USES storage)
+lockstep_room(families/gpu USES session)
 lockstep_room(families/kernels USES session)
 lockstep_room(families/meta USES storage)
 lockstep_room(families/net USES session)
-lockstep_room(families/survey USES families/disk families/kernels families/meta families/net report)
+lockstep_room(families/survey USES families/disk families/gpu families/kernels families/meta
+                                   families/net report)
 lockstep_room(families USES families/survey)
 
 lockstep_room(run USES families report)

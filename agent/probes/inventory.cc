@@ -16,6 +16,7 @@
 #include "agent/probes/kernel_text.h"
 #include "agent/probes/memory_modules.h"
 #include "agent/probes/mounts.h"
+#include "agent/probes/pci_gpus.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -187,6 +188,7 @@ std::map<std::string, std::string> take_inventory() {
   add_cpu_facts(facts, cpu);
   add_memory_facts(facts);
   add_device_facts(facts);
+  facts.merge(pci_gpu_facts());
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
 }

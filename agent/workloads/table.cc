@@ -6,6 +6,7 @@
 #include "agent/targets/nfs_queries.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
+#include "agent/workloads/gpu/gpu_workload.h"
 #include "agent/workloads/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/net/net_workload.h"
@@ -22,6 +23,7 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              disk_handlers(),
+             gpu_handlers(),
              kernel_handlers(),
              meta_handlers(),
              net_handlers(),

@@ -1,6 +1,7 @@
 #include "controller/families/table.h"
 
 #include "controller/families/disk/disk_family.h"
+#include "controller/families/gpu/gpu_family.h"
 #include "controller/families/kernels/kernel_families.h"
 #include "controller/families/meta/meta_family.h"
 #include "controller/families/net/net_family.h"
@@ -10,8 +11,8 @@ namespace lockstep {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
-      disk_family(), meta_family(), net_family(),    mem_family(),
-      cpu_family(),  os_family(),   survey_family(),
+      disk_family(), meta_family(), net_family(), mem_family(),
+      cpu_family(),  os_family(),   gpu_family(), survey_family(),
   };
   return kFamilies;
 }

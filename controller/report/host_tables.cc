@@ -9,6 +9,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/device_table.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 #include "controller/report/table.h"
@@ -130,7 +131,7 @@ std::string render_survey(const pb::Result& result) {
   const auto rows = survey_rows(result);
   Table table(rows[0]);
   for (size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
-  return table.render() + render_remarks(result);
+  return table.render() + render_devices(result) + render_remarks(result);
 }
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/report/device_table.h"
 #include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
 #include "controller/report/matrix.h"
@@ -101,6 +102,19 @@ std::string hosts_by_tests(const pb::Result& result, size_t tests) {
   return html_table(texts[0], rows);
 }
 
+std::string devices_by_tests(const pb::Result& result) {
+  const auto texts = device_rows(result);
+  if (texts.empty()) return "";
+  std::vector<HtmlRow> rows;
+  for (const std::vector<std::string>& line : std::span(texts).subspan(1)) {
+    std::vector<HtmlCell>& cells = rows.emplace_back().cells;
+    for (const std::string& text : line) {
+      cells.push_back({text, cells.size() < kDeviceNamingColumns ? "" : "number"});
+    }
+  }
+  return html_table(texts[0], rows);
+}
+
 std::string inventory_text(const std::map<std::string, std::vector<std::string>>& hosts_by_value) {
   if (hosts_by_value.size() == 1) return hosts_by_value.begin()->first;
   std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts_by_value.begin(),
@@ -142,6 +156,7 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
     markup += html_element("p", "good", "No findings.");
   }
   markup += html_section("By host", hosts_by_tests(result, groups.size()));
+  markup += html_section("By device", devices_by_tests(result));
   return markup;
 }
 

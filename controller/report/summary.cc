@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/device_table.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
 #include "controller/report/matrix.h"
@@ -177,6 +178,7 @@ std::string render_summary(const pb::Result& result) {
     if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
   }
   text += summary_section("Hosts", rows, host_range);
+  text += render_devices(result);
   text += summary_section("Evidence", rows, describe_evidence);
   return text + render_remarks(result);
 }

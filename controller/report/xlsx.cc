@@ -48,6 +48,24 @@ void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
   workbook.add_table(run);
 }
 
+Sheet device_sheet(const pb::Result& result) {
+  Sheet sheet{{"test", "settings", "host", "device", "name", "bus_address", "value", "unit"}};
+  for (const Measurements& group : group_by_test(result)) {
+    const std::vector<std::string> varying = varying_params(group);
+    for (const pb::Measurement* m : group) {
+      for (const pb::HostFigure& host : m->hosts()) {
+        for (const pb::DeviceFigure& device : host.devices()) {
+          sheet.rows.push_back(
+              {m->test(), describe_params(*m, varying), host.name(),
+               static_cast<double>(device.index()), device.name(), device.bus_address(),
+               device.has_value() ? Sheet::Cell(device.value()) : Sheet::Cell(), m->unit()});
+        }
+      }
+    }
+  }
+  return sheet;
+}
+
 Sheet inventory_sheet(const pb::Result& result) {
   const Inventory inventory = inventory_of(result);
   Sheet sheet{{"host"}};
@@ -74,6 +92,10 @@ std::string render_xlsx(const pb::Result& result) {
   }
   workbook.start_worksheet("Hosts");
   workbook.add_table(host_sheet(all_measurements(result)));
+  if (const Sheet devices = device_sheet(result); !devices.rows.empty()) {
+    workbook.start_worksheet("Devices");
+    workbook.add_table(devices);
+  }
   workbook.start_worksheet("Inventory");
   workbook.add_table(inventory_sheet(result));
   return workbook.finish();

@@ -10,7 +10,7 @@ import pytest
 from harness import lockstep
 from harness.manual import PAGES, commands_in, furnish
 
-FAMILIES = ("disk", "meta", "net", "mem", "cpu", "os", "survey")
+FAMILIES = ("disk", "meta", "net", "mem", "cpu", "os", "gpu", "survey")
 ALLOCATION = {"SLURM_JOB_ID": 1, "SLURM_JOB_NODELIST": "node[01-16]"}
 
 

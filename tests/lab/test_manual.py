@@ -20,6 +20,7 @@ SMALL_DEFAULTS = {
     "disk": {"--size": "4m"},
     "meta": {"--files": "20"},
     "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
+    "gpu": {"--duration": "30ms", "--warmup": "0", "--device-type": "any", "--tests": "launch"},
     "-azcR": {"-g": "64k"},
     **{family: {"--duration": "30ms"} for family in ("net", "mem", "cpu", "os")},
 }

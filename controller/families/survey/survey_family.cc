@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "controller/families/disk/disk_family.h"
+#include "controller/families/gpu/gpu_family.h"
 #include "controller/families/kernels/kernel_families.h"
 #include "controller/families/meta/meta_family.h"
 #include "controller/families/net/net_family.h"
@@ -58,7 +59,8 @@ Options survey_options() {
        .kind = kChoices,
        .group = "Work",
        .help = "Leave out these families",
-       .choices = {"cpu", "mem", "os", "net", "disk", "meta"}},
+       .choices = {"cpu", "mem", "os", "net", "disk", "meta", "gpu"}},
+      device_type_option(),
       {.name = "size",
        .kind = kSize,
        .group = "Work",
@@ -102,6 +104,21 @@ Plan plan_of_part(const SurveyPart& part, const Settings& survey,
   return plan;
 }
 
+// These name their own slow devices, and hosts with unequal numbers of them don't compare.
+Plan plan_of_gpus(const Settings& survey, const std::vector<HostSpec>& hosts) {
+  if (std::ranges::count(survey.values("skip"), "gpu") > 0) return {};
+  static const Family kFamily = gpu_family();
+  Settings settings(kFamily.options);
+  settings.set("tests", "flops,triad,upload,download");
+  settings.set("case", "f32");
+  settings.set("duration",
+               fmt::format("{:.6f}", std::max(to_seconds(survey.duration("duration")) / 2, 0.001)));
+  for (const char* name : {"device-type", "margin"}) {
+    if (survey.given(name)) settings.set(name, survey.text(name));
+  }
+  return make_gpu_survey_plan(settings, hosts);
+}
+
 Plan make_survey_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {
   const double margin = settings.percent("margin") / 100;
   Plan plan;
@@ -114,7 +131,16 @@ Plan make_survey_plan(const Settings& settings, const std::vector<HostSpec>& hos
       };
     }
   }
-  if (plan.empty()) throw bad_input("--skip leaves nothing to survey; skip fewer families");
+  Plan gpus = plan_of_gpus(settings, hosts);
+  if (plan.empty()) {
+    const char* nothing = "--skip leaves nothing to survey; skip fewer families";
+    if (gpus.empty()) throw bad_input(nothing);
+    gpus[0].preflight = [=, check = gpus[0].preflight](Session& session) {
+      if (!settings.given("device-type") && !any_host_lists_gpus(session)) throw bad_input(nothing);
+      check(session);
+    };
+  }
+  plan.insert(plan.end(), gpus.begin(), gpus.end());
   return plan;
 }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+namespace lockstep {
+
+// Each of these reads only sysfs. An address is written as "0000:3b:00.0".
+
+// Every GPU and accelerator on the bus, as facts named "gpu.ADDRESS.…".
+std::map<std::string, std::string> pci_gpu_facts();
+// "x4 of x16", "8.0 GT/s of 16.0 GT/s" or both; empty for a link at its best, or for no link.
+std::string reduced_pci_link(const std::string& address);
+std::optional<unsigned> pci_numa_node(const std::string& address);
+
+}  // namespace lockstep

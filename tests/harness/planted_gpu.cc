@@ -1,0 +1,91 @@
+// Stands between an agent and the OpenCL library, and plants the fault that PLANT names.
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <thread>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+#define REAL(name) \
+  reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #name))
+
+bool planted(const std::string& fault) {
+  const char* given = std::getenv("PLANT");
+  return given != nullptr && fault == given;
+}
+
+thread_local int commands = 0;
+thread_local Clock::time_point busy_until;
+
+// With COMMAND_MS, every command takes that long, so the device's true speed is known.
+std::chrono::nanoseconds command_time() {
+  const char* given = std::getenv("COMMAND_MS");
+  const std::chrono::milliseconds usual(given != nullptr ? std::stoi(given) : 0);
+  return planted("throttle") && commands > 150 ? 2 * usual : usual;
+}
+
+}  // namespace
+
+cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
+  if (++commands > 20 && planted("hang")) std::this_thread::sleep_for(std::chrono::hours(1));
+  // A late waiter finds that the device went on with its queue.
+  const bool was_idle = commands < 5 || Clock::now() - busy_until > 10 * command_time();
+  busy_until = (was_idle ? Clock::now() : busy_until) + command_time();
+  std::this_thread::sleep_until(busy_until);
+  return REAL(clWaitForEvents)(count, events);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void* value,
+                               size_t* written) {
+  if (command_time().count() == 0) {
+    return REAL(clGetEventProfilingInfo)(event, what, size, value, written);
+  }
+  // It was queued as the command before it began.
+  const int turns = what == CL_PROFILING_COMMAND_QUEUED ? 0
+                    : what == CL_PROFILING_COMMAND_END  ? 2
+                                                        : 1;
+  *static_cast<cl_ulong*>(value) = turns * command_time().count();
+  return CL_SUCCESS;
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** sources,
+                                     const size_t* /*lengths*/, cl_int* error) {
+  std::string source = sources[0];
+  if (planted("no-compiler")) source += "not a kernel";
+  // The kernel does half of its work.
+  const size_t step = source.find("step += 16");
+  if (planted("lazy") && step != std::string::npos) source.replace(step, 10, "step += 32");
+  const char* text = source.c_str();
+  return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, error);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*blocking*/,
+                           size_t offset, size_t size, void* into, cl_uint waits,
+                           const cl_event* awaited, cl_event* event) {
+  const cl_int status =
+      REAL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, offset, size, into, waits, awaited, event);
+  // The first check, before the clock starts, still passes.
+  if (planted("flipped-bit") && commands > 1) static_cast<char*>(into)[size - 1] ^= 1;
+  return status;
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void* value,
+                       size_t* written) {
+  const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, written);
+  // So that the real work is done well within the made-up time.
+  if (command_time().count() > 0 && what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) {
+    *static_cast<cl_ulong*>(value) = 2 << 20;
+  }
+  if (planted("no-f64") && what == CL_DEVICE_DOUBLE_FP_CONFIG) {
+    std::fill_n(static_cast<char*>(value), size, 0);
+  }
+  return status;
+}
