@@ -11,7 +11,7 @@ void Histogram::merge(const pb::Histogram& other) {
   for (int i = 0; i < buckets; ++i) {
     counts_[std::min<size_t>(other.buckets(i), kBuckets - 1)] += other.counts(i);
   }
-  sum_ += other.sum();
+  sum_ += (__uint128_t{other.sum_wraps()} << 64) + other.sum();
   min_ = std::min(min_, other.min());
   max_ = std::max(max_, other.max());
 }
@@ -25,7 +25,8 @@ pb::Histogram Histogram::to_proto() const {
   }
   proto.set_min(min_);
   proto.set_max(max_);
-  proto.set_sum(sum_);
+  proto.set_sum(static_cast<uint64_t>(sum_));
+  proto.set_sum_wraps(static_cast<uint64_t>(sum_ >> 64));
   return proto;
 }
 
@@ -43,16 +44,21 @@ double Histogram::stddev() const {
   return min_ == max_ ? 0 : std::sqrt(squares / static_cast<double>(count()));
 }
 
-double Histogram::percentile(double share) const {
-  const double rank = std::max(1.0, std::ceil(share * static_cast<double>(count())));
+double Histogram::percentile(double share) const { return percentile_of(to_proto(), share); }
+
+double percentile_of(const pb::Histogram& histogram, double share) {
+  const uint64_t count = std::reduce(histogram.counts().begin(), histogram.counts().end());
+  const double rank = std::max(1.0, std::ceil(share * static_cast<double>(count)));
+  const auto max = static_cast<double>(histogram.max());
   uint64_t seen = 0;
-  for (size_t bucket = 0; bucket + 1 < kBuckets; ++bucket) {
-    seen += counts_[bucket];
-    if (static_cast<double>(seen) < rank) continue;
-    return std::min(std::max(middle_of(bucket), static_cast<double>(min_)),
-                    static_cast<double>(max_));
+  for (int i = 0; i < std::min(histogram.buckets_size(), histogram.counts_size()); ++i) {
+    seen += histogram.counts(i);
+    if (static_cast<double>(seen) < rank || histogram.buckets(i) >= Histogram::kBuckets - 1)
+      continue;
+    const double middle = Histogram::middle_of(histogram.buckets(i));
+    return std::min(std::max(middle, static_cast<double>(histogram.min())), max);
   }
-  return static_cast<double>(max_);
+  return max;
 }
 
 double Histogram::middle_of(size_t bucket) {

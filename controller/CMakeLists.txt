@@ -25,12 +25,13 @@ lockstep_room(families/meta USES storage)
 lockstep_room(families/net USES session)
 lockstep_room(families/survey USES families/disk families/gpu families/kernels families/meta
                                    families/net report)
-lockstep_room(families USES families/survey)
+lockstep_room(families/xor USES session)
+lockstep_room(families USES families/survey families/xor)
 
-lockstep_room(run USES families report)
+lockstep_room(run USES families report LINKS PkgConfig::TOML)
 
 lockstep_room(frontends/iozone USES run)
-lockstep_room(frontends/plan_file USES run LINKS PkgConfig::TOML)
+lockstep_room(frontends/plan_file USES run)
 
 lockstep_room(cli USES compare frontends/iozone frontends/plan_file)
 

@@ -20,7 +20,7 @@ class ProgressLog {
 
   explicit ProgressLog(size_t capacity) : entries_(capacity) {}
 
-  bool is_due(Instant now) const { return now >= next_at_; }
+  Instant due_at() const { return next_at_; }
   void append(const Entry& entry);
   // Writes the log, with `totals` as its last entry.
   void fill(pb::Track& track, Instant start, const Entry& totals) const;

@@ -1,12 +1,9 @@
 #include "agent/runner/crew.h"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
+#include <map>
 #include <thread>
-
 #include "agent/probes/thread_cpu.h"
-#include "agent/runner/reports.h"
 #include "agent/workloads/table.h"
 
 namespace lockstep {
@@ -32,213 +29,137 @@ void add_differences(pb::Record& record, const std::vector<pb::Counter>& before,
 
 }  // namespace
 
-pb::Record Crew::execute() {
-  const std::unique_ptr<Workload> workload = make_workload(request_.job(), context_);
-  const size_t count = workload->worker_count();
-  {
-    const std::scoped_lock lock(mutex_);
-    for (size_t i = 0; i < count; ++i) {
-      workers_.emplace_back(i, log_capacity(count), Nanos(request_.duration_ns()));
-    }
-  }
-  pb::Record record;
-  {
-    std::vector<std::jthread> threads;
-    try {
-      for (Worker& worker : workers_) threads.emplace_back([&] { work(*workload, worker); });
-      lead(*workload, record);
-    } catch (...) {
-      cancel();
-      throw;
-    }
-  }
-  await_stage(Stage::kCollecting);
-  context_.show_life();
-  add_lanes(record);
-  workload->finish(record);
-  return record;
+Crew::Crew(pb::Group group, RunContext& context)
+    : group_(std::move(group)), context_(context), workload_(make_workload(group_.job(), context)) {
+  const size_t count = workload_->worker_count();
+  for (size_t i = 0; i < count; ++i)
+    workers_.emplace_back(i, log_capacity(count), Nanos(group_.duration_ns()));
 }
 
-void Crew::lead(Workload& workload, pb::Record& record) {
-  await_count(prepared_, workers_.size());
-  advance(Stage::kReady);
-  pb::Report report;
-  report.mutable_ready()->set_workers(workers_.size());
-  context_.send(report);
-
-  await_stage(Stage::kStartKnown);
-  const std::vector<pb::Counter> before = workload.read_counters();
-  advance(Stage::kRunning);
-  const size_t metered =
-      std::ranges::count_if(workers_, [](const Worker& worker) { return !worker.meters_.empty(); });
-  await_count(off_clock_, metered);
-
-  // An agent that only serves or observes has no clock of its own to tell it when the load ends.
-  if (metered > 0) add_differences(record, before, workload.read_counters());
-  report.mutable_stopped();
-  context_.send(report);
-  await_stage(Stage::kCollecting);
-  if (metered == 0) add_differences(record, before, workload.read_counters());
-}
-
-void Crew::work(Workload& workload, Worker& worker) {
-  // By default the kernel may wake a sleeper 50 µs late.
-  ::prctl(PR_SET_TIMERSLACK, 1);
-  try {
-    const std::unique_ptr<Task> task = workload.prepare(worker);
-    worker.rest();
-    tally(prepared_);
-    await_stage(Stage::kRunning);
-    run_on_clock(*task, worker);
-    worker.rest();
-    await_stage(Stage::kCollecting);
-    worker.show_life();
-    task->settle();
-  } catch (const Cancelled&) {
-    cancel();
-  } catch (const std::exception& error) {
-    // Sent from here, since another worker may be stuck and never be joined.
-    if (!any_failed_.exchange(true)) context_.send(failure_report(error));
-    cancel();
-  }
+std::unique_ptr<Task> Crew::prepare(Worker& worker) {
+  worker.show_life();
+  std::unique_ptr<Task> task = workload_->prepare(worker);
   worker.rest();
+  return task;
 }
 
-void Crew::run_on_clock(Task& task, Worker& worker) {
+void Crew::set_start(Instant start_at, Nanos step) {
+  start_at_ = start_at;
+  step_ = step;
+  std::vector<const Meter*> meters;
+  for (const Worker& worker : workers_) {
+    if (!worker.meters_.empty()) ++metered_;
+    for (const Meter& meter : worker.meters_) meters.push_back(&meter);
+  }
+  if (step > 0ns) {
+    intervals_.emplace(meters, start_at, step, [this](pb::Interval interval) {
+      interval.set_group_id(group_.id());
+      pb::Report report;
+      *report.mutable_interval() = std::move(interval);
+      context_.send(report);
+    });
+  }
+  counters_before_ = workload_->read_counters();
+}
+
+void Crew::run(Task& task, Worker& worker, const std::function<void()>& on_finished) {
   const bool metered = !worker.meters_.empty();
   if (metered && worker.duration() > 0ns) worker.stop_at(start_at_ + worker.duration());
+  for (Meter& meter : worker.meters_) {
+    if (step_ > 0ns) meter.begin_intervals(start_at_, step_);
+  }
   const ThreadCpu before = read_thread_cpu();
-  std::this_thread::sleep_until(start_at_);
 
+  std::this_thread::sleep_until(start_at_);
   worker.started_at_ = monotonic_now();
   worker.alive_at_ = worker.started_at_;
   task.run();
   const Instant ended_at = monotonic_now();
+
   worker.issuing_ = false;
   if (!metered) return;
-
-  if (request_.stonewall() && !any_finished_.exchange(true)) {
-    stop();
-    pb::Report report;
-    report.mutable_finished();
-    context_.send(report);
-  }
+  if (++finished_ == (has_stonewall() ? 1 : metered_)) on_finished();
   const ThreadCpu after = read_thread_cpu();
   worker.timing_.set_worker(worker.index());
   worker.timing_.set_start_at_ns(to_ns(worker.started_at_));
   worker.timing_.set_end_at_ns(to_ns(ended_at));
   worker.timing_.set_cpu_ns((after.running - before.running).count());
   worker.timing_.set_cpu_wait_ns((after.waiting - before.waiting).count());
-  tally(off_clock_);
+  ++off_clock_;
 }
 
-void Crew::add_lanes(pb::Record& record) const {
+Instant Crew::report_intervals() {
+  if (!intervals_) return Instant::max();
+  const Instant now = monotonic_now();
+  if (!is_off_clock()) return intervals_->report(now);
+  Instant ended_at = start_at_;
+  for (const Worker& worker : workers_)
+    ended_at = std::max(ended_at, instant_from_ns(worker.timing_.end_at_ns()));
+  intervals_->finish(ended_at);
+  intervals_.reset();
+  return Instant::max();
+}
+
+void Crew::read_counters_again() {
+  add_differences(record_, counters_before_, workload_->read_counters());
+}
+
+pb::Record Crew::finish() {
   std::map<std::string, std::pair<pb::Lane*, Histogram>> lanes;
   for (const Worker& worker : workers_) {
     for (const Meter& meter : worker.meters_) {
       auto& [lane, latency] = lanes[meter.lane()];
-      if (lane == nullptr) lane = record.add_lanes();
+      if (lane == nullptr) lane = record_.add_lanes();
       lane->set_name(meter.lane());
       lane->set_latency_scale(meter.latency_scale());
       latency.merge(meter.latency());
       meter.fill_log(*lane->add_tracks() = worker.timing_, worker.started_at_);
     }
   }
-  for (const auto& [name, merged] : lanes) {
+  for (const auto& [name, merged] : lanes)
     *merged.first->mutable_latency() = merged.second.to_proto();
-  }
+  workload_->finish(record_);
+  // It may hold the target open, which a later query may want to unmount.
+  workload_.reset();
+  return std::move(record_);
 }
 
-void Crew::start(Instant at) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (stage_ != Stage::kReady) throw bad_input("Start came before the agent was ready");
-    start_at_ = at;
-  }
-  advance(Stage::kStartKnown);
-}
-
-void Crew::stop() {
-  const std::scoped_lock lock(mutex_);
-  if (stage_ == Stage::kPreparing || stage_ == Stage::kCancelled) return;
+void Crew::stop_clocks() {
   for (Worker& worker : workers_) {
     if (!worker.meters_.empty()) worker.stop_at(Instant::min());
   }
 }
 
-void Crew::collect() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (stage_ < Stage::kRunning) throw bad_input("Collect came before the phase had run");
-    for (Worker& worker : workers_) worker.stop_at(Instant::min());
-  }
-  advance(Stage::kCollecting);
-}
-
-void Crew::cancel() {
-  advance(Stage::kCancelled);
-  const std::scoped_lock lock(mutex_);
+void Crew::stop_all(bool cancelled) {
   for (Worker& worker : workers_) {
-    worker.cancelled_ = true;
+    if (cancelled) worker.cancelled_ = true;
     worker.stop_at(Instant::min());
   }
 }
 
-Instant Crew::sample(pb::Progress& progress) {
-  const std::scoped_lock lock(mutex_);
-  if (workers_.empty()) return stage_ == Stage::kPreparing ? context_.alive_at() : Instant::max();
-  // Workers add their meters while preparing.
-  const bool has_meters = stage_ != Stage::kPreparing && stage_ != Stage::kCancelled;
+Instant Crew::sample(pb::Progress& progress, bool with_meters) const {
   Instant quietest = Instant::max();
-  std::vector<double> shares_done;
-  bool issuing = false;
   for (const Worker& worker : workers_) {
-    quietest = std::min(quietest, worker.last_sign_of_life(has_meters));
-    if (!has_meters || worker.meters_.empty()) continue;
+    quietest = std::min(quietest, worker.last_sign_of_life(with_meters));
+    if (!with_meters || worker.meters_.empty()) continue;
     uint64_t ops = 0;
     for (const Meter& meter : worker.meters_) {
-      ops += meter.ops();
-      progress.set_bytes(progress.bytes() + meter.bytes());
+      const IntervalMarks::Mark totals = meter.marks().latest();
+      ops += totals.ops;
+      progress.set_bytes(progress.bytes() + totals.bytes);
     }
     progress.set_ops(progress.ops() + ops);
-    issuing = issuing || worker.issuing_;
-    if (worker.expected_ops_ > 0) {
-      shares_done.push_back(static_cast<double>(ops) / static_cast<double>(worker.expected_ops_));
-    }
+    if (worker.expected_ops_ == 0) continue;
+    const double done = static_cast<double>(ops) / static_cast<double>(worker.expected_ops_);
+    progress.set_most_done(std::max(progress.most_done(), done));
+    progress.set_least_done(std::min(progress.least_done(), done));
   }
-  if (!shares_done.empty()) {
-    progress.set_most_done(std::ranges::max(shares_done));
-    progress.set_least_done(std::ranges::min(shares_done));
-  }
-  progress.set_flushing(stage_ == Stage::kRunning && !issuing);
   return quietest;
 }
 
-void Crew::advance(Stage stage) {
-  {
-    const std::scoped_lock lock(mutex_);
-    stage_ = std::max(stage_, stage);
-  }
-  stage_changed_.notify_all();
-  count_changed_.notify_all();
-}
-
-void Crew::await_stage(Stage stage) {
-  std::unique_lock lock(mutex_);
-  stage_changed_.wait(lock, [&] { return stage_ >= stage; });
-  if (stage_ == Stage::kCancelled) throw Cancelled();
-}
-
-void Crew::await_count(const size_t& count, size_t wanted) {
-  std::unique_lock lock(mutex_);
-  count_changed_.wait(lock, [&] { return count >= wanted || stage_ == Stage::kCancelled; });
-  if (stage_ == Stage::kCancelled) throw Cancelled();
-}
-
-void Crew::tally(size_t& count) {
-  const std::scoped_lock lock(mutex_);
-  ++count;
-  count_changed_.notify_one();
+bool Crew::is_issuing() const {
+  return std::ranges::any_of(
+      workers_, [](const Worker& worker) { return !worker.meters_.empty() && worker.issuing_; });
 }
 
 }  // namespace lockstep

@@ -1,59 +1,64 @@
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
+#include <functional>
 #include <list>
-#include <mutex>
-
+#include <memory>
+#include <optional>
+#include <vector>
 #include "agent/core/run_context.h"
 #include "agent/core/workload.h"
+#include "agent/runner/interval_reporter.h"
 #include "proto/control.pb.h"
 
 namespace lockstep {
 
-// Takes one agent's workers through a phase, and keeps their time.
+// One group's workers on this agent, with their workload and their clocks.
 class Crew {
  public:
-  Crew(RunContext& context, pb::Prepare request)
-      : context_(context), request_(std::move(request)) {}
+  // Makes the workload, which may refuse the job.
+  Crew(pb::Group group, RunContext& context);
 
-  // Blocks from preparing to settling, and sends Ready, Finished and Stopped on the way.
-  pb::Record execute();
+  std::list<Worker>& workers() { return workers_; }
+  bool has_stonewall() const { return group_.stonewall(); }
 
-  // The controller's commands, from another thread.
-  void start(Instant at);
-  void stop();
-  void collect();
-  void cancel();
+  // On a worker's own thread.
+  std::unique_ptr<Task> prepare(Worker& worker);
+  // Calls `on_finished` if this worker's end is the end of the group's time together.
+  void run(Task& task, Worker& worker, const std::function<void()>& on_finished);
+  static void rest(Worker& worker) { worker.rest(); }
 
-  // Adds the totals, and returns the last sign of life of the worker that has been quiet longest.
-  Instant sample(pb::Progress& progress);
+  // On the phase's thread, in this order, once every worker is prepared. A step of 0 is no
+  // intervals.
+  void set_start(Instant start_at, Nanos step);
+  // Returns when it should be called again, unless a clock stops first.
+  Instant report_intervals();
+  bool has_clocks() const { return metered_ > 0; }
+  bool is_off_clock() const { return off_clock_ == metered_; }
+  void read_counters_again();
+  // Once the workers' threads have ended.
+  pb::Record finish();
+
+  // From any thread. The first stops only workers that have a clock.
+  void stop_clocks();
+  void stop_all(bool cancelled);
+  // Adds the totals, if the meters are all there, and returns the oldest last sign of life.
+  Instant sample(pb::Progress& progress, bool with_meters) const;
+  bool is_issuing() const;
 
  private:
-  enum class Stage : uint8_t { kPreparing, kReady, kStartKnown, kRunning, kCollecting, kCancelled };
-
-  void lead(Workload& workload, pb::Record& record);
-  void work(Workload& workload, Worker& worker);
-  void run_on_clock(Task& task, Worker& worker);
-  void add_lanes(pb::Record& record) const;
-
-  void advance(Stage stage);
-  // These throw Cancelled.
-  void await_stage(Stage stage);
-  void await_count(const size_t& count, size_t wanted);
-  void tally(size_t& count);
-
+  const pb::Group group_;
   RunContext& context_;
-  const pb::Prepare request_;
-  std::mutex mutex_;
-  std::condition_variable stage_changed_;
-  std::condition_variable count_changed_;
+  std::unique_ptr<Workload> workload_;
   std::list<Worker> workers_;
-  Stage stage_ = Stage::kPreparing;
+  size_t metered_ = 0;
   Instant start_at_;
-  size_t prepared_ = 0;
-  size_t off_clock_ = 0;
-  std::atomic<bool> any_finished_ = false;
-  std::atomic<bool> any_failed_ = false;
+  Nanos step_{0};
+  std::atomic<size_t> finished_ = 0;
+  std::atomic<size_t> off_clock_ = 0;
+  std::optional<IntervalReporter> intervals_;
+  std::vector<pb::Counter> counters_before_;
+  pb::Record record_;
 };
 
 }  // namespace lockstep

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <future>
 
-#include "agent/runner/crew.h"
 #include "agent/runner/journal.h"
 #include "agent/runner/message_pipe.h"
+#include "agent/runner/phase.h"
 #include "agent/runner/reports.h"
 #include "agent/runner/stall_watch.h"
 #include "agent/workloads/table.h"
@@ -68,7 +68,7 @@ class Runner {
         });
         break;
       case pb::Command::kPrepare:
-        begin(std::make_unique<Crew>(context_, command.prepare()), [this](pb::Report& reply) {
+        begin(std::make_unique<Phase>(context_, command.prepare()), [this](pb::Report& reply) {
           *reply.mutable_record() = phase_->execute();
           reply.mutable_record()->set_longest_stall_ns(stall_watch_.take_longest().count());
         });
@@ -78,7 +78,7 @@ class Runner {
         phase().start(instant_from_ns(command.start().start_at_ns()));
         break;
       case pb::Command::kStop:
-        phase().stop();
+        phase().stop(command.stop().only_stonewalls());
         break;
       case pb::Command::kCollect:
         phase().collect();
@@ -88,13 +88,13 @@ class Runner {
     }
   }
 
-  Crew& phase() {
+  Phase& phase() {
     if (!phase_) throw bad_input("a phase must begin with Prepare");
     return *phase_;
   }
 
   // Runs a query or a phase on a thread of its own, and sends its reply.
-  void begin(std::unique_ptr<Crew> phase, std::function<void(pb::Report&)> produce) {
+  void begin(std::unique_ptr<Phase> phase, std::function<void(pb::Report&)> produce) {
     if (busy_) throw bad_input("a request came before the last one was answered");
     if (work_.valid()) work_.wait();
     phase_ = std::move(phase);
@@ -159,7 +159,7 @@ class Runner {
   StallWatch stall_watch_{context_};
   Nanos progress_interval_ = 1s;
   Instant next_progress_at_;
-  std::unique_ptr<Crew> phase_;
+  std::unique_ptr<Phase> phase_;
   std::atomic<bool> busy_ = false;
   std::future<void> work_;
 };

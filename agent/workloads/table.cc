@@ -57,7 +57,8 @@ Any answer_query(const Any& query, RunContext& context) {
 }
 
 std::vector<std::string> capabilities() {
-  std::vector<std::string> types;
+  std::vector<std::string> types = {std::string(pb::Group::descriptor()->full_name()),
+                                    std::string(pb::Interval::descriptor()->full_name())};
   for (const Handler& handler : all_handlers()) types.push_back(handler.type);
   return types;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "controller/analysis/company.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/trace.h"
 
@@ -230,6 +231,14 @@ pb::Measurement measure(const Group& phase, const GroupRecord& record, const Rec
   add_evidence(measurement, record);
   find_late_start(measurement, traces);
   find_stalled(measurement, record);
+  if (!traces.empty()) {
+    const Edges edges = edges_of(traces);
+    judge_company(measurement, phase, record,
+                  measurement.headline() == "overall" ? edges.last_end : edges.wall);
+  }
+  if (const auto series = record.series.find(reckoning.lane); series != record.series.end()) {
+    *measurement.mutable_series() = series->second;
+  }
 
   for (const std::string& name : record.lost_hosts) measurement.add_lost_hosts(name);
   if (!record.lost_hosts.empty()) {

@@ -7,6 +7,8 @@
 #include "controller/report/summary.h"
 #include "controller/run/fleet_options.h"
 #include "controller/session/execute.h"
+#include "controller/session/interrupt.h"
+#include "controller/session/session.h"
 #include "controller/storage/file_set.h"
 #include "proto/kept.pb.h"
 
@@ -47,9 +49,9 @@ ExitStatus run_clean(const Settings& settings) {
   fleet.allowed.push_back(target);
   const Plan plan = {{.run = [&](Session& session) { clean_hosts(session, target, only); }}};
   pb::Result result;
-  const ExitStatus status = execute(
-      plan, fleet, read_patience(settings),
-      {.on_activity = [](const Activity&) {}, .on_result = [](const pb::Result&) {}}, result);
+  catch_interrupts();
+  const ExitStatus status = execute(agenda_of(plan, fleet.hosts.size()), fleet,
+                                    {read_patience(settings)}, {}, interrupted, result);
   print_err(render_errors(result));
   return status;
 }

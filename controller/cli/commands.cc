@@ -6,15 +6,16 @@
 #include "controller/cli/keygen.h"
 #include "controller/cli/plan_command.h"
 #include "controller/cli/result_commands.h"
-#include "controller/cli/xor_command.h"
+#include "controller/families/table.h"
 
 namespace lockstep {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
-    for (const Family& family : families()) all.push_back(family_command(family));
-    all.push_back(xor_command());
+    for (const Family& family : families()) {
+      if (family.has_command) all.push_back(family_command(family));
+    }
     all.push_back(hosts_command());
     all.push_back(iozone_command());
     all.push_back(clean_command());

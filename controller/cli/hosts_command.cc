@@ -1,7 +1,6 @@
 #include "controller/cli/hosts_command.h"
 
 #include "controller/report/host_tables.h"
-#include "controller/run/fleet_options.h"
 #include "controller/run/run_plan.h"
 
 namespace lockstep {
@@ -11,9 +10,9 @@ namespace {
 ExitStatus show_hosts(const Settings& given) {
   Settings settings = given;
   settings.set("keep-going", "true");
-  return run_plan(
-      {}, read_fleet_spec(settings, 1), settings,
-      [](pb::Result& result, ExitStatus& /*status*/) { return render_inventories(result); });
+  return run_plan({}, settings, {.conclude = [](pb::Result& result, ExitStatus& /*status*/) {
+                    return render_inventories(result);
+                  }});
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "controller/run/outputs.h"
 #include "controller/run/run_plan.h"
 #include "controller/session/execute.h"
+#include "controller/session/interrupt.h"
 
 namespace lockstep {
 namespace iozone {
@@ -87,12 +88,13 @@ ExitStatus run_request(const Request& request, const std::vector<std::string>& c
   Figures figures(request);
   pb::Result result;
   for (const std::string& word : command) result.add_command(printable(word));
-  const ExitStatus status =
-      execute(plan_of(request, printing_milestones(request, figures, print)), fleet_of(request),
-              read_patience(settings),
-              {.on_activity = [](const Activity&) {},
-               .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }},
-              result);
+  const FleetSpec fleet = fleet_of(request);
+  catch_interrupts();
+  const ExitStatus status = execute(
+      agenda_of(plan_of(request, printing_milestones(request, figures, print)), fleet.hosts.size()),
+      fleet, {read_patience(settings)},
+      {.on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }}, interrupted,
+      result);
 
   if (status == ExitStatus::kDone) print(ending(request, figures));
   print_err(closing_asides(result));

@@ -42,6 +42,30 @@ pb::Report::KindCase reply_awaited_in(Stage stage) {
   }
 }
 
+// A single group goes in the form that every release knows.
+std::map<size_t, pb::Command> prepare_commands(std::span<const Group> groups) {
+  std::map<size_t, pb::Command> commands;
+  for (uint32_t id = 0; id < groups.size(); ++id) {
+    const Group& group = groups[id];
+    for (const Assignment& assignment : group.jobs) {
+      const auto fill = [&](auto& message) {
+        *message.mutable_job() = assignment.request;
+        message.set_duration_ns(group.duration.count());
+        message.set_stonewall(group.stonewall);
+      };
+      pb::Prepare& prepare = *commands[assignment.host].mutable_prepare();
+      if (groups.size() == 1) {
+        fill(prepare);
+      } else {
+        pb::Group& entry = *prepare.add_groups();
+        entry.set_id(id);
+        fill(entry);
+      }
+    }
+  }
+  return commands;
+}
+
 }  // namespace
 
 Actions Coordinator::greet(const pb::Hello& hello, Instant now) {
@@ -72,20 +96,24 @@ Actions Coordinator::ask(const std::vector<Assignment>& queries, Instant now) {
   return take_actions();
 }
 
-Actions Coordinator::run(const Group& phase, Instant now) {
+Actions Coordinator::run(std::span<const Group> groups, Nanos interval, Instant now) {
   open_request(Stage::kPreparing, now);
   most_workers_ = 0;
-  stop_pending_ = phase.stonewall;
-  for (const auto& [host, job] : phase.jobs) {
+  several_groups_ = groups.size() > 1;
+  stop_pending_ = std::ranges::any_of(groups, &Group::stonewall);
+  for (auto& [host, command] : prepare_commands(groups)) {
     if (!is_live(host)) continue;
-    pb::Command command;
-    *command.mutable_prepare()->mutable_job() = job;
-    command.mutable_prepare()->set_duration_ns(phase.duration.count());
-    command.mutable_prepare()->set_stonewall(phase.stonewall);
+    command.mutable_prepare()->set_interval_ns(interval.count());
     participants_.push_back(host);
     await(host);
     send(host, std::move(command));
   }
+  return take_actions();
+}
+
+Actions Coordinator::stop(Instant now) {
+  now_ = now;
+  send_stop(false);
   return take_actions();
 }
 
@@ -114,8 +142,8 @@ Actions Coordinator::on_report(size_t host, pb::Report report, Instant now) {
   } else if (report.has_progress()) {
     on_progress(host, report.progress());
   } else if (report.has_finished()) {
-    stop_everyone();
-  } else {
+    raise_stonewall();
+  } else if (!report.has_interval()) {
     on_reply(host, std::move(report));
   }
   return take_actions();
@@ -193,10 +221,14 @@ void Coordinator::on_progress(size_t host, const pb::Progress& progress) {
                          format_duration(Nanos(progress.stalled_ns()))));
 }
 
-void Coordinator::stop_everyone() {
-  if (stage_ != Stage::kRunning || !std::exchange(stop_pending_, false)) return;
+void Coordinator::raise_stonewall() {
+  if (stage_ == Stage::kRunning && std::exchange(stop_pending_, false)) send_stop(several_groups_);
+}
+
+void Coordinator::send_stop(bool only_stonewalls) {
+  if (stage_ != Stage::kRunning) return;
   pb::Command command;
-  command.mutable_stop();
+  command.mutable_stop()->set_only_stonewalls(only_stonewalls);
   for (const size_t host : participants_) {
     if (members_[host].awaited) send(host, command);
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <span>
 #include "controller/model/group.h"
 #include "proto/control.pb.h"
 
@@ -70,8 +71,11 @@ class Coordinator {
   // Requests. Hosts that are already lost are passed over. Only end() may interrupt another.
   Actions greet(const pb::Hello& hello, Instant now);
   Actions ask(const std::vector<Assignment>& queries, Instant now);
-  Actions run(const Group& phase, Instant now);
+  // A phase. With an `interval`, agents stream their Intervals, which are the caller's to read.
+  Actions run(std::span<const Group> groups, Nanos interval, Instant now);
   Actions end(Instant now);
+  // Ends the phase's timed work early.
+  Actions stop(Instant now);
 
   // Events.
   Actions on_report(size_t host, pb::Report report, Instant now);
@@ -112,7 +116,8 @@ class Coordinator {
 
   void on_reply(size_t host, pb::Report report);
   void on_progress(size_t host, const pb::Progress& progress);
-  void stop_everyone();
+  void raise_stonewall();
+  void send_stop(bool only_stonewalls);
 
   void begin_probing(Stage stage, int rounds);
   void launch_probes();
@@ -144,6 +149,7 @@ class Coordinator {
   uint64_t most_workers_ = 0;
   Instant start_at_;
   bool stop_pending_ = false;
+  bool several_groups_ = false;
 };
 
 }  // namespace lockstep

@@ -6,13 +6,14 @@
 #include "controller/families/meta/meta_family.h"
 #include "controller/families/net/net_family.h"
 #include "controller/families/survey/survey_family.h"
+#include "controller/families/xor/xor_family.h"
 
 namespace lockstep {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
-      disk_family(), meta_family(), net_family(), mem_family(),
-      cpu_family(),  os_family(),   gpu_family(), survey_family(),
+      disk_family(), meta_family(), net_family(),    mem_family(), cpu_family(),
+      os_family(),   gpu_family(),  survey_family(), xor_family(),
   };
   return kFamilies;
 }

@@ -9,6 +9,8 @@
 
 namespace lockstep {
 
+struct FleetSpec;
+
 // A kind of test: a command, and a kind of entry in a plan file.
 struct Family {
   std::string name;
@@ -28,6 +30,14 @@ struct Family {
   Plan (*make_plan)(const Settings& settings, const std::vector<HostSpec>& hosts) = nullptr;
   // What its command prints in place of the usual summary, if anything.
   std::string (*summarise)(const pb::Result& result) = nullptr;
+  // For what its options add to the fleet: grants, or hosts of their own. It comes before
+  // make_plan.
+  void (*shape_fleet)(const Settings& settings, FleetSpec& fleet) = nullptr;
+  // In place of the usual reading of a TARGET, and of that word in --help.
+  std::string (*resolve_target)(const std::string& target) = nullptr;
+  std::string target_word = "TARGET";
+  // False for one that only a front end of its own starts.
+  bool has_command = true;
 };
 
 }  // namespace lockstep

@@ -36,6 +36,10 @@ class Params {
     values_[name].set_bool_value(on);
     return *this;
   }
+  // Empty where there is none.
+  std::string text(const std::string& name) const {
+    return values_.contains(name) ? values_.at(name).string_value() : "";
+  }
   const std::map<std::string, google::protobuf::Value>& values() const { return values_; }
 
  private:
@@ -65,6 +69,10 @@ struct Group {
   std::string purpose;
   // Asked as each interval ends, with the series of all lanes so far. True stops the workers.
   std::function<bool(const pb::Series&)> stop_rule;
+  // Told of each host's intervals as they arrive, lane by lane.
+  std::function<void(size_t host, const pb::Interval&)> on_interval;
+  // Its lanes are parts of one figure, such as a host's peers, and have no series of their own.
+  bool sums_lanes = false;
 };
 
 struct HostRecord {
@@ -82,8 +90,8 @@ struct GroupRecord {
   std::vector<std::string> lost_hosts;
   // By lane, and for all lanes as one under no name. Empty for a phase of under two intervals.
   std::map<std::optional<std::string>, pb::Series> series;
-  // With other groups in the phase: the stretch in which all of those were at work.
-  std::optional<std::pair<Instant, Instant>> company;
+  // With other groups in the phase: when the first of those ended, from this group's start.
+  std::optional<Nanos> company_left_after;
 };
 
 }  // namespace lockstep

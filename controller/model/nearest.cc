@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include <fmt/format.h>
 #include "common/text.h"
+#include "controller/model/foreign_words.h"
 
 namespace lockstep {
 namespace {
@@ -39,6 +41,22 @@ std::optional<std::string> nearest(const std::string& word,
     best = candidate;
   }
   return best;
+}
+
+Error unknown_word(std::string_view what, std::string_view word,
+                   const std::vector<std::string>& known) {
+  constexpr size_t kLongestShown = 60;
+  constexpr size_t kMostWordsListed = 16;
+  word = word.substr(0, kLongestShown);
+  const auto near =
+      what.ends_with("key") ? option_meant_by(word, known) : nearest(std::string(word), known);
+  std::string remedy = "choose from " + join(known, ", ");
+  if (known.size() > kMostWordsListed) {
+    remedy = what.ends_with("key") ? "keys are named as the options in 'lockstep FAMILY --help'"
+                                   : "'lockstep run PLAN --dry-run' shows the plan's own";
+  }
+  if (near) remedy = "did you mean '" + *near + "'?";
+  return bad_input(fmt::format("unknown {} '{}'; {}", what, word, remedy));
 }
 
 }  // namespace lockstep

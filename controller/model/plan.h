@@ -35,7 +35,7 @@ struct Step {
   uint64_t repeats = 1;
 };
 
-// Every front end makes one of these.
+// What a family makes of one test.
 using Plan = std::vector<Step>;
 
 }  // namespace lockstep

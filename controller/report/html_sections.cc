@@ -11,6 +11,7 @@
 #include "controller/report/device_table.h"
 #include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
+#include "controller/report/interference.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
@@ -87,32 +88,27 @@ std::string finding_notices(const std::vector<Measurements>& groups) {
   return markup;
 }
 
-// For a run like a survey: several hosts, and one figure from each of many tests.
-std::string hosts_by_tests(const pb::Result& result, size_t tests) {
-  if (result.hosts_size() < 2 || tests < 4 || std::cmp_less(tests, result.results_size()))
-    return "";
-  const auto texts = survey_rows(result);
-  std::vector<HtmlRow> rows;
-  for (const std::vector<std::string>& line : std::span(texts).subspan(1)) {
-    std::vector<HtmlCell>& cells = rows.emplace_back().cells;
-    for (const std::string& text : line) {
-      cells.push_back({text, cells.empty() ? "" : text.starts_with('!') ? "number bad" : "number"});
-    }
-  }
-  return html_table(texts[0], rows);
-}
-
-std::string devices_by_tests(const pb::Result& result) {
-  const auto texts = device_rows(result);
+// From headings and rows, each of which begins with its label.
+std::string table_of_numbers(const std::vector<std::vector<std::string>>& texts,
+                             size_t label_columns = 1) {
   if (texts.empty()) return "";
   std::vector<HtmlRow> rows;
   for (const std::vector<std::string>& line : std::span(texts).subspan(1)) {
     std::vector<HtmlCell>& cells = rows.emplace_back().cells;
     for (const std::string& text : line) {
-      cells.push_back({text, cells.size() < kDeviceNamingColumns ? "" : "number"});
+      cells.push_back({text, cells.size() < label_columns ? ""
+                             : text.starts_with('!')      ? "number bad"
+                                                          : "number"});
     }
   }
   return html_table(texts[0], rows);
+}
+
+// For a run like a survey: several hosts, and one figure from each of many tests.
+std::string hosts_by_tests(const pb::Result& result, size_t tests) {
+  if (result.hosts_size() < 2 || tests < 4 || std::cmp_less(tests, result.results_size()))
+    return "";
+  return table_of_numbers(survey_rows(result));
 }
 
 std::string inventory_text(const std::map<std::string, std::vector<std::string>>& hosts_by_value) {
@@ -155,8 +151,9 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
   if (findings.empty() && !groups.empty() && result.status() == "ok") {
     markup += html_element("p", "good", "No findings.");
   }
+  markup += html_section("Alone and together", table_of_numbers(interference_rows(result)));
   markup += html_section("By host", hosts_by_tests(result, groups.size()));
-  markup += html_section("By device", devices_by_tests(result));
+  markup += html_section("By device", table_of_numbers(device_rows(result), kDeviceNamingColumns));
   return markup;
 }
 

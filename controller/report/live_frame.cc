@@ -8,6 +8,7 @@
 
 #include "common/statistics.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "controller/report/params.h"
 
 namespace lockstep {
@@ -16,6 +17,7 @@ namespace {
 constexpr size_t kBarColumns = 20;
 constexpr size_t kRateColumns = 14;
 constexpr size_t kMostHostsShown = 3;
+constexpr size_t kMostLoadsShown = 6;
 constexpr double kSlowHostShare = 0.8;
 
 std::string cut_to_columns(std::string text, size_t columns) {
@@ -35,6 +37,30 @@ std::string activity_heading(const Activity& activity) {
 
 std::string rate_text(const Activity& activity, double rate) {
   return format_figure(activity.test, unit_symbol(activity.unit), rate);
+}
+
+// What the rate leaves out: "5.2k op/s  p99 1.3 ms".
+std::string operations_text(const Activity::Load& load) {
+  if (!load.latest) return "";
+  std::vector<std::string> parts;
+  if (load.unit == Unit::kBytesPerSecond)
+    parts.push_back(format_value(load.latest->ops_per_s, "op/s"));
+  if (load.latest->p99_ns > 0 && load.unit != Unit::kFlopsPerSecond)
+    parts.push_back("p99 " + format_ns(load.latest->p99_ns));
+  return join(parts, "  ");
+}
+
+std::vector<std::string> load_lines(const Activity& activity) {
+  std::vector<std::string> lines;
+  for (const Activity::Load& load : activity.loads) {
+    if (!load.latest || activity.stage != "running" || lines.size() == kMostLoadsShown) continue;
+    const double rate =
+        load.unit == Unit::kBytesPerSecond ? load.latest->bytes_per_s : load.latest->ops_per_s;
+    const std::string own =
+        fmt::format("{}: {}  ", load.name, format_figure(load.test, unit_symbol(load.unit), rate));
+    lines.emplace_back(trim((activity.loads.size() > 1 ? own : "") + operations_text(load)));
+  }
+  return lines;
 }
 
 std::string time_left_text(const Activity& activity) {
@@ -101,6 +127,7 @@ std::string slow_hosts_text(const Activity& activity) {
 std::string plain_line(const Activity& activity) {
   std::string line = activity_heading(activity);
   if (activity.rate) line += "  " + rate_text(activity, *activity.rate);
+  for (const std::string& load : load_lines(activity)) line += load.empty() ? "" : "  " + load;
   line += time_left_text(activity);
   const std::string stalled = stalled_hosts_text(activity);
   return printable(stalled.empty() ? line : line + "  " + stalled);
@@ -122,6 +149,7 @@ std::vector<std::string> frame_lines(const LiveFrame& frame, size_t columns, boo
                     sparkline(frame.rates, columns - std::min(columns, kRateColumns))),
         "36");
   }
+  for (const std::string& load : load_lines(activity)) add(load, "36");
   const std::string stalled = stalled_hosts_text(activity);
   add(stalled.empty() ? slow_hosts_text(activity) : stalled, stalled.empty() ? "2" : "31");
   return lines;

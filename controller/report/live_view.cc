@@ -55,11 +55,11 @@ void LiveView::follow_progress(const Activity& activity) {
     running_test_.clear();
   }
   const std::vector<PlannedTest>& tests = plan_[step_].tests;
-  const auto test = std::ranges::find(tests, activity.label, &PlannedTest::name);
-  const bool running = test != tests.end() && activity.stage == "running";
+  const auto test = std::ranges::find(tests, activity.test, &PlannedTest::name);
+  const bool running = activity.measured && activity.stage == "running";
   if (running && running_test_ != activity.label) {
-    phases_begun_in_step_ =
-        std::max(phases_begun_in_step_, static_cast<double>(test - tests.begin())) + 1;
+    const auto earlier = test == tests.end() ? 0 : test - tests.begin();
+    phases_begun_in_step_ = std::max(phases_begun_in_step_, static_cast<double>(earlier)) + 1;
     rates_.clear();
   }
   running_test_ = running ? activity.label : "";

@@ -16,8 +16,9 @@ namespace {
 
 // Params come in this order, and the rest by name.
 size_t display_rank(const std::string& name) {
-  constexpr std::array<std::string_view, 9> kOrder = {
-      "case", "target", "size", "block", "clients", "threads", "engine", "depth", "cache"};
+  constexpr std::array<std::string_view, 11> kOrder = {"name",   "company", "case",    "target",
+                                                       "size",   "block",   "clients", "threads",
+                                                       "engine", "depth",   "cache"};
   return std::ranges::find(kOrder, name) - kOrder.begin();
 }
 
@@ -105,7 +106,8 @@ std::string describe_params(const pb::Measurement& measurement,
     if (found->second.has_bool_value()) {
       if (found->second.bool_value()) parts.push_back(label);
     } else {
-      parts.push_back(name == "case" ? value : fmt::format("{} {}", label, value));
+      parts.push_back(name == "case" || name == "company" ? value
+                                                          : fmt::format("{} {}", label, value));
     }
   }
   return join(parts, ", ");

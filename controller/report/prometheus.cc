@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "controller/report/exact.h"
 #include "controller/report/formats.h"
+#include "controller/report/series_formats.h"
 
 namespace lockstep {
 namespace {
@@ -92,6 +93,36 @@ void add_evidence_gauges(Gauges& gauges, const pb::Measurement& measurement,
 
 }  // namespace
 
+void LiveGauges::take(const SeriesRow& row) {
+  if (std::exchange(phase_, row.phase) != row.phase) by_labels_.clear();
+  std::string labels = gauge_label("test", row.group.test);
+  if (const std::string name = row.group.params.text("name"); !name.empty())
+    labels += "," + gauge_label("name", name);
+  if (!row.interval.lane.empty()) labels += "," + gauge_label("case", row.interval.lane);
+  by_labels_[labels] = row.interval.figures;
+  time_s_ = to_seconds(row.time.time_since_epoch());
+}
+
+std::string LiveGauges::text() const {
+  Gauges gauges;
+  gauges.add("run_in_progress", "1 while the run goes on.", "", 1);
+  if (time_s_ > 0)
+    gauges.add("interval_end_timestamp_seconds", "When the latest interval ended.", "", time_s_);
+  for (const auto& [labels, figures] : by_labels_) {
+    gauges.add("interval_bytes_per_second", "The rate in the latest interval.", labels,
+               figures.bytes_per_s);
+    gauges.add("interval_operations_per_second", "The rate in the latest interval.", labels,
+               figures.ops_per_s);
+    if (figures.max_ns == 0) continue;
+    for (const auto& [statistic, ns] :
+         {std::pair("p50", figures.p50_ns), {"p99", figures.p99_ns}, {"max", figures.max_ns}}) {
+      gauges.add("interval_latency_seconds", "The latency in the latest interval.",
+                 labels + "," + gauge_label("statistic", statistic), ns / 1e9);
+    }
+  }
+  return gauges.text();
+}
+
 std::string render_prometheus(const pb::Result& result) {
   Gauges gauges;
   gauges.add("run_ok", "1 if the run finished without error.", "", result.status() == "ok" ? 1 : 0);
@@ -100,6 +131,11 @@ std::string render_prometheus(const pb::Result& result) {
     gauges.add("check_passed", "1 if a check of the plan passed.",
                gauge_label("check", verdict.check()), verdict.passed() ? 1 : 0);
   }
+  return gauges.text() + render_figure_gauges(result);
+}
+
+std::string render_figure_gauges(const pb::Result& result) {
+  Gauges gauges;
   std::map<std::string, int> occurrences;
   for (const pb::Measurement& measurement : result.results()) {
     std::string labels = gauge_label("test", measurement.test());

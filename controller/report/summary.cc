@@ -10,6 +10,7 @@
 #include "controller/report/device_table.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
+#include "controller/report/interference.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/table.h"
@@ -43,7 +44,31 @@ std::string summary_heading(const pb::Result& result, const Measurements& all) {
 
 std::string label_of(const pb::Measurement& measurement, const std::vector<std::string>& varying) {
   const std::string settings = describe_params(measurement, varying);
-  return printable(measurement.test()) + (settings.empty() ? "" : " (" + settings + ")");
+  const std::string name = format_param(measurement, "name");
+  return (name.empty() ? "" : name + ": ") + printable(measurement.test()) +
+         (settings.empty() ? "" : " (" + settings + ")");
+}
+
+// Tests with different names are no sweep, however alike.
+std::vector<Measurements> group_by_test_and_name(const pb::Result& result) {
+  std::vector<Measurements> groups;
+  for (const Measurements& test : group_by_test(result)) {
+    std::map<std::string, size_t> places;
+    for (const pb::Measurement* measurement : test) {
+      const auto [place, added] = places.emplace(format_param(*measurement, "name"), groups.size());
+      if (added) groups.emplace_back();
+      groups[place->second].push_back(measurement);
+    }
+  }
+  return groups;
+}
+
+std::string interference_section(const pb::Result& result) {
+  const auto rows = interference_rows(result);
+  if (rows.empty()) return "";
+  Table table(rows[0]);
+  for (size_t row = 1; row < rows.size(); ++row) table.add(rows[row]);
+  return "\nAlone and together\n" + table.render("  ");
 }
 
 struct SummaryRow {
@@ -158,13 +183,14 @@ std::string render_summary(const pb::Result& result) {
   if (result.results().empty()) return "";
   Measurements all;
   for (const pb::Measurement& measurement : result.results()) all.push_back(&measurement);
-  const std::vector<Measurements> groups = group_by_test(result);
+  const std::vector<Measurements> groups = group_by_test_and_name(result);
   std::vector<SummaryRow> rows;
   std::string grids;
   for (const Measurements& group : groups) {
     const std::vector<std::string> varying = varying_params(group);
     if (is_sweep(varying)) {
-      grids += "\n" + render_grid(group);
+      const std::string name = format_param(*group[0], "name");
+      grids += "\n" + (name.empty() ? "" : name + ": ") + render_grid(group);
       continue;
     }
     for (const pb::Measurement* measurement : group) {
@@ -173,7 +199,7 @@ std::string render_summary(const pb::Result& result) {
   }
   std::string text = summary_heading(result, all);
   if (!rows.empty()) text += "\n" + figures_table(rows);
-  text += grids;
+  text += grids + interference_section(result);
   for (const auto& [label, measurement] : rows) {
     if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
   }
@@ -184,7 +210,7 @@ std::string render_summary(const pb::Result& result) {
 }
 
 std::string render_remarks(const pb::Result& result) {
-  const std::string findings = findings_section(group_by_test(result));
+  const std::string findings = findings_section(group_by_test_and_name(result));
   const std::string text = notes_section(result) + findings;
   if (result.status() == "ok") return findings.empty() ? text + "\nNo findings.\n" : text;
   return text +

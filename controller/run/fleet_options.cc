@@ -5,11 +5,9 @@
 #include <filesystem>
 
 #include "common/console.h"
-#include "common/grants.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
 #include "controller/fleet/slurm.h"
-#include "controller/storage/observers.h"
 
 namespace lockstep {
 namespace {
@@ -73,13 +71,6 @@ FleetSpec read_launch_spec(const Settings& settings) {
           .push = settings.flag("push"),
           .silence_timeout = settings.duration("silence-timeout"),
           .keep_going = settings.flag("keep-going")};
-}
-
-void allow_remounting(std::vector<std::string> targets, FleetSpec& fleet) {
-  for (const HostSpec& host : fleet.hosts) {
-    if (!host.directory.empty()) targets.push_back(host.directory);
-  }
-  for (const std::string& target : targets) fleet.allowed.push_back(kRemountHolderGrant + target);
 }
 
 }  // namespace
@@ -171,42 +162,6 @@ std::string absolute_target(const std::string& target) {
       target == "." ? std::filesystem::current_path() : std::filesystem::absolute(target);
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
-}
-
-Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet) {
-  for (const HostSpec& host : fleet.hosts) {
-    if (settings.arguments.size() < 2 || host.directory.empty()) continue;
-    throw bad_input(
-        "its own directory would stand for every TARGET; give one TARGET, or take the "
-        "directory out of the host file")
-        .on_host(host.name);
-  }
-  for (std::string& target : settings.arguments) {
-    target = absolute_target(target);
-    fleet.allowed.push_back(target);
-  }
-  for (const std::string& name : family.directory_options) {
-    if (!settings.has(name)) continue;
-    settings.set(name, absolute_target(settings.text(name)));
-    fleet.allowed.push_back(settings.text(name));
-  }
-  if (settings.defines("remount") && settings.flag("remount")) {
-    allow_remounting(settings.arguments, fleet);
-  }
-  add_observers(settings, fleet);
-  Plan plan = family.make_plan(settings, clients_of(fleet));
-  uint64_t phases = 0;
-  for (Step& step : plan) {
-    if (settings.defines("repeat")) step.repeats = settings.number("repeat");
-    phases += step.tests.size() * step.repeats;
-  }
-  if (phases > kMaxPhases) {
-    throw bad_input(
-        fmt::format("that is {} phases, over the limit of {}; narrow the sweep or "
-                    "lower --repeat",
-                    phases, kMaxPhases));
-  }
-  return plan;
 }
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "controller/coordinator/coordinator.h"
-#include "controller/families/table.h"
 #include "controller/fleet/fleet.h"
 #include "controller/model/options.h"
 
@@ -11,9 +10,6 @@ namespace lockstep {
 Options fleet_options();
 FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents);
 Patience read_patience(const Settings& settings);
-
-// Makes the family's plan for these hosts, and adds the paths that it uses to `fleet.allowed`.
-Plan plan_family(const Family& family, Settings settings, FleetSpec& fleet);
 
 // A TARGET as agents get it: a URL as it is, a path made absolute.
 std::string absolute_target(const std::string& target);

@@ -72,7 +72,10 @@ Options output_options() {
 }
 
 Outputs::Outputs(const Settings& settings) {
-  for (const OutputFormat& format : output_formats()) {
+  std::vector<OutputFormat> formats = output_formats();
+  // These are written elsewhere, but are kept apart from the rest and from the inputs here.
+  formats.insert(formats.end(), {{.option = "series"}, {.option = "save-plan"}});
+  for (const OutputFormat& format : formats) {
     if (!settings.defines(format.option) || !settings.has(format.option)) continue;
     const std::string path = settings.text(format.option);
     const auto is_same = [&](const File& file) { return are_one_file(file.path, path); };
@@ -125,7 +128,7 @@ std::vector<std::string> Outputs::finish(const pb::Result& result, ExitStatus st
   }
   std::vector<std::string> errors;
   for (const File& file : files_) {
-    if (refused && file.had_content) continue;
+    if (file.render == nullptr || (refused && file.had_content)) continue;
     const bool rendered = file.render == render_json && !json.empty();
     const auto error =
         error_of_saving([&] { replace_file(file.path, rendered ? json : file.render(result)); });

@@ -1,89 +1,122 @@
 #include "controller/run/run_plan.h"
 
-#include <fmt/format.h>
-
 #include <set>
-
 #include "common/console.h"
-#include "controller/analysis/measure.h"
+#include "common/files.h"
 #include "controller/report/live_view.h"
-#include "controller/report/params.h"
 #include "controller/report/summary.h"
-#include "controller/report/table.h"
-#include "controller/run/fleet_options.h"
+#include "controller/report/verdicts.h"
+#include "controller/run/dry_run.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/live_outputs.h"
 #include "controller/run/outputs.h"
+#include "controller/run/plan_spec.h"
+#include "controller/run/plan_text.h"
 #include "controller/session/execute.h"
+#include "controller/session/interrupt.h"
 
 namespace lockstep {
 namespace {
 
-std::string render_dry_run(const Plan& plan, size_t hosts) {
-  Table table({"test", "settings", "space"}, 2);
-  size_t phases = 0;
-  double most_space = 0;
-  for (const Step& step : plan) {
-    const pb::Measurement shown = blank_measurement({.params = step.params});
-    const std::string settings = describe_params(shown, fixed_params({&shown}));
-    for (const PlannedTest& test : step.tests) {
-      table.add({test.name, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
-    }
-    phases += step.tests.size() * step.repeats;
-    most_space = std::max(most_space, step.space_bytes);
+// The files that the run reads, or may: a TARGET can be a user's own file.
+std::set<std::string> inputs_of(const ExpandedPlan& plan, const Frontend& frontend) {
+  std::set<std::string> paths(plan.fleet.allowed.begin(), plan.fleet.allowed.end());
+  paths.insert(frontend.inputs.begin(), frontend.inputs.end());
+  for (const auto& [option, value] : plan.spec.options()) {
+    if (option == "hostfile" || option == "key") paths.insert(value);
   }
-  const std::string space = fmt::format(", needing {} of space at most", format_bytes(most_space));
-  return fmt::format("{}\n{} on {}{}. Nothing was run.\n", table.render(), counted(phases, "phase"),
-                     counted(hosts, "host"), most_space > 0 ? space : "");
+  for (const HostSpec& host : plan.fleet.hosts) {
+    if (!host.directory.empty()) paths.insert(host.directory);
+  }
+  return paths;
 }
 
-// The files that the run reads, or may: a TARGET can be a user's own file.
-std::vector<std::string> inputs_of(const FleetSpec& fleet, const Settings& settings) {
-  std::vector<std::string> paths = fleet.allowed;
-  for (const char* option : {"hostfile", "key"}) {
-    if (settings.has(option)) paths.push_back(settings.text(option));
+pb::Result opening_of(const ExpandedPlan& plan, const Settings& flags, const Frontend& frontend) {
+  pb::Result result = frontend.opening;
+  for (const std::string& word : flags.command_line) result.add_command(printable(word));
+  if (is_all_text(plan.spec)) {
+    *result.mutable_plan() = plan.spec;
+  } else {
+    result.add_notes("A path is not UTF-8, so this result cannot carry its plan.");
   }
-  std::set<std::string> directories;
-  for (const HostSpec& host : fleet.hosts) {
-    if (!host.directory.empty()) directories.insert(host.directory);
+  return result;
+}
+
+ExitStatus execute_in_view(const ExpandedPlan& plan, const Watchers& saving,
+                           const Frontend& frontend, pb::Result& result) {
+  const Plan outline = outline_of(plan.agenda);
+  LiveView view(outline);
+  Watchers showing;
+  if (!frontend.has_own_text)
+    showing.on_activity = [&](const Activity& activity) { view.show(activity); };
+  if (!frontend.stop_wanted) catch_interrupts();
+  return execute(plan.agenda, plan.fleet, plan.timing, saving + showing + frontend.watchers,
+                 frontend.stop_wanted ? frontend.stop_wanted : interrupted, result);
+}
+
+void judge_all(const std::vector<Check>& checks, pb::Result& result, ExitStatus& status) {
+  for (const Check& check : checks) {
+    const pb::Verdict verdict = judge(check, result);
+    if (!verdict.passed() && status == ExitStatus::kDone) status = ExitStatus::kCheckFailed;
+    *result.add_checks() = verdict;
   }
-  paths.insert(paths.end(), directories.begin(), directories.end());
-  return paths;
+}
+
+std::string usual_conclusion(const ExpandedPlan& plan, const pb::Result& result) {
+  const bool has_own = plan.only_family != nullptr && plan.only_family->summarise != nullptr;
+  return (has_own ? plan.only_family->summarise(result) : render_summary(result)) +
+         render_verdicts(result);
 }
 
 }  // namespace
 
 Options run_options() {
-  return fleet_options() + output_options() +
-         Options{{"dry-run", Option::Kind::kFlag, "Output",
+  return plan_options() + output_options() +
+         Options{{.name = "series",
+                  .group = "Output",
+                  .help = "Rate and latency for each interval, as CSV, while the run goes on",
+                  .placeholder = "FILE"},
+                 {.name = "save-plan",
+                  .group = "Output",
+                  .help = "A plan file that 'lockstep run' runs to the same effect",
+                  .placeholder = "FILE"},
+                 {"dry-run", Option::Kind::kFlag, "Output",
                   "List the phases and their space; run nothing"}};
 }
 
-ExitStatus run_plan(const Plan& plan, const FleetSpec& fleet, const Settings& settings,
-                    const Conclude& conclude) {
-  Outputs outputs(settings);
-  for (const std::string& input : inputs_of(fleet, settings)) outputs.refuse_to_replace(input);
+ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& frontend) {
+  take_plan_flags(flags, spec);
+  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins);
+  plan.timing.needs_series |= flags.given("series");
+  Outputs outputs(flags);
+  for (const std::string& input : inputs_of(plan, frontend)) outputs.refuse_to_replace(input);
   const auto print = outputs.takes_stdout() ? print_err : print_out;
-  if (settings.flag("dry-run")) {
-    print(render_dry_run(plan, fleet.hosts.size()));
+  if (flags.given("save-plan"))
+    replace_file(flags.text("save-plan"), render_plan_file(plan.spec, flags.text("save-plan")));
+  if (flags.given("dry-run") && flags.flag("dry-run")) {
+    print(render_dry_run(plan));
     return ExitStatus::kDone;
   }
-  pb::Result result;
-  for (const std::string& word : settings.command_line) result.add_command(printable(word));
-  LiveView view(plan);
-  ExitStatus status =
-      execute(plan, fleet, read_patience(settings),
-              {.on_activity = [&](const Activity& activity) { view.show(activity); },
-               .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }},
-              result);
-  view.clear();
 
-  print(conclude ? conclude(result, status) : render_summary(result));
-  print_err(render_errors(result));
-  if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
-  for (const std::string& error : outputs.finish(result, status)) {
-    print_err("lockstep: " + printable(error) + "\n");
-    if (status == ExitStatus::kDone) status = ExitStatus::kFailed;
+  pb::Result result = opening_of(plan, flags, frontend);
+  LiveOutputs live(flags);
+  const Watchers saving{
+      .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }};
+  ExitStatus status = execute_in_view(plan, saving + live.watchers(), frontend, result);
+  judge_all(plan.checks, result, status);
+  print(frontend.conclude ? frontend.conclude(result, status) : usual_conclusion(plan, result));
+  if (!frontend.has_own_text) {
+    print_err(render_errors(result));
+    if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
   }
-  return status;
+  std::vector<std::string> errors = outputs.finish(result, status);
+  try {
+    live.finish(!result.results().empty());
+  } catch (const Error& error) {
+    errors.emplace_back(error.what());
+  }
+  for (const std::string& error : errors) print_err("lockstep: " + printable(error) + "\n");
+  return status == ExitStatus::kDone && !errors.empty() ? ExitStatus::kFailed : status;
 }
 
 }  // namespace lockstep

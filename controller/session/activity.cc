@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include "common/text.h"
 
 namespace lockstep {
 
@@ -10,14 +12,43 @@ void ActivityTracker::enter_step(size_t step, size_t steps) {
   fixed_.steps = steps;
 }
 
-void ActivityTracker::begin(const std::string& label, const Group* phase) {
+void ActivityTracker::begin(const std::string& label) {
   fixed_.label = label;
+  fixed_.loads.clear();
+  fixed_.measured = false;
   samples_.clear();
-  if (phase == nullptr) return;
-  fixed_.test = phase->test;
-  fixed_.unit = is_rate_unit(phase->unit) ? phase->unit : Unit::kOpsPerSecond;
-  duration_ = phase->duration;
-  stonewall_ = phase->stonewall;
+  latest_interval_.clear();
+}
+
+void ActivityTracker::begin(std::span<const Group> groups) {
+  begin("");
+  std::vector<std::string> labels;
+  duration_ = 0ns;
+  for (const Group& group : groups) {
+    const std::string name = group.params.text("name");
+    fixed_.loads.push_back(
+        {name, group.test, is_rate_unit(group.unit) ? group.unit : Unit::kOpsPerSecond});
+    fixed_.measured |= group.purpose.empty();
+    const std::string& doing = group.purpose.empty() ? group.test : group.purpose;
+    labels.push_back(groups.size() > 1 ? name : (name.empty() ? "" : name + ": ") + doing);
+    duration_ = std::max(duration_, group.duration);
+  }
+  fixed_.label = name_some(labels);
+  fixed_.test = fixed_.loads[0].test;
+  fixed_.unit = fixed_.loads[0].unit;
+  stonewall_ = groups[0].stonewall;
+}
+
+// A group with several lanes has a row for each.
+void ActivityTracker::observe(size_t group, const IntervalRow& total) {
+  std::optional<IntervalFigures>& latest = fixed_.loads.at(group).latest;
+  if (std::exchange(latest_interval_[group], total.ends_after) != total.ends_after || !latest) {
+    latest = total.figures;
+    return;
+  }
+  latest->bytes_per_s += total.figures.bytes_per_s;
+  latest->ops_per_s += total.figures.ops_per_s;
+  latest->p99_ns = std::max(latest->p99_ns, total.figures.p99_ns);
 }
 
 void ActivityTracker::observe(size_t host, const pb::Progress& progress) {
@@ -70,7 +101,8 @@ Activity ActivityTracker::snapshot(const Coordinator& coordinator,
   if (!issuing) return activity;
 
   const Nanos elapsed = now - coordinator.start_at();
-  if (rate > 0 || elapsed > 1s) activity.rate = rate;
+  // Progress adds up all of a host's groups, which may have nothing in common.
+  if (activity.loads.size() == 1 && (rate > 0 || elapsed > 1s)) activity.rate = rate;
   activity.share_done = share_done(elapsed);
   if (const double share = activity.share_done.value_or(0); share > 0) {
     activity.time_left = from_seconds(std::min(to_seconds(elapsed) * (1 - share) / share, 1e8));

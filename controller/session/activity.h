@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <span>
+#include "controller/analysis/interval_merger.h"
 #include "controller/coordinator/coordinator.h"
-#include "controller/fleet/host_list.h"
+#include "controller/model/host.h"
 
 namespace lockstep {
 
@@ -18,6 +20,15 @@ struct Activity {
     Nanos stalled{0};
     // The run is waiting for it.
     bool awaited = false;
+  };
+
+  // One group's latest interval.
+  struct Load {
+    // Its name in the plan, if it has one, and its test.
+    std::string name;
+    std::string test;
+    Unit unit = Unit::kBytesPerSecond;
+    std::optional<IntervalFigures> latest;
   };
 
   size_t step = 0;
@@ -35,15 +46,19 @@ struct Activity {
   std::optional<double> share_done;
   std::optional<Nanos> time_left;
   std::vector<Host> hosts;
+  std::vector<Load> loads;
+  // The phase gives a figure, and does not only get ready for one.
+  bool measured = false;
 };
 
 // Turns the agents' Progress messages into an Activity.
 class ActivityTracker {
  public:
   void enter_step(size_t step, size_t steps);
-  // `phase` is null for anything else.
-  void begin(const std::string& label, const Group* phase);
+  void begin(const std::string& label);
+  void begin(std::span<const Group> groups);
   void observe(size_t host, const pb::Progress& progress);
+  void observe(size_t group, const IntervalRow& total);
   Activity snapshot(const Coordinator& coordinator, const std::vector<HostSpec>& hosts,
                     Instant now) const;
 
@@ -59,6 +74,7 @@ class ActivityTracker {
   Nanos duration_{0};
   bool stonewall_ = true;
   std::map<size_t, Samples> samples_;
+  std::map<size_t, Nanos> latest_interval_;
 };
 
 }  // namespace lockstep

@@ -1,91 +1,97 @@
 #include "controller/session/execute.h"
 
-#include <array>
-#include <ctime>
-
-#include "common/random.h"
-#include "common/version.h"
-#include "controller/session/interrupt.h"
+#include <algorithm>
+#include "controller/session/ensemble.h"
+#include "controller/session/session.h"
 
 namespace lockstep {
 namespace {
 
-std::string utc_timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts));
-  return text.data();
-}
+class FleetWire final : public Wire {
+ public:
+  FleetWire(Links& links, std::function<bool()> stop_wanted)
+      : links_(links), stop_wanted_(std::move(stop_wanted)) {}
 
-void open_result(pb::Result& result, const std::vector<HostSpec>& hosts) {
-  result.set_format(1);
-  result.set_status("running");
-  result.set_version(release_version());
-  result.set_run_id(random_hex(12));
-  result.set_started(utc_timestamp());
-  for (const HostSpec& host : hosts) {
-    pb::HostInfo& info = *result.add_hosts();
-    info.set_name(printable(host.name));
-    for (const auto& [key, label] : host.labels) {
-      (*info.mutable_labels())[printable(key)] = printable(label);
+  void send(size_t host, const pb::Command& command) override { links_.send(host, command); }
+  void drop(size_t host) override { links_.drop(host); }
+  std::optional<LinkEvent> next(Instant deadline) override { return links_.next(deadline); }
+  Instant now() const override { return monotonic_now(); }
+  bool interrupted() const override { return stop_wanted_(); }
+
+ private:
+  Links& links_;
+  std::function<bool()> stop_wanted_;
+};
+
+void check_all_steps(const Agenda& agenda, Driver& driver) {
+  for (const Lineup& lineup : agenda) {
+    // Each of these comes again, with its company.
+    if (lineup.company == Company::kAlone) continue;
+    for (const Part& part : lineup.parts) {
+      if (lineup.parts.size() > 1) driver.require_groups(part.hosts);
+      Session session(driver, part, lineup.company);
+      for (const Step& step : part.steps) {
+        if (step.preflight) step.preflight(session);
+      }
     }
   }
 }
 
-// Returns whether every step ran.
-bool run_steps(const Plan& plan, Session& session) {
-  try {
-    session.greet();
-    for (const Step& step : plan) {
-      if (step.preflight) step.preflight(session);
+void run_all_steps(const Agenda& agenda, Driver& driver) {
+  const size_t steps = outline_of(agenda).size();
+  const Watchers& watchers = driver.ledger().watchers();
+  size_t entered = 0;
+  for (const Lineup& lineup : agenda) {
+    if (lineup.parts.size() > 1) {
+      driver.enter_step(entered++, steps);
+      run_together(driver, lineup);
+      continue;
     }
-    for (size_t index = 0; index < plan.size(); ++index) {
-      session.enter_step(index, plan.size());
-      plan[index].run(session);
+    Session session(driver, lineup.parts[0], lineup.company);
+    for (const Step& step : lineup.parts[0].steps) {
+      driver.enter_step(entered++, steps);
+      notify(watchers.on_step_begun, step);
+      step.run(session);
+      notify(watchers.on_step_done, step);
     }
-    return true;
-  } catch (const RunAborted&) {
-    return false;
-  } catch (const Error& error) {
-    session.report_error(error);
-  } catch (const std::exception& error) {
-    session.report_error(failure(error.what()));
   }
-  return false;
-}
-
-ExitStatus run_on_fleet(const Plan& plan, const FleetSpec& fleet_spec, Patience patience,
-                        const Watchers& watchers, pb::Result& result) {
-  Fleet fleet(fleet_spec, interrupted);
-  Session session(fleet, patience, result, watchers);
-  const bool whole = run_steps(plan, session);
-  const bool cut_short = !whole && interrupted();
-  session.end();
-  return cut_short ? ExitStatus::kInterrupted : session.status();
 }
 
 }  // namespace
 
-ExitStatus execute(const Plan& plan, const FleetSpec& fleet_spec, Patience patience,
-                   const Watchers& watchers, pb::Result& result) {
-  catch_interrupts();
-  const Instant began = monotonic_now();
-  open_result(result, fleet_spec.hosts);
-  watchers.on_result(result);
-  ExitStatus status = ExitStatus::kDone;
+bool conduct(const Agenda& agenda, Driver& driver) {
   try {
-    status = run_on_fleet(plan, fleet_spec, patience, watchers, result);
+    driver.greet();
+    check_all_steps(agenda, driver);
+    run_all_steps(agenda, driver);
+    return true;
+  } catch (const RunAborted&) {
+    return false;
   } catch (const Error& error) {
-    status = interrupted() ? ExitStatus::kInterrupted : error.status();
-    pb::RunError& entry = *result.add_errors();
-    entry.set_host(printable(error.host()));
-    entry.set_message(printable(error.what()));
+    driver.ledger().report_error(error);
+  } catch (const std::exception& error) {
+    driver.ledger().report_error(failure(error.what()));
   }
-  result.set_status(status == ExitStatus::kDone ? "ok" : "failed");
-  if (status == ExitStatus::kInterrupted) result.set_status("interrupted");
-  result.set_elapsed_s(to_seconds(monotonic_now() - began));
-  return status;
+  return false;
+}
+
+ExitStatus execute(const Agenda& agenda, const FleetSpec& fleet_spec, Timing timing,
+                   const Watchers& watchers, const std::function<bool()>& stop_wanted,
+                   pb::Result& result) {
+  const Instant began = monotonic_now();
+  Ledger ledger(result, fleet_spec.hosts, watchers);
+  bool cut_short = false;
+  try {
+    Fleet fleet(fleet_spec, stop_wanted);
+    FleetWire wire(fleet.links(), stop_wanted);
+    Driver driver(wire, fleet.hosts(), timing, ledger);
+    cut_short = !conduct(agenda, driver) && stop_wanted();
+    driver.end();
+  } catch (const Error& error) {
+    cut_short = stop_wanted();
+    ledger.report_error(error);
+  }
+  return ledger.close(cut_short, monotonic_now() - began);
 }
 
 }  // namespace lockstep

@@ -32,7 +32,9 @@ class Cluster {
 
   // Each throws if the request is still open after two simulated minutes.
   Outcome greet() { return drive(coordinator_.greet({}, world_.now())); }
-  Outcome run(const Group& phase) { return drive(coordinator_.run(phase, world_.now())); }
+  Outcome run(const Group& phase) {
+    return drive(coordinator_.run({&phase, 1}, 0ns, world_.now()));
+  }
   Outcome end() { return drive(coordinator_.end(world_.now())); }
 
  private:

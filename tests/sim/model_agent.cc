@@ -134,7 +134,7 @@ pb::Report ModelAgent::record() const {
   ProgressLog::Entry totals{.at = start};
   for (const Instant completion : history_.completions) {
     totals = {clock_.reading_at(completion), totals.ops + 1, totals.bytes + kBlockBytes};
-    if (log.is_due(totals.at)) log.append(totals);
+    if (totals.at >= log.due_at()) log.append(totals);
   }
   pb::Report report;
   pb::Track& track = *report.mutable_record()->add_lanes()->add_tracks();

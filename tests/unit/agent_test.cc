@@ -101,7 +101,7 @@ RC_GTEST_PROP(ProgressLog, StaysBoundedTrueAndEvenlySpread, ()) {
   ProgressLog::Entry now{.at = start};
   while (now.ops < ops) {
     now = {.at = now.at + each, .ops = now.ops + 1, .bytes = now.bytes + 512};
-    if (log.is_due(now.at)) log.append(now);
+    if (now.at >= log.due_at()) log.append(now);
   }
   pb::Track track;
   log.fill(track, start, now);

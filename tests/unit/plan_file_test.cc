@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 #include <google/protobuf/util/json_util.h>
 
-#include "controller/frontends/plan_file/read_checks.h"
+#include "controller/frontends/plan_file/document.h"
+#include "controller/frontends/plan_file/plan_file.h"
 #include "controller/report/live_frame.h"
 #include "controller/report/table.h"
 #include "controller/run/check.h"
+#include "controller/run/read_check.h"
+#include "controller/run/run_plan.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -29,16 +32,24 @@ pb::Result result_to_judge() {
   return result;
 }
 
+Check first_check_in(const std::string& entry, const Plan& plan) {
+  const Options options = run_options();
+  Settings flags(options);
+  flags.arguments = {"plan.toml"};
+  const PlanFile file = read_plan_text("[[test]]\nfamily = 'os'\n[[check]]\n" + entry, flags);
+  return read_check(file.spec.checks(0), plan, file.origins, "check/0");
+}
+
 std::string verdict_on(const std::string& test, const std::string& condition,
                        const pb::Result& result = result_to_judge()) {
-  const PlanNode entry = parse_plan_document("test = '" + test + "'\n" + condition);
+  const std::string entry = "test = '" + test + "'\n" + condition;
   const auto measured = std::ranges::find(result.results(), test, &pb::Measurement::test);
   PlannedTest planned{test};
   for (const Unit unit : {Unit::kNanoseconds, Unit::kFlopsPerSecond}) {
     if (measured != result.results().end() && measured->unit() == unit_symbol(unit))
       planned.unit = unit;
   }
-  const pb::Verdict verdict = judge(read_checks(entry, {Step{.tests = {planned}}}).at(0), result);
+  const pb::Verdict verdict = judge(first_check_in(entry, {Step{.tests = {planned}}}), result);
   return (verdict.passed() ? "pass: " : "fail: ") + verdict.detail();
 }
 
@@ -87,18 +98,16 @@ TEST(Checks, AMeshIsAsGoodAsItsSlowestPair) {
 
 TEST(Checks, AMisspeltParameterIsRefused) {
   EXPECT_THAT(error_from([] { verdict_on("disk.read", "no-findings = true\nwhere.blok = '4k'"); }),
-              testing::AllOf(HasSubstr("line 3"), HasSubstr("block")));
+              testing::AllOf(HasSubstr("line 6"), HasSubstr("block")));
 }
 
 TEST(Checks, ALimitMustSuitEveryTestThatItCovers) {
   const Plan plan = {Step{.tests = {{"mem.read"}, {"mem.latency", Unit::kNanoseconds, false}}},
                      Step{.tests = {{"mem.caches", Unit::kBytes, false}}}};
-  const auto read = [&](const std::string& text) {
-    return read_checks(parse_plan_document(text), plan).at(0);
-  };
+  const auto read = [&](const std::string& text) { return first_check_in(text, plan); };
   const auto refusal = [&](const std::string& text) { return error_from([&] { read(text); }); };
   EXPECT_THAT(refusal("test = 'mem.read'\nat-most = '5ms'"),
-              testing::AllOf(HasSubstr("line 2"), HasSubstr("mem.read is measured in B/s")));
+              testing::AllOf(HasSubstr("line 5"), HasSubstr("mem.read is measured in B/s")));
   EXPECT_THAT(refusal("test = 'mem'\nat-least = '1g'"), HasSubstr("mem.latency is measured in ns"));
   EXPECT_THAT(refusal("test = 'mem.latency'\nat-least = '1iops'"), HasSubstr("80us"));
   EXPECT_THAT(refusal("test = 'mem.caches'\nat-least = '1m/s'"), HasSubstr("32MiB"));

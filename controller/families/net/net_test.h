@@ -48,7 +48,8 @@ struct NetTest {
             .params = params,
             .unit = unit(),
             .duration = duration,
-            .stonewall = false};
+            .stonewall = false,
+            .sums_lanes = true};
   }
 };
 

@@ -8,14 +8,12 @@
 #include <set>
 
 #include "common/text.h"
-#include "controller/model/foreign_words.h"
 #include "controller/model/nearest.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kLongestQuotedWord = 60;
-constexpr size_t kMostWordsListed = 16;
 
 void normalise_plan_keys(PlanNode& node) {
   std::set<std::string> seen;
@@ -78,16 +76,7 @@ Error nested_too_deep(size_t line) {
 
 Error unknown_word(size_t line, std::string_view what, std::string_view word,
                    const std::vector<std::string>& known) {
-  word = word.substr(0, kLongestQuotedWord);
-  const auto near =
-      what.ends_with("key") ? option_meant_by(word, known) : nearest(std::string(word), known);
-  std::string remedy = "choose from " + join(known, ", ");
-  if (known.size() > kMostWordsListed) {
-    remedy = what.ends_with("key") ? "keys are named as the options in 'lockstep FAMILY --help'"
-                                   : "'lockstep run PLAN --dry-run' shows the plan's own";
-  }
-  if (near) remedy = "did you mean '" + *near + "'?";
-  return mistake_at(line, fmt::format("unknown {} '{}'; {}", what, word, remedy));
+  return mistake_at(line, unknown_word(what, word, known).what());
 }
 
 }  // namespace lockstep

@@ -1,26 +1,19 @@
 #include "controller/frontends/plan_file/plan_file.h"
 
 #include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
-
 #include "common/files.h"
-#include "common/limits.h"
 #include "common/text.h"
 #include "controller/families/table.h"
-#include "controller/frontends/plan_file/read_checks.h"
-#include "controller/run/fleet_options.h"
+#include "controller/frontends/plan_file/carried_plan.h"
+#include "controller/frontends/plan_file/document.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/plan_spec.h"
+#include "controller/run/read_check.h"
+#include "controller/run/run_plan.h"
 
 namespace lockstep {
 namespace {
-
-// A [[test]] entry, with the top level's defaults filled in.
-struct TestEntry {
-  size_t line;
-  const Family* family;
-  Settings settings;
-};
 
 void add_option_names(std::vector<std::string>& names, const Options& options) {
   for (const Option& option : options) {
@@ -49,9 +42,9 @@ std::vector<const PlanNode*> plan_entries(const PlanNode& root, const std::strin
   return entries;
 }
 
-void check_top_level_keys(const PlanNode& root, const Options& run_options) {
-  std::vector<std::string> known = {"test", "check", "target"};
-  add_option_names(known, run_options);
+void check_top_level_keys(const PlanNode& root) {
+  std::vector<std::string> known = {"test", "check", "target", "interference"};
+  add_option_names(known, run_options());
   for (const Family& family : families()) add_option_names(known, family.options);
   for (const PlanNode& node : root.children) {
     const bool holds_tables =
@@ -65,157 +58,181 @@ void check_top_level_keys(const PlanNode& root, const Options& run_options) {
   }
 }
 
+std::string one_value_of(const PlanNode& node) {
+  if (node.kind != PlanNode::Kind::kScalar)
+    throw mistake_at(node.line, fmt::format("'{}' takes one value", node.key));
+  return std::string(trim(node.text));
+}
+
+bool truth_of(const PlanNode* node) {
+  const std::string word = node == nullptr ? "false" : lower_case(one_value_of(*node));
+  if (word != "true" && word != "false")
+    throw mistake_at(node->line, fmt::format("'{}' is either true or false", node->key));
+  return word == "true";
+}
+
 const Family& family_of_entry(const PlanNode& entry) {
-  std::vector<std::string> names;
-  for (const Family& family : families()) names.push_back(family.name);
   const PlanNode* node = entry.find("family");
   if (node == nullptr) {
+    std::vector<std::string> names;
+    for (const Family& family : families()) names.push_back(family.name);
     throw mistake_at(entry.line, "this test has no 'family'; give one of " + join(names, ", "));
   }
   const std::string name = lower_case(trim(join(node->texts(), ",")));
-  const auto found = std::ranges::find(families(), name, &Family::name);
-  if (found == families().end()) throw unknown_word(node->line, "family", name, names);
-  return *found;
+  return *at_line(node->line, [&] { return &family_named(name); });
 }
 
-void read_targets(TestEntry& test, const PlanNode& entry, const PlanNode& root,
-                  const Settings& flags) {
-  const Family& family = *test.family;
-  if (family.most_targets == 0) return;
-  const PlanNode* node =
-      entry.find("target") != nullptr ? entry.find("target") : root.find("target");
-  std::vector<std::string>& targets = test.settings.arguments;
-  targets.assign(flags.arguments.begin() + 1, flags.arguments.end());
-  if (targets.empty() && node != nullptr) targets = node->texts();
-  if (targets.size() < family.least_targets) {
-    throw mistake_at(entry.line,
-                     fmt::format("this {} test has no target; add target = \"DIR\", or give "
-                                 "one after the plan's name",
-                                 family.name));
-  }
-  if (targets.size() > family.most_targets) {
-    throw mistake_at(entry.line, fmt::format("a {} test takes at most {}", family.name,
-                                             counted(family.most_targets, "target")));
-  }
-}
+class PlanReader {
+ public:
+  PlanReader(const PlanNode& root, const Settings& flags)
+      : root_(root), flags_(flags), file_{.settings = flags} {}
 
-TestEntry read_test(const PlanNode& entry, const PlanNode& root, const Settings& flags) {
-  const Family& family = family_of_entry(entry);
-  TestEntry test{entry.line, &family, Settings(family.options)};
-  std::vector<std::string> known;
-  add_option_names(known, family.options);
-  known.emplace_back("family");
-  if (family.most_targets > 0) known.emplace_back("target");
-  for (const PlanNode& node : entry.children) {
-    if (test.settings.defines(node.key)) {
-      set_from_node(test.settings, node);
-    } else if (flags.defines(node.key)) {
-      throw mistake_at(
-          node.line,
-          fmt::format("'{}' is for the whole run; move it above the first test", node.key));
-    } else if (std::ranges::count(known, node.key) == 0) {
-      throw unknown_word(node.line, family.name + " key", node.key, known);
+  PlanFile read() {
+    check_top_level_keys(root_);
+    file_.origins.set("", flags_.arguments[0] + ", ");
+    for (const PlanNode* entry : plan_entries(root_, "test")) read_test(*entry);
+    if (file_.spec.tests().empty())
+      throw mistake_at(1, R"(the plan has no tests; add [[test]] with, say, family = "disk")");
+    for (const PlanNode& node : root_.children) read_top_level(node);
+    for (const PlanNode* entry : plan_entries(root_, "check")) read_checks(*entry);
+    return std::move(file_);
+  }
+
+ private:
+  void place(const std::string& part, const PlanNode& node) {
+    file_.origins.set(part, fmt::format("{}, line {}: ", flags_.arguments[0], node.line));
+  }
+
+  Settings settings_of_test(const Family& family, const PlanNode& entry) const {
+    Settings settings(family.options);
+    std::vector<std::string> known;
+    add_option_names(known, family.options);
+    known.insert(known.end(), {"family", "name", "on", "with", "once"});
+    if (family.most_targets > 0) known.emplace_back("target");
+    for (const PlanNode& node : entry.children) {
+      if (settings.defines(node.key)) {
+        set_from_node(settings, node);
+      } else if (flags_.defines(node.key) || node.key == "interference") {
+        throw mistake_at(
+            node.line,
+            fmt::format("'{}' is for the whole run; move it above the first test", node.key));
+      } else if (std::ranges::count(known, node.key) == 0) {
+        throw unknown_word(node.line, family.name + " key", node.key, known);
+      }
+    }
+    for (const PlanNode& node : root_.children) {
+      if (settings.defines(node.key) && !settings.given(node.key)) set_from_node(settings, node);
+    }
+    if (family.most_targets == 0) return settings;
+    const PlanNode* targets =
+        entry.find("target") != nullptr ? entry.find("target") : root_.find("target");
+    settings.arguments.assign(flags_.arguments.begin() + 1, flags_.arguments.end());
+    if (settings.arguments.empty() && targets != nullptr) settings.arguments = targets->texts();
+    return settings;
+  }
+
+  void read_test(const PlanNode& entry) {
+    const Family& family = family_of_entry(entry);
+    add_option_names(taken_keys_, family.options);
+    if (family.most_targets > 0) taken_keys_.emplace_back("target");
+    const std::string part = fmt::format("test/{}", file_.spec.tests_size());
+    place(part, entry);
+    pb::TestSpec& test = *file_.spec.add_tests() =
+        test_spec_of(family, settings_of_test(family, entry));
+    test.set_once(truth_of(entry.find("once")));
+    if (const PlanNode* name = entry.find("name")) test.set_name(one_value_of(*name));
+    if (const PlanNode* on = entry.find("on")) {
+      test.set_on(join(on->texts(), ","));
+      place(part + "/on", *on);
+    }
+    if (const PlanNode* with = entry.find("with")) {
+      test.set_with(one_value_of(*with));
+      place(part + "/with", *with);
     }
   }
-  for (const PlanNode& node : root.children) {
-    if (test.settings.defines(node.key) && !test.settings.given(node.key)) {
-      set_from_node(test.settings, node);
-    }
-  }
-  read_targets(test, entry, root, flags);
-  return test;
-}
 
-// A flag replaces the plan's key of the same name, and any key that would contradict it.
-bool overridden_by_flags(const std::string& key, const Settings& flags) {
-  static const std::map<std::string, std::vector<std::string>> kRivals = {
-      {"local", {"hosts", "hostfile", "launch"}},
-      {"hosts", {"local", "hostfile"}},
-      {"hostfile", {"local", "hosts"}},
-      {"launch", {"local"}},
-      {"key", {"insecure", "local"}},
-      {"insecure", {"key", "local"}}};
-  const auto given = [&](const std::string& name) { return flags.given(name); };
-  return given(key) || (kRivals.contains(key) && std::ranges::any_of(kRivals.at(key), given));
-}
-
-Settings read_run_settings(const PlanNode& root, const Settings& flags,
-                           const std::vector<TestEntry>& tests) {
-  Settings settings = flags;
-  for (const PlanNode& node : root.children) {
-    if (flags.defines(node.key)) {
-      Settings checked_only = flags;
-      set_from_node(overridden_by_flags(node.key, flags) ? checked_only : settings, node);
-      continue;
-    }
-    const bool used = node.key == "test" || node.key == "check" ||
-                      std::ranges::any_of(tests, [&](const TestEntry& test) {
-                        return node.key == "target" ? test.family->most_targets > 0
-                                                    : test.settings.defines(node.key);
-                      });
-    if (!used) {
+  void read_top_level(const PlanNode& node) {
+    if (node.key == "interference") {
+      file_.spec.set_interference(truth_of(&node));
+      place(node.key, node);
+    } else if (flags_.defines(node.key)) {
+      Settings own = flags_;
+      set_from_node(own, node);
+      if (overridden_by_flags(node.key, flags_)) return;
+      if (node.key == "hosts" || node.key == "hostfile") place("hosts", node);
+      if (Settings(plan_options()).defines(node.key)) {
+        (*file_.spec.mutable_options())[node.key] = own.typed(node.key);
+      } else {
+        set_from_node(file_.settings, node);
+      }
+    } else if (std::ranges::count(taken_keys_, node.key) == 0) {
       throw mistake_at(node.line,
                        fmt::format("no test of this plan takes '{}'; remove it", node.key));
     }
   }
-  return settings;
-}
 
-Plan plan_all_tests(const std::vector<TestEntry>& tests, FleetSpec& fleet) {
-  Plan plan;
-  uint64_t phases = 0;
-  for (const TestEntry& test : tests) {
-    for (Step& step :
-         at_line(test.line, [&] { return plan_family(*test.family, test.settings, fleet); })) {
-      phases += step.tests.size() * step.repeats;
-      plan.push_back(std::move(step));
+  // An entry gives a check for each of its conditions.
+  void read_checks(const PlanNode& entry) {
+    std::vector<std::string> known = {"test", "where"};
+    known.insert(known.end(), check_conditions().begin(), check_conditions().end());
+    const int before = file_.spec.checks_size();
+    for (const PlanNode& node : entry.children) {
+      if (std::ranges::count(known, node.key) == 0)
+        throw unknown_word(node.line, "key", node.key, known);
+      if (node.key != "test" && node.key != "where") read_one_check(entry, node);
     }
-    if (phases > kMaxPhases) {
-      throw mistake_at(test.line,
-                       fmt::format("the plan has over {} phases, the limit; split it", kMaxPhases));
+    // It is refused later, after its test and its params have been looked at.
+    if (file_.spec.checks_size() == before) read_one_check(entry, {.line = entry.line});
+  }
+
+  void read_one_check(const PlanNode& entry, const PlanNode& condition) {
+    const std::string part = fmt::format("check/{}", file_.spec.checks_size());
+    place(part, condition);
+    pb::CheckSpec& check = *file_.spec.add_checks();
+    check.set_condition(condition.key);
+    check.set_limit(one_value_of(condition));
+    if (const PlanNode* test = entry.find("test")) {
+      check.set_test(one_value_of(*test));
+      place(part + "/test", *test);
+    }
+    const PlanNode* where = entry.find("where");
+    if (where == nullptr) return;
+    if (where->kind != PlanNode::Kind::kTable) {
+      throw mistake_at(where->line, R"('where' takes a table, as in where = { block = "4k" })");
+    }
+    for (const PlanNode& param : where->children) {
+      (*check.mutable_where())[param.key] = one_value_of(param);
+      place(part + "/where/" + param.key, param);
     }
   }
-  const std::set<std::string> allowed(fleet.allowed.begin(), fleet.allowed.end());
-  fleet.allowed.assign(allowed.begin(), allowed.end());
-  return plan;
-}
 
-PlanFile read_plan_document(const PlanNode& root, const Settings& flags,
-                            const Options& run_options) {
-  check_top_level_keys(root, run_options);
-  std::vector<TestEntry> tests;
-  size_t local_agents = 1;
-  for (const PlanNode* entry : plan_entries(root, "test")) {
-    tests.push_back(read_test(*entry, root, flags));
-    local_agents = std::max(local_agents, tests.back().family->default_local_agents);
-  }
-  if (tests.empty()) {
-    throw mistake_at(1, R"(the plan has no tests; add [[test]] with, say, family = "disk")");
-  }
-
-  PlanFile file{read_run_settings(root, flags, tests)};
-  const auto hosts = std::ranges::find_if(root.children, [&](const PlanNode& node) {
-    return (node.key == "hosts" || node.key == "hostfile") && !overridden_by_flags(node.key, flags);
-  });
-  const auto read_fleet = [&] { return read_fleet_spec(file.settings, local_agents); };
-  file.fleet = hosts == root.children.end() ? read_fleet() : at_line(hosts->line, read_fleet);
-  file.plan = plan_all_tests(tests, file.fleet);
-  for (const PlanNode* entry : plan_entries(root, "check")) {
-    std::ranges::move(read_checks(*entry, file.plan), std::back_inserter(file.checks));
-  }
-  return file;
-}
+  const PlanNode& root_;
+  const Settings& flags_;
+  PlanFile file_;
+  std::vector<std::string> taken_keys_ = {"test", "check"};
+};
 
 }  // namespace
 
-PlanFile read_plan_file(const Settings& flags, const Options& run_options) {
-  const std::string& path = flags.arguments.at(0);
-  const std::string text = read_file(path, kMiB);
+PlanFile read_plan_text(std::string_view text, const Settings& flags) {
   try {
-    return read_plan_document(parse_plan_document(text), flags, run_options);
+    const PlanNode root = parse_plan_document(text);
+    return PlanReader(root, flags).read();
   } catch (const Error& error) {
-    throw bad_input(path + ", " + error.what());
+    throw bad_input(flags.arguments.at(0) + ", " + error.what());
   }
+}
+
+PlanFile read_plan_file(const Settings& flags) {
+  const std::string& name = flags.arguments.at(0);
+  if (!names_a_result(name)) return read_plan_text(read_file(name, kMiB), flags);
+  PlanFile file{.spec = carried_plan(name), .settings = flags};
+  file.origins.set("", name + ": ");
+  for (pb::TestSpec& test : *file.spec.mutable_tests()) {
+    if (flags.arguments.size() == 1 || family_named(test.family()).most_targets == 0) continue;
+    test.mutable_targets()->Assign(flags.arguments.begin() + 1, flags.arguments.end());
+  }
+  return file;
 }
 
 }  // namespace lockstep

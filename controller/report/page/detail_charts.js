@@ -108,6 +108,57 @@ function latencyChart(m) {
   };
 }
 
+// The median and the slowest operations of each interval, as bands.
+function latencyOverTimeChart(m) {
+  const { p50_ns: p50 = [], p99_ns: p99 = [], max_ns: most = [], step_s: step, end_s: end,
+          interval_s: interval } = m.series ?? {};
+  if (m.unit === "FLOP/s" || most.filter((ns) => ns > 0).length < 2) return undefined;
+  const x = most.map((_, index) => (index * step + Math.min((index + 1) * step, end)) / 2);
+  const band = (name, values, color, fillcolor) => ({
+    name, mode: "lines", x, y: values.map((ns) => ns || null), line: { color, width: 1.5 },
+    fill: fillcolor && "tonexty", fillcolor, hoverinfo: "text",
+    text: values.map((ns, index) =>
+      `${name} ${formatValue(ns, "ns")} at ${Number(x[index].toPrecision(4))} s`),
+  });
+  return {
+    kind: "latency-over-time",
+    title: `Latency over time${step > interval ? `, the worst of each ${formatValue(step * 1e9, "ns")}` : ""}`,
+    traces: [band("median", p50, COLOURS[0]), band("p99", p99, COLOURS[1], "#1f62b530"),
+             band("max", most, COLOURS[3], "#e07b0020")],
+    layout: {
+      xaxis: { title: { text: "seconds" }, range: [0, end] },
+      yaxis: logAxis([...p50, ...most], "ns", ""), ...guides(survivorMarks(m)),
+    },
+  };
+}
+
+const survivorMarks = (m) => (m.series.survivors_from_s == null ? []
+  : [{ x: m.series.survivors_from_s, label: "a host is missing", side: "left" }]);
+
+// For a phase that has no timeline, as when it was cut short, or more intervals than that shows.
+function seriesChart(m) {
+  const { least_rate: least = [], most_rate: most = [], step_s: step, end_s: end } = m.series ?? {};
+  if (most.length < 2 || most.length <= (m.timeline?.values?.length ?? 0)) return undefined;
+  const inBytes = m.unit === "B/s" || m.unit === "bit/s";
+  const y = valueAxis(most, inBytes || m.unit === "FLOP/s" ? m.unit : "op/s");
+  const line = (name, rates, style) => ({
+    name, mode: "lines", x0: step / 2, dx: step, y: rates.map(y.scale),
+    hovertemplate: `%{y:.4~r} ${y.name} at %{x:.4~r} s`, ...style,
+  });
+  const edge = { line: { width: 0 }, showlegend: false };
+  return {
+    kind: "series", title: "Rate in each interval",
+    traces: [line("slowest", least, edge),
+             line("fastest", most, { ...edge, fill: "tonexty", fillcolor: "#1f62b540" }),
+             line("mean", inBytes ? m.series.bytes_per_s : m.series.ops_per_s,
+                  { line: { color: COLOURS[0], width: 2 }, showlegend: false })],
+    layout: {
+      xaxis: { title: { text: "seconds" }, range: [0, end] },
+      yaxis: { ...y.axis, range: [0, 1.1 * y.scale(largest(most))] }, ...guides(survivorMarks(m)),
+    },
+  };
+}
+
 function matrixChart(m) {
   if (!m.pairs?.length) return undefined;
   const names = distinct([...(m.hosts ?? []).map((host) => host.name),
@@ -169,5 +220,6 @@ function curveChart(m, levels) {
 }
 
 const detailCharts = (m, levels) =>
-  [curveChart, matrixChart, timelineChart, latencyChart, hostChart, hostTimelineChart]
+  [curveChart, matrixChart, timelineChart, seriesChart, latencyOverTimeChart, latencyChart,
+   hostChart, hostTimelineChart]
     .map((chartOf) => chartOf(m, levels)).filter(Boolean);

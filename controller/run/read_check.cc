@@ -7,20 +7,13 @@
 #include "common/units.h"
 #include "controller/analysis/measure.h"
 #include "controller/families/table.h"
-#include "controller/frontends/plan_file/read_checks.h"
+#include "controller/model/nearest.h"
 #include "controller/report/params.h"
 #include "controller/run/check.h"
+#include "controller/run/read_check.h"
 
 namespace lockstep {
 namespace {
-
-const std::vector<std::string>& check_keys() {
-  static const std::vector<std::string> kKeys = {"test",        "where",         "at-least",
-                                                 "at-most",     "p50-at-most",   "p90-at-most",
-                                                 "p99-at-most", "p999-at-most",  "p9999-at-most",
-                                                 "max-at-most", "no-host-under", "no-findings"};
-  return kKeys;
-}
 
 // A bare number could be seconds or nanoseconds, bytes or operations.
 void require_limit_unit(const std::string& text, std::string_view examples) {
@@ -104,30 +97,20 @@ void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan)
       misfit->name, unit_symbol(misfit->unit), text.substr(0, 60), kExamples.at(misfit->unit)));
 }
 
-std::string check_scalar(const PlanNode& node) {
-  if (node.kind != PlanNode::Kind::kScalar) {
-    throw mistake_at(node.line, fmt::format("'{}' takes one value", node.key));
-  }
-  return lower_case(trim(node.text));
-}
-
-std::string read_checked_test(const PlanNode& node, const Plan& plan) {
+void require_planned_test(const std::string& name, const Plan& plan) {
   std::set<std::string> known;
   for (const Step& step : plan) {
     for (const PlannedTest& test : step.tests) {
       known.insert({test.name, family_name(test.name)});
     }
   }
-  std::string name = check_scalar(node);
-  if (!known.contains(name)) {
-    throw unknown_word(node.line, "test (in this plan)", name, {known.begin(), known.end()});
-  }
-  return name;
+  if (!known.contains(name))
+    throw unknown_word("test (in this plan)", name, {known.begin(), known.end()});
 }
 
 // Some params are settled only as a test runs, but those are named after options too.
-void require_known_param(const PlanNode& node, const Plan& plan) {
-  std::set<std::string> known = {"case", "clients", "duration-s", "target"};
+void require_known_param(const std::string& param, const Plan& plan) {
+  std::set<std::string> known = {"case", "clients", "company", "duration-s", "name", "target"};
   for (const Family& family : families()) {
     for (const Option& option : family.options) known.insert(option.name);
   }
@@ -139,43 +122,38 @@ void require_known_param(const PlanNode& node, const Plan& plan) {
       known.insert(dashed);
     }
   }
-  if (!known.contains(node.key)) {
-    throw unknown_word(node.line, "parameter", node.key, {known.begin(), known.end()});
-  }
+  if (!known.contains(param)) throw unknown_word("parameter", param, {known.begin(), known.end()});
 }
 
 }  // namespace
 
-std::vector<Check> read_checks(const PlanNode& entry, const Plan& plan) {
-  Check selection;
-  if (const PlanNode* test = entry.find("test")) selection.test = read_checked_test(*test, plan);
-  if (const PlanNode* where = entry.find("where")) {
-    if (where->kind != PlanNode::Kind::kTable) {
-      throw mistake_at(where->line, R"('where' takes a table, as in where = { block = "4k" })");
-    }
-    for (const PlanNode& param : where->children) {
-      require_known_param(param, plan);
-      selection.where[param.key] = check_scalar(param);
-    }
+const std::vector<std::string>& check_conditions() {
+  static const std::vector<std::string> kConditions = {
+      "at-least",     "at-most",       "p50-at-most", "p90-at-most",   "p99-at-most",
+      "p999-at-most", "p9999-at-most", "max-at-most", "no-host-under", "no-findings"};
+  return kConditions;
+}
+
+Check read_check(const pb::CheckSpec& spec, const Plan& plan, const Origins& origins,
+                 const std::string& part) {
+  Check check{.test = lower_case(trim(spec.test()))};
+  if (!check.test.empty())
+    origins.at(part + "/test", [&] { require_planned_test(check.test, plan); });
+  for (const auto& param : spec.where()) {
+    origins.at(part + "/where/" + param.first, [&] { require_known_param(param.first, plan); });
+    check.where[param.first] = lower_case(trim(param.second));
   }
-  std::vector<Check> checks;
-  for (const PlanNode& node : entry.children) {
-    if (std::ranges::count(check_keys(), node.key) == 0) {
-      throw unknown_word(node.line, "key", node.key, check_keys());
+  origins.at(part, [&] {
+    if (spec.condition().empty())
+      throw bad_input("this check has no condition; add one, such as at-least or no-findings");
+    if (std::ranges::count(check_conditions(), spec.condition()) == 0) {
+      throw unknown_word("condition", spec.condition(), check_conditions());
     }
-    if (node.key == "test" || node.key == "where") continue;
-    const std::string text = check_scalar(node);
-    Check& check = checks.emplace_back(selection);
-    at_line(node.line, [&] {
-      read_condition(check, node.key, std::string(trim(node.text)));
-      fit_limit_to_tests(check, text, plan);
-    });
-  }
-  if (checks.empty()) {
-    throw mistake_at(entry.line,
-                     "this check has no condition; add one, such as at-least or no-findings");
-  }
-  return checks;
+    const std::string limit(trim(spec.limit()));
+    read_condition(check, spec.condition(), limit);
+    fit_limit_to_tests(check, lower_case(limit), plan);
+  });
+  return check;
 }
 
 }  // namespace lockstep

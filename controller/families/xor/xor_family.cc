@@ -1,4 +1,4 @@
-#include "controller/cli/xor_command.h"
+#include "controller/families/xor/xor_family.h"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,6 @@
 
 #include "common/console.h"
 #include "controller/analysis/measure.h"
-#include "controller/run/fleet_options.h"
-#include "controller/run/run_plan.h"
 #include "controller/session/session.h"
 #include "proto/xor.pb.h"
 
@@ -55,32 +53,32 @@ std::string conclude_xor(const pb::Result& result) {
   return method.at("xor") + "\n";
 }
 
-ExitStatus run_xor(const Settings& settings) {
-  const std::string& name = settings.arguments[0];
+std::string absolute_xor_file(const std::string& name) {
   if (name.empty() || name == "-" || name.starts_with("nfs://")) {
     throw bad_input(
         fmt::format("xor cannot read '{}'; name a file on a mounted file system", name));
   }
-  const std::string path = std::filesystem::absolute(name);
-  FleetSpec fleet = read_fleet_spec(settings, 1);
-  fleet.allowed.push_back(path);
-  const Step step{.tests = {{"xor.read"}},
-                  .run = [&](Session& session) { run_xor_step(session, path); }};
-  return run_plan({step}, fleet, settings,
-                  [](pb::Result& result, ExitStatus&) { return conclude_xor(result); });
+  return std::filesystem::absolute(name);
+}
+
+Plan make_xor_plan(const Settings& settings, const std::vector<HostSpec>& /*hosts*/) {
+  return {{.tests = {{"xor.read"}}, .run = [path = settings.arguments[0]](Session& session) {
+             run_xor_step(session, path);
+           }}};
 }
 
 }  // namespace
 
-Command xor_command() {
+Family xor_family() {
   return {.name = "xor",
           .summary = "The XOR of a file's 32-bit words, as fast as the file can be read",
-          .arguments = "FILE",
-          .least_arguments = 1,
-          .most_arguments = 1,
-          .options = run_options(),
           .examples = {"lockstep xor /bin/sh"},
-          .run = run_xor};
+          .least_targets = 1,
+          .most_targets = 1,
+          .make_plan = make_xor_plan,
+          .summarise = conclude_xor,
+          .resolve_target = absolute_xor_file,
+          .target_word = "FILE"};
 }
 
 }  // namespace lockstep

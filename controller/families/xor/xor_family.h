@@ -1,9 +1,9 @@
 #pragma once
 
-#include "controller/cli/command.h"
+#include "controller/model/family.h"
 
 namespace lockstep {
 
-Command xor_command();
+Family xor_family();
 
 }  // namespace lockstep

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+#include "controller/model/host.h"
+
+namespace lockstep {
+
+// The places of the hosts that a test's `on` chooses, in order; all of them if it is empty. It is a
+// list of names, "node[01-04],login", or of labels, "rack=b,role=client". A host must have each of
+// the keys, with one of the values given for it. Throws bad_input where it chooses none.
+std::vector<size_t> select_hosts(const std::vector<HostSpec>& hosts, std::string_view on);
+
+}  // namespace lockstep

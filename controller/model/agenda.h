@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+#include "controller/model/plan.h"
+
+namespace lockstep {
+
+// One test of a plan, expanded for its hosts.
+struct Part {
+  // Empty where the plan gives none.
+  std::string name;
+  // Places in the fleet: its clients, then the observers. Its steps count hosts within this list.
+  std::vector<size_t> hosts;
+  Plan steps;
+  // When it ends before the others of its lineup, it does not go again to keep them company.
+  bool once = false;
+};
+
+enum class Company : uint8_t { kUnstated, kAlone, kTogether };
+
+// Parts that run at the same time. One part is the common case.
+struct Lineup {
+  std::vector<Part> parts;
+  Company company = Company::kUnstated;
+};
+
+// All that a run does, in order.
+using Agenda = std::vector<Lineup>;
+
+// One part, on every host.
+Agenda agenda_of(Plan steps, size_t hosts);
+// Puts in a figure's params what sets its part apart: `name` and `company`.
+void stamp_params(Params& params, const Part& part, Company company);
+size_t count_phases(const Plan& steps);
+// The steps as progress counts them: parts that run together are one step.
+Plan outline_of(const Agenda& agenda);
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+#include "controller/fleet/fleet.h"
+#include "controller/model/agenda.h"
+#include "controller/model/family.h"
+#include "controller/run/check.h"
+#include "controller/run/origins.h"
+#include "controller/session/driver.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+// A plan that has been wholly checked, and is ready to run.
+struct ExpandedPlan {
+  // With every path absolute, so that it means the same from any directory.
+  pb::PlanSpec spec;
+  FleetSpec fleet;
+  Timing timing;
+  Agenda agenda;
+  std::vector<Check> checks;
+  // Where the plan has one test.
+  const Family* only_family = nullptr;
+};
+
+// It reads the host file and the key, and touches no agent. Throws bad_input.
+ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins = {});
+
+// Throws bad_input for a name that is no family's.
+const Family& family_named(const std::string& name);
+
+}  // namespace lockstep

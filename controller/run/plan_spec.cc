@@ -1,0 +1,75 @@
+#include "controller/run/plan_spec.h"
+
+#include <algorithm>
+#include <map>
+#include "common/text.h"
+#include "controller/run/fleet_options.h"
+
+namespace lockstep {
+
+const Options& plan_options() {
+  static const Options kOptions =
+      fleet_options() + Options{{.name = "interval",
+                                 .kind = Option::Kind::kDuration,
+                                 .group = "Timing",
+                                 .help = "The step of the series of rate and latency",
+                                 .fallback = "1s",
+                                 .least = Nanos(10ms).count(),
+                                 .most = Nanos(24h).count()}};
+  return kOptions;
+}
+
+pb::TestSpec test_spec_of(const Family& family, const Settings& settings) {
+  pb::TestSpec test;
+  test.set_family(family.name);
+  test.mutable_targets()->Assign(settings.arguments.begin(), settings.arguments.end());
+  for (const Option& option : family.options) {
+    if (settings.given(option.name))
+      (*test.mutable_options())[option.name] = settings.typed(option.name);
+  }
+  return test;
+}
+
+pb::PlanSpec plan_spec_of(const Family& family, const Settings& settings) {
+  pb::PlanSpec spec;
+  *spec.add_tests() = test_spec_of(family, settings);
+  return spec;
+}
+
+bool overridden_by_flags(const std::string& option, const Settings& flags) {
+  static const std::map<std::string, std::vector<std::string>> kRivals = {
+      {"local", {"hosts", "hostfile", "launch"}},
+      {"hosts", {"local", "hostfile"}},
+      {"hostfile", {"local", "hosts"}},
+      {"launch", {"local"}},
+      {"key", {"insecure", "local"}},
+      {"insecure", {"key", "local"}}};
+  const auto given = [&](const std::string& name) { return flags.given(name); };
+  return given(option) ||
+         (kRivals.contains(option) && std::ranges::any_of(kRivals.at(option), given));
+}
+
+void take_plan_flags(const Settings& flags, pb::PlanSpec& spec) {
+  for (const Option& option : plan_options()) {
+    if (overridden_by_flags(option.name, flags)) spec.mutable_options()->erase(option.name);
+    if (flags.given(option.name)) (*spec.mutable_options())[option.name] = flags.typed(option.name);
+  }
+}
+
+bool is_all_text(const pb::PlanSpec& spec) {
+  std::vector<std::string> texts;
+  const auto add_values = [&](const auto& table) {
+    for (const auto& [name, value] : table) texts.push_back(value);
+  };
+  add_values(spec.options());
+  for (const pb::TestSpec& test : spec.tests()) {
+    add_values(test.options());
+    texts.insert(texts.end(), test.targets().begin(), test.targets().end());
+    texts.insert(texts.end(), {test.name(), test.on(), test.with()});
+  }
+  std::string all = join(texts, " ");
+  std::erase_if(all, [](unsigned char byte) { return byte < ' '; });
+  return printable(all) == all;
+}
+
+}  // namespace lockstep

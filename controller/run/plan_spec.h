@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include "controller/model/family.h"
+#include "controller/model/options.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+// The options that belong to a plan as a whole: its hosts, time limits and interval.
+const Options& plan_options();
+
+// What a family's command asks for. `settings` may hold other options too.
+pb::TestSpec test_spec_of(const Family& family, const Settings& settings);
+pb::PlanSpec plan_spec_of(const Family& family, const Settings& settings);
+
+// Whether a flag replaces the plan's option: one of the same name, or one that would contradict it.
+bool overridden_by_flags(const std::string& option, const Settings& flags);
+// Puts the flags that are plan options into the plan.
+void take_plan_flags(const Settings& flags, pb::PlanSpec& spec);
+
+// Whether a result, or a plan file, can hold it: a path may be any bytes, but those hold UTF-8.
+bool is_all_text(const pb::PlanSpec& spec);
+
+}  // namespace lockstep

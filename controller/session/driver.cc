@@ -1,0 +1,237 @@
+#include "controller/session/driver.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <climits>
+#include "common/version.h"
+#include "controller/analysis/company.h"
+#include "controller/analysis/measure.h"
+
+namespace lockstep {
+namespace {
+
+std::string own_user_and_host() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  const passwd* user = ::getpwuid(::getuid());
+  return printable(fmt::format(
+      "{}@{}", user != nullptr ? user->pw_name : std::to_string(::getuid()), host.data()));
+}
+
+bool is_measured_group(const Group& group) { return group.purpose.empty(); }
+
+}  // namespace
+
+Driver::Driver(Wire& wire, const std::vector<HostSpec>& hosts, Timing timing, Ledger& ledger)
+    : wire_(wire),
+      hosts_(hosts),
+      timing_(timing),
+      ledger_(ledger),
+      coordinator_(hosts.size(), timing.patience) {}
+
+void Driver::greet() {
+  pb::Hello hello;
+  hello.set_protocol(kProtocolVersion);
+  hello.set_version(release_version());
+  hello.set_owner(own_user_and_host());
+  hello.set_run_id(ledger_.result().run_id());
+  // A large fleet reports less often, so that the controller's load stays level.
+  const Nanos every = std::clamp<Nanos>(hosts_.size() * 4ms, 250ms, 4s);
+  hello.set_progress_interval_ns(std::min(every, timing_.patience.silence / 4).count());
+  activity_.begin("connecting");
+  const Outcome outcome = drive(coordinator_.greet(hello, wire_.now()));
+  for (const auto& [host, reply] : outcome.replies)
+    ledger_.add_host(host, welcomes_[host] = reply.welcome());
+  absorb(outcome);
+}
+
+void Driver::end() {
+  activity_.begin("clearing up");
+  const Outcome outcome = drive(coordinator_.end(wire_.now()));
+  for (const Fault& fault : outcome.faults) {
+    ledger_.report_error(failure(fault.message).on_host(hosts_[fault.host].name));
+  }
+  for (const auto& [host, reply] : outcome.replies) {
+    for (const std::string& leftover : reply.ended().leftovers()) {
+      ledger_.report_error(failure(leftover).on_host(hosts_[host].name));
+    }
+  }
+}
+
+std::map<size_t, Any> Driver::ask(const std::string& purpose,
+                                  const std::vector<Assignment>& queries) {
+  for (const auto& [host, query] : queries) require_capability(host, type_name(query));
+  activity_.begin(purpose);
+  const Outcome outcome = drive(coordinator_.ask(queries, wire_.now()));
+  absorb(outcome);
+  std::map<size_t, Any> answers;
+  for (const auto& [host, reply] : outcome.replies) answers[host] = reply.answer();
+  return answers;
+}
+
+std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
+  for (Group& group : groups) {
+    std::erase_if(group.jobs, [this](const Assignment& job) { return !is_live(job.host); });
+  }
+  const Nanos interval = require_phase(groups);
+  if (std::ranges::any_of(groups, is_measured_group)) ++measured_phases_;
+  activity_.begin(groups);
+  streams_.emplace(
+      groups, interval,
+      [&](size_t id, const IntervalRow& row) { tell_interval(id, groups[id], row); },
+      ledger_.watchers().wants_host_rows);
+  const absl::Cleanup close_streams = [this] { streams_.reset(); };
+  Outcome outcome = drive(coordinator_.run(groups, interval, wire_.now()));
+  std::vector<GroupRecord> records = records_of(groups, outcome);
+  const bool refused = !outcome.faults.empty() && outcome.faults.front().bad_input;
+  for (size_t id = 0; id < groups.size() && outcome.aborted && !refused; ++id)
+    publish_unfinished(groups[id], records[id]);
+  absorb(outcome);
+  reckon_company(records);
+  for (size_t id = 0; id < groups.size(); ++id) {
+    if (is_measured_group(groups[id]))
+      notify(ledger_.watchers().on_record, groups[id], records[id]);
+  }
+  return records;
+}
+
+std::vector<GroupRecord> Driver::records_of(const std::vector<Group>& groups,
+                                            Outcome& outcome) const {
+  std::vector<GroupRecord> records(groups.size());
+  std::map<size_t, int> taken;
+  for (size_t id = 0; id < groups.size(); ++id) {
+    GroupRecord& record = records[id];
+    if (streams_) record.series = streams_->merger(id).all_series();
+    for (const auto& [host, job] : groups[id].jobs) {
+      const auto reply = outcome.replies.find(host);
+      // The loss of a host that had no part in a group takes nothing from its figure.
+      if (!is_live(host)) record.lost_hosts.push_back(hosts_[host].name);
+      if (outcome.aborted || reply == outcome.replies.end()) continue;
+      pb::Record* own = reply->second.mutable_record();
+      if (groups.size() > 1) {
+        if (taken[host] >= own->groups_size()) {
+          throw failure(
+              "the agent left out a group's record; use one release of Lockstep on every host")
+              .on_host(hosts_[host].name);
+        }
+        own = own->mutable_groups(taken[host]++);
+      }
+      record.hosts.push_back({host, hosts_[host].name, welcome(host).machine_id(),
+                              outcome.clocks.at(host), std::move(*own)});
+    }
+    std::ranges::sort(record.hosts, {}, &HostRecord::host);
+  }
+  return records;
+}
+
+void Driver::publish_unfinished(const Group& group, const GroupRecord& record) {
+  if (!is_measured_group(group) || (interrupted_ && record.series.empty())) return;
+  pb::Measurement unfinished = blank_measurement(group);
+  for (const std::string& name : record.lost_hosts) unfinished.add_lost_hosts(name);
+  if (!record.series.empty()) *unfinished.mutable_series() = record.series.at(std::nullopt);
+  ledger_.publish(std::move(unfinished));
+}
+
+void Driver::tell_interval(size_t id, const Group& group, const IntervalRow& row) {
+  if (!row.host) activity_.observe(id, row);
+  if (!is_measured_group(group)) return;
+  if (!first_start_) first_start_ = coordinator_.start_at();
+  const Instant ended_at = coordinator_.start_at() + row.ends_after;
+  const std::string total = row.of_survivors ? "survivors" : "all";
+  notify(ledger_.watchers().on_interval,
+         SeriesRow{.group = group,
+                   .interval = row,
+                   .host = row.host ? hosts_[*row.host].name : total,
+                   .phase = measured_phases_,
+                   .time = std::chrono::system_clock::now() - (wire_.now() - ended_at),
+                   .elapsed = ended_at - *first_start_});
+}
+
+Outcome Driver::drive(const Actions& first) {
+  using Stage = Coordinator::Stage;
+  perform(first);
+  while (coordinator_.stage() != Stage::kIdle) {
+    if (wire_.interrupted() && coordinator_.stage() != Stage::kEnding) {
+      interrupted_ = true;
+      coordinator_.take_outcome();
+      return {.aborted = true};
+    }
+    std::optional<LinkEvent> event = wire_.next(wake_at_);
+    const Instant now = wire_.now();
+    if (event) take(std::move(*event), now);
+    if (now >= wake_at_ && coordinator_.stage() != Stage::kIdle) {
+      perform(coordinator_.on_timer(now));
+      notify(ledger_.watchers().on_activity, activity_.snapshot(coordinator_, hosts_, now));
+    }
+    if (streams_ && streams_->take_stop()) perform(coordinator_.stop(now));
+  }
+  return coordinator_.take_outcome();
+}
+
+void Driver::take(LinkEvent event, Instant now) {
+  if (!event.report) {
+    perform(coordinator_.on_closed(event.host, event.closed_because, now));
+    return;
+  }
+  if (event.report->has_progress()) activity_.observe(event.host, event.report->progress());
+  if (event.report->has_interval() && streams_) streams_->add(event.host, event.report->interval());
+  perform(coordinator_.on_report(event.host, std::move(*event.report), now));
+}
+
+void Driver::perform(const Actions& actions) {
+  for (const auto& [host, command] : actions.sends) {
+    wire_.send(host, command);
+    if (command.has_end() && streams_) streams_->lose(host);
+  }
+  for (const size_t host : actions.drops) {
+    wire_.drop(host);
+    if (streams_) streams_->lose(host);
+  }
+  wake_at_ = actions.wake_at;
+}
+
+void Driver::absorb(const Outcome& outcome) {
+  for (const Fault& fault : outcome.faults) {
+    const Error error = failure(fault.message).on_host(hosts_[fault.host].name);
+    ledger_.report_error(fault.bad_input && outcome.aborted ? error.as_bad_input() : error);
+  }
+  if (outcome.aborted) throw RunAborted();
+}
+
+bool Driver::has_capability(size_t host, std::string_view name) const {
+  return !is_live(host) || std::ranges::count(welcome(host).capabilities(), name) > 0;
+}
+
+void Driver::require_capability(size_t host, const std::string& name,
+                                std::string_view purpose) const {
+  if (has_capability(host, name)) return;
+  throw failure(fmt::format("the agent is version {} and lacks {}, which this controller, version "
+                            "{}, needs{}; upgrade the agent",
+                            welcome(host).version(), name, release_version(), purpose))
+      .on_host(hosts_[host].name);
+}
+
+void Driver::require_groups(const std::vector<size_t>& hosts) const {
+  const std::string groups(pb::Group::descriptor()->full_name());
+  for (const size_t host : hosts) require_capability(host, groups, " to run one test with another");
+}
+
+Nanos Driver::require_phase(const std::vector<Group>& groups) const {
+  const std::string intervals(pb::Interval::descriptor()->full_name());
+  Nanos interval = timing_.interval;
+  for (const Group& group : groups) {
+    for (const auto& [host, job] : group.jobs) {
+      require_capability(host, type_name(job));
+      if (timing_.needs_series) require_capability(host, intervals, " for --series and --interval");
+      if (group.stop_rule) require_capability(host, intervals, " to stop a test by its rate");
+      if (!has_capability(host, intervals)) interval = 0ns;
+    }
+  }
+  return interval;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+#include "controller/coordinator/coordinator.h"
+#include "controller/session/activity.h"
+#include "controller/session/ledger.h"
+#include "controller/session/phase_streams.h"
+#include "controller/session/run_aborted.h"
+#include "controller/session/wire.h"
+
+namespace lockstep {
+
+struct Timing {
+  Patience patience;
+  // The step of every series.
+  Nanos interval = 1s;
+  // The user asked for a series, so an agent that sends none is refused.
+  bool needs_series = false;
+};
+
+// Feeds the coordinator from the wire, one request at a time. Hosts are known by their places in
+// the fleet. Calls block, and throw RunAborted on a fault or an interrupt.
+class Driver {
+ public:
+  // All three references must outlive this.
+  Driver(Wire& wire, const std::vector<HostSpec>& hosts, Timing timing, Ledger& ledger);
+
+  const std::vector<HostSpec>& hosts() const { return hosts_; }
+  bool is_live(size_t host) const { return coordinator_.is_live(host); }
+  const pb::Welcome& welcome(size_t host) const { return welcomes_.at(host); }
+  Ledger& ledger() { return ledger_; }
+
+  void greet();
+  // Throws unless these hosts can run several groups at once.
+  void require_groups(const std::vector<size_t>& hosts) const;
+  std::map<size_t, Any> ask(const std::string& purpose, const std::vector<Assignment>& queries);
+  // One phase; a record for each group. If it is cut short, a group that was being measured leaves
+  // a figure with its series and no value.
+  std::vector<GroupRecord> run(std::vector<Group> groups);
+  void end();
+
+  void enter_step(size_t step, size_t steps) { activity_.enter_step(step, steps); }
+
+ private:
+  Outcome drive(const Actions& first);
+  void take(LinkEvent event, Instant now);
+  void perform(const Actions& actions);
+  void absorb(const Outcome& outcome);
+
+  bool has_capability(size_t host, std::string_view name) const;
+  void require_capability(size_t host, const std::string& name,
+                          std::string_view purpose = {}) const;
+  // The interval to ask for, which is 0 where an agent of an earlier release takes part.
+  Nanos require_phase(const std::vector<Group>& groups) const;
+
+  void tell_interval(size_t id, const Group& group, const IntervalRow& row);
+  std::vector<GroupRecord> records_of(const std::vector<Group>& groups, Outcome& outcome) const;
+  void publish_unfinished(const Group& group, const GroupRecord& record);
+
+  Wire& wire_;
+  const std::vector<HostSpec>& hosts_;
+  Timing timing_;
+  Ledger& ledger_;
+  Coordinator coordinator_;
+  ActivityTracker activity_;
+  std::map<size_t, pb::Welcome> welcomes_;
+  Instant wake_at_;
+  bool interrupted_ = false;
+
+  // Of the phase under way.
+  std::optional<PhaseStreams> streams_;
+  size_t measured_phases_ = 0;
+  std::optional<Instant> first_start_;
+};
+
+}  // namespace lockstep
