@@ -3,23 +3,23 @@
 #include <array>
 #include <cstdint>
 
-#include "proto/disk.pb.h"
+#include "proto/file_job.pb.h"
 
 namespace lockstep {
 
-// Gives the blocks of a file in a pattern's order, in constant memory. Every pass is the same.
+// Gives the blocks of a file in a pattern's order, in constant memory. A random order is
+// another in each pass, or a cache could learn it.
 class BlockOrder {
  public:
-  BlockOrder(pb::DiskJob::Pattern pattern, uint64_t blocks, uint64_t stride, uint64_t seed);
+  BlockOrder(pb::FileJob::Pattern pattern, uint64_t blocks, uint64_t stride, uint64_t seed);
 
   bool done() const { return given_ == blocks_; }
-  uint64_t blocks() const { return blocks_; }
-  void rewind();
+  void begin_pass(uint64_t pass);
 
   uint64_t next() {
     const uint64_t turn = given_++;
-    if (pattern_ == pb::DiskJob::SEQUENTIAL) return turn;
-    if (pattern_ == pb::DiskJob::RANDOM) return next_shuffled();
+    if (pattern_ == pb::FileJob::SEQUENTIAL) return turn;
+    if (pattern_ == pb::FileJob::RANDOM) return next_shuffled();
     return next_regular(turn);
   }
 
@@ -35,11 +35,23 @@ class BlockOrder {
       if (block < blocks_) return block;
     }
   }
-  uint64_t next_regular(uint64_t turn);
+  uint64_t next_regular(uint64_t turn) {
+    if (pattern_ == pb::FileJob::BACKWARD) return blocks_ - 1 - turn;
+    if (pattern_ == pb::FileJob::SAME_BLOCK) return 0;
+    const uint64_t block = position_;
+    position_ += stride_;
+    if (pattern_ == pb::FileJob::STRIDED) {
+      if (position_ >= blocks_) position_ = ++wraps_;
+    } else if (position_ + 2 >= blocks_) {
+      position_ = blocks_ <= stride_ ? 0 : ++wraps_ % blocks_;
+    }
+    return block;
+  }
 
-  pb::DiskJob::Pattern pattern_;
+  pb::FileJob::Pattern pattern_;
   uint64_t blocks_;
   uint64_t stride_;
+  uint64_t seed_;
   uint64_t mask_;
   unsigned fold_;
   std::array<uint64_t, 3> keys_{};

@@ -18,7 +18,7 @@ class Content {
   static constexpr size_t kPageBytes = 4096;
   static constexpr uint64_t kGenerationMask = (1U << 24) - 1;
 
-  // Percentages, as DiskJob's duplicate_percent and the two after it.
+  // Percentages, as FileJob's duplicate_percent and the two after it.
   struct Duplicates {
     uint32_t share;
     uint32_t everywhere;

@@ -10,6 +10,8 @@
 
 namespace lockstep {
 
+struct OpenFile;
+
 // One read or write. It stays in place, untouched, from submit() until reap() returns it.
 struct Operation {
   std::byte* buffer = nullptr;
@@ -20,6 +22,10 @@ struct Operation {
   uint32_t slot = 0;
   // When it was issued or, under a rate, due.
   Instant began;
+  // Which of the worker's files it is on.
+  uint32_t file = 0;
+  // That file, where it is not the engine's own. Only for one that queues_across_files.
+  const OpenFile* elsewhere = nullptr;
 };
 
 enum class LockMode : uint8_t { kShared, kExclusive, kNone };
@@ -38,12 +44,16 @@ class Engine {
 
   // These are called with nothing in flight.
   virtual void flush() = 0;
+  // Leaves out metadata that reading the data back does not need, as fdatasync does.
+  virtual void flush_data() { flush(); }
   // Drops the file from this host's cache.
   virtual void evict() = 0;
   virtual void close() = 0;
 
   // Waits for a lock on a range; a length of 0 reaches to the end of the file.
   virtual void lock(LockMode mode, uint64_t offset, uint64_t length) = 0;
+  // For Operation::elsewhere. Null where there is no descriptor.
+  virtual const OpenFile* open_file() const { return nullptr; }
   // Says how the work is done, where that depends on the host.
   virtual void describe(std::map<std::string, std::string>& /*method*/) const {}
 };

@@ -8,19 +8,21 @@
 namespace lockstep {
 
 std::unique_ptr<Engine> make_file_engine(OpenFile file) {
+#define LOCKSTEP_ENGINE_MAKER(name, ...) {#name, make_##name##_engine},
   static const std::map<std::string, std::unique_ptr<Engine> (*)(OpenFile)> kEngines = {
-      {"psync", make_psync_engine}, {"sync", make_sync_engine}, {"vector", make_vector_engine},
-      {"stdio", make_stdio_engine}, {"mmap", make_mmap_engine}, {"posixaio", make_posix_aio_engine},
-      {"uring", make_uring_engine},
-  };
-  const auto engine = kEngines.find(file.job.engine());
+      LOCKSTEP_FILE_ENGINES(LOCKSTEP_ENGINE_MAKER)};
+#undef LOCKSTEP_ENGINE_MAKER
+  const std::string& name = file.job.engine().name();
+  const auto engine = kEngines.find(name);
   if (engine == kEngines.end()) {
-    throw bad_input(fmt::format("the agent has no engine '{}'; upgrade it", file.job.engine()));
+    throw bad_input(fmt::format("the engine '{}' cannot work on {}", name, file.path));
   }
   return engine->second(std::move(file));
 }
 
 void FileEngine::flush() { checked(::fsync(fd()), "flush", file_.path); }
+
+void FileEngine::flush_data() { checked(::fdatasync(fd()), "flush", file_.path); }
 
 void FileEngine::evict() {
   // The advice skips dirty pages without a word. A read-only file system refuses the fsync, and
@@ -43,21 +45,23 @@ void FileEngine::lock(LockMode mode, uint64_t offset, uint64_t length) {
 }
 
 void FileEngine::fail(const Operation& operation, ssize_t result) const {
+  const std::string& path = file_of(operation).path;
   if (result == 0 && !operation.write) {
-    throw failure(fmt::format("{} ends before offset {}; find what truncated it", file_.path,
+    throw failure(fmt::format("{} ends before offset {}; find what truncated it", path,
                               operation.offset + operation.length));
   }
   throw os_error(operation.write ? "write" : "read",
-                 fmt::format("{} at offset {}", file_.path, operation.offset),
+                 fmt::format("{} at offset {}", path, operation.offset),
                  result == 0 ? ENOSPC : static_cast<int>(-result));
 }
 
 void FileEngine::transfer_positioned(const Operation& operation, size_t moved) const {
+  const int descriptor = file_of(operation).descriptor.get();
   transfer_all(
       operation,
       [&](std::byte* buffer, size_t length, off_t offset) {
-        return operation.write ? ::pwrite(fd(), buffer, length, offset)
-                               : ::pread(fd(), buffer, length, offset);
+        return operation.write ? ::pwrite(descriptor, buffer, length, offset)
+                               : ::pread(descriptor, buffer, length, offset);
       },
       moved);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/engines/file_engine.h"
 #include "common/error.h"
+#include "common/file_job.h"
 
 namespace lockstep {
 namespace {
@@ -16,7 +17,7 @@ class MmapEngine final : public FileEngine {
       : FileEngine(std::move(opened)),
         page_(::sysconf(_SC_PAGESIZE)),
         first_(file().offset - (file().offset % page_)) {
-    const uint64_t end = file().offset + file().job.size();
+    const uint64_t end = file().offset + file_extent(file().job);
     ensure_length(end);
     void* start = ::mmap(nullptr, end - first_, PROT_READ | (file().writable ? PROT_WRITE : 0),
                          MAP_SHARED, fd(), static_cast<off_t>(first_));
@@ -34,14 +35,15 @@ class MmapEngine final : public FileEngine {
       return true;
     }
     std::memcpy(&mapping_[at], operation.buffer, operation.length);
-    if (const auto mode = file().job.msync(); mode != pb::DiskJob::NO_MSYNC) {
+    if (const auto mode = file().job.durability().msync(); mode != pb::FileJob::NO_MSYNC) {
       synchronise(mapping_.subspan(at - (at % page_), operation.length + (at % page_)),
-                  mode == pb::DiskJob::SYNC_MSYNC ? MS_SYNC : MS_ASYNC);
+                  mode == pb::FileJob::SYNC_MSYNC ? MS_SYNC : MS_ASYNC);
     }
     return true;
   }
 
   void flush() override { synchronise(mapping_, MS_SYNC); }
+  void flush_data() override { flush(); }
 
   void evict() override {
     // Eviction skips pages that are mapped.
@@ -63,7 +65,7 @@ class MmapEngine final : public FileEngine {
     const auto length =
         static_cast<uint64_t>(checked(::lseek(fd(), 0, SEEK_END), "examine", file().path));
     if (file().writable && ::fallocate(fd(), 0, static_cast<off_t>(file().offset),
-                                       static_cast<off_t>(file().job.size())) == 0) {
+                                       static_cast<off_t>(file_extent(file().job))) == 0) {
       return;
     }
     if (file().writable && errno != EOPNOTSUPP) throw os_error("allocate", file().path);

@@ -13,7 +13,8 @@ namespace {
 class StdioEngine final : public FileEngine {
  public:
   explicit StdioEngine(OpenFile opened)
-      : FileEngine(std::move(opened)), buffer_(std::max<size_t>(file().job.block(), BUFSIZ)) {
+      : FileEngine(std::move(opened)),
+        buffer_(std::max<size_t>(file().job.source().block(), BUFSIZ)) {
     Descriptor copy(checked(::fcntl(fd(), F_DUPFD_CLOEXEC, 0), "open", file().path));
     stream_.reset(::fdopen(copy.get(), file().writable ? "r+" : "r"));
     if (!stream_) throw os_error("open", file().path);
@@ -39,6 +40,11 @@ class StdioEngine final : public FileEngine {
   void flush() override {
     empty_buffer();
     FileEngine::flush();
+  }
+
+  void flush_data() override {
+    empty_buffer();
+    FileEngine::flush_data();
   }
 
   void evict() override {

@@ -33,9 +33,11 @@ class UringEngine final : public FileEngine {
     io_uring_sqe* entry = io_uring_get_sqe(&ring_);
     const int plain = operation.write ? IORING_OP_WRITE : IORING_OP_READ;
     const int fixed = operation.write ? IORING_OP_WRITE_FIXED : IORING_OP_READ_FIXED;
-    io_uring_prep_rw(fixed_buffers_ ? fixed : plain, entry, fixed_file_ ? 0 : fd(),
-                     operation.buffer, operation.length, operation.offset);
-    entry->flags = fixed_file_ ? IOSQE_FIXED_FILE : 0;
+    const bool registered = fixed_file_ && operation.elsewhere == nullptr;
+    io_uring_prep_rw(fixed_buffers_ ? fixed : plain, entry,
+                     registered ? 0 : file_of(operation).descriptor.get(), operation.buffer,
+                     operation.length, operation.offset);
+    entry->flags = registered ? IOSQE_FIXED_FILE : 0;
     io_uring_sqe_set_data(entry, &operation);
     return false;
   }
@@ -50,10 +52,7 @@ class UringEngine final : public FileEngine {
     io_uring_cqe* completion = nullptr;
     io_uring_for_each_cqe(&ring_, head, completion) {
       auto* operation = static_cast<Operation*>(io_uring_cqe_get_data(completion));
-      if (completion->res <= 0) fail(*operation, completion->res);
-      if (static_cast<size_t>(completion->res) < operation->length) [[unlikely]] {
-        transfer_positioned(*operation, completion->res);
-      }
+      finish(*operation, completion->res);
       done[count++] = operation;
     }
     io_uring_cq_advance(&ring_, count);
@@ -77,7 +76,8 @@ class UringEngine final : public FileEngine {
         IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, IORING_SETUP_COOP_TASKRUN, 0};
     int result = -EINVAL;
     for (const unsigned mode : kModes) {
-      if (result == -EINVAL) result = io_uring_queue_init(file().job.depth(), &ring_, mode);
+      if (result == -EINVAL)
+        result = io_uring_queue_init(file().job.engine().depth(), &ring_, mode);
     }
     if (result == -EPERM || result == -ENOSYS || result == -EACCES) {
       throw bad_input(fmt::format(

@@ -27,11 +27,11 @@ pb::DiskFile label_of(pb::DiskFile file) {
 // Through the engines, so that it works on any volume.
 void transfer_text(Volume& volume, const pb::DiskFile& file, uint64_t offset, std::string& text,
                    bool write) {
-  pb::DiskJob job;
-  job.set_engine("psync");
-  job.set_depth(1);
-  job.set_block(text.size());
-  job.set_size(text.size());
+  pb::FileJob job;
+  job.mutable_engine()->set_name("psync");
+  job.mutable_engine()->set_depth(1);
+  job.mutable_source()->set_block(text.size());
+  job.mutable_files()->set_size(text.size());
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(text));
   const auto engine = volume.open({job, file, write, false, bytes});
   transfer_one(*engine, {bytes.data(), offset, bytes.size(), write});

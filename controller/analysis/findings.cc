@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "common/statistics.h"
@@ -125,14 +126,19 @@ void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record) {
 }
 
 void find_rate_missed(pb::Measurement& measurement) {
+  // Random arrivals bring a few more or fewer than their rate, by chance alone.
+  const double chance = measurement.params().contains("arrivals") && measurement.ops() > 0
+                            ? std::min(3 / std::sqrt(measurement.ops()), 0.5)
+                            : 0;
+  const double least_share = std::min(kAchievedShare, 1 - chance);
   // The clock stopped partway through an operation's interval, and there were few of them.
-  if (measurement.has_offered() && kAchievedShare * measurement.value() > measurement.offered() &&
+  if (measurement.has_offered() && least_share * measurement.value() > measurement.offered() &&
       !has_finding(measurement, "short-run")) {
     add_finding(measurement, "short-run",
                 fmt::format("with only {}, more seems achieved than was offered; raise --duration",
                             counted(std::llround(measurement.ops()), "operation")));
   }
-  if (!measurement.has_value() || measurement.value() >= kAchievedShare * measurement.offered()) {
+  if (!measurement.has_value() || measurement.value() >= least_share * measurement.offered()) {
     return;
   }
   add_finding(measurement, "rate-missed",

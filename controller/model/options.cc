@@ -10,6 +10,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "controller/model/foreign_words.h"
+#include "controller/model/shapes.h"
 
 namespace lockstep {
 namespace {
@@ -90,6 +91,13 @@ void append_value(const Option& option, const std::string& text, std::vector<std
   const std::string word = our_word_for_choice(lower_case(text));
   if (std::ranges::count(option.choices, word) > 0) {
     values.push_back(word);
+    return;
+  }
+  if (option.mixes && is_size_mix(word)) {
+    for (const pb::WeightedSize& size : parse_size_mix(word)) {
+      check_bounds(option, static_cast<double>(size.bytes()), std::to_string(size.bytes()));
+    }
+    values.push_back(join(split_words(word), ""));
     return;
   }
   switch (option.kind) {

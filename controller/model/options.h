@@ -44,6 +44,8 @@ struct Option {
   uint64_t most = std::numeric_limits<int64_t>::max();
   // A list, or a doubling range of sizes, counts or rates, makes a sweep.
   bool sweeps = false;
+  // A size may also be a weighted mix, which is read with text() and parse_size_mix.
+  bool mixes = false;
   // What --help shows for a kText value: "FILE".
   std::string placeholder;
   // What must be chosen for it to have any effect: "tests=mixed,randwrite", or "verify" for an

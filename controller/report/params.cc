@@ -65,7 +65,7 @@ std::string format_param(const std::string& name, const google::protobuf::Value&
   if (value.has_bool_value()) return value.bool_value() ? "yes" : "no";
   if (!value.has_number_value()) return printable(value.string_value());
   const double number = value.number_value();
-  if (name == "block" || name.ends_with("size") || name.ends_with("_bytes")) {
+  if (name == "block" || name == "align" || name.ends_with("size") || name.ends_with("_bytes")) {
     return format_exact_bytes(number);
   }
   if (name.ends_with("_s")) return format_ns(number * 1e9);

@@ -43,7 +43,15 @@ bool param_reads_as(const pb::Measurement& m, const std::string& key, const std:
   return false;
 }
 
+// A check written before these cases came must judge what it did then.
+bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
+  const bool extra = param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush");
+  return extra && m.test().starts_with("disk.") &&
+         std::ranges::none_of(check.where, [](const auto& param) { return param.first == "case"; });
+}
+
 bool check_selects(const Check& check, const pb::Measurement& m) {
+  if (is_unnamed_extra(check, m)) return false;
   return check.covers(m.test()) && std::ranges::all_of(check.where, [&](const auto& param) {
            return param_reads_as(m, param.first, param.second);
          });

@@ -75,18 +75,20 @@ void demand_proof(pb::Measurement& measurement, const Direction& direction, bool
 
 }  // namespace
 
-bool has_buffered_writes(const pb::DiskJob& job) {
-  return job.access() != pb::DiskJob::READ && !job.direct() && job.engine() != "null" &&
-         job.sync_open() == pb::DiskJob::NO_SYNC && job.msync() != pb::DiskJob::SYNC_MSYNC;
+bool has_buffered_writes(const pb::FileJob& job) {
+  return job.source().access() != pb::FileJob::READ && !job.engine().direct() &&
+         engine_abilities(job.engine().name()).moves_data &&
+         job.durability().sync_open() == pb::FileJob::NO_SYNC &&
+         job.durability().msync() != pb::FileJob::SYNC_MSYNC;
 }
 
-void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const pb::DiskJob& job,
+void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const pb::FileJob& job,
                 const TargetSurvey& targets, const std::optional<std::string>& lane) {
   static const Direction kReads{
       "cached", {"device_read_bytes", "server_read_bytes"}, "from_storage_share", "supplied"};
   static const Direction kWrites{
       "unflushed", {"device_written_bytes", "server_written_bytes"}, "to_storage_share", "took"};
-  if (job.engine() == "null") {
+  if (!engine_abilities(job.engine().name()).moves_data) {
     measurement.add_notes("the null engine moves no data, so this is Lockstep's own speed");
     return;
   }
@@ -101,13 +103,13 @@ void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const p
                   in_memory);
     }
   };
-  if (job.access() != pb::DiskJob::WRITE && lane != "write") {
-    const bool warm = !job.evict() && !job.direct();
+  if (job.source().access() != pb::FileJob::WRITE && lane != "write") {
+    const bool warm = !job.files().evict() && !job.engine().direct();
     judge(kReads, warm,
           warm ? "cold reads measure the storage" : "try --direct, or a larger --size");
   }
-  if (job.access() != pb::DiskJob::READ && lane != "read") {
-    const bool unflushed = has_buffered_writes(job) && !job.flush();
+  if (job.source().access() != pb::FileJob::READ && lane != "read") {
+    const bool unflushed = has_buffered_writes(job) && !job.durability().flush();
     judge(kWrites, unflushed, unflushed ? "drop --no-flush" : "try --direct or --dsync");
     if (unflushed && measurement.evidence().contains("rpc_commit_calls") &&
         !has_finding(measurement, "unflushed")) {

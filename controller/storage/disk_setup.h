@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/engines.h"
+#include "common/file_job.h"
 #include "controller/fleet/host_list.h"
 #include "controller/model/group.h"
 #include "controller/model/options.h"
@@ -23,7 +25,7 @@ struct DiskSetup {
   Settings settings;
   std::vector<DiskClient> clients;
   // What every test shares. Each adds its own access, pattern and files.
-  pb::DiskJob job;
+  pb::FileJob job;
   // Set where a run has several TARGETs, to tell their results apart.
   std::string target_label;
 
@@ -33,14 +35,17 @@ struct DiskSetup {
   bool has_size() const {
     return settings.has("total-size") || (settings.given("size") && !auto_size());
   }
-  bool uses_files() const { return job.engine() != "null"; }
-  // The engine can have several operations in flight.
-  bool queues() const;
+  const EngineAbilities& engine() const { return engine_abilities(job.engine().name()); }
+  bool uses_files() const { return engine().moves_data; }
+  // A worker's bytes, in all of its files.
+  uint64_t size() const { return job.files().size() * files_per_worker(job); }
+  // The largest, where there is a mix.
+  uint64_t block() const { return job.source().block(); }
   bool has_test(const std::string& name) const;
   // The bytes that one worker's files take.
   double space_per_worker() const;
-  // Sets the size, and with it a block that was not given, as the rules allow.
-  void resize(uint64_t size);
+  // Sets a worker's size, and with it a block that was not given, as the rules allow.
+  void resize(uint64_t worker_bytes);
   Params params() const;
 };
 

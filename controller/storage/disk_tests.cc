@@ -5,7 +5,7 @@
 namespace lockstep {
 
 const std::vector<DiskTest>& disk_tests() {
-  using Job = pb::DiskJob;
+  using Job = pb::FileJob;
   static const std::vector<DiskTest> kTests = {
       {.name = "write", .access = Job::WRITE, .pattern = Job::SEQUENTIAL, .creates = true},
       {"read", Job::READ, Job::SEQUENTIAL},

@@ -3,23 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "proto/disk.pb.h"
+#include "proto/file_job.pb.h"
 
 namespace lockstep {
 
 // A named combination of what is done to each block and in which order.
 struct DiskTest {
   std::string name;
-  pb::DiskJob::Access access;
-  pb::DiskJob::Pattern pattern;
+  pb::FileJob::Access access;
+  pb::FileJob::Pattern pattern;
   // It makes its files. Every other test needs whole ones.
   bool creates = false;
   // It is warm whatever --cache says.
   bool always_warm = false;
 
-  bool changes_file() const { return access == pb::DiskJob::WRITE || access == pb::DiskJob::MIXED; }
-  bool reads_file() const { return access != pb::DiskJob::WRITE; }
-  bool writes() const { return access != pb::DiskJob::READ; }
+  bool changes_file() const { return access == pb::FileJob::WRITE || access == pb::FileJob::MIXED; }
+  bool reads_file() const { return access != pb::FileJob::WRITE; }
+  bool writes() const { return access != pb::FileJob::READ; }
 };
 
 const std::vector<DiskTest>& disk_tests();

@@ -16,23 +16,25 @@ std::vector<WorkerFile> name_files(const DiskSetup& setup, bool foreign) {
   // A name that was never used can be in no client's cache of missing names.
   const std::string token = random_hex(12);
   std::vector<WorkerFile> files;
+  const uint64_t each = files_per_worker(setup.job);
   const bool shared = foreign || setup.settings.flag("shared-file");
   for (const DiskClient& client : setup.clients) {
     // A directory for each host, so that agents under different users never share one.
     const size_t owner = shared ? setup.clients[0].host : client.host;
-    for (uint64_t worker = 0; worker < client.threads; ++worker) {
+    for (uint64_t place = 0; place < client.threads * each; ++place) {
+      const std::string number =
+          fmt::format("{}.{}{}", client.host + 1, (place / each) + 1,
+                      each > 1 ? fmt::format(".{}", (place % each) + 1) : "");
       pb::DiskFile file;
       file.set_target(client.target);
       file.set_id(new_file_id());
-      if (shared) file.set_offset(files.size() * setup.job.size());
+      if (shared) file.set_offset(files.size() * setup.job.files().size());
       if (!foreign) {
-        const std::string suffix =
-            shared ? "shared" : fmt::format("{}.{}", client.host + 1, worker + 1);
         file.set_scratch(setup.settings.has("keep")
                              ? kept_directory(setup.settings.text("keep"))
                              : fmt::format("{}{}-{}", kScratchPrefix, token, owner + 1));
-        file.set_name(fmt::format("{}data.{}", kOwnPrefix, suffix));
-        file.set_copy_to(fmt::format("{}copy.{}.{}", kOwnPrefix, client.host + 1, worker + 1));
+        file.set_name(fmt::format("{}data.{}", kOwnPrefix, shared ? "shared" : number));
+        file.set_copy_to(fmt::format("{}copy.{}", kOwnPrefix, number));
       }
       files.push_back({client.host, file});
     }
@@ -56,16 +58,16 @@ std::map<size_t, pb::KeptFiles> read_labels(Session& session,
 }
 
 // Why the file, as its label describes it, cannot serve the tests.
-std::optional<std::string> why_unfit(const pb::KeptFile& kept, const pb::DiskJob& job) {
+std::optional<std::string> why_unfit(const pb::KeptFile& kept, const pb::FileJob& job) {
   if (kept.size() == 0) return "is missing or half written";
-  if (kept.size() < job.size()) {
+  if (kept.size() < job.files().size()) {
     return fmt::format("has {}, not {}", format_bytes(static_cast<double>(kept.size())),
-                       format_bytes(static_cast<double>(job.size())));
+                       format_bytes(static_cast<double>(job.files().size())));
   }
-  if (kept.compressible_percent() != job.compressible_percent()) {
+  if (kept.compressible_percent() != job.data().compressible_percent()) {
     return fmt::format("was written with --compressible {}", kept.compressible_percent());
   }
-  if (kept.patchy() && job.verify()) return "was changed in part, so it cannot be verified";
+  if (kept.patchy() && job.data().verify()) return "was changed in part, so it cannot be verified";
   return std::nullopt;
 }
 
@@ -92,14 +94,14 @@ uint64_t kept_size(Session& session, const DiskSetup& setup) {
   for (const auto& [host, labels] : read_labels(session, name_files(setup, false))) {
     for (const pb::KeptFile& label : labels.files()) least = std::min(least, label.size());
   }
-  return least == UINT64_MAX ? 0 : least;
+  return least == UINT64_MAX ? 0 : least * files_per_worker(setup.job);
 }
 
 FileSet::FileSet(Session& session, const DiskSetup& setup, bool foreign)
     : session_(session), setup_(setup), foreign_(foreign), kept_(setup.settings.has("keep")) {
   files_ = name_files(setup, foreign);
   if (foreign || !setup.uses_files()) state_ = State::kWhole;
-  if (kept_ && setup.job.verify() && !starts_anew() &&
+  if (kept_ && setup.job.data().verify() && !starts_anew() &&
       !any_label(read_labels(session, files_), is_labelled)) {
     throw bad_input(fmt::format(
         "{}/{} holds no whole files to verify; check the name, or let a write test finish first",
@@ -225,8 +227,8 @@ void FileSet::save_kept() {
   for (const auto& [host, file] : files_) {
     pb::WriteKept& query = queries[host];
     *query.add_files() = file;
-    query.set_size(state_ == State::kIncomplete ? 0 : setup_.job.size());
-    query.set_compressible_percent(setup_.job.compressible_percent());
+    query.set_size(state_ == State::kIncomplete ? 0 : setup_.job.files().size());
+    query.set_compressible_percent(setup_.job.data().compressible_percent());
     query.set_patchy(state_ == State::kPatchy);
   }
   std::vector<Assignment> assignments;

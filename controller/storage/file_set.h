@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-// One worker's file, and the host that owns it.
+// One of a worker's files, and the host that owns it.
 struct WorkerFile {
   size_t host = 0;
   pb::DiskFile file;
@@ -58,7 +58,7 @@ class FileSet {
   bool written_ = false;
 };
 
-// How much of each worker's file is already kept whole under --keep's name: the least of them.
+// How much of each worker's size is already kept whole under --keep's name: the least of them.
 uint64_t kept_size(Session& session, const DiskSetup& setup);
 
 // "lockstep-NAME". Throws bad_input unless NAME is a plain word.

@@ -44,12 +44,12 @@ void require_buffer_memory(const Session& session, const TargetSurvey& targets,
         client, targets.facts.at(client.host).available_memory_bytes());
   }
   for (const auto& [machine, pool] : machines) {
-    const double needed = static_cast<double>(setup.job.block() * setup.job.depth()) *
-                          static_cast<double>(pool.workers);
+    const double needed = worker_memory_bytes(setup.job) * static_cast<double>(pool.workers);
     if (needed <= pool.available) continue;
-    throw bad_input(fmt::format("the buffers need {} of memory, and {} is available; lower "
-                                "--block, --depth or --threads",
-                                format_bytes(needed), format_bytes(pool.available)))
+    throw bad_input(
+        fmt::format("the buffers and queues need {} of memory, and {} is available; lower "
+                    "--block, --depth or --threads",
+                    format_bytes(needed), format_bytes(pool.available)))
         .on_host(session.hosts()[pool.first->host].name);
   }
 }

@@ -11,10 +11,10 @@ namespace {
 
 // For each worker, the place of the file that it takes. Only cold reads leave their own.
 std::vector<size_t> places_to_take(const Session& session, const std::vector<WorkerFile>& files,
-                                   const pb::DiskJob& job, const TargetSurvey& targets) {
+                                   const pb::FileJob& job, const TargetSurvey& targets) {
   std::vector<size_t> places(files.size());
   std::iota(places.begin(), places.end(), 0);
-  if (job.access() != pb::DiskJob::READ || !job.evict()) return places;
+  if (job.source().access() != pb::FileJob::READ || !job.files().evict()) return places;
   const std::vector<size_t> live = session.live_hosts();
   std::map<size_t, std::vector<size_t>> workers_by_group;
   for (const size_t place : places) {
@@ -37,7 +37,7 @@ std::vector<size_t> places_to_take(const Session& session, const std::vector<Wor
 }  // namespace
 
 FileAssignment assign_files(const Session& session, const std::vector<WorkerFile>& files,
-                            const pb::DiskJob& job, const TargetSurvey& targets) {
+                            const pb::FileJob& job, const TargetSurvey& targets) {
   const std::vector<size_t> places = places_to_take(session, files, job, targets);
   FileAssignment assignment;
   for (size_t worker = 0; worker < files.size(); ++worker) {
@@ -47,7 +47,7 @@ FileAssignment assign_files(const Session& session, const std::vector<WorkerFile
 }
 
 void describe_readers(pb::Measurement& measurement, const Session& session,
-                      const std::vector<WorkerFile>& files, const pb::DiskJob& job,
+                      const std::vector<WorkerFile>& files, const pb::FileJob& job,
                       const TargetSurvey& targets) {
   size_t moved = 0;
   for (const auto& [reader, places] : assign_files(session, files, job, targets)) {

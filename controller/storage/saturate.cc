@@ -107,8 +107,9 @@ class Saturation {
     bool grew = false;
     for (size_t place = first; std::cmp_less(place, session_.result().results_size()); ++place) {
       const pb::Measurement& figure = published(place);
-      if (!figure.has_value()) continue;
       const auto lane = figure.params().find("case");
+      const bool flushes = lane != figure.params().end() && lane->second.string_value() == "flush";
+      if (!figure.has_value() || flushes) continue;
       Series& series = series_[lane == figure.params().end()
                                    ? figure.test()
                                    : figure.test() + " " + lane->second.string_value()];

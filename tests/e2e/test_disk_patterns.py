@@ -10,7 +10,7 @@ import pytest
 from harness import KIB, MIB, lockstep
 
 EVERY_TEST = "write,read,rewrite,reread,randread,randwrite,backread,strideread,recrewrite,mixed"
-ENGINES = ["psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring"]
+ENGINES = ["psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring", "libaio"]
 BLOCKS = 20
 
 
@@ -63,6 +63,18 @@ def test_a_random_pattern_visits_every_block_once(target, test, names):
     assert sorted(blocks_of(calls)) == list(range(BLOCKS)) != blocks_of(calls)
 
 
+def test_each_pass_of_a_random_pattern_has_a_new_order(target):
+    blocks = blocks_of(traced(target, "pread64", "--tests", "randread", "--ops", 2 * BLOCKS))
+    assert sorted(blocks[:BLOCKS]) == sorted(blocks[BLOCKS:]) == list(range(BLOCKS))
+    assert blocks[:BLOCKS] != blocks[BLOCKS:]
+
+
+@pytest.mark.parametrize("call", ["fsync", "fdatasync"])
+def test_each_kind_of_flush_makes_its_own_call(target, call):
+    calls = traced(target, f"pwrite64,{call}", "--tests", "write", f"--{call}-every", 5)
+    assert [name for name, _ in calls][:24] == 4 * (5 * ["pwrite64"] + [call])
+
+
 def test_copy_writes_each_block_to_a_second_file(target):
     assert blocks_of(traced(target, "pwrite64", "--tests", "copy", name="copy")) == list(
         range(BLOCKS)
@@ -80,6 +92,7 @@ def test_copy_writes_each_block_to_a_second_file(target):
         ("--engine vector --tests rewrite", {"pwritev": BLOCKS}),
         ("--engine mmap --tests read", {"lseek": 1}),
         ("--engine uring --tests read", {}),
+        ("--engine libaio --tests read", {}),
     ],
 )
 def test_an_engine_makes_its_own_calls(target, flags, expected):
@@ -104,7 +117,7 @@ def test_flushes_and_record_locks_come_as_often_as_asked(target):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_every_pattern_verifies_on_every_engine_with_a_short_tail(target, engine):
-    queued = engine in ("posixaio", "uring")
+    queued = engine in ("posixaio", "uring", "libaio")
     tests = EVERY_TEST + (",read" if queued else ",copy")
     flags = ["--engine", engine, "--depth", 4 if queued else 1, "--size", 100_001, "--block", 3000]
     run = lockstep(
@@ -128,6 +141,10 @@ def test_every_pattern_verifies_on_every_engine_with_a_short_tail(target, engine
         "--duration 50ms --engine uring --depth 8 --close",
         "--compressible 50 --cache warm",
         "--no-flush --block 1 --size 300",
+        "--files-per-worker 3 --engine uring --depth 4 --fdatasync-every 3 --close",
+        "--files-per-worker 2 --file-by-file --engine libaio --depth 4 --direct --cache warm",
+        "--files-per-worker 4 --engine mmap --fsync-every 2 --think 10us",
+        "--ops 5 --total-rate 4000iops --arrivals poisson",
     ],
 )
 def test_each_variation_verifies(target, flags):
@@ -141,7 +158,7 @@ def test_mixed_reports_reads_and_writes_apart(target):
     flags = ["--tests", "mixed", "--read-percent", 25, "--size", "4m", "--block", "4k"]
     run = lockstep("disk", target, *flags)
     reads, writes = (run.result("disk.mixed", case=case)["ops"] for case in ("read", "write"))
-    assert reads + writes == 1024
+    assert reads + writes == 1024 == run.result("disk.mixed", case="total")["ops"]
     assert reads == pytest.approx(256, abs=5)
 
 

@@ -22,13 +22,13 @@ std::vector<uint64_t> one_pass_of(BlockOrder& order) {
   return blocks;
 }
 
-RC_GTEST_PROP(BlockOrder, APassVisitsEveryBlockOnceAndRepeatsAfterARewind, (uint64_t seed)) {
-  const auto pattern = *rc::gen::element(pb::DiskJob::SEQUENTIAL, pb::DiskJob::RANDOM,
-                                         pb::DiskJob::BACKWARD, pb::DiskJob::STRIDED);
+RC_GTEST_PROP(BlockOrder, APassVisitsEveryBlockOnceAndCanBeGivenAgain, (uint64_t seed)) {
+  const auto pattern = *rc::gen::element(pb::FileJob::SEQUENTIAL, pb::FileJob::RANDOM,
+                                         pb::FileJob::BACKWARD, pb::FileJob::STRIDED);
   const auto blocks = *rc::gen::inRange<uint64_t>(1, 2000);
   BlockOrder order(pattern, blocks, *rc::gen::inRange<uint64_t>(0, 3000), seed);
   auto pass = one_pass_of(order);
-  order.rewind();
+  order.begin_pass(0);
   RC_ASSERT(one_pass_of(order) == pass);
   std::vector<uint64_t> every(blocks);
   std::iota(every.begin(), every.end(), 0);
@@ -36,8 +36,20 @@ RC_GTEST_PROP(BlockOrder, APassVisitsEveryBlockOnceAndRepeatsAfterARewind, (uint
   RC_ASSERT(pass == every);
 }
 
+RC_GTEST_PROP(BlockOrder, EachRandomPassHasAnOrderOfItsOwn, (uint64_t seed)) {
+  BlockOrder order(pb::FileJob::RANDOM, 3000, 1, seed);
+  const auto first = one_pass_of(order);
+  order.begin_pass(*rc::gen::inRange<uint64_t>(1, 1000));
+  const auto later = one_pass_of(order);
+  std::vector<uint64_t> successor(first.size());
+  for (size_t i = 1; i < first.size(); ++i) successor[first[i - 1]] = first[i];
+  size_t foreseen = 0;
+  for (size_t i = 1; i < later.size(); ++i) foreseen += successor[later[i - 1]] == later[i] ? 1 : 0;
+  RC_ASSERT(foreseen < first.size() / 20);
+}
+
 RC_GTEST_PROP(BlockOrder, ARandomPassGivesReadaheadNothingToFollow, (uint64_t seed)) {
-  BlockOrder order(pb::DiskJob::RANDOM, 4096, 1, seed);
+  BlockOrder order(pb::FileJob::RANDOM, 4096, 1, seed);
   const auto pass = one_pass_of(order);
   size_t neighbours = 0;
   for (size_t i = 1; i < pass.size(); ++i) neighbours += pass[i] == pass[i - 1] + 1 ? 1 : 0;

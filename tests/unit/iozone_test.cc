@@ -25,18 +25,18 @@ std::string refusal_for(const std::string& flags) {
 std::string summary_of(const Request& request) {
   const std::vector<Cell> cells = grid(request);
   const std::vector<const Pass*> passes = selected_passes(request);
-  const pb::DiskJob job = job_of(request, *passes.front(), cells.front());
+  const pb::FileJob job = job_of(request, *passes.front(), cells.front());
   std::string text = fmt::format(
       "{} cells {}/{}..{}/{} x{}, {} passes, {}", cells.size(), cells.front().file_kib,
       cells.front().record_kib, cells.back().file_kib, cells.back().record_kib,
       cells.back().workers,
       std::ranges::count_if(passes, [&](auto* pass) { return !is_skipped(request, *pass); }),
-      job.engine());
-  if (job.depth() > 1) text += fmt::format(" {}", job.depth());
-  if (job.direct()) text += " direct";
-  if (job.sync_open() == pb::DiskJob::FULL_SYNC) text += " O_SYNC";
-  if (job.flush()) text += " flush";
-  if (job.close_on_clock()) text += " close";
+      job.engine().name());
+  if (job.engine().depth() > 1) text += fmt::format(" {}", job.engine().depth());
+  if (job.engine().direct()) text += " direct";
+  if (job.durability().sync_open() == pb::FileJob::FULL_SYNC) text += " O_SYNC";
+  if (job.durability().flush()) text += " flush";
+  if (job.durability().close_on_clock()) text += " close";
   return text + (request.cluster() ? " cluster" : "");
 }
 

@@ -41,11 +41,11 @@ bool hides_block_devices(const Mount& mount) {
 }
 
 int open_flags(const FileRequest& request) {
-  const pb::DiskJob& job = request.job;
+  const pb::FileJob& job = request.job;
   // Without O_NONBLOCK, opening a FIFO that someone put in our way would wait for ever.
   int flags = O_CLOEXEC | O_NONBLOCK | (request.writable ? O_RDWR : O_RDONLY);
-  if (job.sync_open() == pb::DiskJob::DATA_SYNC) flags |= O_DSYNC;
-  if (job.sync_open() == pb::DiskJob::FULL_SYNC) flags |= O_SYNC;
+  if (job.durability().sync_open() == pb::FileJob::DATA_SYNC) flags |= O_DSYNC;
+  if (job.durability().sync_open() == pb::FileJob::FULL_SYNC) flags |= O_SYNC;
   return flags;
 }
 
@@ -64,8 +64,12 @@ void enable_direct(int fd, const FileRequest& request, bool on_block_device) {
     throw bad_input(fmt::format("the file system of {} has no direct I/O; drop --direct", path));
   }
   const uint64_t alignment = direct_alignment(fd, on_block_device);
-  for (const auto& [option, bytes] :
-       {std::pair{"--block", request.job.block()}, std::pair{"--size", request.job.size()}}) {
+  const pb::FileJob::Source& source = request.job.source();
+  std::vector<std::pair<const char*, uint64_t>> lengths = {{"--block", source.block()},
+                                                           {"--size", request.job.files().size()},
+                                                           {"--align", source.alignment()}};
+  for (const pb::WeightedSize& size : source.sizes()) lengths.emplace_back("--block", size.bytes());
+  for (const auto& [option, bytes] : lengths) {
     if (bytes % alignment == 0) continue;
     throw bad_input(fmt::format(
         "{} {} is misaligned for direct I/O on {}; use a multiple of {} bytes, or drop --direct",
@@ -182,11 +186,11 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
 std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
   Descriptor descriptor = open_descriptor(request);
   checked(::fcntl(descriptor.get(), F_SETFL, 0), "open", path_of(request.file));
-  if (request.job.direct()) {
+  if (request.job.engine().direct()) {
     enable_direct(descriptor.get(), request, read_block_totals(device_).has_value());
   }
   // Readahead would turn cold random reads into hits.
-  if (request.job.pattern() == pb::DiskJob::RANDOM && request.job.evict()) {
+  if (request.job.source().pattern() == pb::FileJob::RANDOM && request.job.files().evict()) {
     ::posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_RANDOM);
   }
   return make_file_engine({.descriptor = std::move(descriptor),

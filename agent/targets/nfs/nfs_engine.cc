@@ -18,14 +18,14 @@ class NfsEngine final : public Engine {
       : path_(std::move(path)),
         // A large block has reached this process either way. If nothing will look at it, a second
         // copy would only slow the test.
-        keeps_data_(request.job.block() <= 4 * kKiB || request.job.verify() ||
-                    request.job.access() == pb::DiskJob::COPY),
+        keeps_data_(request.job.source().block() <= 4 * kKiB || request.job.data().verify() ||
+                    request.job.source().access() == pb::FileJob::COPY),
         read_limit_(connection->read_limit()),
         write_limit_(connection->write_limit()),
-        transfers_(request.job.depth(), Transfer{.engine = this}),
+        transfers_(request.job.engine().depth(), Transfer{.engine = this}),
         connection_(std::move(connection)) {
     answered_.reserve(transfers_.size());
-    const int sync = request.job.sync_open() == pb::DiskJob::NO_SYNC ? 0 : O_SYNC;
+    const int sync = request.job.durability().sync_open() == pb::FileJob::NO_SYNC ? 0 : O_SYNC;
     const int flags = (request.writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | sync;
     file_ = request.fresh ? connection_->create(path_, flags) : connection_->open(path_, flags);
   }

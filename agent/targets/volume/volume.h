@@ -8,7 +8,7 @@
 #include "agent/core/run_context.h"
 #include "agent/engines/engine.h"
 #include "agent/targets/volume/metadata.h"
-#include "proto/disk.pb.h"
+#include "proto/file_job.pb.h"
 #include "proto/record.pb.h"
 #include "proto/target.pb.h"
 
@@ -16,7 +16,7 @@ namespace lockstep {
 
 // A file for one worker to open.
 struct FileRequest {
-  const pb::DiskJob& job;
+  const pb::FileJob& job;
   const pb::DiskFile& file;
   bool writable = false;
   // Start from an empty file.

@@ -1,94 +1,111 @@
 #pragma once
 
+#include <array>
 #include <map>
-#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "agent/core/buffer.h"
 #include "agent/core/loop_clock.h"
+#include "agent/core/schedule.h"
 #include "agent/core/workload.h"
-#include "agent/data/block_order.h"
-#include "agent/data/content.h"
-#include "agent/targets/volume/volume.h"
+#include "agent/workloads/disk/itinerary.h"
+#include "agent/workloads/disk/worker_files.h"
 
 namespace lockstep {
 
 // What a worker leaves for its workload to report.
 struct DiskOutcome {
-  uint32_t generation = 0;
+  // Each pass of writes makes a generation of its files.
+  uint32_t passes_written = 0;
+  uint64_t read_bytes = 0;
+  uint64_t written_bytes = 0;
   std::map<std::string, std::string> method;
   Nanos settle{0};
   pb::DiskDetail::Trace trace;
 };
 
-// One worker's passes over its file: the pattern's blocks, through the engine, into the meters.
+// One worker's passes over its files: its source's operations, through the engine, into the meters.
 class DiskTask final : public Task {
  public:
-  DiskTask(const pb::DiskJob& job, Volume& volume, Worker& worker, DiskOutcome& outcome);
+  // The job's own list of files is not used.
+  DiskTask(pb::FileJob job, std::span<const pb::DiskFile> files, const VolumeOf& volume_of,
+           Worker& worker, DiskOutcome& outcome);
 
   void run() override;
   void settle() override;
 
-  // The memory that one worker's buffers take.
-  static uint64_t buffer_bytes(const pb::DiskJob& job);
-
  private:
-  void open_files(bool fresh);
+  void add_meters();
   void begin_pass();
+  bool wants_another_pass();
   void flush();
+  void evict();
 
-  // Goes on with the pass until it is done or, on the clock, until the worker is stopped.
+  // Each goes on with the pass until it is done or, on the clock, until the worker is stopped. The
+  // first two are for jobs with no pace and no variations.
+  void transfer_singly();
+  void transfer_queued();
   template <bool kOnClock>
   void transfer();
+
+  // Whether the pass has an operation left.
+  bool has_next();
+  // Makes it this operation, and returns the engine that takes it.
+  Engine& load_next(Operation& operation);
   template <bool kOnClock>
-  void complete(Operation& operation);
+  void issue();
   // Waits for operations in flight, but no longer than `until`.
   template <bool kOnClock>
   void reap(Instant until);
-  void load_next(Operation& operation);
-  bool writes_block(uint64_t block) const;
+  void count(const Operation& operation);
 
   // Under a rate: whether the next operation is due, waiting for it if nothing is in flight.
   bool await_due(bool idle);
-  Instant due_at() const;
+  Instant due_at() const { return worker_.started_at() + schedule_.due(); }
 
-  // The variations that act around each operation.
+  // In variations.cc: what acts around each operation, and between them with nothing in flight.
   void before(Operation& operation);
   void after(Operation& operation);
   void disturb_readahead(Operation operation);
-
-  template <typename Wanted, typename Visit>
-  void read_blocks(Engine& engine, Wanted wanted, Visit visit);
-  void read_whole_file();
+  void flush_between(bool on_clock);
+  void think();
+  // In the same: passes off the clock.
+  void read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit);
+  void preload();
   void read_back_writes();
 
-  const pb::DiskJob& job_;
-  const pb::DiskFile& file_;
-  const std::string path_;
-  Volume& volume_;
+  const pb::FileJob job_;
   Worker& worker_;
   DiskOutcome& outcome_;
-  const Content content_;
-  BlockOrder order_;
+  const uint64_t seed_;
+  Itinerary itinerary_;
+  Schedule schedule_;
   const bool has_variations_;
   // For reads and for writes: one and the same unless the test is mixed.
   std::array<Meter*, 2> meters_{};
+  Meter* flush_meter_ = nullptr;
 
   Buffer buffer_;
   std::vector<Operation> operations_;
   std::vector<Operation*> idle_;
   std::vector<Operation*> done_;
-  // After the buffers, so that these are destroyed first.
-  std::unique_ptr<Engine> engine_;
-  std::unique_ptr<Engine> copy_;
+  // After the buffers, so that the engines are destroyed first.
+  WorkerFiles files_;
+  // Whichever holds the operations in flight.
+  Engine* queue_ = nullptr;
 
   LoopClock clock_;
   Instant now_;
   uint64_t issued_ = 0;
   uint64_t writes_ = 0;
   uint32_t left_to_trace_ = 0;
-  uint32_t generation_;
+  // While either is due, nothing is issued.
+  bool flush_due_ = false;
+  bool think_due_ = false;
+  // Where flushes have no lane: the write that is counted once the flush that is due has ended.
+  const Operation* awaits_flush_ = nullptr;
 };
 
 }  // namespace lockstep

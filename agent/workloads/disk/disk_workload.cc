@@ -2,13 +2,15 @@
 
 #include <unistd.h>
 
-#include <cmath>
+#include <algorithm>
 
 #include "agent/core/placement.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
 #include "agent/targets/open_volume.h"
 #include "agent/workloads/disk/disk_task.h"
+#include "common/engines.h"
+#include "common/file_job.h"
 #include "common/limits.h"
 
 namespace lockstep {
@@ -17,18 +19,36 @@ namespace {
 // Keeps a record within a few MiB.
 constexpr uint64_t kMaxTracedOperations = 1 << 18;
 
+bool has_known_enums(const pb::FileJob& job) {
+  using Job = pb::FileJob;
+  return Job::Access_IsValid(job.source().access()) &&
+         Job::Pattern_IsValid(job.source().pattern()) && Job::Lock_IsValid(job.files().lock()) &&
+         Job::SyncOpen_IsValid(job.durability().sync_open()) &&
+         Job::Msync_IsValid(job.durability().msync());
+}
+
+bool has_sound_files(const pb::FileJob& job) {
+  const pb::FileJob::Files& files = job.files();
+  const uint64_t block = job.source().block();
+  return files.per_worker() <= kMaxFilesPerWorker &&
+         files.list_size() % files_per_worker(job) == 0 && worker_count(job) <= kMaxThreads &&
+         block >= 1 && block <= kMaxBlockBytes && files.size() >= block &&
+         files.size() <= kMaxFileBytes &&
+         (files.step() == 0 ||
+          (files.step() >= block && files.size() / block <= INT64_MAX / 2 / files.step()));
+}
+
 // The controller explains these limits to users; this guards against any other caller.
-void validate(const pb::DiskJob& job) {
-  const bool sound =
-      static_cast<uint64_t>(job.files_size()) <= kMaxThreads && job.block() >= 1 &&
-      job.block() <= kMaxBlockBytes && job.size() >= job.block() && job.size() <= kMaxFileBytes &&
-      job.depth() >= 1 && job.depth() <= kMaxDepth && std::isfinite(job.ops_per_s()) &&
-      pb::DiskJob::Access_IsValid(job.access()) && pb::DiskJob::Pattern_IsValid(job.pattern()) &&
-      pb::DiskJob::Lock_IsValid(job.lock()) && pb::DiskJob::SyncOpen_IsValid(job.sync_open()) &&
-      pb::DiskJob::Msync_IsValid(job.msync()) && (job.disturb_every() == 0 || job.depth() == 1) &&
-      uint64_t{job.trace_operations()} * job.files_size() <= kMaxTracedOperations;
-  if (!sound) throw bad_input("the disk job is outside this agent's limits; see disk.proto");
-  require_memory(static_cast<double>(DiskTask::buffer_bytes(job)) * job.files_size(),
+void validate(const pb::FileJob& job) {
+  const EngineAbilities& engine = engine_abilities(job.engine().name());
+  const uint32_t depth = job.engine().depth();
+  const bool may_queue = job.asides().disturb_every() == 0 &&
+                         (files_per_worker(job) == 1 || engine.queues_across_files);
+  const bool sound = has_known_enums(job) && has_sound_files(job) && depth >= 1 &&
+                     depth <= (may_queue ? kMaxDepth : 1) && job.source().read_percent() <= 100 &&
+                     job.asides().trace_operations() * worker_count(job) <= kMaxTracedOperations;
+  if (!sound) throw bad_input("the disk job is outside this agent's limits; see file_job.proto");
+  require_memory(worker_memory_bytes(job) * static_cast<double>(worker_count(job)),
                  "lower --block, --depth or --threads");
 }
 
@@ -41,35 +61,42 @@ void take_own_descriptor_table() {
 
 class DiskWorkload final : public Workload {
  public:
-  DiskWorkload(pb::DiskJob job, RunContext& context) : job_(std::move(job)) {
+  DiskWorkload(const pb::DiskJob& job, RunContext& context)
+      : DiskWorkload(from_disk_job(job), context) {}
+
+  DiskWorkload(pb::FileJob job, RunContext& context) : job_(std::move(job)) {
     validate(job_);
-    outcomes_.resize(job_.files_size());
-    reading_job_.set_access(pb::DiskJob::READ);
-    for (const pb::DiskFile& file : job_.files()) {
+    outcomes_.resize(lockstep::worker_count(job_));
+    files_.assign(job_.files().list().begin(), job_.files().list().end());
+    job_.mutable_files()->clear_list();
+    for (const pb::DiskFile& file : files_) {
       std::unique_ptr<Volume>& volume = volumes_[file.target()];
       if (!volume) volume = open_volume(file.target(), context);
     }
-    std::ranges::for_each(job_.cpus(), require_cpu);
-    std::ranges::for_each(job_.numa_nodes(), require_numa_node);
-    if (job_.drop_caches()) drop_system_caches();
+    std::ranges::for_each(job_.placement().cpus(), require_cpu);
+    std::ranges::for_each(job_.placement().numa_nodes(), require_numa_node);
+    if (job_.files().drop_caches()) drop_system_caches();
   }
 
   size_t worker_count() const override { return outcomes_.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
     const auto index = static_cast<int>(worker.index());
-    if (!job_.cpus().empty()) bind_to_cpu(job_.cpus(index % job_.cpus_size()));
-    if (!job_.numa_nodes().empty()) {
-      bind_to_numa_node(job_.numa_nodes(index % job_.numa_nodes_size()));
+    const pb::FileJob::Placement& places = job_.placement();
+    if (!places.cpus().empty()) bind_to_cpu(places.cpus(index % places.cpus_size()));
+    if (!places.numa_nodes().empty()) {
+      bind_to_numa_node(places.numa_nodes(index % places.numa_nodes_size()));
     }
     // The others make their calls on other threads, or make few.
-    if (job_.engine() == "psync" || job_.engine() == "sync" || job_.engine() == "vector") {
-      take_own_descriptor_table();
-    }
-    const pb::DiskFile& file = job_.files(index);
-    return std::make_unique<DiskTask>(file.only_read() ? reading_job_ : job_,
-                                      *volumes_.at(file.target()), worker,
-                                      outcomes_[worker.index()]);
+    if (engine_abilities(job_.engine().name()).plain_calls) take_own_descriptor_table();
+    const size_t count = files_per_worker(job_);
+    const auto files = std::span(files_).subspan(worker.index() * count, count);
+    pb::FileJob job = job_;
+    if (files[0].only_read()) job.mutable_source()->set_access(pb::FileJob::READ);
+    return std::make_unique<DiskTask>(
+        std::move(job), files,
+        [this](const pb::DiskFile& file) -> Volume& { return *volumes_.at(file.target()); }, worker,
+        outcomes_[worker.index()]);
   }
 
   std::vector<pb::Counter> read_counters() override {
@@ -88,25 +115,32 @@ class DiskWorkload final : public Workload {
 
   void finish(pb::Record& record) override {
     pb::DiskDetail detail;
+    for (size_t place = 0; place < files_.size(); ++place) {
+      detail.add_generations(files_[place].generation() +
+                             outcomes_[place / files_per_worker(job_)].passes_written);
+    }
     for (const DiskOutcome& outcome : outcomes_) {
-      detail.add_generations(outcome.generation);
+      record.set_read_bytes(record.read_bytes() + outcome.read_bytes);
+      record.set_written_bytes(record.written_bytes() + outcome.written_bytes);
       detail.set_settle_ns(std::max(detail.settle_ns(), outcome.settle.count()));
-      if (job_.trace_operations() > 0) *detail.add_traces() = outcome.trace;
+      if (job_.asides().trace_operations() > 0) *detail.add_traces() = outcome.trace;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
     }
     *record.mutable_detail() = pack(detail);
   }
 
  private:
-  const pb::DiskJob job_;
-  // For the workers whose files are only_read.
-  pb::DiskJob reading_job_ = job_;
+  // Without its list of files, since each worker has a copy.
+  pb::FileJob job_;
+  std::vector<pb::DiskFile> files_;
   std::map<std::string, std::unique_ptr<Volume>> volumes_;
   std::vector<DiskOutcome> outcomes_;
 };
 
 }  // namespace
 
-Handlers disk_handlers() { return {job_handler<pb::DiskJob, DiskWorkload>()}; }
+Handlers disk_handlers() {
+  return {job_handler<pb::FileJob, DiskWorkload>(), job_handler<pb::DiskJob, DiskWorkload>()};
+}
 
 }  // namespace lockstep

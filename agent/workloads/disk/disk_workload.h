@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-// The job of disk.proto.
+// FileJob, and the DiskJob of older controllers.
 Handlers disk_handlers();
 
 }  // namespace lockstep

@@ -15,6 +15,12 @@ char kind_of_name(const MetaJob& job) {
   return job.renamed() ? 'r' : 'f';
 }
 
+pb::Pace pace_in(const MetaJob& job) {
+  pb::Pace pace = job.pace();
+  if (!job.has_pace()) pace.set_ops_per_s(job.ops_per_s());
+  return pace;
+}
+
 }  // namespace
 
 MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t& entries)
@@ -24,6 +30,7 @@ MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t&
       meter_(worker.add_meter()),
       entries_(entries),
       metadata_(volume.open_metadata(job.scratch(), share_.directory())),
+      schedule_(pace_in(job), worker.index(), job.seed()),
       name_(kind_of_name(job), share_.id()),
       new_name_('r', share_.id()),
       content_(mix_bits(job.seed() + share_.id()), 0),
@@ -46,7 +53,7 @@ void MetaTask::run() {
   worker_.begin_flush();
   if (job_.flush() && !only_looks(job_.operation())) metadata_->flush();
   // N operations at a rate take N intervals, or more would seem achieved than was offered.
-  if (Instant due; job_.ops_per_s() > 0) await_due(due);
+  if (Instant due; schedule_.paced()) await_due(due);
 }
 
 void MetaTask::run_entries() {
@@ -59,7 +66,7 @@ void MetaTask::run_entries() {
   // A worker that the stonewall overtakes at its very start still does one operation.
   do {
     Instant began = now;
-    if (job_.ops_per_s() > 0 && !await_due(began)) return;
+    if (schedule_.paced() && !await_due(began)) return;
     apply(operation, index);
     now = clock_.now();
     meter_.record(now, now - began, bytes);
@@ -73,7 +80,7 @@ void MetaTask::run_listing() {
   uint64_t listed = 0;
   do {
     Instant began = now;
-    if (job_.ops_per_s() > 0 && !await_due(began)) return;
+    if (schedule_.paced() && !await_due(began)) return;
     const size_t count = metadata_->list_next();
     now = clock_.now();
     if (count > 0) {
@@ -94,9 +101,9 @@ void MetaTask::run_listing() {
 }
 
 bool MetaTask::await_due(Instant& began) {
-  // The first operation is due at once.
-  if (meter_.ops() == 0) return true;
-  began = worker_.started_at() + from_seconds(static_cast<double>(meter_.ops()) / job_.ops_per_s());
+  for (; scheduled_ < meter_.ops(); ++scheduled_) schedule_.advance();
+  if (schedule_.due() == 0ns) return true;
+  began = worker_.started_at() + schedule_.due();
   return wait_until_due(worker_, clock_, began);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/core/loop_clock.h"
+#include "agent/core/schedule.h"
 #include "agent/core/workload.h"
 #include "agent/data/content.h"
 #include "agent/targets/volume/volume.h"
@@ -36,6 +37,9 @@ class MetaTask final : public Task {
   uint64_t& entries_;
   const std::unique_ptr<Metadata> metadata_;
   LoopClock clock_;
+  Schedule schedule_;
+  // How many operations the schedule has moved past.
+  uint64_t scheduled_ = 0;
   EntryName name_;
   EntryName new_name_;
   const Content content_;

@@ -1,7 +1,10 @@
 #include "controller/families/disk/disk_bench.h"
 
-#include "controller/analysis/measure.h"
-#include "controller/storage/disk_findings.h"
+#include "controller/storage/disk_shape.h"
+#include "controller/storage/file_figures.h"
+#include "controller/storage/file_jobs.h"
+#include "controller/storage/latency_search.h"
+#include "controller/storage/load.h"
 #include "controller/storage/readers.h"
 #include "controller/storage/remount.h"
 
@@ -13,18 +16,26 @@ DiskBench::DiskBench(Session& session, DiskSetup setup, TargetSurvey targets)
       targets_(std::move(targets)),
       files_(session, setup_, targets_.foreign_bytes.has_value()) {}
 
-pb::DiskJob DiskBench::job_for(const DiskTest& test) const {
-  pb::DiskJob job = setup_.job;
+uint64_t DiskBench::live_workers() const {
+  uint64_t workers = 0;
+  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
+    workers += setup_.clients[host].threads;
+  }
+  return workers;
+}
+
+pb::FileJob DiskBench::job_for(const DiskTest& test) const {
+  pb::FileJob job = setup_.job;
   const bool warm = test.always_warm || setup_.settings.text("cache") == "warm";
-  job.set_access(test.access);
-  job.set_pattern(test.pattern);
+  shape_for(job, test);
+  pb::FileJob::Files& files = *job.mutable_files();
   // Workers that share a file cannot each start it anew; renew() has removed it.
-  job.set_fresh((test.creates && !setup_.settings.flag("shared-file")) ||
-                test.access == pb::DiskJob::COPY);
-  job.set_evict(!warm && !test.creates);
-  job.set_preload(warm && !test.creates && !job.direct() && setup_.uses_files());
-  job.set_flush(job.flush() && test.writes());
-  job.set_ops_per_s(setup_.settings.rate("rate").as_ops_per_s(job.block()));
+  files.set_fresh((test.creates && !setup_.settings.flag("shared-file")) ||
+                  test.access == pb::FileJob::COPY);
+  files.set_evict(!warm && !test.creates);
+  files.set_preload(warm && !test.creates && !job.engine().direct() && setup_.uses_files());
+  job.mutable_durability()->set_flush(job.durability().flush() && test.writes());
+  *job.mutable_pace() = pace_of(setup_.settings, live_workers(), mean_block(job.source()));
   return job;
 }
 
@@ -38,7 +49,7 @@ Group DiskBench::phase_for(const DiskTest& test) const {
 }
 
 void DiskBench::make_ready_for(const DiskTest& test) {
-  const bool must_know_content = setup_.job.verify() && test.reads_file();
+  const bool must_know_content = setup_.job.data().verify() && test.reads_file();
   if (test.creates) {
     files_.renew();
   } else if (setup_.uses_files() &&
@@ -50,43 +61,46 @@ void DiskBench::make_ready_for(const DiskTest& test) {
 
 // As fast as can be, whatever the tests' own settings.
 void DiskBench::lay_out() {
-  pb::DiskJob job;
-  job.set_access(pb::DiskJob::WRITE);
-  job.set_size(setup_.job.size());
-  job.set_block(std::min(job.size(), kMiB));
-  job.set_engine("psync");
-  job.set_depth(1);
-  job.set_fresh(!setup_.settings.flag("shared-file"));
-  job.set_complete(true);
-  job.set_compressible_percent(setup_.job.compressible_percent());
+  pb::FileJob job;
+  job.mutable_source()->set_access(pb::FileJob::WRITE);
+  job.mutable_files()->set_size(setup_.job.files().size());
+  job.mutable_files()->set_per_worker(setup_.job.files().per_worker());
+  job.mutable_source()->set_file_by_file(files_per_worker(job) > 1);
+  job.mutable_source()->set_block(std::min(job.files().size(), kMiB));
+  job.mutable_engine()->set_name("psync");
+  job.mutable_engine()->set_depth(1);
+  job.mutable_files()->set_fresh(!setup_.settings.flag("shared-file"));
+  job.mutable_files()->set_complete(true);
+  job.mutable_data()->set_compressible_percent(setup_.job.data().compressible_percent());
   Group phase{.test = "disk.write", .stonewall = false, .purpose = "writing files to test"};
   files_.renew();
   perform(phase, disk_test("write"), job);
 }
 
-GroupRecord DiskBench::perform(Group& phase, const DiskTest& test, pb::DiskJob job) {
+GroupRecord DiskBench::perform(Group& phase, const DiskTest& test, const pb::FileJob& job) {
   const FileAssignment assignment = assign_files(session_, files_.files(), job, targets_);
+  FileJobs jobs;
   for (const auto& [host, places] : assignment) {
-    job.clear_files();
-    for (const size_t place : places) *job.add_files() = files_.files()[place].file;
-    // On a shared target, each host may know it by a path of its own.
-    for (pb::DiskFile& file : *job.mutable_files()) file.set_target(setup_.clients.at(host).target);
-    phase.jobs.push_back({host, pack(job)});
+    pb::FileJob::Files& own = *(jobs[host] = job).mutable_files();
+    for (const size_t place : places) {
+      pb::DiskFile& file = *own.add_list() = files_.files()[place].file;
+      // On a shared target, each host may know it by a path of its own.
+      file.set_target(setup_.clients.at(host).target);
+    }
   }
+  add_file_jobs(phase, session_, std::move(jobs));
   if (!test.changes_file()) return session_.run(phase);
 
   files_.begin_change();
   GroupRecord record = session_.run(phase);
-  const bool every_block =
-      test.access == pb::DiskJob::WRITE && test.pattern != pb::DiskJob::SAME_BLOCK;
   FileSet::State state = test.creates ? FileSet::State::kIncomplete : FileSet::State::kPatchy;
-  if (every_block && job.complete()) state = FileSet::State::kWhole;
+  if (writes_everything(job.source()) && job.files().complete()) state = FileSet::State::kWhole;
   files_.end_change(state, record, assignment);
   return record;
 }
 
 std::vector<pb::Measurement> DiskBench::run(const DiskTest& test, bool files_needed_later) {
-  pb::DiskJob job = job_for(test);
+  pb::FileJob job = job_for(test);
   if (const Nanos warmup = setup_.settings.duration("warmup"); warmup > 0ns) {
     make_ready_for(test);
     Group lead_in{.test = "disk." + test.name, .duration = warmup, .purpose = "warming up"};
@@ -94,55 +108,54 @@ std::vector<pb::Measurement> DiskBench::run(const DiskTest& test, bool files_nee
   }
   make_ready_for(test);
   // A rewrite that was cut short leaves a usable file, unless its content has to be known.
-  const bool content_matters = job.verify() || setup_.settings.has("keep");
-  job.set_complete(test.changes_file() && setup_.uses_files() &&
-                   (content_matters || (test.creates && files_needed_later)));
-  if (setup_.settings.flag("remount")) remount_targets(session_, targets_by_host(setup_.clients));
-  Group phase = phase_for(test);
-  const GroupRecord record = perform(phase, test, job);
-  if (test.access != pb::DiskJob::MIXED) return {assess(phase, record, job, std::nullopt)};
+  const bool content_matters = job.data().verify() || setup_.settings.has("keep");
+  job.mutable_files()->set_complete(test.changes_file() && setup_.uses_files() &&
+                                    (content_matters || (test.creates && files_needed_later)));
+  if (setup_.settings.has("latency-limit")) return search(test, job);
+  return run_timed(test, phase_for(test), job);
+}
 
-  std::vector<pb::Measurement> apart;
-  for (const std::string lane : {"read", "write"}) {
-    phase.params.set("case", lane);
-    apart.push_back(assess(phase, record, job, lane));
+std::vector<pb::Measurement> DiskBench::run_timed(const DiskTest& test, Group phase,
+                                                  const pb::FileJob& job) {
+  if (setup_.settings.flag("remount") && phase.purpose.empty()) {
+    remount_targets(session_, targets_by_host(setup_.clients));
   }
-  return apart;
+  GroupRecord record = perform(phase, test, job);
+  std::vector<pb::Measurement> figures = file_figures(phase, std::move(record), job, targets_);
+  for (pb::Measurement& figure : figures) {
+    describe_readers(figure, session_, files_.files(), job, targets_);
+  }
+  return figures;
+}
+
+std::vector<pb::Measurement> DiskBench::search(const DiskTest& test, pb::FileJob job) {
+  std::vector<pb::Measurement> figures;
+  bool first = true;
+  pb::Measurement found = find_within_limit(session_, setup_.settings, [&](const LoadTrial& trial) {
+    if (!std::exchange(first, false)) make_ready_for(test);
+    *job.mutable_pace() = pace_of(setup_.settings, live_workers(), 0, trial.ops_per_s);
+    // Another order each time, or a cache behind this host's would know the first blocks.
+    job.mutable_source()->set_seed(job.source().seed() + 1);
+    Group phase = phase_for(test);
+    phase.duration = trial.duration;
+    phase.purpose = trial.purpose;
+    figures = run_timed(test, phase, job);
+    return figures.at(place_of_total(job));
+  });
+  figures.at(place_of_total(job)) = std::move(found);
+  return figures;
 }
 
 pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std::string& purpose) {
   make_ready_for(test);
-  pb::DiskJob job = job_for(test);
-  job.set_size(size);
-  job.set_evict(!test.creates);
-  job.set_complete(test.creates);
+  pb::FileJob job = job_for(test);
+  job.mutable_files()->set_size(size / files_per_worker(job));
+  job.mutable_files()->set_evict(!test.creates);
+  job.mutable_files()->set_complete(test.creates);
   Group phase = phase_for(test);
   phase.duration = 0ns;
   phase.purpose = purpose;
-  return assess(phase, perform(phase, test, job), job, std::nullopt);
-}
-
-pb::Measurement DiskBench::assess(const Group& phase, const GroupRecord& record,
-                                  const pb::DiskJob& job,
-                                  const std::optional<std::string>& lane) const {
-  pb::Measurement measurement =
-      measure(phase, record, {.lane = lane, .overall_headline = has_buffered_writes(job)});
-  double workers = 0;
-  for (const pb::HostFigure& host : measurement.hosts()) workers += host.workers_size();
-  measurement.set_working_set(static_cast<double>(job.size()) * workers);
-  if (job.pattern() == pb::DiskJob::RANDOM) {
-    (*measurement.mutable_method())["seed"] = std::to_string(job.seed());
-  }
-  if (job.ops_per_s() > 0) {
-    const double lane_share =
-        lane ? measurement.ops() / std::max(1.0, measure(phase, record).ops()) : 1;
-    measurement.set_offered(job.ops_per_s() * static_cast<double>(job.block()) * workers *
-                            lane_share);
-  }
-  judge_disk(measurement, record, job, targets_, lane);
-  judge_mounts(measurement, record, targets_.mounts);
-  describe_readers(measurement, session_, files_.files(), job, targets_);
-  return measurement;
+  return run_timed(test, phase, job).at(place_of_total(job));
 }
 
 }  // namespace lockstep

@@ -14,21 +14,22 @@ class DiskBench {
   DiskBench(const DiskBench&) = delete;
   DiskBench& operator=(const DiskBench&) = delete;
 
-  // Gives one measurement or, for mixed, one for the reads and one for the writes.
+  // Gives the figures of file_figures().
   // `files_needed_later` has the files completed if the stonewall cuts their writing short.
   std::vector<pb::Measurement> run(const DiskTest& test, bool files_needed_later);
-  // The same for only the first `size` bytes of each file, shown to the user as `purpose`.
+  // The same for only the first `size` bytes of each worker, shown to the user as `purpose`.
   pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose);
   void release() { files_.release(); }
 
  private:
-  pb::DiskJob job_for(const DiskTest& test) const;
+  pb::FileJob job_for(const DiskTest& test) const;
   Group phase_for(const DiskTest& test) const;
   void make_ready_for(const DiskTest& test);
   void lay_out();
-  GroupRecord perform(Group& phase, const DiskTest& test, pb::DiskJob job);
-  pb::Measurement assess(const Group& phase, const GroupRecord& record, const pb::DiskJob& job,
-                         const std::optional<std::string>& lane) const;
+  GroupRecord perform(Group& phase, const DiskTest& test, const pb::FileJob& job);
+  std::vector<pb::Measurement> run_timed(const DiskTest& test, Group phase, const pb::FileJob& job);
+  std::vector<pb::Measurement> search(const DiskTest& test, pb::FileJob job);
+  uint64_t live_workers() const;
 
   Session& session_;
   const DiskSetup setup_;

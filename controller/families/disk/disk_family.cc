@@ -22,8 +22,8 @@ Step saturating_disk_step(const DiskSetup& start, const std::string& target,
     if (const auto reason = why_impossible(setup)) throw bad_input(*reason);
     return disk_step(setup, survey);
   };
-  return saturating_step(start.settings, hosts.size(), start.queues() && !start.has_test("copy"),
-                         step_at);
+  return saturating_step(start.settings, hosts.size(),
+                         start.engine().queues && !start.has_test("copy"), step_at);
 }
 
 Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {

@@ -1,8 +1,11 @@
 #include "controller/families/disk/disk_options.h"
 
+#include "common/engines.h"
 #include "common/limits.h"
 #include "controller/model/common_options.h"
+#include "controller/storage/disk_shape.h"
 #include "controller/storage/disk_tests.h"
+#include "controller/storage/load.h"
 #include "controller/storage/mount_survey.h"
 #include "controller/storage/observers.h"
 #include "controller/storage/remount.h"
@@ -34,10 +37,11 @@ Options disk_work_options() {
       {.name = "block",
        .kind = Kind::kSize,
        .group = "Work",
-       .help = "Bytes an operation",
+       .help = "Bytes an operation, or a weighted mix: 4k:70+64k:30",
        .fallback = "1m",
        .most = kMaxBlockBytes,
-       .sweeps = true},
+       .sweeps = true,
+       .mixes = true},
       clients_option(),
       threads_option("1"),
       {.name = "stride",
@@ -75,12 +79,12 @@ Options disk_io_options() {
        .group = group,
        .help = "How bytes move",
        .fallback = "psync",
-       .choices = {"psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring", "null"},
+       .choices = engine_names(),
        .sweeps = true},
       {.name = "depth",
        .kind = Kind::kCount,
        .group = group,
-       .help = "Operations in flight a worker, for uring, posixaio and nfs://",
+       .help = "Operations in flight a worker, for uring, libaio, posixaio and nfs://",
        .fallback = "1",
        .most = kMaxDepth,
        .sweeps = true},
@@ -99,7 +103,12 @@ Options disk_io_options() {
       {.name = "fsync-every",
        .kind = Kind::kCount,
        .group = group,
-       .help = "Flush after every N writes",
+       .help = "Flush after every N writes, and report the flushes",
+       .sweeps = true},
+      {.name = "fdatasync-every",
+       .kind = Kind::kCount,
+       .group = group,
+       .help = "The same with fdatasync",
        .sweeps = true},
       {"msync",
        Kind::kChoice,
@@ -147,10 +156,10 @@ Options disk_file_options() {
 }  // namespace
 
 Options disk_options() {
-  return disk_work_options() +
+  return disk_work_options() + shape_options() +
          Options{duration_option(""), rate_option(), warmup_option(), repeat_option(),
                  no_stonewall_option()} +
-         disk_io_options() + disk_file_options() +
+         load_options() + disk_io_options() + disk_file_options() +
          Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option()};
 }
 

@@ -6,6 +6,8 @@
 #include "controller/families/disk/size_search.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
+#include "controller/storage/file_jobs.h"
+#include "controller/storage/load.h"
 
 namespace lockstep {
 namespace {
@@ -17,19 +19,22 @@ void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
   const bool only_reads = std::ranges::all_of(
       settings.values("tests"),
       [](const std::string& name) { return !disk_test(name).writes() && name != "cachesize"; });
-  if (!only_reads || setup.job.verify() || settings.has("keep")) {
+  if (!only_reads || setup.job.data().verify() || settings.has("keep")) {
     throw bad_input(
         fmt::format("{} is not a directory, and Lockstep never writes to a user's file "
                     "or device; give a directory, or --tests read without --verify or "
                     "--keep",
                     target));
   }
+  if (files_per_worker(setup.job) > 1) {
+    throw bad_input(target + " is one file; give a directory, or drop --files-per-worker");
+  }
   if (!setup.has_size()) {
     const uint64_t part = file_bytes / setup.workers();
-    const bool aligns = setup.workers() > 1 && part >= setup.job.block();
-    setup.resize(aligns ? part - (part % setup.job.block()) : part);
+    const bool aligns = setup.workers() > 1 && part >= setup.block();
+    setup.resize(aligns ? part - (part % setup.block()) : part);
   }
-  if (setup.job.size() > file_bytes / setup.workers() || setup.job.size() < setup.job.block()) {
+  if (setup.size() > file_bytes / setup.workers() || setup.size() < setup.block()) {
     throw bad_input(fmt::format(
         "{} holds {}, too little for {} at this size and block; lower them "
         "or give a larger file",
@@ -40,13 +45,16 @@ void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
 // With no size given, kept files are used at the size that they have. Returns that size.
 uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
   const uint64_t kept = kept_size(session, setup);
-  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.job.block() : 1)) {
+  if (!setup.has_size() && kept >= (setup.settings.given("block") ? setup.block() : 1)) {
     setup.resize(kept);
   }
   return kept;
 }
 
 void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
+  const std::vector<size_t> hosts = session.live_hosts(setup.clients.size());
+  require_load_support(session, setup.settings, hosts);
+  require_agents_for(session, hosts, setup.job);
   if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
@@ -54,10 +62,11 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   const bool searches = setup.auto_size() ||
                         (setup.settings.values("tests") == std::vector<std::string>{"cachesize"} &&
                          !setup.has_size());
-  if (searches) setup.resize(setup.job.block());
+  if (searches) setup.resize(setup.block() * files_per_worker(setup.job));
   if (setup.settings.has("keep")) {
     const uint64_t kept = adopt_kept_size(session, setup);
-    setup.job.set_size(setup.job.size() - std::min(setup.job.size(), kept));
+    setup.job.mutable_files()->set_size((setup.size() - std::min(setup.size(), kept)) /
+                                        files_per_worker(setup.job));
   }
   require_room(session, targets, setup);
 }

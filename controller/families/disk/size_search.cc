@@ -15,8 +15,9 @@ constexpr double kUsableShareOfSpace = 0.8;
 
 // In whole blocks, and whole MiB where that is more.
 uint64_t round_size(double size, const DiskSetup& setup) {
-  const uint64_t unit =
-      size >= 8 * kMiB && kMiB % setup.job.block() == 0 ? kMiB : setup.job.block();
+  const uint64_t files = files_per_worker(setup.job);
+  const bool large = size >= static_cast<double>(8 * kMiB * files) && kMiB % setup.block() == 0;
+  const uint64_t unit = (large ? kMiB : setup.block()) * files;
   return std::max<uint64_t>(1, static_cast<uint64_t>(size) / unit) * unit;
 }
 
@@ -51,7 +52,7 @@ class CacheCurve {
 };
 
 uint64_t largest_cache_trial(const DiskSetup& setup, const TargetSurvey& targets) {
-  if (setup.has_size()) return setup.job.size();
+  if (setup.has_size()) return setup.size();
   double most = kUsableShareOfSpace * room_per_worker(targets, setup.clients);
   for (const DiskClient& client : setup.clients) {
     if (!targets.facts.contains(client.host)) continue;
@@ -63,7 +64,7 @@ uint64_t largest_cache_trial(const DiskSetup& setup, const TargetSurvey& targets
 
 pb::Measurement cache_size_result(const Session& session, const DiskSetup& setup, uint64_t size) {
   Params params;
-  params.set("block", setup.job.block()).set("clients", setup.clients.size());
+  params.set("block", setup.block()).set("clients", setup.clients.size());
   if (!setup.target_label.empty()) params.set("target", setup.target_label);
   pb::Measurement measurement = blank_measurement({"disk.cachesize", params, Unit::kBytes});
   // Agents on one machine fill one cache.
@@ -85,19 +86,19 @@ pb::Measurement cache_size_result(const Session& session, const DiskSetup& setup
 }  // namespace
 
 uint64_t find_auto_size(Session& session, DiskSetup setup, const TargetSurvey& targets) {
-  const double copies = setup.space_per_worker() / static_cast<double>(setup.job.size());
+  const double copies = setup.space_per_worker() / static_cast<double>(setup.size());
   const double most = kUsableShareOfSpace * room_per_worker(targets, setup.clients) / copies;
   // About a hundred operations, so that the first trial is short whatever the block.
-  double size = std::min({most, 16.0 * kMiB, 128.0 * static_cast<double>(setup.job.block())});
+  double size = std::min({most, 16.0 * kMiB, 128.0 * static_cast<double>(setup.block())});
   while (true) {
     setup.resize(round_size(size, setup));
-    size = static_cast<double>(setup.job.size());
+    size = static_cast<double>(setup.size());
     DiskBench bench(session, setup, targets);
     double slowest_s = 1e-6;
     double fastest_s = 1e9;
     for (const std::string& name : setup.settings.values("tests")) {
       const double seconds =
-          bench.probe(disk_test(name), setup.job.size(), "finding a size").window_s();
+          bench.probe(disk_test(name), setup.size(), "finding a size").window_s();
       slowest_s = std::max(slowest_s, seconds);
       fastest_s = std::min(fastest_s, seconds);
     }
@@ -139,7 +140,7 @@ pb::Measurement measure_cache_size(Session& session, DiskSetup setup, const Targ
   }
   pb::Measurement measurement = cache_size_result(session, setup, fitting);
   curve.describe(*measurement.mutable_curve());
-  measurement.set_working_set(static_cast<double>(setup.job.size() * setup.workers()));
+  measurement.set_working_set(static_cast<double>(setup.size() * setup.workers()));
   if (!too_large) {
     measurement.add_notes("the largest size tried still fitted, so the cache is at least this");
   }

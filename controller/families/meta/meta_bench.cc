@@ -8,6 +8,7 @@
 #include "common/scratch_names.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
+#include "controller/storage/load.h"
 #include "proto/target.pb.h"
 
 namespace lockstep {
@@ -61,11 +62,28 @@ pb::Measurement MetaBench::run(const std::string& test) {
   const auto operation = static_cast<Operation>(std::ranges::find(meta_test_names(), test) -
                                                 meta_test_names().begin());
   if (settings.duration("warmup") > 0ns) {
+    set_pace(0);
     Group warmup = make_phase(operation, settings.duration("warmup"));
     warmup.purpose = "warm-up";
     perform(operation, warmup);
   }
-  const Group phase = make_phase(operation, settings.duration("duration"));
+  const auto run_at = [&](const LoadTrial& load) { return run_timed(operation, load); };
+  if (settings.has("latency-limit")) return find_within_limit(session_, settings, run_at);
+  return run_at({.duration = settings.duration("duration")});
+}
+
+void MetaBench::set_pace(double searched_ops_per_s) {
+  uint64_t workers = 0;
+  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
+    workers += setup_.clients[host].threads;
+  }
+  pace_ = pace_of(setup_.settings, workers, 0, searched_ops_per_s);
+}
+
+pb::Measurement MetaBench::run_timed(Operation operation, const LoadTrial& load) {
+  set_pace(load.ops_per_s);
+  Group phase = make_phase(operation, load.duration);
+  phase.purpose = load.purpose;
   const GroupRecord record = perform(operation, phase);
   // At the wall, changes may be only in memory.
   pb::Measurement measurement =
@@ -88,6 +106,7 @@ Group MetaBench::make_phase(Operation operation, Nanos duration) {
               .stonewall = !setup_.settings.flag("no-stonewall")};
   for (const DiskClient& client : setup_.clients) {
     phase.jobs.push_back({client.host, pack(make_job(operation, duration, client))});
+    pace_.set_first_worker(pace_.first_worker() + client.threads);
   }
   return phase;
 }
@@ -104,7 +123,8 @@ MetaJob MetaBench::make_job(Operation operation, Nanos duration, const DiskClien
   job.set_content_bytes(settings.number("size"));
   job.set_seed(random_word());
   job.set_flush(!settings.flag("no-flush"));
-  job.set_ops_per_s(settings.rate("rate").ops_per_s);
+  job.set_ops_per_s(pace_.ops_per_s());
+  if (pace_.all_workers() > 0) *job.mutable_pace() = pace_;
 
   const bool unbounded = makes_entries(operation) && duration > 0ns && !settings.given("files");
   const auto held = stock.counts.find(client.host);
@@ -154,8 +174,8 @@ void MetaBench::judge(pb::Measurement& measurement, Operation operation,
   } else if (settings.flag("no-flush")) {
     measurement.add_notes("with --no-flush, the changes may be only in memory");
   }
-  if (settings.has("rate")) {
-    measurement.set_offered(settings.rate("rate").ops_per_s * workers);
+  if (pace_.ops_per_s() > 0) {
+    measurement.set_offered(pace_.ops_per_s() * workers);
     find_rate_missed(measurement);
   }
 }

@@ -6,8 +6,10 @@
 
 #include "controller/session/session.h"
 #include "controller/storage/disk_setup.h"
+#include "controller/storage/latency_search.h"
 #include "controller/storage/mount_survey.h"
 #include "proto/meta.pb.h"
+#include "proto/shape.pb.h"
 
 namespace lockstep {
 
@@ -44,6 +46,8 @@ class MetaBench {
     bool renamed = false;
   };
 
+  pb::Measurement run_timed(Operation operation, const LoadTrial& load);
+  void set_pace(double searched_ops_per_s);
   void start_afresh();
   template <typename Query>
   void ask_owners(const std::string& purpose);
@@ -58,6 +62,8 @@ class MetaBench {
   Session& session_;
   const MetaSetup& setup_;
   const bool shared_;
+  // For the phase at hand.
+  pb::Pace pace_;
   std::string token_;
   Stock files_;
   Stock directories_;

@@ -6,6 +6,7 @@
 #include "controller/families/meta/meta_bench.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
+#include "controller/storage/load.h"
 #include "controller/storage/observers.h"
 #include "controller/storage/preflight.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 Options meta_options() {
   using Kind = Option::Kind;
-  return {
+  const Options own = {
       tests_option(meta_test_names(), join(meta_test_names(), ",")),
       clients_option(),
       threads_option("1"),
@@ -53,13 +54,17 @@ Options meta_options() {
       mixed_targets_option(),
       observe_option(),
   };
+  return own + load_options();
 }
 
 MetaSetup read_meta_setup(const Settings& point, const std::string& target,
                           const std::vector<HostSpec>& hosts, bool own_threads) {
-  if (point.rate("rate").bytes_per_s > 0) {
-    throw bad_input("metadata tests count operations, not bytes; give --rate as in 500iops");
+  for (const std::string name : {"rate", "total-rate"}) {
+    if (point.rate(name).bytes_per_s == 0) continue;
+    throw bad_input("metadata tests count operations, not bytes; give --" + name +
+                    " as in 500iops");
   }
+  check_load(point);
   MetaSetup setup{.settings = point, .clients = disk_clients(point, target, hosts, own_threads)};
   if (point.given("files") || !point.has("duration")) {
     setup.params.set("files", point.number("files"));
@@ -68,6 +73,7 @@ MetaSetup read_meta_setup(const Settings& point, const std::string& target,
   add_client_params(setup.params, setup.clients);
   if (point.has("duration")) setup.params.set("duration_s", to_seconds(point.duration("duration")));
   if (point.has("rate")) setup.params.set("rate", point.text("rate"));
+  add_load_params(setup.params, point);
   if (point.flag("no-flush")) setup.params.set_flag("no_flush", true);
   if (point.flag("no-stonewall")) setup.params.set_flag("no_stonewall", true);
   return setup;
@@ -78,6 +84,7 @@ double content_per_worker(const Settings& point) {
 }
 
 void check_meta_step(Session& session, MetaSetup& setup) {
+  require_load_support(session, setup.settings, session.live_hosts(setup.clients.size()));
   const TargetSurvey targets = survey_targets(session, setup.clients, setup.settings);
   setup.mounts = targets.mounts;
   const std::string& target = setup.clients[0].target;

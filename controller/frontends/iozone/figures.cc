@@ -34,7 +34,8 @@ std::vector<const pb::WorkerFigure*> workers_by_number(const Request& request,
 Figure figure_of(const Request& request, const pb::Measurement& measurement) {
   const auto record_bytes = static_cast<double>(cell_of(measurement).record_kib * kKiB);
   const double unit_bytes = request.has("O") || request.has("N") ? record_bytes : kKiB;
-  const double think_s = request.has("+J") ? 0 : static_cast<double>(request.job.think_ns()) / 1e9;
+  const double think_s =
+      request.has("+J") ? 0 : static_cast<double>(request.job.asides().busy_ns()) / 1e9;
   Figure figure;
   double total = 0;
   for (const pb::WorkerFigure* worker : workers_by_number(request, measurement)) {

@@ -6,7 +6,7 @@
 namespace lockstep::iozone {
 
 // The pass's job, but for its files.
-pb::DiskJob job_of(const Request& request, const Pass& pass, const Cell& cell);
+pb::FileJob job_of(const Request& request, const Pass& pass, const Cell& cell);
 // Whether this worker of test 8 is a reader.
 bool reads_in_mix(const Request& request, uint64_t worker, uint64_t workers);
 bool stonewalls(const Request& request, const Pass& pass);

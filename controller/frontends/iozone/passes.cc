@@ -7,7 +7,7 @@
 namespace lockstep::iozone {
 namespace {
 
-using Disk = pb::DiskJob;
+using Disk = pb::FileJob;
 
 // In the order of the table's columns.
 // clang-format off

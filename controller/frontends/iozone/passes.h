@@ -18,8 +18,8 @@ struct Pass {
   // -+n skips it.
   bool second;
   // MIXED is test 8, where each worker only reads or only writes.
-  pb::DiskJob::Access access;
-  pb::DiskJob::Pattern pattern;
+  pb::FileJob::Access access;
+  pb::FileJob::Pattern pattern;
   std::string_view engine;
   // What table mode calls it, in the -R report and in the sheet.
   std::string_view report_title;

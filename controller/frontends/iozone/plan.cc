@@ -12,6 +12,7 @@
 #include "controller/frontends/iozone/latency_files.h"
 #include "controller/frontends/iozone/test_files.h"
 #include "controller/storage/disk_findings.h"
+#include "controller/storage/file_jobs.h"
 #include "controller/storage/remount.h"
 
 namespace lockstep::iozone {
@@ -68,14 +69,14 @@ class GridRun {
   void run_pass(Session& session, TestFiles& files, const Pass& pass, const Cell& cell) {
     if (std::exchange(begun_, true)) pause_for(session, std::chrono::seconds(request_.pause_s));
     if (request_.has("U")) remount_targets(session, mount());
-    const pb::DiskJob job = job_of(request_, pass, cell);
-    const Group phase = phase_of(files, job, pass, cell);
+    const pb::FileJob job = job_of(request_, pass, cell);
+    const Group phase = phase_of(session, files, job, pass, cell);
     const GroupRecord record = session.run(phase);
 
     pb::Measurement measurement =
         measure(phase, record, {.overall_headline = has_buffered_writes(job)});
     // The counters cannot be split between test 8's readers and writers.
-    if (pass.access != pb::DiskJob::MIXED) judge_disk(measurement, record, job, targets_);
+    if (pass.access != pb::FileJob::MIXED) judge_disk(measurement, record, job, targets_);
     reword_findings(measurement);
     read_details(files, record, pass, cell, measurement);
     if (request_.has("+z")) latency_files_.add_histogram(pass, cell, measurement);
@@ -83,18 +84,19 @@ class GridRun {
     session.publish(std::move(measurement));
   }
 
-  Group phase_of(TestFiles& files, const pb::DiskJob& job, const Pass& pass, const Cell& cell) {
-    std::map<size_t, pb::DiskJob> jobs;
+  Group phase_of(const Session& session, TestFiles& files, const pb::FileJob& job, const Pass& pass,
+                 const Cell& cell) {
+    std::map<size_t, pb::FileJob> jobs;
     for (size_t worker = 0; worker < cell.workers; ++worker) {
       const bool only_read =
-          pass.access == pb::DiskJob::MIXED && reads_in_mix(request_, worker, cell.workers);
-      pb::DiskJob& hosts_job = jobs.try_emplace(files.places()[worker].host, job).first->second;
-      *hosts_job.add_files() = files.enter(worker, job, only_read);
+          pass.access == pb::FileJob::MIXED && reads_in_mix(request_, worker, cell.workers);
+      pb::FileJob& hosts_job = jobs.try_emplace(files.places()[worker].host, job).first->second;
+      *hosts_job.mutable_files()->add_list() = files.enter(worker, job, only_read);
     }
     Group phase{.test = test_name(pass),
                 .params = params_of(cell),
                 .stonewall = stonewalls(request_, pass)};
-    for (const auto& [host, hosts_job] : jobs) phase.jobs.push_back({host, pack(hosts_job)});
+    add_file_jobs(phase, session, std::move(jobs));
     return phase;
   }
 

@@ -126,8 +126,8 @@ Request parse_request(const std::vector<std::string>& words) {
   if (words.empty()) throw bad_input("no flags were given; try 'iozone -a', or see 'iozone -h'");
   Request request;
   request.words = words;
-  request.job.set_stride(17);
-  request.job.set_depth(1);
+  request.job.mutable_source()->set_stride(17);
+  request.job.mutable_engine()->set_depth(1);
   WordReader(request).read_all();
   if (!request.has("h") && !request.has("v")) apply_rules(request);
   return request;

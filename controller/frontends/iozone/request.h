@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/disk.pb.h"
+#include "proto/file_job.pb.h"
 
 namespace lockstep::iozone {
 
@@ -56,7 +56,7 @@ struct Request {
   std::vector<Client> clients;
 
   // What the flags set in every pass's job.
-  pb::DiskJob job;
+  pb::FileJob job;
   uint64_t first_cpu = 0;
   uint64_t pause_s = 0;
   uint64_t cache_kib = 1024;

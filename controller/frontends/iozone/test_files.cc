@@ -127,10 +127,10 @@ void TestFiles::claim() {
 
 void TestFiles::remove() { ask_hosts("removing the files", pb::RemoveFiles()); }
 
-pb::DiskFile TestFiles::enter(size_t worker, const pb::DiskJob& job, bool only_read) {
+pb::DiskFile TestFiles::enter(size_t worker, const pb::FileJob& job, bool only_read) {
   pb::ClaimedFiles::File& state = states_[worker];
-  const bool writes = job.access() == pb::DiskJob::WRITE && !only_read;
-  if (job.fresh()) {
+  const bool writes = job.source().access() == pb::FileJob::WRITE && !only_read;
+  if (job.files().fresh()) {
     state.set_size(0);
     state.set_id(new_file_id());
   }
@@ -141,7 +141,8 @@ pb::DiskFile TestFiles::enter(size_t worker, const pb::DiskJob& job, bool only_r
   file.set_only_read(only_read);
   // A pass that leaves part of the file alone writes the same generation again, or the file could
   // not be checked afterwards.
-  const bool whole = job.pattern() != pb::DiskJob::SAME_BLOCK && job.size() >= state.size();
+  const bool whole =
+      job.source().pattern() != pb::FileJob::SAME_BLOCK && job.files().size() >= state.size();
   if (writes && whole) state.set_generation(state.generation() + 1);
   file.set_generation(state.generation() - (writes ? 1 : 0));
   return file;

@@ -24,7 +24,7 @@ class TestFiles {
   void remove();
 
   // The worker's entry in a job that is about to run.
-  pb::DiskFile enter(size_t worker, const pb::DiskJob& job, bool only_read);
+  pb::DiskFile enter(size_t worker, const pb::FileJob& job, bool only_read);
   const std::vector<Place>& places() const { return places_; }
   // What each host finds where its first worker's file lies.
   TargetSurvey survey() const;

@@ -15,7 +15,9 @@ namespace {
 class PosixAioEngine final : public FileEngine {
  public:
   explicit PosixAioEngine(OpenFile opened)
-      : FileEngine(std::move(opened)), slots_(file().job.depth()), in_flight_(slots_.size()) {
+      : FileEngine(std::move(opened)),
+        slots_(file().job.engine().depth()),
+        in_flight_(slots_.size()) {
     static std::once_flag once;
     std::call_once(once, [] {
       const aioinit pool{.aio_threads = 1 << 20, .aio_num = 64, .aio_idle_time = 1};
@@ -63,8 +65,7 @@ class PosixAioEngine final : public FileEngine {
       if (error == EINPROGRESS) continue;
       in_flight_[index] = nullptr;
       const ssize_t moved = ::aio_return(&slot.request);
-      if (moved <= 0) fail(*slot.operation, -error);
-      transfer_positioned(*slot.operation, moved);
+      finish(*slot.operation, moved < 0 ? -error : moved);
       done[count++] = slot.operation;
     }
     return count;
@@ -89,7 +90,7 @@ class PosixAioEngine final : public FileEngine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_posix_aio_engine(OpenFile file) {
+std::unique_ptr<Engine> make_posixaio_engine(OpenFile file) {
   return std::make_unique<PosixAioEngine>(std::move(file));
 }
 

@@ -1,0 +1,143 @@
+// What a DiskTask does beside its plain reads and writes.
+#include <algorithm>
+#include <utility>
+
+#include "agent/core/cpu_cache.h"
+#include "agent/core/pacing.h"
+#include "agent/engines/transfer.h"
+#include "agent/workloads/disk/disk_task.h"
+#include "common/file_job.h"
+
+namespace lockstep {
+
+void DiskTask::before(Operation& operation) {
+  const pb::FileJob::Asides& asides = job_.asides();
+  if (asides.purge_cpu_cache()) purge_from_cpu_cache({operation.buffer, operation.length});
+  if (asides.purge_cpu_cache() || asides.busy_ns() > 0) {
+    const Instant until = clock_.now() + Nanos(asides.busy_ns());
+    for (now_ = clock_.now(); now_ < until; now_ = clock_.now()) worker_.show_life();
+  }
+  HeldFile& file = files_[operation.file];
+  if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
+    file.engine->lock(operation.write ? LockMode::kExclusive : LockMode::kShared, operation.offset,
+                      operation.length);
+  }
+  think_due_ = asides.think_ns() > 0 && issued_ % std::max<uint64_t>(asides.think_every(), 1) == 0;
+  const uint64_t flush_every = job_.durability().flush_every();
+  if (flush_every == 0 || !(operation.write || file.copy)) return;
+  file.dirty = true;
+  flush_due_ = ++writes_ % flush_every == 0;
+  if (flush_due_ && flush_meter_ == nullptr) awaits_flush_ = &operation;
+}
+
+void DiskTask::after(Operation& operation) {
+  if (left_to_trace_ > 0) {
+    --left_to_trace_;
+    outcome_.trace.add_offsets(operation.offset);
+    outcome_.trace.add_latencies_ns((clock_.now() - operation.began).count());
+  }
+  const HeldFile& file = files_[operation.file];
+  if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
+    file.engine->lock(LockMode::kNone, operation.offset, operation.length);
+  }
+  if (operation.write) return;
+  if (job_.data().verify()) {
+    file.content.check({operation.buffer, operation.length}, operation.offset,
+                       file.spec.generation(), file.path);
+  }
+  const uint64_t disturb_every = job_.asides().disturb_every();
+  if (file.copy) {
+    Operation write = operation;
+    write.write = true;
+    write.elsewhere = nullptr;
+    transfer_one(*file.copy, write);
+  } else if (disturb_every > 0 && issued_ % disturb_every == 0) {
+    disturb_readahead(operation);
+  }
+}
+
+void DiskTask::disturb_readahead(Operation operation) {
+  const HeldFile& file = files_[operation.file];
+  operation.length =
+      job_.engine().direct() ? std::min<uint64_t>(job_.source().block(), Content::kPageBytes) : 1;
+  for (const uint64_t offset : {0UL, Content::kPageBytes}) {
+    operation.offset = file.offset + offset;
+    if (offset + operation.length <= job_.files().size()) transfer_one(*file.mover, operation);
+  }
+}
+
+// The queue is empty, so no operation's latency holds a flush that is not its own.
+void DiskTask::flush_between(bool on_clock) {
+  flush_due_ = false;
+  for (HeldFile& file : files_) {
+    if (!std::exchange(file.dirty, false)) continue;
+    if (job_.durability().data_only()) {
+      file.written().flush_data();
+    } else {
+      file.written().flush();
+    }
+    const Instant began = std::exchange(now_, clock_.now());
+    if (on_clock && flush_meter_ != nullptr) {
+      flush_meter_->record(now_, now_ - began, 0);
+    } else {
+      worker_.show_life();
+    }
+  }
+  const Operation* write = std::exchange(awaits_flush_, nullptr);
+  if (on_clock && write != nullptr) {
+    meters_[1]->record(now_, now_ - write->began, write->length);
+  }
+}
+
+void DiskTask::think() {
+  wait_until_due(worker_, clock_, now_ + Nanos(job_.asides().think_ns()));
+  now_ = clock_.now();
+}
+
+// `visit` gets each operation of the pass, as it would be issued.
+void DiskTask::read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit) {
+  while (!itinerary.empty() || itinerary.refill()) {
+    const Wanted wanted = itinerary.take();
+    Operation operation{.buffer = operations_[0].buffer,
+                        .offset = files_[wanted.file].offset + wanted.offset,
+                        .length = wanted.length,
+                        .write = wanted.write,
+                        .file = wanted.file};
+    visit(operation);
+    worker_.show_life();
+  }
+}
+
+void DiskTask::preload() {
+  pb::FileJob whole;
+  *whole.mutable_files() = job_.files();
+  whole.mutable_source()->set_block(job_.source().block());
+  whole.mutable_source()->set_file_by_file(true);
+  Itinerary itinerary(whole, 0);
+  itinerary.begin_pass();
+  read_through(itinerary,
+               [&](const Operation& read) { transfer_one(*files_[read.file].engine, read); });
+}
+
+// What the last pass wrote; in file order, where that gives the same blocks.
+void DiskTask::read_back_writes() {
+  pb::FileJob in_order = job_;
+  in_order.mutable_source()->set_pattern(pb::FileJob::SEQUENTIAL);
+  if (job_.source().pattern() == pb::FileJob::SAME_BLOCK) {
+    in_order.mutable_files()->set_per_worker(1);
+    in_order.mutable_files()->set_size(job_.source().block());
+  }
+  const bool order_matters = is_drawn(job_.source()) || is_limited(job_.source());
+  itinerary_.replay_pass(order_matters ? nullptr : make_source(in_order, seed_));
+  for (const HeldFile& file : files_) file.written().evict();
+  read_through(itinerary_, [&](Operation& read) {
+    const HeldFile& file = files_[read.file];
+    if (!std::exchange(read.write, false) && !file.copy) return;
+    transfer_one(file.written(), read);
+    file.content.check({read.buffer, read.length}, read.offset,
+                       file.spec.generation() + outcome_.passes_written,
+                       file.copy ? file.path + "'s copy" : file.path);
+  });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,57 @@
+#include "agent/workloads/disk/worker_files.h"
+
+#include "agent/engines/null.h"
+#include "common/engines.h"
+#include "common/file_job.h"
+
+namespace lockstep {
+
+WorkerFiles::WorkerFiles(const pb::FileJob& job, std::span<const pb::DiskFile> specs,
+                         const VolumeOf& volume_of, std::span<std::byte> buffers)
+    : job_(job), queueless_job_(job), buffers_(buffers) {
+  queueless_job_.mutable_engine()->set_name("psync");
+  const pb::FileJob::Data& data = job.data();
+  for (const pb::DiskFile& spec : specs) {
+    files_.push_back({.spec = spec,
+                      .volume = volume_of(spec),
+                      .offset = spec.offset(),
+                      .content = {spec.id(),
+                                  data.compressible_percent(),
+                                  {data.duplicate_percent(), data.duplicate_everywhere_percent(),
+                                   data.duplicate_in_file_percent()}},
+                      .path = path_of(spec)});
+  }
+}
+
+void WorkerFiles::open(bool fresh) {
+  for (HeldFile& file : files_) open_one(file, fresh);
+}
+
+void WorkerFiles::open_one(HeldFile& file, bool fresh) {
+  const EngineAbilities& abilities = engine_abilities(job_.engine().name());
+  const bool joins_queue = abilities.queues_across_files && &file != files_.data();
+  const bool writable = changes_files(job_);
+  file.engine = abilities.moves_data
+                    ? file.volume.open({joins_queue ? queueless_job_ : job_, file.spec, writable,
+                                        fresh && writable, buffers_})
+                    : make_null_engine();
+  file.mover = (joins_queue ? files_[0] : file).engine.get();
+  file.elsewhere = joins_queue ? file.engine->open_file() : nullptr;
+  if (job_.source().access() != pb::FileJob::COPY || !abilities.moves_data) return;
+  pb::DiskFile copy = file.spec;
+  copy.set_name(file.spec.copy_to());
+  file.copy = file.volume.open({job_, copy, true, fresh, buffers_});
+}
+
+void WorkerFiles::close() {
+  for (const HeldFile& file : files_) {
+    if (file.copy) file.copy->close();
+    file.engine->close();
+  }
+}
+
+void WorkerFiles::lock(LockMode mode) {
+  for (const HeldFile& file : files_) file.engine->lock(mode, 0, 0);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "proto/file_job.pb.h"
+
+namespace lockstep {
+
+// What follows from a job, for both programs.
+
+inline constexpr uint64_t kMaxFilesPerWorker = 10'000;
+// Keeps a job, and a label for each of its files, within one message.
+inline constexpr uint64_t kMaxFilesPerAgent = 16'384;
+inline constexpr const char* kFlushLane = "flush";
+
+uint32_t files_per_worker(const pb::FileJob& job);
+uint64_t worker_count(const pb::FileJob& job);
+// It writes to the files that it is given; a copy does not.
+bool changes_files(const pb::FileJob& job);
+// Each operation's size or place is drawn afresh.
+bool is_drawn(const pb::FileJob::Source& source);
+// It ends after an amount of work, not after whole passes.
+bool is_limited(const pb::FileJob::Source& source);
+// A finished pass has written every byte.
+bool writes_everything(const pb::FileJob::Source& source);
+double mean_block(const pb::FileJob::Source& source);
+// From a file's offset to the end of its last block.
+uint64_t file_extent(const pb::FileJob& job);
+
+// The buffer for one operation, in whole pages.
+uint64_t slot_bytes(const pb::FileJob& job);
+// All that one worker needs: its buffers, its meters and its engine's queue.
+double worker_memory_bytes(const pb::FileJob& job);
+
+pb::FileJob from_disk_job(const pb::DiskJob& old);
+// What a DiskJob cannot say of it is lost.
+pb::DiskJob to_disk_job(const pb::FileJob& job);
+// The first such field, as "source.skew", or engine.
+std::optional<std::string> beyond_disk_job(const pb::FileJob& job);
+
+}  // namespace lockstep

@@ -1,0 +1,106 @@
+#include "controller/storage/file_figures.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "common/file_job.h"
+#include "controller/analysis/findings.h"
+#include "controller/analysis/measure.h"
+#include "controller/storage/disk_findings.h"
+
+namespace lockstep {
+namespace {
+
+// So that no flush counts as a read or a write. Returns whether there were any.
+bool drop_flushes(GroupRecord& record) {
+  bool any = false;
+  for (HostRecord& host : record.hosts) {
+    auto& lanes = *host.record.mutable_lanes();
+    const auto flushes = std::find_if(
+        lanes.begin(), lanes.end(), [](const pb::Lane& lane) { return lane.name() == kFlushLane; });
+    if (flushes == lanes.end()) continue;
+    any = any || !flushes->latency().buckets().empty();
+    lanes.erase(flushes);
+  }
+  if (any) record.series.erase(std::nullopt);
+  return any;
+}
+
+// `all_ops` are those of every lane, among which a rate is shared.
+void describe_work(pb::Measurement& figure, const pb::FileJob& job, double all_ops) {
+  double workers = 0;
+  for (const pb::HostFigure& host : figure.hosts()) workers += host.workers_size();
+  figure.set_working_set(static_cast<double>(job.files().size()) * files_per_worker(job) * workers);
+  if (job.source().pattern() == pb::FileJob::RANDOM || is_drawn(job.source())) {
+    (*figure.mutable_method())["seed"] = std::to_string(job.source().seed());
+  }
+  if (job.pace().ops_per_s() == 0) return;
+  // A mix is offered as it was drawn, or chance would seem a missed rate.
+  const double block = job.source().sizes().empty() || figure.ops() == 0
+                           ? mean_block(job.source())
+                           : figure.bytes() / figure.ops();
+  figure.set_offered(job.pace().ops_per_s() * block * workers *
+                     (all_ops > 0 ? figure.ops() / all_ops : 1));
+}
+
+// A figure that is made of, or rests on, others is no better than the worst of them.
+void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {
+  constexpr std::array<std::string_view, 5> kDepths = {"memory", "unproven", "server",
+                                                       "server-disk", "device"};
+  for (const pb::Finding& finding : part.findings()) {
+    if (!has_finding(figure, finding.code())) *figure.add_findings() = finding;
+  }
+  if (!part.has_source()) return;
+  if (!figure.has_source() ||
+      std::ranges::find(kDepths, part.source()) < std::ranges::find(kDepths, figure.source())) {
+    figure.set_source(part.source());
+  }
+}
+
+}  // namespace
+
+size_t place_of_total(const pb::FileJob& job) {
+  return job.source().access() == pb::FileJob::MIXED ? 2 : 0;
+}
+
+std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const pb::FileJob& job,
+                                          const TargetSurvey& targets) {
+  const std::optional<GroupRecord> whole =
+      job.durability().flush_lane() ? std::optional(record) : std::nullopt;
+  const bool flushed = drop_flushes(record);
+  const auto figure_of = [&](const std::optional<std::string>& lane, double all_ops) {
+    pb::Measurement figure =
+        measure(group, record, {.lane = lane, .overall_headline = has_buffered_writes(job)});
+    describe_work(figure, job, all_ops);
+    return figure;
+  };
+  std::vector<pb::Measurement> figures;
+  if (job.source().access() == pb::FileJob::MIXED) {
+    group.params.set("case", std::string("total"));
+    pb::Measurement total = figure_of(std::nullopt, 0);
+    for (const std::string lane : {"read", "write"}) {
+      group.params.set("case", lane);
+      pb::Measurement& part = figures.emplace_back(figure_of(lane, total.ops()));
+      judge_disk(part, record, job, targets, lane);
+      judge_mounts(part, record, targets.mounts);
+      inherit_doubts(total, part);
+    }
+    figures.push_back(std::move(total));
+  } else {
+    figures.push_back(figure_of(flushed ? std::optional<std::string>("") : std::nullopt, 0));
+    judge_disk(figures[0], record, job, targets);
+    judge_mounts(figures[0], record, targets.mounts);
+  }
+  if (!flushed) return figures;
+
+  group.params.set("case", std::string(kFlushLane));
+  group.unit = Unit::kOpsPerSecond;
+  pb::Measurement flushes = measure(group, *whole, {.lane = kFlushLane});
+  inherit_doubts(flushes, figures[job.source().access() == pb::FileJob::MIXED ? 1 : 0]);
+  figures.push_back(std::move(flushes));
+  return figures;
+}
+
+}  // namespace lockstep
