@@ -13,6 +13,8 @@ namespace lockstep {
 inline constexpr uint64_t kMaxFilesPerWorker = 10'000;
 // Keeps a job, and a label for each of its files, within one message.
 inline constexpr uint64_t kMaxFilesPerAgent = 16'384;
+// How far a writer may be ahead of its device, with write_behind.
+inline constexpr uint64_t kWriteBehindBytes = 16 << 20;
 inline constexpr const char* kFlushLane = "flush";
 
 uint32_t files_per_worker(const pb::FileJob& job);

@@ -14,4 +14,7 @@ inline pb::Counter make_counter(const std::string& name, double value,
   return counter;
 }
 
+// The scope of a counter that covers this whole process, and so all groups that it runs.
+const std::string& process_scope();
+
 }  // namespace lockstep

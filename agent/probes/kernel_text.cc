@@ -1,5 +1,6 @@
 #include "agent/probes/kernel_text.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "common/files.h"
@@ -20,6 +21,14 @@ std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_v
     if (word == key && text >> number) return number;
   }
   return std::nullopt;
+}
+
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory) {
+  std::error_code missing;
+  std::vector<std::filesystem::path> entries(
+      std::filesystem::directory_iterator(directory, missing), {});
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace lockstep

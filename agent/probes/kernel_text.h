@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,5 +13,7 @@ namespace lockstep {
 std::vector<uint64_t> read_numbers(const std::string& path);
 // The number on the line that begins with `key`, as in "MemAvailable: 123 kB".
 std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_view key);
+// What a directory of /proc or /sys holds, in order; nothing if it is missing.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory);
 
 }  // namespace lockstep

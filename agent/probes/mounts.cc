@@ -28,6 +28,14 @@ std::string unescape_octal(const std::string& field) {
 
 }  // namespace
 
+std::optional<std::string> Mount::option(const std::string& name) const {
+  for (const std::string& entry : split(options, ',')) {
+    if (entry == name) return "";
+    if (entry.starts_with(name + "=")) return unescape_octal(entry.substr(name.size() + 1));
+  }
+  return std::nullopt;
+}
+
 std::vector<Mount> parse_mounts(std::string_view mountinfo) {
   std::vector<Mount> mounts;
   for (const std::string& line : split(mountinfo, '\n')) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,9 @@ struct Mount {
   std::string type;
   std::string source;
   std::string options;
+
+  // Its value, which is empty for an option that has none; nothing if the option is not set.
+  std::optional<std::string> option(const std::string& name) const;
 };
 
 std::vector<Mount> parse_mounts(std::string_view mountinfo);

@@ -30,13 +30,16 @@ void read_mountstats_line(const std::string& line, MountStats& stats) {
   if (numbers.size() < 8 || !key.ends_with(':')) return;
   key.pop_back();
   if (key == "bytes") {
+    stats.asked_read_bytes = numbers[0] + numbers[2];
+    stats.asked_written_bytes = numbers[1] + numbers[3];
     stats.server_read_bytes = numbers[4];
     stats.server_written_bytes = numbers[5];
   } else if (key != lower_case(key)) {
     stats.procedures[key] = {.calls = numbers[0],
                              .transmissions = numbers[1],
                              .timeouts = numbers[2],
-                             .round_trip_ms = numbers[6]};
+                             .round_trip_ms = numbers[6],
+                             .received_bytes = numbers[4]};
   }
 }
 
@@ -62,11 +65,13 @@ std::vector<pb::Counter> MountStats::as_counters(const std::string& scope) const
   RpcTotals all;
   std::map<std::string, RpcTotals> transfers;
   uint64_t resent = 0;
+  uint64_t listed = 0;
   for (const auto& [name, totals] : procedures) {
     all.calls += totals.calls;
     all.timeouts += totals.timeouts;
     all.round_trip_ms += totals.round_trip_ms;
     resent += totals.transmissions - std::min(totals.calls, totals.transmissions);
+    if (name.starts_with("READDIR")) listed += totals.received_bytes;
     // Newer clients read from an NFS 4.2 server with READ_PLUS.
     const std::string kind = name == "READ_PLUS" ? "read" : lower_case(name);
     if (kind == "read" || kind == "write" || kind == "commit") {
@@ -80,6 +85,9 @@ std::vector<pb::Counter> MountStats::as_counters(const std::string& scope) const
   add("rpc_timeouts", all.timeouts);
   add("server_read_bytes", server_read_bytes);
   add("server_written_bytes", server_written_bytes);
+  add("server_listing_bytes", listed);
+  add("mount_users_read_bytes", asked_read_bytes);
+  add("mount_users_written_bytes", asked_written_bytes);
   return counters;
 }
 

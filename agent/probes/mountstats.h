@@ -18,12 +18,16 @@ struct RpcTotals {
   uint64_t transmissions = 0;
   uint64_t timeouts = 0;
   uint64_t round_trip_ms = 0;
+  uint64_t received_bytes = 0;
 };
 
 // What the kernel's NFS client has done on a mount, for all of its users.
 struct MountStats {
   uint64_t server_read_bytes = 0;
   uint64_t server_written_bytes = 0;
+  // What programs asked of the mount, whether or not it crossed the wire.
+  uint64_t asked_read_bytes = 0;
+  uint64_t asked_written_bytes = 0;
   // By name, such as "READ".
   std::map<std::string, RpcTotals> procedures;
 

@@ -4,21 +4,24 @@
 #include <cstdint>
 
 #include "agent/core/run_context.h"
+#include "agent/core/shared_headway.h"
 #include "common/clock.h"
 
 namespace lockstep {
 
-// Tells a stall from slow work: an old operation is no stall while the device makes headway.
+// Tells a stall from slow work: an old operation is no stall while the work is seen to make
+// headway, or while the storage is and the work could still be waiting for it.
 class StallWatch {
  public:
-  explicit StallWatch(const RunContext& context) : context_(context) {}
+  explicit StallWatch(RunContext& context) : context_(context) {}
 
   // How long the work has been stalled, given its last sign of life.
   Nanos observe(Instant alive_at, Instant now) {
     // The counters are left unread while all is well, since reading them costs the test CPU.
     if (alive_at > now - kGrace) return Nanos(0);
     const uint64_t headway = context_.headway();
-    if (alive_at == quiet_since_ && headway != headway_) headway_at_ = now;
+    const bool excused = context_.state<SharedHeadway>().excuses(alive_at, now);
+    if (excused || (alive_at == quiet_since_ && headway != headway_)) headway_at_ = now;
     quiet_since_ = alive_at;
     headway_ = headway;
     const Nanos stalled = now - std::max(alive_at, headway_at_);
@@ -32,7 +35,7 @@ class StallWatch {
  private:
   static constexpr Nanos kGrace = 200ms;
 
-  const RunContext& context_;
+  RunContext& context_;
   Instant quiet_since_;
   Instant headway_at_;
   uint64_t headway_ = 0;

@@ -4,14 +4,16 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <set>
-
+#include "agent/probes/backing.h"
 #include "agent/probes/mountstats.h"
+#include "agent/targets/eviction.h"
 #include "agent/targets/mounted/directory.h"
 #include "agent/targets/mounted/remount.h"
 #include "agent/targets/nfs/client_settings.h"
 #include "agent/targets/nfs/nfs_volume.h"
 #include "agent/targets/observer.h"
+#include "agent/targets/path_probe.h"
+#include "agent/targets/volume/witness.h"
 #include "common/scratch_names.h"
 #include "common/text.h"
 
@@ -19,14 +21,6 @@ namespace lockstep {
 namespace {
 
 using Sightings = pb::ScratchSightings;
-
-bool lives_on_a_server(const Mount& mount) {
-  static const std::set<std::string> kTypes = {
-      "nfs",    "nfs4", "cifs",     "smb3",  "ceph",           "lustre",         "gpfs",
-      "beegfs", "afs",  "orangefs", "pvfs2", "fuse.glusterfs", "fuse.ceph-fuse", "fuse.sshfs",
-      "wekafs", "panfs"};
-  return kTypes.contains(mount.type);
-}
 
 pb::MountFacts inspect_mount(const pb::InspectMount& query, RunContext& context) {
   pb::MountFacts facts;
@@ -46,6 +40,7 @@ pb::MountFacts inspect_mount(const pb::InspectMount& query, RunContext& context)
     if (is_nfs(mount)) settings = settings_of(mount);
   }
   for (const auto& [name, value] : settings) (*facts.mutable_settings())[name] = printable(value);
+  if (settings.contains("nic.name")) watch_link(context, query.target(), settings["nic.name"]);
   return facts;
 }
 
@@ -87,8 +82,13 @@ Sightings find_scratch(const pb::FindScratch& query, RunContext& context) {
 }  // namespace
 
 Handlers nfs_handlers() {
-  return {query_handler(inspect_mount), query_handler(find_scratch), query_handler(remount),
-          query_handler(restore_mount), job_handler<pb::ObserveJob, Observer>()};
+  return {query_handler(inspect_mount),
+          query_handler(find_scratch),
+          query_handler(remount),
+          query_handler(restore_mount),
+          query_handler(evict_files),
+          query_handler(probe_path),
+          job_handler<pb::ObserveJob, Observer>()};
 }
 
 }  // namespace lockstep

@@ -1,6 +1,5 @@
 #include "agent/targets/observer.h"
 
-#include <filesystem>
 #include <numeric>
 
 #include "agent/probes/kernel_text.h"
@@ -23,28 +22,27 @@ std::vector<double> numbers_on_line(const std::string& path, const std::string& 
   return numbers;
 }
 
-void add_observed_disks(std::vector<pb::Counter>& counters) {
-  constexpr double kSectorBytes = 512;
-  double read = 0;
-  double written = 0;
-  std::error_code ignored;
-  for (const auto& disk : std::filesystem::directory_iterator("/sys/block", ignored)) {
-    // RAID, LVM and loop devices pass their bytes on to real ones, which would count them again.
-    if (!std::filesystem::exists(disk.path() / "device", ignored)) continue;
-    const std::vector<uint64_t> stat = read_numbers(disk.path() / "stat");
-    if (stat.size() < 7) continue;
-    read += static_cast<double>(stat[2]) * kSectorBytes;
-    written += static_cast<double>(stat[6]) * kSectorBytes;
-  }
-  counters.push_back(make_counter("observed_disk_read_bytes", read, "machine"));
-  counters.push_back(make_counter("observed_disk_written_bytes", written, "machine"));
-}
-
 }  // namespace
+
+Observer::Observer(const pb::ObserveJob& /*job*/, RunContext& context) {
+  const std::optional<Backing>& backing = context.state<ObservedTarget>().backing;
+  if (backing && (backing->in_memory() || !backing->devices().empty())) {
+    disks_ = backing->in_memory() ? BlockDevices() : backing->devices();
+    only_the_targets_ = true;
+  } else {
+    disks_ = machine_disks();
+  }
+}
 
 std::vector<pb::Counter> Observer::read_counters() {
   std::vector<pb::Counter> counters;
-  add_observed_disks(counters);
+  if (disks_) {
+    const BlockTotals totals = read_block_totals(*disks_);
+    counters.push_back(make_counter("observed_disk_read_bytes",
+                                    static_cast<double>(totals.read_bytes), "machine"));
+    counters.push_back(make_counter("observed_disk_written_bytes",
+                                    static_cast<double>(totals.written_bytes), "machine"));
+  }
   if (const auto io = numbers_on_line(kNfsdStats, "io"); io.size() >= 2) {
     counters.push_back(make_counter("observed_nfsd_read_bytes", io[0], "machine"));
     counters.push_back(make_counter("observed_nfsd_written_bytes", io[1], "machine"));
@@ -59,6 +57,8 @@ std::vector<pb::Counter> Observer::read_counters() {
 }
 
 void Observer::finish(pb::Record& record) {
+  if (disks_)
+    (*record.mutable_method())["observed_disks"] = only_the_targets_ ? "the target's" : "all";
   if (const auto threads = read_keyed_number(kNfsdStats, "th"); threads.value_or(0) > 0) {
     (*record.mutable_method())["nfsd_threads"] = std::to_string(threads.value_or(0));
   }

@@ -87,14 +87,15 @@ void add_timeline(pb::Measurement& measurement, const Traces& traces, Edges edge
   }
 }
 
-void add_rates(pb::Measurement& measurement, const Traces& traces, bool overall_headline) {
+void add_rates(pb::Measurement& measurement, const Traces& traces, const Reckoning& reckoning) {
   const Counting counting = measurement.unit() == "B/s" ? Counting::kBytes : Counting::kOps;
   const Edges edges = edges_of(traces);
   const Window overall{0, edges.last_end};
   const Window together{edges.last_start, edges.wall};
   const bool overlap = together.seconds() > 0 && rate_in(traces, together, Counting::kOps) > 0;
-  const bool use_overall = overall_headline || !overlap;
-  const Window window = use_overall ? overall : together;
+  const bool use_overall = !reckoning.steady && (reckoning.overall_headline || !overlap);
+  Window window = use_overall ? overall : together;
+  if (reckoning.steady) window = {reckoning.steady->from_s, reckoning.steady->to_s};
   measurement.set_start_skew_ns(std::round(edges.last_start * 1e9));
   measurement.set_window_s(window.seconds());
   measurement.set_ops_per_s(rate_in(traces, window, Counting::kOps));
@@ -109,7 +110,8 @@ void add_rates(pb::Measurement& measurement, const Traces& traces, bool overall_
     host.set_value(host.value() + rate_in({trace}, window, counting));
   }
   measurement.set_headline(use_overall ? "overall" : "together");
-  measurement.set_value(use_overall ? rates.overall() : rates.together());
+  if (reckoning.steady) measurement.set_headline("steady");
+  measurement.set_value(rate_in(traces, window, counting));
   if (const auto error = error_of_rate(traces, window, counting, measurement.clock_error_ns() / 1e9,
                                        use_overall)) {
     measurement.set_value_error(*error);
@@ -226,7 +228,7 @@ pb::Measurement measure(const Group& phase, const GroupRecord& record, const Rec
   measurement.set_clock_error_ns(static_cast<double>(clock_error.count()));
   const Traces traces = traces_of(record, reckoning.lane);
   add_workers(measurement, traces);
-  if (!traces.empty()) add_rates(measurement, traces, reckoning.overall_headline);
+  if (!traces.empty()) add_rates(measurement, traces, reckoning);
   add_latency(measurement, record, reckoning.lane);
   add_evidence(measurement, record);
   find_late_start(measurement, traces);

@@ -9,11 +9,19 @@
 
 namespace lockstep {
 
+// In seconds from the start of a phase.
+struct Stretch {
+  double from_s = 0;
+  double to_s = 0;
+};
+
 struct Reckoning {
   // Only this lane. By default, all of them as one.
   std::optional<std::string> lane;
   // The work at the wall may not be paid for yet, as with buffered writes.
   bool overall_headline = false;
+  // The headline is of this stretch alone, in which the rate was steady.
+  std::optional<Stretch> steady;
 };
 
 // The rates, latency, timeline, evidence and figures by host, with the findings that concern any

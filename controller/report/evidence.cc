@@ -12,7 +12,7 @@ namespace lockstep {
 namespace {
 
 std::string evidence_label(std::string name) {
-  for (const std::string_view suffix : {"_bytes", "_ns", "_s", "_share"}) {
+  for (const std::string_view suffix : {"_bytes_per_s", "_bytes", "_ns", "_s", "_share"}) {
     if (name.ends_with(suffix)) name.erase(name.size() - suffix.size());
   }
   std::ranges::replace(name, '_', ' ');
@@ -24,6 +24,7 @@ std::string evidence_label(std::string name) {
 std::string format_evidence(const std::string& name, double value) {
   if (name.ends_with("_bytes")) return format_bytes(value);
   if (name.ends_with("_ns")) return format_ns(value);
+  if (name.ends_with("_bytes_per_s")) return format_value(value, "B/s");
   if (name.ends_with("_per_s")) return format_count(value) + "/s";
   if (name.ends_with("_s")) return format_ns(value * 1e9);
   if (name.ends_with("_share")) return format_share(value);

@@ -8,12 +8,14 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/sources.h"
 #include "controller/report/device_table.h"
 #include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
 #include "controller/report/interference.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
+#include "controller/report/proof.h"
 #include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
 
@@ -25,13 +27,14 @@ constexpr size_t kMostCasesOnCards = 4;
 // A figure with no findings comes before any that has some, and one of a cache comes last.
 const pb::Measurement& best_measurement(const Measurements& group) {
   return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
-    return std::tuple(m->has_value(), !has_finding(*m, "cached") && !has_finding(*m, "unflushed"),
+    return std::tuple(m->has_value(), std::ranges::none_of(finding_codes(*m), blames_a_cache),
                       m->findings().empty(), lower_is_better(*m) ? -m->value() : m->value());
   });
 }
 
 std::string headline_card(size_t section, const pb::Measurement& m, std::string caption) {
   if (headline_is_median_pair(m)) caption = "median pair" + (caption.empty() ? "" : ", " + caption);
+  if (m.has_source()) caption += (caption.empty() ? "source: " : ", source: ") + m.source();
   return fmt::format(
       R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
       html_element("span", "", m.test()),
@@ -151,6 +154,9 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
   if (findings.empty() && !groups.empty() && result.status() == "ok") {
     markup += html_element("p", "good", "No findings.");
   }
+  if (const std::string proof = describe_proof(result); !proof.empty()) {
+    markup += html_element("p", "", proof);
+  }
   markup += html_section("Alone and together", table_of_numbers(interference_rows(result)));
   markup += html_section("By host", hosts_by_tests(result, groups.size()));
   markup += html_section("By device", table_of_numbers(device_rows(result), kDeviceNamingColumns));
@@ -160,7 +166,8 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
 std::string html_figures(const Measurements& group) {
   const std::vector<std::string> varying = varying_params(group);
   std::vector<std::string> headers = varying;
-  headers.insert(headers.end(), {"figure", "spread", "operations", "p50", "p99", "max", ""});
+  headers.insert(headers.end(),
+                 {"figure", "spread", "operations", "p50", "p99", "max", "source", ""});
   std::vector<HtmlRow> rows;
   for (const pb::Measurement* m : group) {
     std::vector<HtmlCell>& cells = rows.emplace_back().cells;
@@ -176,6 +183,7 @@ std::string html_figures(const Measurements& group) {
       cells.push_back(
           {m->has_latency_ns() && m->unit() != "FLOP/s" ? format_ns(ns) : "", "number"});
     }
+    cells.push_back({m->source()});
     std::vector<std::string> remarks = finding_codes(*m);
     remarks.insert(remarks.end(), m->marks().begin(), m->marks().end());
     cells.push_back({join(remarks, ", "), m->findings().empty() ? "" : "doubt"});

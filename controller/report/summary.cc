@@ -13,6 +13,7 @@
 #include "controller/report/interference.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
+#include "controller/report/proof.h"
 #include "controller/report/table.h"
 
 namespace lockstep {
@@ -78,7 +79,7 @@ struct SummaryRow {
 
 std::string figures_table(const std::vector<SummaryRow>& rows) {
   Table table({"test", "result", "offered", "of peak", "95% interval", "spread", "operations",
-               "median", "p99", "max", "over"});
+               "median", "p99", "max", "over", "source"});
   for (const auto& [label, figure] : rows) {
     const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
     const auto in_unit = [&](double value) { return format_figure(*figure, value); };
@@ -96,7 +97,8 @@ std::string figures_table(const std::vector<SummaryRow>& rows) {
                when(timed && figure->unit() != "ns", format_ns(figure->latency_ns().p50())),
                when(timed, format_ns(figure->latency_ns().p99())),
                when(timed, format_ns(figure->latency_ns().max())),
-               when(figure->window_s() > 0, format_ns(figure->window_s() * 1e9))});
+               when(figure->window_s() > 0, format_ns(figure->window_s() * 1e9)),
+               printable(figure->source())});
   }
   return table.render();
 }
@@ -212,7 +214,11 @@ std::string render_summary(const pb::Result& result) {
 std::string render_remarks(const pb::Result& result) {
   const std::string findings = findings_section(group_by_test_and_name(result));
   const std::string text = notes_section(result) + findings;
-  if (result.status() == "ok") return findings.empty() ? text + "\nNo findings.\n" : text;
+  if (result.status() == "ok") {
+    const std::string closing(
+        trim((findings.empty() ? "No findings. " : "") + describe_proof(result)));
+    return closing.empty() ? text : text + "\n" + closing + "\n";
+  }
   return text +
          fmt::format("\nThis run is incomplete: its status is '{}'.\n", printable(result.status()));
 }

@@ -13,7 +13,7 @@ namespace lockstep {
 
 // One condition that every measurement it selects must meet.
 struct Check {
-  enum class Kind : uint8_t { kAtLeast, kAtMost, kLatencyAtMost, kHostShare, kNoFindings };
+  enum class Kind : uint8_t { kAtLeast, kAtMost, kLatencyAtMost, kHostShare, kNoFindings, kSource };
 
   // A test, a family, or empty for all.
   std::string test;
@@ -25,6 +25,8 @@ struct Check {
   Unit unit = Unit::kBytesPerSecond;
   // For kLatencyAtMost: "p99".
   std::string statistic;
+  // For kSource: any of these will do.
+  std::vector<std::string> sources;
 
   bool covers(const std::string& name) const {
     return test.empty() || name == test || name.starts_with(test + ".");

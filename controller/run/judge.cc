@@ -6,6 +6,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/sources.h"
 #include "controller/report/exact.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
@@ -103,17 +104,27 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
           fmt::format("{} at {}", names[slowest - speeds.begin()], format_share(share))};
 }
 
+Standing source_standing(const Check& check, const pb::Measurement& m) {
+  if (!m.has_source()) return cannot_pass("it is no file figure, and has no source");
+  const auto wanted = [&](const std::string& name) { return std::ranges::count(check.sources, name) > 0; };
+  // What reached the server's disks reached the server.
+  const bool met = wanted(m.source()) || (m.source() == "server-disk" && wanted("server"));
+  return met ? Standing{0, m.source()} : cannot_pass(m.source());
+}
+
 Standing standing_of(const Check& check, const pb::Measurement& m) {
   if (!m.has_value()) return cannot_pass("no figure");
   const std::vector<std::string> codes = finding_codes(m);
   if (check.kind == Check::Kind::kNoFindings) {
     return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
   }
+  if (check.kind == Check::Kind::kSource && m.source() == "memory") return source_standing(check, m);
   for (const std::string& code : codes) {
-    if (code == "cached" || code == "unflushed") {
+    if (blames_a_cache(code)) {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
     }
   }
+  if (check.kind == Check::Kind::kSource) return source_standing(check, m);
   if (check.kind == Check::Kind::kHostShare) return host_standing(check, m);
   return check.kind == Check::Kind::kLatencyAtMost ? latency_standing(check, m)
                                                    : figure_standing(check, m);
@@ -132,6 +143,8 @@ std::string check_in_words(const Check& check) {
       return fmt::format("{}: {} at most {}", subject, check.statistic, limit);
     case Check::Kind::kHostShare:
       return fmt::format("{}: no host under {} of the median", subject, format_share(check.limit));
+    case Check::Kind::kSource:
+      return fmt::format("{}: source {}", subject, join(check.sources, " or "));
     case Check::Kind::kNoFindings:
       break;
   }

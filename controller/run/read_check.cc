@@ -11,6 +11,7 @@
 #include "controller/report/params.h"
 #include "controller/run/check.h"
 #include "controller/run/read_check.h"
+#include "controller/analysis/sources.h"
 
 namespace lockstep {
 namespace {
@@ -44,6 +45,14 @@ bool reads_as_time(const std::string& text) {
   return std::set<std::string>{"ns", "us", "µs", "ms", "s"}.contains(text.substr(digits));
 }
 
+void read_sources(Check& check, const std::string& text) {
+  check.kind = Check::Kind::kSource;
+  for (const std::string& word : split(text, ',')) {
+    const std::string& name = check.sources.emplace_back(trim(word));
+    if (!source_named(name)) throw unknown_word("source", name, {kSourceNames.begin(), kSourceNames.end()});
+  }
+}
+
 void read_condition(Check& check, const std::string& key, const std::string& typed) {
   // A rate's capitals tell bytes from bits.
   const std::string text = lower_case(typed);
@@ -51,6 +60,8 @@ void read_condition(Check& check, const std::string& key, const std::string& typ
     if (text != "true") {
       throw bad_input("no-findings can only be true; to allow findings, remove it");
     }
+  } else if (key == "source") {
+    read_sources(check, text);
   } else if (key == "no-host-under") {
     check.kind = Check::Kind::kHostShare;
     check.limit = parse_percent(text) / 100;
@@ -130,7 +141,7 @@ void require_known_param(const std::string& param, const Plan& plan) {
 const std::vector<std::string>& check_conditions() {
   static const std::vector<std::string> kConditions = {
       "at-least",     "at-most",       "p50-at-most", "p90-at-most",   "p99-at-most",
-      "p999-at-most", "p9999-at-most", "max-at-most", "no-host-under", "no-findings"};
+      "p999-at-most", "p9999-at-most", "max-at-most", "no-host-under", "no-findings", "source"};
   return kConditions;
 }
 

@@ -3,74 +3,80 @@
 #include <fmt/format.h>
 
 #include "controller/analysis/findings.h"
+#include "controller/analysis/levels.h"
+#include "controller/storage/source.h"
+#include "common/file_job.h"
+#include "controller/analysis/sources.h"
+#include "controller/analysis/steady.h"
 
 namespace lockstep {
 namespace {
 
-constexpr double kLeastProvenShare = 0.9;
-
-// What tells reads from writes in the proof.
-struct Direction {
-  std::string finding;
-  // The counters that prove it, in a Measurement's evidence.
-  std::vector<std::string> counters;
-  std::string share_name;
-  std::string verb;
+struct Tally {
+  double ops = 0;
+  double bytes = 0;
 };
 
-std::optional<double> proven_bytes(const google::protobuf::Map<std::string, double>& evidence,
-                                   const Direction& direction) {
-  std::optional<double> proven;
-  for (const std::string& name : direction.counters) {
-    if (evidence.count(name) > 0) proven = proven.value_or(0) + evidence.at(name);
-  }
-  return proven;
-}
-
-std::vector<std::string> hosts_in_memory(const GroupRecord& record, const TargetSurvey& targets) {
-  std::vector<std::string> names;
+Tally tally_of(const GroupRecord& record, const std::string& lane_name) {
+  Tally tally;
   for (const HostRecord& host : record.hosts) {
-    const auto facts = targets.facts.find(host.host);
-    if (facts != targets.facts.end() && facts->second.in_memory()) names.push_back(host.name);
-  }
-  return names;
-}
-
-// One host that reads from its cache can hide in a large fleet's total.
-std::vector<std::string> hosts_short_of_proof(const pb::Measurement& measurement,
-                                              const Direction& direction) {
-  std::vector<std::string> names;
-  for (const pb::HostFigure& host : measurement.hosts()) {
-    double counted_bytes = 0;
-    for (const pb::WorkerFigure& worker : host.workers()) counted_bytes += worker.bytes();
-    const auto proven = proven_bytes(host.evidence(), direction);
-    if (proven && *proven < kLeastProvenShare * counted_bytes) names.push_back(host.name());
-  }
-  return names;
-}
-
-// `by_request` is set where the settings alone keep the storage out of it.
-void demand_proof(pb::Measurement& measurement, const Direction& direction, bool by_request,
-                  const std::string& remedy) {
-  const auto proven = proven_bytes(measurement.evidence(), direction);
-  if (!proven) {
-    if (by_request) {
-      add_finding(measurement, direction.finding, "the figure may be memory's; " + remedy);
+    for (const pb::Lane& lane : host.record.lanes()) {
+      if (lane.name() != lane_name) continue;
+      for (const pb::Track& track : lane.tracks()) {
+        if (track.log_ops().empty() || track.log_bytes().empty()) continue;
+        tally.ops += static_cast<double>(*track.log_ops().rbegin());
+        tally.bytes += static_cast<double>(*track.log_bytes().rbegin());
+      }
     }
-    measurement.add_notes("this file system has no counter to prove what the storage " +
-                          direction.verb);
-    return;
   }
-  const double share = *proven / measurement.bytes();
-  (*measurement.mutable_evidence())[direction.share_name] = share;
-  const std::vector<std::string> hosts = hosts_short_of_proof(measurement, direction);
-  if (share >= kLeastProvenShare && hosts.empty()) return;
-  add_finding(measurement, direction.finding,
-              fmt::format("the storage {} only {} of the {} counted ({}), so the figure is partly "
-                          "memory's; {}",
-                          direction.verb, format_bytes(*proven), format_bytes(measurement.bytes()),
-                          format_share(share), remedy),
-              hosts);
+  return tally;
+}
+
+FileWork work_of(const GroupRecord& record, const pb::FileJob& job) {
+  using Job = pb::FileJob;
+  const Job::Access access = job.source().access();
+  const bool mixed = access == Job::MIXED;
+  const Tally reads = access == Job::WRITE ? Tally() : tally_of(record, mixed ? "read" : "");
+  const Tally writes = access == Job::READ ? Tally() : tally_of(record, mixed ? "write" : "");
+  FileWork work{.read_bytes = reads.bytes, .written_bytes = writes.bytes};
+  const Job::Pattern pattern = job.source().pattern();
+  if (pattern != Job::SEQUENTIAL && pattern != Job::BACKWARD) {
+    const double share = 1 - (job.source().sequential_percent() / 100.0);
+    work.scattered_reads = reads.ops * share;
+    work.scattered_writes = writes.ops;
+  }
+  const Job::Durability& durability = job.durability();
+  if (durability.sync_open() != Job::NO_SYNC || durability.msync() == Job::SYNC_MSYNC) {
+    work.flushes = writes.ops;
+  } else if (durability.flush_every() > 0) {
+    work.flushes = writes.ops / static_cast<double>(durability.flush_every());
+  } else if (job.files().size() > 0) {
+    // Each pass over a file ends with one.
+    work.flushes = writes.bytes / static_cast<double>(job.files().size());
+  }
+  work.unique_share = (1 - (job.data().compressible_percent() / 100.0)) *
+                      (1 - (job.data().duplicate_percent() / 100.0));
+  work.warm = !job.files().evict() && !job.engine().direct();
+  work.direct = job.engine().direct();
+  work.unflushed = has_buffered_writes(job) && !durability.flush();
+  return work;
+}
+
+void judge_over_time(pb::Measurement& measurement, const pb::FileJob& job, const Inquiry& inquiry) {
+  if (measurement.source() == name_of(Source::kMemory)) return;
+  double buffered = 0;
+  if (has_buffered_writes(job)) {
+    for (const pb::HostFigure& host : measurement.hosts()) {
+      buffered += static_cast<double>(kWriteBehindBytes) * host.workers_size();
+    }
+  }
+  if (inquiry.became_steady == false) add_never_steady(measurement);
+  if (!keeps_the_storages_pace(job)) return;
+  if (inquiry.became_steady) {
+    find_levels(measurement, buffered);
+  } else {
+    find_unsteady(measurement, buffered);
+  }
 }
 
 }  // namespace
@@ -82,41 +88,26 @@ bool has_buffered_writes(const pb::FileJob& job) {
          job.durability().msync() != pb::FileJob::SYNC_MSYNC;
 }
 
+bool keeps_the_storages_pace(const pb::FileJob& job) {
+  return !has_buffered_writes(job) || job.durability().write_behind() ||
+         (job.durability().flush_every() > 0 &&
+          job.durability().flush_every() * job.source().block() <= kWriteBehindBytes);
+}
+
 void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const pb::FileJob& job,
-                const TargetSurvey& targets, const std::optional<std::string>& lane) {
-  static const Direction kReads{
-      "cached", {"device_read_bytes", "server_read_bytes"}, "from_storage_share", "supplied"};
-  static const Direction kWrites{
-      "unflushed", {"device_written_bytes", "server_written_bytes"}, "to_storage_share", "took"};
+                const TargetSurvey& targets, const std::optional<std::string>& lane, const Inquiry& inquiry) {
   if (!engine_abilities(job.engine().name()).moves_data) {
     measurement.add_notes("the null engine moves no data, so this is Lockstep's own speed");
     return;
   }
   if (measurement.bytes() == 0) return;
-  const std::vector<std::string> in_memory = hosts_in_memory(record, targets);
-  const auto judge = [&](const Direction& direction, bool by_request, const std::string& remedy) {
-    if (in_memory.empty()) {
-      demand_proof(measurement, direction, by_request, remedy);
-    } else {
-      add_finding(measurement, direction.finding,
-                  "the target is a file system in memory; give a directory on the storage to test",
-                  in_memory);
-    }
-  };
-  if (job.source().access() != pb::FileJob::WRITE && lane != "write") {
-    const bool warm = !job.files().evict() && !job.engine().direct();
-    judge(kReads, warm,
-          warm ? "cold reads measure the storage" : "try --direct, or a larger --size");
-  }
-  if (job.source().access() != pb::FileJob::READ && lane != "read") {
-    const bool unflushed = has_buffered_writes(job) && !job.durability().flush();
-    judge(kWrites, unflushed, unflushed ? "drop --no-flush" : "try --direct or --dsync");
-    if (unflushed && measurement.evidence().contains("rpc_commit_calls") &&
-        !has_finding(measurement, "unflushed")) {
-      add_finding(measurement, "unflushed",
-                  "the server was not made to commit what it took; drop --no-flush");
-    }
-  }
+  FileWork work = work_of(record, job);
+  if (lane) work.counts = lane == "read" ? FileWork::Counts::kReads : FileWork::Counts::kWrites;
+  const auto cache = measurement.params().find("cache");
+  work.server_warm = cache != measurement.params().end() && cache->second.string_value() == "server";
+  work.second_look = inquiry.second_look;
+  judge_source(measurement, record, work, targets);
+  judge_over_time(measurement, job, inquiry);
   find_short_run(measurement);
   if (!has_buffered_writes(job)) find_straggler(measurement);
   if (measurement.has_offered()) {

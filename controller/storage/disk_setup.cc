@@ -179,7 +179,7 @@ Params DiskSetup::params() const {
     std::ranges::replace(name, '-', '_');
     return name;
   };
-  for (const char* name : {"no-flush", "no-stonewall", "sync", "dsync", "close", "verify",
+  for (const char* name : {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close", "verify",
                            "shared-file", "purge-cpu-cache", "drop-caches"}) {
     if (settings.flag(name)) params.set_flag(key(name), true);
   }

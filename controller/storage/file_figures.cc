@@ -1,7 +1,6 @@
 #include "controller/storage/file_figures.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <string>
 
@@ -9,6 +8,10 @@
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
 #include "controller/storage/disk_findings.h"
+#include "controller/analysis/sources.h"
+#include "controller/analysis/steady.h"
+#include "controller/storage/second_look.h"
+#include "controller/storage/neighbours.h"
 
 namespace lockstep {
 namespace {
@@ -47,14 +50,12 @@ void describe_work(pb::Measurement& figure, const pb::FileJob& job, double all_o
 
 // A figure that is made of, or rests on, others is no better than the worst of them.
 void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {
-  constexpr std::array<std::string_view, 5> kDepths = {"memory", "unproven", "server",
-                                                       "server-disk", "device"};
   for (const pb::Finding& finding : part.findings()) {
     if (!has_finding(figure, finding.code())) *figure.add_findings() = finding;
   }
   if (!part.has_source()) return;
-  if (!figure.has_source() ||
-      std::ranges::find(kDepths, part.source()) < std::ranges::find(kDepths, figure.source())) {
+  drop_neighbour_counters(figure);
+  if (!figure.has_source() || source_named(part.source()) < source_named(figure.source())) {
     figure.set_source(part.source());
   }
 }
@@ -66,13 +67,23 @@ size_t place_of_total(const pb::FileJob& job) {
 }
 
 std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const pb::FileJob& job,
-                                          const TargetSurvey& targets) {
+                                          const TargetSurvey& targets, Session* session) {
+  const auto steady = group.stop_rule ? steady_stretch(record) : std::nullopt;
+  const auto judge = [&](pb::Measurement& figure, const std::optional<std::string>& lane) {
+    Inquiry inquiry;
+    if (group.stop_rule) inquiry.became_steady = steady.has_value();
+    if (session != nullptr && group.purpose.empty()) {
+      inquiry.second_look = [&] { return look_again_at_files(*session, group, figure, targets); };
+    }
+    judge_disk(figure, record, job, targets, lane, inquiry);
+    judge_mounts(figure, record, targets.mounts);
+  };
   const std::optional<GroupRecord> whole =
       job.durability().flush_lane() ? std::optional(record) : std::nullopt;
   const bool flushed = drop_flushes(record);
   const auto figure_of = [&](const std::optional<std::string>& lane, double all_ops) {
     pb::Measurement figure =
-        measure(group, record, {.lane = lane, .overall_headline = has_buffered_writes(job)});
+        measure(group, record, {.lane = lane, .overall_headline = has_buffered_writes(job), .steady = keeps_the_storages_pace(job) ? steady : std::nullopt});
     describe_work(figure, job, all_ops);
     return figure;
   };
@@ -83,15 +94,13 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
     for (const std::string lane : {"read", "write"}) {
       group.params.set("case", lane);
       pb::Measurement& part = figures.emplace_back(figure_of(lane, total.ops()));
-      judge_disk(part, record, job, targets, lane);
-      judge_mounts(part, record, targets.mounts);
+      judge(part, lane);
       inherit_doubts(total, part);
     }
     figures.push_back(std::move(total));
   } else {
     figures.push_back(figure_of(flushed ? std::optional<std::string>("") : std::nullopt, 0));
-    judge_disk(figures[0], record, job, targets);
-    judge_mounts(figures[0], record, targets.mounts);
+    judge(figures[0], std::nullopt);
   }
   if (!flushed) return figures;
 

@@ -45,11 +45,6 @@ void inspect_mounts(Session& session, const HostTargets& targets, MountSurvey& s
     survey.targets[host] = targets.at(host);
     survey.groups[host] = host;
     for (const auto& [name, value] : facts.settings()) session.add_inventory(host, name, value);
-    if (facts.network()) {
-      session.note(
-          "The server's own cache is beyond Lockstep's sight: to measure its disks, use "
-          "more data than it has memory.");
-    }
   }
 }
 

@@ -13,8 +13,22 @@ Option observe_option() {
           .placeholder = "HOST"};
 }
 
+Option observe_dir_option() {
+  return {.name = "observe-dir",
+          .group = "Hosts",
+          .help = "TARGET's path on that server, where the run's files are evicted before a test",
+          .placeholder = "DIR"};
+}
+
 void add_observers(const Settings& settings, FleetSpec& fleet) {
-  if (!settings.defines("observe") || !settings.has("observe")) return;
+  const std::string directory = settings.defines("observe-dir") ? settings.text("observe-dir") : "";
+  if (!settings.defines("observe") || !settings.has("observe")) {
+    if (directory.empty()) return;
+    throw bad_input("--observe-dir is a path on the server; name that server with --observe");
+  }
+  if (!directory.empty() && !directory.starts_with('/')) {
+    throw bad_input("--observe-dir is a path on another host; give it in full, from /");
+  }
   if (fleet.launch == FleetSpec::Launch::kLocal) {
     throw bad_input("--observe cannot work with local agents; name the clients with --hosts");
   }
@@ -23,9 +37,13 @@ void add_observers(const Settings& settings, FleetSpec& fleet) {
       return host.address.with_port() == observer.address.with_port();
     });
     observer.observes = true;
+    // An agent that the run starts is allowed its own directory.
+    observer.directory = directory;
     if (same == fleet.hosts.end()) {
       fleet.hosts.push_back(std::move(observer));
-    } else if (!same->observes) {
+    } else if (same->observes) {
+      if (!directory.empty()) same->directory = directory;
+    } else {
       throw bad_input(observer.name + " is both a client and the observer; list it as only one");
     }
   }

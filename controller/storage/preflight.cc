@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <limits>
+#include "controller/storage/eviction.h"
 
 namespace lockstep {
 namespace {
@@ -88,6 +89,7 @@ TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& cli
   if (settings.defines("remount") && settings.flag("remount")) {
     check_remount(session, survey.mounts.targets);
   }
+  ready_observers(session, settings);
   return survey;
 }
 

@@ -60,7 +60,7 @@ def stand_in(path: str, text: str, directory: Path) -> None:
 @pytest.fixture
 def site(tmp_path, keys, monkeypatch):
     """The working directory, on a machine that has the manual's paths."""
-    for name in ("data", "nfs", "scratch", "shared", "filer", "other"):
+    for name in ("data", "nfs", "scratch", "shared", "filer", "other", "export"):
         (tmp_path / "mnt" / name).mkdir(parents=True)
     run("mount", "--bind", tmp_path / "mnt", "/mnt")
     furnish(tmp_path, keys, NODES)
@@ -104,7 +104,7 @@ def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
     plan.write_text(small_plan.replace("1GiB/s", "1KiB/s").replace("80%", "2%"))
 
     for words in commands_for("ssh"):
-        stand_ins = {"/dev/nvme0n1": "device"}
+        stand_ins = {"/dev/nvme0n1": "device", "/mnt/export": "/mnt/nfs"}
         if words[0] == "iozone":
             stand_ins["clients"] = "iozone-clients"
         if words[1] == "keygen":

@@ -10,9 +10,8 @@ from harness import MIB, Agent, Agents, Outcome, host_list, lockstep
 
 pytestmark = [pytest.mark.rig("with-slow-disk", 100), pytest.mark.time_limit(300)]
 
-# In MiB/s. The device idles while buffered writes fill the cache.
+# In MiB/s.
 TRUE = (95, 105)
-BUFFERED_WRITES = (85, 105)
 
 
 def disk(*flags: object) -> Outcome:
@@ -41,7 +40,7 @@ def on(fleet: list[Agent], *flags: object) -> Callable[[], Outcome]:
 
 def test_the_shortest_command() -> None:
     assert_median_run_is_true(
-        lambda: disk("--local", 4, "--size", "100m"), write=BUFFERED_WRITES, read=TRUE
+        lambda: disk("--local", 4, "--size", "100m"), write=TRUE, read=TRUE
     )
 
 
@@ -57,7 +56,7 @@ def test_one_agent_slow_to_prepare(agents: Agents, tmp_path: Path) -> None:
     slowed = ["strace", "-f", "-o", tmp_path / "trace", *delay]
     directory = os.environ["SLOW_DIR"]
     fleet = [*agents.start_many(3, allow=directory), agents.start(allow=directory, under=slowed)]
-    assert_median_run_is_true(on(fleet), write=BUFFERED_WRITES, read=TRUE)
+    assert_median_run_is_true(on(fleet), write=TRUE, read=TRUE)
     assert "DELAYED" in (tmp_path / "trace").read_text()
 
 
@@ -71,7 +70,7 @@ def test_one_agent_whose_clock_is_a_day_off(agents: Agents) -> None:
 def test_a_duration_that_wraps_around_its_files_several_times() -> None:
     assert_median_run_is_true(
         lambda: disk("--local", 4, "--size", "20m", "--duration", "4s"),
-        write=BUFFERED_WRITES,
+        write=TRUE,
         read=TRUE,
     )
 

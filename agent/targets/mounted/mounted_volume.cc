@@ -6,18 +6,17 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include <set>
-
+#include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
 #include "agent/engines/file_engine.h"
 #include "agent/probes/block_device.h"
 #include "agent/probes/inventory.h"
 #include "agent/probes/memory.h"
-#include "agent/probes/mountstats.h"
 #include "agent/targets/mounted/directory.h"
 #include "agent/targets/mounted/mounted_metadata.h"
 #include "agent/targets/mounted/named_file.h"
 #include "agent/targets/mounted/scratch.h"
+#include "agent/targets/volume/witness.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
 
@@ -28,16 +27,6 @@ struct stat status_of_file(int fd, const std::string& path) {
   struct stat status{};
   checked(::fstat(fd, &status), "examine", path);
   return status;
-}
-
-bool is_memory(const Mount& mount) {
-  return mount.type == "tmpfs" || mount.type == "ramfs" || mount.type == "devtmpfs";
-}
-
-// These lie on block devices, though their own device numbers are made up.
-bool hides_block_devices(const Mount& mount) {
-  static const std::set<std::string> kTypes = {"overlay", "btrfs", "zfs", "bcachefs"};
-  return kTypes.contains(mount.type);
 }
 
 int open_flags(const FileRequest& request) {
@@ -83,19 +72,12 @@ MountedVolume::MountedVolume(std::string target, RunContext& context)
     : target_(std::move(target)),
       context_(context),
       place_(context.permissions().open(target_, O_PATH)),
-      mount_(mount_of(place_.get())) {
+      mount_(mount_of(place_.get())),
+      backing_(place_.get()) {
   const struct stat status = status_of_file(place_.get(), target_);
   device_ = S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev;
   if (S_ISBLK(status.st_mode)) mount_.type = "block device";
-  if (is_nfs(mount_)) {
-    context.watch_headway(target_, [point = mount_.point] {
-      return read_mountstats(point).value_or(MountStats{}).useful_calls();
-    });
-    return;
-  }
-  context.watch_headway(target_, [device = device_] {
-    return read_block_totals(device).value_or(BlockTotals{}).operations;
-  });
+  watch_storage(context, target_, backing_, mount_.point);
 }
 
 pb::TargetFacts MountedVolume::inspect() {
@@ -103,7 +85,10 @@ pb::TargetFacts MountedVolume::inspect() {
   checked(::fstatvfs(place_.get(), &space), "examine", target_);
   pb::TargetFacts facts;
   facts.set_file_system(mount_.type);
-  facts.set_in_memory(is_memory(mount_));
+  facts.set_in_memory(backing_.in_memory());
+  // An overlay's and a daemon's files have no pages of their own on the way to it.
+  facts.set_pages_go_to_device(!backing_.devices().empty() && mount_.type != "overlay" && !mount_.type.starts_with("fuse"));
+  facts.set_direct_block(backing_.direct_block());
   // Some file systems, such as ramfs, state no size.
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
   facts.set_available_memory_bytes(available_memory_bytes());
@@ -184,10 +169,11 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
 }
 
 std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
+  context_.state<SharedHeadway>().expect(target_, request.buffers.size(), request.job.engine().direct());
   Descriptor descriptor = open_descriptor(request);
   checked(::fcntl(descriptor.get(), F_SETFL, 0), "open", path_of(request.file));
   if (request.job.engine().direct()) {
-    enable_direct(descriptor.get(), request, read_block_totals(device_).has_value());
+    enable_direct(descriptor.get(), request, find_block_device(device_).has_value());
   }
   // Readahead would turn cold random reads into hits.
   if (request.job.source().pattern() == pb::FileJob::RANDOM && request.job.files().evict()) {
@@ -207,25 +193,8 @@ std::unique_ptr<Metadata> MountedVolume::open_metadata(const std::string& scratc
 }
 
 std::vector<pb::Counter> MountedVolume::read_counters() {
-  // Mounts that share a cache also share a device number, and one set of counters.
-  if (const auto nfs = is_nfs(mount_) ? read_mountstats(mount_.point) : std::nullopt) {
-    return nfs->as_counters(fmt::format("mount {}", device_));
-  }
-  std::vector<pb::Counter> counters;
-  const auto device = read_block_totals(device_);
-  const auto supplied = own_device_read_bytes();
-  const std::string scope = fmt::format("device {}", device_);
-  if (supplied && (device || hides_block_devices(mount_))) {
-    counters.push_back(make_counter("device_read_bytes", static_cast<double>(*supplied)));
-  } else if (device) {
-    counters.push_back(
-        make_counter("device_read_bytes", static_cast<double>(device->read_bytes), scope));
-  }
-  // A process is charged for writes when it dirties a page, so only the device's count is proof.
-  if (device) {
-    counters.push_back(
-        make_counter("device_written_bytes", static_cast<double>(device->written_bytes), scope));
-  }
+  std::vector<pb::Counter> counters = backing_.read_counters();
+  add_link_counters(counters, context_, target_);
   return counters;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/probes/mounts.h"
+#include "agent/probes/backing.h"
 #include "agent/targets/volume/volume.h"
 #include "common/descriptor.h"
 #include "proto/kept.pb.h"
@@ -31,6 +31,7 @@ class MountedVolume final : public Volume {
   RunContext& context_;
   Descriptor place_;
   Mount mount_;
+  Backing backing_;
   // The block device beneath, where there is one.
   dev_t device_ = 0;
 };

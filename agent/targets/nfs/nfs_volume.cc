@@ -8,10 +8,12 @@
 
 #include <optional>
 
+#include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
 #include "agent/probes/memory.h"
 #include "agent/targets/nfs/nfs_engine.h"
 #include "agent/targets/nfs/nfs_metadata.h"
+#include "agent/targets/volume/witness.h"
 #include "common/scratch_names.h"
 
 namespace lockstep {
@@ -57,6 +59,24 @@ void check_nfs_removal(const NfsConnection& nfs, int status, const std::string& 
   }
 }
 
+// The ping has a connection and counts of its own, since its answer is no headway of ours.
+void watch_nfs_server(RunContext& context, const std::string& target, const NfsUrl& url,
+                      const NfsTraffic& traffic) {
+  const auto ping = [url] {
+    try {
+      NfsTraffic apart;
+      const NfsConnection connection(url, apart);
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  };
+  context.state<SharedHeadway>().watch(
+      target, {.activity = [] { return uint64_t{0}; },
+               .written_bytes = [&traffic] { return traffic.written_bytes.load(); },
+               .ping = ping});
+}
+
 }  // namespace
 
 bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
@@ -67,9 +87,11 @@ bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
 
 NfsVolume::NfsVolume(const std::string& target, RunContext& context)
     : context_(context),
+      target_(target),
       url_(context.permissions().reach(target)),
       traffic_(context.state<NfsTraffic>()) {
   context.watch_headway("libnfs", [&traffic = traffic_] { return traffic.arrivals.load(); });
+  watch_nfs_server(context, target, url_, traffic_);
 }
 
 std::unique_ptr<NfsConnection> NfsVolume::connect() const {
@@ -133,6 +155,7 @@ void NfsVolume::remove_scratch(const std::string& name) {
 }
 
 std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
+  context_.state<SharedHeadway>().expect(target_, request.buffers.size(), request.job.engine().direct());
   auto nfs = connect();
   const std::string path = require_nfs_scratch(*nfs, request.file.scratch()) +
                            own_nfs_entry(request.file.name(), kOwnPrefix);
@@ -161,12 +184,15 @@ std::unique_ptr<Metadata> NfsVolume::open_metadata(const std::string& scratch,
 
 std::vector<pb::Counter> NfsVolume::read_counters() {
   const auto counter = [](const char* name, uint64_t value) {
-    return make_counter(name, static_cast<double>(value));
+    return make_counter(name, static_cast<double>(value), process_scope());
   };
-  return {counter("server_read_bytes", traffic_.read_bytes),
-          counter("server_written_bytes", traffic_.written_bytes),
-          counter("rpc_read_calls", traffic_.reads), counter("rpc_write_calls", traffic_.writes),
-          counter("rpc_commit_calls", traffic_.commits)};
+  std::vector<pb::Counter> counters = {counter("server_read_bytes", traffic_.read_bytes),
+                                       counter("server_written_bytes", traffic_.written_bytes),
+                                       counter("rpc_read_calls", traffic_.reads),
+                                       counter("rpc_write_calls", traffic_.writes),
+                                       counter("rpc_commit_calls", traffic_.commits)};
+  add_link_counters(counters, context_, target_);
+  return counters;
 }
 
 }  // namespace lockstep

@@ -25,6 +25,7 @@ class NfsVolume final : public Volume {
   void remove_own_entries(NfsConnection& nfs, const std::string& directory);
 
   RunContext& context_;
+  const std::string target_;
   NfsUrl url_;
   NfsTraffic& traffic_;
 };

@@ -20,7 +20,7 @@ constexpr size_t kSlowFillBytes = 64 * kKiB;
 bool has_variations(const Job& job) {
   return job.data().verify() || job.source().access() == Job::COPY ||
          job.durability().flush_every() > 0 || job.files().lock() == Job::RECORD_LOCK ||
-         job.asides().ByteSizeLong() > 0;
+         job.durability().write_behind() || job.asides().ByteSizeLong() > 0;
 }
 
 // Flushes included, where a meter counts them.

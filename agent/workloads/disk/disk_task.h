@@ -12,6 +12,7 @@
 #include "agent/core/workload.h"
 #include "agent/workloads/disk/itinerary.h"
 #include "agent/workloads/disk/worker_files.h"
+#include "agent/workloads/disk/write_behind.h"
 
 namespace lockstep {
 
@@ -101,6 +102,7 @@ class DiskTask final : public Task {
   uint64_t issued_ = 0;
   uint64_t writes_ = 0;
   uint32_t left_to_trace_ = 0;
+  WriteBehind write_behind_;
   // While either is due, nothing is issued.
   bool flush_due_ = false;
   bool think_due_ = false;

@@ -40,6 +40,9 @@ void DiskTask::after(Operation& operation) {
   if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
     file.engine->lock(LockMode::kNone, operation.offset, operation.length);
   }
+  if (operation.write && job_.durability().write_behind()) {
+    if (const OpenFile* open = file.engine->open_file()) write_behind_.follow(operation, *open);
+  }
   if (operation.write) return;
   if (job_.data().verify()) {
     file.content.check({operation.buffer, operation.length}, operation.offset,

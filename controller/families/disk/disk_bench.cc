@@ -1,5 +1,9 @@
 #include "controller/families/disk/disk_bench.h"
 
+#include <algorithm>
+#include <numeric>
+#include <set>
+
 #include "controller/storage/disk_shape.h"
 #include "controller/storage/file_figures.h"
 #include "controller/storage/file_jobs.h"
@@ -7,8 +11,46 @@
 #include "controller/storage/load.h"
 #include "controller/storage/readers.h"
 #include "controller/storage/remount.h"
+#include "controller/analysis/steady.h"
+#include "controller/storage/disk_findings.h"
+#include "controller/storage/eviction.h"
 
 namespace lockstep {
+namespace {
+
+// For --until-steady without --duration.
+constexpr Nanos kLongestWaitForSteady = 2min;
+
+template <typename Holds>
+bool on_every_target(const TargetSurvey& targets, const Holds& holds) {
+  return std::ranges::all_of(targets.facts, [&](const auto& host) { return holds(host.second); });
+}
+
+// Through the cache, most cold reads of less than a page would find it fetched by another.
+bool is_cold_only_if_direct(const pb::FileJob& job, const TargetSurvey& targets) {
+  const pb::FileJob::Source& source = job.source();
+  if (source.access() != pb::FileJob::READ || source.pattern() != pb::FileJob::RANDOM ||
+      source.block() >= 4 * kKiB || !source.sizes().empty() || !job.files().evict() ||
+      engine_abilities(job.engine().name()).always_cached) {
+    return false;
+  }
+  const uint64_t grain = std::gcd(std::gcd(source.block(), source.alignment()),
+                                  std::gcd(job.files().size(), job.files().step()));
+  return on_every_target(targets, [&](const pb::TargetFacts& facts) {
+    return facts.direct_block() > 0 && grain % facts.direct_block() == 0;
+  });
+}
+
+bool can_write_behind(const pb::FileJob& job, const TargetSurvey& targets) {
+  return job.source().access() == pb::FileJob::WRITE &&
+         job.source().pattern() == pb::FileJob::SEQUENTIAL && has_buffered_writes(job) &&
+         job.durability().flush() && job.durability().flush_every() == 0 &&
+         files_per_worker(job) == 1 && job.files().step() == 0 &&
+         !engine_abilities(job.engine().name()).maps &&
+         on_every_target(targets, [](const auto& facts) { return facts.pages_go_to_device(); });
+}
+
+}  // namespace
 
 DiskBench::DiskBench(Session& session, DiskSetup setup, TargetSurvey targets)
     : session_(session),
@@ -36,6 +78,8 @@ pb::FileJob DiskBench::job_for(const DiskTest& test) const {
   files.set_preload(warm && !test.creates && !job.engine().direct() && setup_.uses_files());
   job.mutable_durability()->set_flush(job.durability().flush() && test.writes());
   *job.mutable_pace() = pace_of(setup_.settings, live_workers(), mean_block(job.source()));
+  if (is_cold_only_if_direct(job, targets_)) job.mutable_engine()->set_direct(true);
+  job.mutable_durability()->set_write_behind(can_write_behind(job, targets_));
   return job;
 }
 
@@ -45,6 +89,10 @@ Group DiskBench::phase_for(const DiskTest& test) const {
               .duration = setup_.settings.duration("duration"),
               .stonewall = !setup_.settings.flag("no-stonewall")};
   if (test.always_warm) phase.params.set("cache", std::string("warm"));
+  if (setup_.settings.flag("until-steady")) {
+    phase.stop_rule = has_become_steady;
+    if (phase.duration == 0ns) phase.duration = kLongestWaitForSteady;
+  }
   return phase;
 }
 
@@ -75,6 +123,26 @@ void DiskBench::lay_out() {
   Group phase{.test = "disk.write", .stonewall = false, .purpose = "writing files to test"};
   files_.renew();
   perform(phase, disk_test("write"), job);
+}
+
+void DiskBench::warm_the_server() {
+  pb::FileJob job;
+  job.mutable_files()->set_size(setup_.job.files().size());
+  job.mutable_files()->set_per_worker(setup_.job.files().per_worker());
+  job.mutable_files()->set_evict(true);
+  job.mutable_source()->set_block(std::min(job.files().size(), kMiB));
+  job.mutable_engine()->set_name("psync");
+  job.mutable_engine()->set_depth(1);
+  Group phase{.test = "disk.read", .stonewall = false, .purpose = "warming the server"};
+  perform(phase, disk_test("read"), job);
+}
+
+void DiskBench::evict_on_the_server(const DiskTest& test) {
+  // A search for the cache's edge needs the cache at work.
+  if (test.always_warm || setup_.settings.flag("beyond-cache") || !setup_.uses_files()) return;
+  std::set<std::string> scratches;
+  for (const WorkerFile& worker : files_.files()) scratches.insert(worker.file.scratch());
+  ready_observers(session_, setup_.settings, scratches);
 }
 
 GroupRecord DiskBench::perform(Group& phase, const DiskTest& test, const pb::FileJob& job) {
@@ -120,9 +188,17 @@ std::vector<pb::Measurement> DiskBench::run_timed(const DiskTest& test, Group ph
   if (setup_.settings.flag("remount") && phase.purpose.empty()) {
     remount_targets(session_, targets_by_host(setup_.clients));
   }
+  const std::string cache = setup_.settings.text("cache");
+  if (cache == "cold") evict_on_the_server(test);
+  if (cache == "server" && test.reads_file() && setup_.uses_files()) warm_the_server();
+  if (!phase.purpose.empty()) phase.stop_rule = nullptr;
   GroupRecord record = perform(phase, test, job);
-  std::vector<pb::Measurement> figures = file_figures(phase, std::move(record), job, targets_);
+  std::vector<pb::Measurement> figures = file_figures(phase, std::move(record), job, targets_, &session_);
   for (pb::Measurement& figure : figures) {
+    if (job.engine().direct() && !setup_.job.engine().direct()) {
+      figure.add_notes("reads of less than a page are cold only with direct I/O, so that was used");
+    }
+    if (job.durability().write_behind()) (*figure.mutable_method())["write_behind"] = "yes";
     describe_readers(figure, session_, files_.files(), job, targets_);
   }
   return figures;
@@ -146,14 +222,14 @@ std::vector<pb::Measurement> DiskBench::search(const DiskTest& test, pb::FileJob
   return figures;
 }
 
-pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std::string& purpose) {
+pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std::string& purpose, Nanos duration) {
   make_ready_for(test);
   pb::FileJob job = job_for(test);
   job.mutable_files()->set_size(size / files_per_worker(job));
   job.mutable_files()->set_evict(!test.creates);
   job.mutable_files()->set_complete(test.creates);
   Group phase = phase_for(test);
-  phase.duration = 0ns;
+  phase.duration = duration;
   phase.purpose = purpose;
   return run_timed(test, phase, job).at(place_of_total(job));
 }

@@ -18,7 +18,7 @@ class DiskBench {
   // `files_needed_later` has the files completed if the stonewall cuts their writing short.
   std::vector<pb::Measurement> run(const DiskTest& test, bool files_needed_later);
   // The same for only the first `size` bytes of each worker, shown to the user as `purpose`.
-  pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose);
+  pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose, Nanos duration = {});
   void release() { files_.release(); }
 
  private:
@@ -26,6 +26,8 @@ class DiskBench {
   Group phase_for(const DiskTest& test) const;
   void make_ready_for(const DiskTest& test);
   void lay_out();
+  void warm_the_server();
+  void evict_on_the_server(const DiskTest& test);
   GroupRecord perform(Group& phase, const DiskTest& test, const pb::FileJob& job);
   std::vector<pb::Measurement> run_timed(const DiskTest& test, Group phase, const pb::FileJob& job);
   std::vector<pb::Measurement> search(const DiskTest& test, pb::FileJob job);

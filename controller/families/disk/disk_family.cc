@@ -6,6 +6,7 @@
 #include "controller/families/disk/disk_step.h"
 #include "controller/storage/file_set.h"
 #include "controller/storage/saturate.h"
+#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {
@@ -39,6 +40,7 @@ Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts
     for (const Settings& point : settings.sweep()) {
       DiskSetup setup = read_disk_setup(point, target, hosts, own_threads);
       if (settings.arguments.size() > 1) setup.target_label = target;
+      if (const auto reason = why_not_beyond_cache(setup)) throw bad_input(*reason);
       if (const auto reason = why_impossible(setup)) {
         impossible.push_back(*reason);
       } else if (settings.flag("saturate")) {

@@ -10,6 +10,7 @@
 #include "controller/storage/observers.h"
 #include "controller/storage/remount.h"
 #include "controller/storage/saturate.h"
+#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {
@@ -92,9 +93,9 @@ Options disk_io_options() {
       {.name = "cache",
        .kind = Kind::kChoice,
        .group = group,
-       .help = "How a test finds its file",
+       .help = "How a test finds its file; server is cold clients and a warm server",
        .fallback = "cold",
-       .choices = {"cold", "warm"},
+       .choices = {"cold", "warm", "server"},
        .sweeps = true},
       {"drop-caches", Kind::kFlag, group, "Drop the whole system's caches before each test (root)"},
       {"no-flush", Kind::kFlag, group, "Stop the clock without flushing what was written"},
@@ -157,10 +158,10 @@ Options disk_file_options() {
 
 Options disk_options() {
   return disk_work_options() + shape_options() +
-         Options{duration_option(""), rate_option(), warmup_option(), repeat_option(),
+         beyond_cache_options() + Options{duration_option(""), {"until-steady", Option::Kind::kFlag, "Timing", "Run until the rate holds for five intervals, for --duration (2m) at most"}, rate_option(), warmup_option(), repeat_option(),
                  no_stonewall_option()} +
          load_options() + disk_io_options() + disk_file_options() +
-         Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option()};
+         Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option(), observe_dir_option()};
 }
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include "controller/session/repeated.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/load.h"
+#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {
@@ -58,8 +59,12 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
+  const bool grows = setup.settings.flag("beyond-cache");
+  if (grows && targets.foreign_bytes) {
+    throw bad_input("--beyond-cache makes files of its own; give a directory");
+  }
   // Searches stay within the free space by themselves, and kept files already have theirs.
-  const bool searches = setup.auto_size() ||
+  const bool searches = setup.auto_size() || grows ||
                         (setup.settings.values("tests") == std::vector<std::string>{"cachesize"} &&
                          !setup.has_size());
   if (searches) setup.resize(setup.block() * files_per_worker(setup.job));
@@ -73,6 +78,7 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
 
 void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& targets) {
   if (session.live_hosts(setup.clients.size()).empty()) return;
+  if (setup.settings.flag("beyond-cache")) return run_beyond_cache(session, setup, targets);
   const std::vector<std::string> tests = setup.settings.values("tests");
   if (targets.foreign_bytes) {
     fit_to_foreign_file(setup, *targets.foreign_bytes);
@@ -114,7 +120,7 @@ Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shar
     const bool is_rate = name != "cachesize";
     step.tests.push_back({"disk." + name, is_rate ? Unit::kBytesPerSecond : Unit::kBytes, is_rate});
   }
-  if (setup.auto_size()) {
+  if (setup.auto_size() || setup.settings.flag("beyond-cache")) {
     step.params.set("size", std::string("auto"));
     step.space_bytes = 0;
   }

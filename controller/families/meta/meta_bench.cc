@@ -7,11 +7,38 @@
 #include "common/random.h"
 #include "common/scratch_names.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/levels.h"
 #include "controller/analysis/measure.h"
 #include "controller/storage/load.h"
+#include "controller/storage/cross_machine.h"
+#include "controller/storage/eviction.h"
+#include "controller/storage/remount.h"
+#include "controller/storage/server_cache.h"
 #include "proto/target.pb.h"
 
 namespace lockstep {
+namespace {
+
+// On a shared target, each host looks at what another machine made, as far as they have as many
+// workers as each other.
+std::map<size_t, size_t> owners_elsewhere(const Session& session, const MetaSetup& setup) {
+  std::map<std::pair<size_t, uint64_t>, std::vector<size_t>> alike;
+  for (const size_t host : session.live_hosts(setup.clients.size())) {
+    const auto group = setup.targets.mounts.groups.find(host);
+    if (group == setup.targets.mounts.groups.end()) continue;
+    alike[{group->second, setup.clients[host].threads}].push_back(host);
+  }
+  std::map<size_t, size_t> owners;
+  for (const auto& [kind, hosts] : alike) {
+    std::vector<std::string> machines;
+    for (const size_t host : hosts) machines.push_back(session.welcome(host).machine_id());
+    const std::vector<size_t> makers = cross_machine_writers(machines);
+    for (size_t i = 0; i < hosts.size(); ++i) owners[hosts[i]] = hosts[makers[i]];
+  }
+  return owners;
+}
+
+}  // namespace
 
 using pb::MetaJob;
 
@@ -81,6 +108,8 @@ void MetaBench::set_pace(double searched_ops_per_s) {
 }
 
 pb::Measurement MetaBench::run_timed(Operation operation, const LoadTrial& load) {
+  if (only_looks(operation)) make_ready_to_look(operation);
+  if (setup_.settings.flag("remount")) remount_targets(session_, targets_by_host(setup_.clients));
   set_pace(load.ops_per_s);
   Group phase = make_phase(operation, load.duration);
   phase.purpose = load.purpose;
@@ -89,8 +118,60 @@ pb::Measurement MetaBench::run_timed(Operation operation, const LoadTrial& load)
   pb::Measurement measurement =
       measure(phase, record, {.overall_headline = !only_looks(operation)});
   judge(measurement, operation, record);
-  judge_mounts(measurement, record, setup_.mounts);
+  judge_mounts(measurement, record, setup_.targets.mounts);
+  owners_.clear();
   return measurement;
+}
+
+void MetaBench::make_ready_to_look(Operation operation) {
+  pace_.Clear();
+  const auto prepare = [&](Operation step, const std::string& purpose) {
+    Group phase = make_phase(step, 0ns);
+    phase.purpose = purpose;
+    phase.stonewall = false;
+    perform(step, phase);
+  };
+  if (files_.counts.empty()) prepare(MetaJob::CREATE, "making files to test");
+  const std::string cache = setup_.settings.text("cache");
+  evicted_ = false;
+  if (cache != "cold") prepare(operation, "warming the cache");
+  if (cache == "warm") return;
+  owners_ = owners_elsewhere(session_, setup_);
+  evict_on_clients();
+  std::set<std::string> scratches;
+  for (const DiskClient& client : setup_.clients) scratches.insert(scratch_of(client));
+  if (cache == "cold") ready_observers(session_, setup_.settings, scratches);
+}
+
+void MetaBench::evict_on_clients() {
+  std::map<size_t, std::string> scratches;
+  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
+    scratches[host] = scratch_of(owner_for(setup_.clients[host]));
+  }
+  evicted_ = evict_scratches(session_, targets_by_host(setup_.clients), scratches,
+                             setup_.settings.flag("drop-caches"));
+}
+
+const DiskClient& MetaBench::owner_for(const DiskClient& client) const {
+  const auto owner = owners_.find(client.host);
+  return owner == owners_.end() ? client : setup_.clients[owner->second];
+}
+
+SecondLook MetaBench::look_again_at(const pb::Measurement& figure) {
+  constexpr uint64_t kFewestFiles = 64;
+  if (!evicted_) return {};
+  pace_.Clear();
+  LookPlan plan{.reread = make_phase(MetaJob::OPEN, 0ns), .evict = [this] { evict_on_clients(); }};
+  for (Assignment& assignment : plan.reread.jobs) {
+    auto job = unpack<MetaJob>(assignment.request);
+    for (pb::MetaWorker& worker : *job.mutable_workers()) {
+      worker.set_entries(std::min(worker.entries(), std::max(kFewestFiles, worker.entries() / 50)));
+    }
+    assignment.request = pack(job);
+  }
+  const DiskClient& client = setup_.clients[session_.live_hosts(setup_.clients.size()).at(0)];
+  plan.sample.emplace(client.host, probe_with_a_new_file(client.target, scratch_of(client)));
+  return look_again(session_, figure, std::move(plan));
 }
 
 Group MetaBench::make_phase(Operation operation, Nanos duration) {
@@ -117,7 +198,8 @@ MetaJob MetaBench::make_job(Operation operation, Nanos duration, const DiskClien
   MetaJob job;
   job.set_operation(operation);
   job.set_target(client.target);
-  job.set_scratch(scratch_of(client));
+  const DiskClient& owner = owner_for(client);
+  job.set_scratch(scratch_of(owner));
   job.set_populate(stock.counts.empty() && !makes_entries(operation));
   job.set_renamed(stock.renamed);
   job.set_content_bytes(settings.number("size"));
@@ -127,10 +209,10 @@ MetaJob MetaBench::make_job(Operation operation, Nanos duration, const DiskClien
   if (pace_.all_workers() > 0) *job.mutable_pace() = pace_;
 
   const bool unbounded = makes_entries(operation) && duration > 0ns && !settings.given("files");
-  const auto held = stock.counts.find(client.host);
+  const auto held = stock.counts.find(owner.host);
   for (int thread = 0; std::cmp_less(thread, client.threads); ++thread) {
     pb::MetaWorker& worker = *job.add_workers();
-    worker.set_id((client.host * kMaxThreads) + thread);
+    worker.set_id((owner.host * kMaxThreads) + thread);
     // Subdirectories lie apart from the files, so that a listing meets only files.
     worker.set_directory(fmt::format("{}{}.{}", kOwnPrefix,
                                      acts_on_directories(operation) ? "directories" : "files",
@@ -147,15 +229,41 @@ GroupRecord MetaBench::perform(Operation operation, const Group& phase) {
   GroupRecord record = session_.run(phase);
   Stock& stock = stock_for(operation);
   for (const HostRecord& host : record.hosts) {
-    stock.counts[host.host] = unpack<pb::MetaDetail>(host.record.detail());
+    // An observer has no entries.
+    if (host.host >= setup_.clients.size()) continue;
+    stock.counts[owner_for(setup_.clients[host.host]).host] =
+        unpack<pb::MetaDetail>(host.record.detail());
   }
   if (operation == MetaJob::RENAME) stock.renamed = true;
   if (operation == MetaJob::UNLINK || operation == MetaJob::RMDIR) stock = {};
   return record;
 }
 
+FileWork MetaBench::work_of(const pb::Measurement& measurement, Operation operation) {
+  const Settings& settings = setup_.settings;
+  FileWork work;
+  if (!only_looks(operation)) {
+    work.changes = measurement.ops();
+    work.written_bytes = measurement.bytes();
+    work.unflushed = settings.flag("no-flush");
+    return work;
+  }
+  (operation == MetaJob::LIST ? work.listed : work.lookups) = measurement.ops();
+  work.read_bytes = measurement.bytes();
+  work.scattered_reads = work.read_bytes > 0 ? measurement.ops() : 0;
+  work.server_warm = settings.text("cache") == "server";
+  // Eviction reaches contents, and no inode or name.
+  const bool emptied = settings.flag("remount") || settings.flag("drop-caches");
+  work.warm = settings.text("cache") == "warm" || !(emptied || (evicted_ && work.read_bytes > 0));
+  work.cold_remedy = settings.has("duration") ? "drop --duration, which visits each file many times"
+                     : emptied                ? "see what else holds the files in memory"
+                                              : "add --drop-caches (as root) or --remount";
+  work.second_look = [this, &measurement] { return look_again_at(measurement); };
+  return work;
+}
+
 void MetaBench::judge(pb::Measurement& measurement, Operation operation,
-                      const GroupRecord& record) const {
+                      const GroupRecord& record) {
   const Settings& settings = setup_.settings;
   double workers = 0;
   double entries = 0;
@@ -168,15 +276,16 @@ void MetaBench::judge(pb::Measurement& measurement, Operation operation,
   if (settings.number("size") > 0 && !acts_on_directories(operation)) {
     measurement.set_working_set(entries * static_cast<double>(settings.number("size")));
   }
-  if (only_looks(operation)) {
-    measurement.add_notes("the files were just made, so caches answer wherever they can");
-    find_straggler(measurement);
-  } else if (settings.flag("no-flush")) {
-    measurement.add_notes("with --no-flush, the changes may be only in memory");
-  }
+  if (only_looks(operation)) find_straggler(measurement);
   if (pace_.ops_per_s() > 0) {
     measurement.set_offered(pace_.ops_per_s() * workers);
     find_rate_missed(measurement);
+  }
+  judge_source(measurement, record, work_of(measurement, operation), setup_.targets);
+  // Changes are counted as they reach memory, whose rate says little of the storage's.
+  if (measurement.source() != "memory" &&
+      (only_looks(operation) || measurement.source() == "server")) {
+    find_unsteady(measurement);
   }
 }
 

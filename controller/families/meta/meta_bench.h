@@ -7,7 +7,7 @@
 #include "controller/session/session.h"
 #include "controller/storage/disk_setup.h"
 #include "controller/storage/latency_search.h"
-#include "controller/storage/mount_survey.h"
+#include "controller/storage/source.h"
 #include "proto/meta.pb.h"
 #include "proto/shape.pb.h"
 
@@ -22,7 +22,7 @@ struct MetaSetup {
   std::vector<DiskClient> clients;
   Params params;
   // Known from the preflight on.
-  MountSurvey mounts;
+  TargetSurvey targets;
 };
 
 // Runs metadata tests in any order. It knows what the workers' directories hold, and has whatever
@@ -54,10 +54,18 @@ class MetaBench {
   std::string scratch_of(const DiskClient& client) const;
   Stock& stock_for(Operation operation);
 
+  // Makes the files if there are none, and takes them out of every cache that it can.
+  void make_ready_to_look(Operation operation);
+  void evict_on_clients();
+  // The client whose files this one looks at.
+  const DiskClient& owner_for(const DiskClient& client) const;
+  SecondLook look_again_at(const pb::Measurement& figure);
+
   Group make_phase(Operation operation, Nanos duration);
   pb::MetaJob make_job(Operation operation, Nanos duration, const DiskClient& client);
   GroupRecord perform(Operation operation, const Group& phase);
-  void judge(pb::Measurement& measurement, Operation operation, const GroupRecord& record) const;
+  FileWork work_of(const pb::Measurement& measurement, Operation operation);
+  void judge(pb::Measurement& measurement, Operation operation, const GroupRecord& record);
 
   Session& session_;
   const MetaSetup& setup_;
@@ -65,6 +73,9 @@ class MetaBench {
   // For the phase at hand.
   pb::Pace pace_;
   std::string token_;
+  // By host, where it is another's files that it looks at.
+  std::map<size_t, size_t> owners_;
+  bool evicted_ = false;
   Stock files_;
   Stock directories_;
 };

@@ -9,6 +9,7 @@
 #include "controller/storage/load.h"
 #include "controller/storage/observers.h"
 #include "controller/storage/preflight.h"
+#include "controller/storage/remount.h"
 
 namespace lockstep {
 namespace {
@@ -41,6 +42,15 @@ Options meta_options() {
        .fallback = "private",
        .choices = {"private", "shared"},
        .sweeps = true},
+      {.name = "cache",
+       .kind = Kind::kChoice,
+       .group = "Work",
+       .help = "How stat, open and list find the files; server is cold clients, warm server",
+       .fallback = "cold",
+       .choices = {"cold", "warm", "server"},
+       .sweeps = true},
+      {"drop-caches", Kind::kFlag, "Work", "Drop the whole system's caches before those (root)"},
+      remount_option(),
       {"no-flush", Kind::kFlag, "Timing", "Stop the clock with changes still in memory"},
       duration_option(""),
       warmup_option(),
@@ -53,6 +63,7 @@ Options meta_options() {
       no_stonewall_option(),
       mixed_targets_option(),
       observe_option(),
+      observe_dir_option(),
   };
   return own + load_options();
 }
@@ -74,6 +85,8 @@ MetaSetup read_meta_setup(const Settings& point, const std::string& target,
   if (point.has("duration")) setup.params.set("duration_s", to_seconds(point.duration("duration")));
   if (point.has("rate")) setup.params.set("rate", point.text("rate"));
   add_load_params(setup.params, point);
+  if (point.text("cache") != "cold") setup.params.set("cache", point.text("cache"));
+  if (point.flag("drop-caches")) setup.params.set_flag("drop_caches", true);
   if (point.flag("no-flush")) setup.params.set_flag("no_flush", true);
   if (point.flag("no-stonewall")) setup.params.set_flag("no_stonewall", true);
   return setup;
@@ -85,8 +98,8 @@ double content_per_worker(const Settings& point) {
 
 void check_meta_step(Session& session, MetaSetup& setup) {
   require_load_support(session, setup.settings, session.live_hosts(setup.clients.size()));
-  const TargetSurvey targets = survey_targets(session, setup.clients, setup.settings);
-  setup.mounts = targets.mounts;
+  setup.targets = survey_targets(session, setup.clients, setup.settings);
+  const TargetSurvey& targets = setup.targets;
   const std::string& target = setup.clients[0].target;
   if (targets.foreign_bytes) {
     throw bad_input(fmt::format("{} is not a directory; give one to work in", target));

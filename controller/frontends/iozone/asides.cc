@@ -27,6 +27,7 @@ std::string in_iozone_words(std::string message) {
 void reword_findings(pb::Measurement& measurement) {
   static const std::map<std::string, std::string> kRemedies = {
       {"cached", "add -I or -U, or use a file larger than memory"},
+      {"server-cached", "use files larger than the server's memory"},
       {"unflushed", "add -e to time the flush"},
       {"short-run", "raise -s"},
       {"late-start", "raise -s"}};

@@ -14,6 +14,7 @@
 #include "controller/storage/disk_findings.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/remount.h"
+#include "controller/storage/second_look.h"
 
 namespace lockstep::iozone {
 namespace {
@@ -76,7 +77,10 @@ class GridRun {
     pb::Measurement measurement =
         measure(phase, record, {.overall_headline = has_buffered_writes(job)});
     // The counters cannot be split between test 8's readers and writers.
-    if (pass.access != pb::FileJob::MIXED) judge_disk(measurement, record, job, targets_);
+    measurement.set_source("unproven");
+    if (pass.access != pb::FileJob::MIXED) {
+      judge_disk(measurement, record, job, targets_, std::nullopt, {.second_look = [&] { return look_again_at_files(session, phase, measurement, targets_); }});
+    }
     reword_findings(measurement);
     read_details(files, record, pass, cell, measurement);
     if (request_.has("+z")) latency_files_.add_histogram(pass, cell, measurement);

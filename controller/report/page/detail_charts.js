@@ -4,6 +4,16 @@ const MOST_LINES = 8;
 // Plotly draws shapes slowly.
 const MOST_OUTLINES = 500;
 
+// A flat dashed line for each level that the rate held.
+function levelsTrace(levels, y) {
+  return {
+    name: "levels", mode: "lines", line: { color: "#1b2430", width: 1.5, dash: "dash" },
+    x: levels.flatMap((level) => [level.from_s ?? 0, level.to_s, null]),
+    y: levels.flatMap(({ value = 0 }) => [y.scale(value), y.scale(value), null]),
+    hovertemplate: `level of %{y:.4~r} ${y.name}<extra></extra>`,
+  };
+}
+
 function timelineChart(m) {
   const { values = [], step_s: step, last_start_s: start = 0, wall_s: wall } = m.timeline ?? {};
   if (values.length < 2) return undefined;
@@ -20,6 +30,8 @@ function timelineChart(m) {
   }
   const marks = [{ x: start, label: "all started", side: "left" }];
   if (wall > start) marks.push({ x: wall, label: "stonewall", side: "right" });
+  if (m.levels?.length) traces.push(levelsTrace(m.levels, y));
+  for (const { from_s: x } of m.levels?.slice(1) ?? []) marks.push({ x, label: "change" });
   const flushed = m.headline === "overall" && values.at(-1) === 0;
   return {
     kind: "timeline", title: `Throughput over time${flushed ? ", 0 while flushing" : ""}`, traces,

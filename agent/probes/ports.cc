@@ -1,0 +1,84 @@
+#include "agent/probes/ports.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "agent/probes/kernel_text.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+std::map<std::string, PortTotals> read_interfaces() {
+  std::map<std::string, PortTotals> interfaces;
+  for (const std::string& line : split(read_kernel_file("/proc/net/dev").value_or(""), '\n')) {
+    const size_t colon = line.rfind(':');
+    if (colon == std::string::npos) continue;
+    const std::vector<std::string> counts = split_words(line.substr(colon + 1));
+    if (counts.size() < 9) continue;
+    interfaces[line.substr(0, colon)] = {std::stoull(counts[0]), std::stoull(counts[8])};
+  }
+  return interfaces;
+}
+
+uint64_t count_in(const std::filesystem::path& file) {
+  const std::vector<uint64_t> numbers = read_numbers(file);
+  return numbers.empty() ? 0 : numbers[0];
+}
+
+bool is_hardware_port(const std::filesystem::path& interface) {
+  std::error_code ignored;
+  return std::filesystem::exists(interface / "device", ignored);
+}
+
+// RDMA goes past the network stack's counters.
+void add_rdma_ports(PortTotals& totals) {
+  constexpr uint64_t kWord = 4;
+  for (const auto& adapter : entries_of("/sys/class/infiniband")) {
+    for (const auto& port : entries_of(adapter / "ports")) {
+      totals.received_bytes += (kWord * count_in(port / "counters/port_rcv_data")) +
+                               count_in(port / "hw_counters/rx_bytes");
+      totals.sent_bytes += (kWord * count_in(port / "counters/port_xmit_data")) +
+                           count_in(port / "hw_counters/tx_bytes");
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<PortTotals> read_port_totals(const std::string& interface) {
+  const auto interfaces = read_interfaces();
+  const auto found = interfaces.find(interface);
+  return found == interfaces.end() ? std::nullopt : std::optional(found->second);
+}
+
+PortTotals read_all_port_totals() {
+  auto interfaces = read_interfaces();
+  // /sys may show the namespace that this one was made in, whose ports carry its mounts.
+  for (const auto& port : entries_of("/sys/class/net")) {
+    if (!is_hardware_port(port) || interfaces.contains(port.filename())) continue;
+    interfaces[port.filename()] = {count_in(port / "statistics/rx_bytes"),
+                                   count_in(port / "statistics/tx_bytes")};
+  }
+  PortTotals totals;
+  for (const auto& [name, port] : interfaces) {
+    totals.received_bytes += port.received_bytes;
+    totals.sent_bytes += port.sent_bytes;
+  }
+  add_rdma_ports(totals);
+  return totals;
+}
+
+PortsInSight ports_in_sight() {
+  if (std::ranges::any_of(entries_of("/sys/class/net"), is_hardware_port)) {
+    return PortsInSight::kHardware;
+  }
+  const bool linked = std::ranges::any_of(read_interfaces(), [](const auto& interface) {
+    return interface.first != "lo" && interface.second.received_bytes > 0;
+  });
+  return linked ? PortsInSight::kOnlyVirtual : PortsInSight::kOnlyLoopback;
+}
+
+}  // namespace lockstep

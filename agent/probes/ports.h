@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace lockstep {
+
+// Totals since boot, for all users.
+struct PortTotals {
+  uint64_t received_bytes = 0;
+  uint64_t sent_bytes = 0;
+};
+
+// One interface of this network namespace.
+std::optional<PortTotals> read_port_totals(const std::string& interface);
+// Every network and RDMA port in sight, loopback included. A byte may be counted more than once.
+PortTotals read_all_port_totals();
+
+enum class PortsInSight : uint8_t {
+  kHardware,
+  // As in a container, where the host's own ports carry its mounts unseen.
+  kOnlyVirtual,
+  kOnlyLoopback,
+};
+PortsInSight ports_in_sight();
+
+}  // namespace lockstep

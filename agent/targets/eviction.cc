@@ -1,0 +1,67 @@
+#include "agent/targets/eviction.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/probes/backing.h"
+#include "agent/probes/drop_caches.h"
+#include "agent/targets/mounted/directory.h"
+#include "agent/targets/mounted/scratch.h"
+#include "agent/targets/observer.h"
+#include "agent/targets/volume/witness.h"
+#include "common/error.h"
+#include "common/scratch_names.h"
+
+namespace lockstep {
+namespace {
+
+void drop_pages(int file, const std::string& path) {
+  const int error = ::posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+  if (error != 0) throw os_error("evict", path, error);
+}
+
+void drop_own_entries(int directory, const std::string& path, RunContext& context) {
+  for_each_entry(directory, path, [&](const std::string& name, unsigned char type) {
+    if (!is_own_name(name) || (type != DT_REG && type != DT_DIR)) return;
+    const std::string entry = path + "/" + name;
+    const Descriptor opened(
+        checked(::openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
+                "open", entry));
+    if (type == DT_DIR) drop_own_entries(opened.get(), entry, context);
+    // A network file system keeps a listing in its directory's pages.
+    drop_pages(opened.get(), entry);
+    context.show_life();
+  });
+}
+
+}  // namespace
+
+pb::Evicted evict_files(const pb::EvictFiles& query, RunContext& context) {
+  const Descriptor place = context.permissions().open(query.target(), O_PATH);
+  const Backing backing(place.get());
+  watch_storage(context, query.target(), backing, mount_of(place.get()).point);
+  if (query.observe()) context.state<ObservedTarget>().backing = backing;
+  pb::Evicted evicted;
+  for (const std::string& name : query.scratches()) {
+    const auto scratch = name.empty() ? std::nullopt
+                                      : std::optional<Scratch>(std::in_place, place.get(),
+                                                               query.target(), name, context);
+    if (scratch && !scratch->exists()) continue;
+    const Descriptor opened =
+        scratch ? scratch->open()
+                : context.permissions().open(query.target(), O_RDONLY | O_NONBLOCK);
+    // The advice skips dirty pages, and an fsync for each of many small files would take long.
+    if (evicted.scratches() == 0) checked(::syncfs(opened.get()), "flush", query.target());
+    if (scratch) {
+      drop_own_entries(opened.get(), scratch->path(), context);
+    } else {
+      drop_pages(opened.get(), query.target());
+    }
+    evicted.set_scratches(evicted.scratches() + 1);
+  }
+  if (query.drop_caches()) drop_system_caches();
+  return evicted;
+}
+
+}  // namespace lockstep

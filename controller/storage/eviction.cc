@@ -1,0 +1,49 @@
+#include "controller/storage/eviction.h"
+
+#include <fmt/format.h>
+
+#include "common/nfs_url.h"
+#include "controller/storage/abilities.h"
+#include "proto/witness.pb.h"
+
+namespace lockstep {
+
+void ready_observers(Session& session, const Settings& settings,
+                     const std::set<std::string>& scratches) {
+  if (!settings.defines("observe-dir") || !settings.has("observe-dir")) return;
+  std::vector<size_t> observers;
+  for (size_t host = 0; host < session.hosts().size(); ++host) {
+    if (session.hosts()[host].observes) observers.push_back(host);
+  }
+  pb::EvictFiles query;
+  query.set_target(settings.text("observe-dir"));
+  query.set_observe(true);
+  for (const std::string& name : scratches) query.add_scratches(name);
+  for (const auto& [host, answer] : session.ask("evicting on the server", observers, query)) {
+    if (scratches.empty() || unpack<pb::Evicted>(answer).scratches() > 0) continue;
+    throw bad_input(fmt::format("{} does not hold the files that the clients made; give "
+                                "--observe-dir the target's path on the server",
+                                query.target()))
+        .on_host(session.hosts()[host].name);
+  }
+}
+
+bool evict_scratches(Session& session, const HostTargets& targets,
+                     const std::map<size_t, std::string>& scratches, bool drop_caches) {
+  std::vector<Assignment> queries;
+  for (const auto& [host, scratch] : scratches) {
+    // That client has no cache.
+    if (is_nfs_url(targets.at(host))) continue;
+    pb::EvictFiles query;
+    query.set_target(targets.at(host));
+    query.add_scratches(scratch);
+    query.set_drop_caches(drop_caches);
+    // What was asked for by name is refused by name.
+    if (!drop_caches && !agent_knows(session, host, query)) return false;
+    queries.push_back({host, pack(query)});
+  }
+  if (!queries.empty()) session.ask("evicting files", queries);
+  return true;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,187 @@
+#include "controller/storage/server_cache.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/scratch_names.h"
+#include "controller/analysis/findings.h"
+#include "controller/analysis/measure.h"
+#include "controller/storage/abilities.h"
+#include "controller/storage/counters.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kLeastShareFromDisks = 0.9;
+constexpr double kLeastShareToDisks = 0.5;
+// A small part, read over and over, also stays in the CPUs' caches, so it is somewhat faster than
+// a large one from the server's memory. Without the touches to bear it out, less is forgiven.
+constexpr double kCachedShareOfReread = 0.4;
+constexpr double kCachedShareOfRereadAlone = 0.6;
+// A first touch that is this much slower than the second went to a disk.
+constexpr double kMissOverHit = 1.3;
+constexpr double kLeastMissNs = 20e3;
+// Where CPUs set the pace, 1 MiB takes as long as 5 to 20 small calls, however fast they are.
+// Where it takes many more, the time goes on the wire.
+constexpr double kWireBoundCalls = 35;
+constexpr double kFullShareOfLink = 0.7;
+
+bool touches_missed(const pb::PathFacts& path) {
+  return path.first_touch_ns() >
+         std::max(path.second_touch_ns() * kMissOverHit, path.second_touch_ns() + kLeastMissNs);
+}
+
+bool fills_a_slow_wire(double bytes_per_s, const pb::PathFacts& path) {
+  const double large_read_ns = kMiB / path.bytes_per_s() * 1e9;
+  return large_read_ns > kWireBoundCalls * path.second_touch_ns() &&
+         bytes_per_s >= kFullShareOfLink * path.bytes_per_s();
+}
+
+double bytes_per_s_of(const pb::Measurement& measurement) {
+  return measurement.ops_per_s() * measurement.bytes() / measurement.ops();
+}
+
+bool fills_the_clients_ports(const pb::Measurement& measurement, const GroupRecord& record,
+                             const TargetSurvey& targets) {
+  std::map<std::string, double> megabits_by_machine;
+  for (const HostRecord& host : record.hosts) {
+    const auto facts = targets.mounts.facts.find(host.host);
+    if (facts == targets.mounts.facts.end()) continue;
+    const auto speed = facts->second.settings().find("nic.speed_mbit");
+    if (speed == facts->second.settings().end()) return false;
+    megabits_by_machine[host.machine_id] = std::strtod(speed->second.c_str(), nullptr);
+  }
+  double capacity = 0;
+  for (const auto& [machine, megabits] : megabits_by_machine) capacity += megabits * 1e6 / 8;
+  // A virtual port states a speed that does not hold it back.
+  const double rate = bytes_per_s_of(measurement);
+  return rate >= kFullShareOfLink * capacity && rate <= capacity;
+}
+
+// The figure's speed over the re-read's. Paced reads, and reads among writes, show theirs only in
+// their latency.
+double share_of_reread(const pb::Measurement& figure, const pb::Measurement& reread,
+                       const FileWork& work) {
+  if (figure.has_offered() || work.written_bytes > 0) {
+    return reread.latency_ns().mean() / figure.latency_ns().mean();
+  }
+  return bytes_per_s_of(figure) / bytes_per_s_of(reread);
+}
+
+void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
+  const SecondLook look = work.second_look();
+  if (look.path && fills_a_slow_wire(bytes_per_s_of(measurement), *look.path)) {
+    measurement.add_notes("the link is the limit, so the server's cache and disks look alike");
+    return;
+  }
+  if (!look.reread || !look.reread->has_value() || look.reread->bytes() == 0) return;
+  const double again = bytes_per_s_of(*look.reread);
+  (*measurement.mutable_evidence())["reread_bytes_per_s"] = again;
+  const bool touches_hit = look.path && look.path->first_touch_ns() > 0;
+  if (share_of_reread(measurement, *look.reread, work) <
+      (touches_hit ? kCachedShareOfReread : kCachedShareOfRereadAlone)) {
+    return;
+  }
+  add_finding(
+      measurement, "server-cached",
+      fmt::format("reading a part again at once, from the server's memory, was little or no "
+                  "faster ({}), so the figure is its cache's and not its disks'; use more "
+                  "data than it holds (--beyond-cache), or --observe with --observe-dir, or "
+                  "--cache server if the cache is what you want",
+                  format_value(again, "B/s")));
+}
+
+bool counts_the_targets_disks(const pb::Measurement& measurement) {
+  const auto disks = measurement.method().find("observed_disks");
+  return disks != measurement.method().end() && disks->second == "the target's";
+}
+
+}  // namespace
+
+bool is_on_a_server(const GroupRecord& record, const TargetSurvey& targets) {
+  return std::ranges::any_of(record.hosts, [&](const HostRecord& host) {
+    const auto facts = targets.mounts.facts.find(host.host);
+    return facts != targets.mounts.facts.end() && facts->second.network();
+  });
+}
+
+bool judge_server_reads(pb::Measurement& measurement, const GroupRecord& record,
+                        const FileWork& work, const TargetSurvey& targets) {
+  const auto supplied = counter_of(measurement, "observed_disk_read_bytes");
+  const double needed =
+      std::max(work.read_bytes, work.scattered_reads * kPageBytes) * work.unique_share;
+  if (supplied && *supplied >= kLeastShareFromDisks * needed) return true;
+  if (work.server_warm) {
+    measurement.add_notes("--cache server warmed the server, so this is its cache's figure");
+  } else if (supplied) {
+    add_finding(
+        measurement, "server-cached",
+        fmt::format("the server's disks read only {} of the {} that it needed, so the figure is "
+                    "partly its cache's; {}, or --cache server if the cache is what you want",
+                    format_bytes(*supplied), format_bytes(needed),
+                    counts_the_targets_disks(measurement)
+                        ? "read each byte only once (more data, or no --duration)"
+                        : "give --observe-dir, so that the files are evicted there"));
+  } else if (fills_the_clients_ports(measurement, record, targets)) {
+    measurement.add_notes("the link is the limit, so the server's cache and disks look alike");
+  } else if (work.second_look) {
+    judge_by_second_look(measurement, work);
+  }
+  return false;
+}
+
+bool judge_server_writes(pb::Measurement& measurement, const FileWork& work) {
+  const auto taken = counter_of(measurement, "observed_disk_written_bytes");
+  if (!taken) return false;
+  const double stored = work.written_bytes * work.unique_share;
+  if (*taken < kLeastShareToDisks * stored && !work.server_warm) {
+    add_finding(measurement, "server-cached",
+                fmt::format("the server acknowledged {}, but its disks took only {}, so the figure "
+                            "is partly its memory's; look for an async export, or write more than "
+                            "it holds",
+                            format_bytes(work.written_bytes), format_bytes(*taken)));
+  }
+  return *taken >= kLeastShareFromDisks * stored;
+}
+
+pb::ProbePath probe_with_a_new_file(const std::string& target, const std::string& scratch) {
+  pb::ProbePath query;
+  query.mutable_file()->set_target(target);
+  query.mutable_file()->set_scratch(scratch);
+  query.mutable_file()->set_name(std::string(kOwnPrefix) + "probe");
+  query.set_size(kMiB);
+  query.set_make(true);
+  return query;
+}
+
+SecondLook look_again(Session& session, const pb::Measurement& figure, LookPlan plan) {
+  const std::string purpose = "looking for the server's cache";
+  SecondLook look;
+  if (plan.sample && agent_knows(session, plan.sample->first, pb::ProbePath())) {
+    const auto& [host, query] = *plan.sample;
+    for (const auto& [asked, answer] : session.ask(purpose, {host}, query)) {
+      const auto facts = unpack<pb::PathFacts>(answer);
+      if (facts.bytes_per_s() > 0) look.path = facts;
+    }
+  }
+  if (look.path &&
+      (touches_missed(*look.path) || fills_a_slow_wire(bytes_per_s_of(figure), *look.path))) {
+    return look;
+  }
+  Group& phase = plan.reread;
+  phase.purpose = purpose;
+  phase.stonewall = false;
+  phase.duration = 0ns;
+  if (plan.evict) plan.evict();
+  session.run(phase);
+  if (plan.evict) {
+    plan.evict();
+  } else {
+    phase.duration = std::clamp<Nanos>(from_seconds(figure.window_s() / 100), 50ms, 500ms);
+  }
+  look.reread = measure(phase, session.run(phase));
+  return look;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,170 @@
+#include "controller/storage/source.h"
+
+#include "agent/core/shared_headway.h"
+#include "agent/probes/block_device.h"
+#include "controller/report/exact.h"
+#include "controller/report/proof.h"
+#include "tests/unit/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+constexpr double kMoved = 1e9;
+using CounterValues = std::map<std::string, double>;
+
+// A figure of 100 MB/s by one host, with these counters.
+pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool network = false) {
+  pb::Measurement figure;
+  figure.set_value(kMoved / 10);
+  figure.set_bytes(kMoved);
+  figure.set_ops(1000);
+  figure.set_ops_per_s(100);
+  figure.mutable_evidence()->insert(counters.begin(), counters.end());
+  pb::HostFigure& host = *figure.add_hosts();
+  *host.mutable_evidence() = figure.evidence();
+  host.add_workers()->set_bytes(kMoved);
+  host.mutable_workers(0)->set_ops(1000);
+  GroupRecord record;
+  record.hosts.emplace_back();
+  TargetSurvey targets;
+  targets.facts[0].set_file_system("any");
+  targets.mounts.facts[0].set_network(network);
+  judge_source(figure, record, work, targets);
+  return figure;
+}
+
+std::string verdict_on(const FileWork& work, const CounterValues& counters, bool network = false) {
+  const pb::Measurement figure = judged(work, counters, network);
+  std::string text = figure.source();
+  for (const std::string& code : finding_codes(figure)) text += " " + code;
+  return text;
+}
+
+TEST(Source, TheMachinesCountersRefuteButNeverProve) {
+  const FileWork reads{.read_bytes = kMoved};
+  const FileWork writes{.written_bytes = kMoved};
+  EXPECT_EQ(verdict_on(reads, {{"machine_read_bytes", kMoved}}), "unproven");
+  EXPECT_EQ(verdict_on(reads, {{"machine_read_bytes", kMoved / 10}}), "memory cached");
+  EXPECT_EQ(verdict_on(writes, {{"machine_written_bytes", 0}}), "memory unflushed");
+  EXPECT_EQ(verdict_on(writes, {}), "unproven");
+  EXPECT_EQ(verdict_on({.written_bytes = kMoved, .unique_share = 0.1},
+                       {{"machine_written_bytes", kMoved / 10}}),
+            "unproven");
+}
+
+TEST(Source, EachScatteredReadNeedsAPageOfItsOwn) {
+  FileWork work{.read_bytes = kMoved, .scattered_reads = kMoved / 512};
+  EXPECT_EQ(verdict_on(work, {{"device_read_bytes", kMoved}}), "memory cached");
+  work.direct = true;
+  EXPECT_EQ(verdict_on(work, {{"device_read_bytes", kMoved}}), "device");
+}
+
+TEST(Source, AnObserverJudgesTheServersDisks) {
+  const auto reads = [](double disks, bool on_purpose) {
+    return verdict_on({.read_bytes = kMoved, .server_warm = on_purpose},
+                      {{"server_read_bytes", kMoved}, {"observed_disk_read_bytes", disks}}, true);
+  };
+  EXPECT_EQ(reads(kMoved, false), "server-disk");
+  EXPECT_EQ(reads(kMoved / 2, false), "server server-cached");
+  EXPECT_EQ(reads(0, true), "server");
+  EXPECT_EQ(
+      verdict_on({.written_bytes = kMoved},
+                 {{"server_written_bytes", kMoved}, {"observed_disk_written_bytes", 0}}, true),
+      "server server-cached");
+}
+
+TEST(Source, OtherTrafficIsNamedWithItsShare) {
+  const FileWork reads{.read_bytes = kMoved};
+  const pb::Measurement shared =
+      judged(reads, {{"device_read_bytes", kMoved}, {"disk_users_read_bytes", 2 * kMoved}});
+  EXPECT_THAT(finding_codes(shared), ElementsAre("contended"));
+  EXPECT_DOUBLE_EQ(shared.evidence().at("other_traffic_share"), 0.5);
+  for (const char* counter : {"link_users_read_bytes", "observed_nfsd_read_bytes"}) {
+    EXPECT_EQ(verdict_on(reads, {{"server_read_bytes", kMoved}, {counter, 2 * kMoved}}, true),
+              "server contended");
+  }
+  EXPECT_EQ(
+      verdict_on(reads, {{"server_read_bytes", 2 * kMoved}, {"mount_users_read_bytes", 2 * kMoved}},
+                 true),
+      "server contended");
+}
+
+TEST(Source, ReadaheadAndJournalsAreOurOwn) {
+  EXPECT_EQ(verdict_on({.read_bytes = kMoved},
+                       {{"device_read_bytes", 3 * kMoved}, {"disk_users_read_bytes", 3 * kMoved}}),
+            "device");
+  EXPECT_EQ(
+      verdict_on({.written_bytes = kMoved, .flushes = kMoved / 4096},
+                 {{"device_written_bytes", 5 * kMoved}, {"disk_users_written_bytes", 5 * kMoved}}),
+      "device");
+}
+
+TEST(Source, TheClosingSentenceNamesWhatIsOpen) {
+  pb::Result result;
+  EXPECT_THAT(describe_proof(result), IsEmpty());
+  for (const auto& [test, source] :
+       {std::pair{"disk.write", "server-disk"}, {"disk.read", "server"}}) {
+    pb::Measurement& figure = *result.add_results();
+    figure.set_test(test);
+    figure.set_source(source);
+  }
+  EXPECT_THAT(describe_proof(result),
+              testing::HasSubstr("that of disk.read reached the server, but nothing proves"));
+}
+
+class FakeSysBlock : public testing::Test {
+ protected:
+  std::filesystem::path add(const std::string& name, int reads, const char* iostats = "1") {
+    std::filesystem::create_directories(all_.path() + "/" + name + "/queue");
+    all_.write(name + "/stat", std::to_string(reads) + " 0 8 0 0 0 0 0 0 0 0\n");
+    all_.write(name + "/queue/iostats", iostats);
+    return all_.path() + "/" + name;
+  }
+  TemporaryDirectory all_;
+};
+
+TEST_F(FakeSysBlock, AMultipathHeadIsCountedByItsPaths) {
+  const auto head = add("nvme0n1", 0);
+  const auto active = add("nvme0c0n1", 5);
+  const auto standby = add("nvme0c1n1", 0);
+  add("nvme0c0n11", 5);
+  EXPECT_THAT(counting_devices(head, all_.path()), ElementsAre(active, standby));
+  EXPECT_EQ(machine_disks(all_.path()).value().size(), 3U);
+}
+
+TEST_F(FakeSysBlock, ADeviceThatKeepsNoCountProvesAndRefutesNothing) {
+  EXPECT_THAT(counting_devices(add("sda", 5, "0"), all_.path()), IsEmpty());
+  EXPECT_FALSE(machine_disks(all_.path()));
+}
+
+// For how long a silence is excused, with the device always busy and this much to flush.
+Nanos excused_for(uint64_t written, uint64_t drained_a_second) {
+  uint64_t activity = 0;
+  uint64_t own = 0;
+  uint64_t backlog = written;
+  SharedHeadway headway;
+  headway.watch("target", {.activity = [&] { return ++activity; },
+                           .written_bytes = [&] { return own; },
+                           .backlog_bytes = [&] { return backlog; }});
+  own = written;
+  const Instant quiet_since = monotonic_now();
+  headway.excuses(quiet_since, quiet_since);
+  Nanos silence = 1s;
+  for (; silence < 10h; silence += 1s) {
+    backlog -= std::min(backlog, drained_a_second);
+    if (!headway.excuses(quiet_since, quiet_since + silence)) break;
+  }
+  return silence;
+}
+
+TEST(SharedHeadway, ABusyDeviceExcusesAWorkerOnlyWhileItsWorkCouldTake) {
+  EXPECT_EQ(excused_for(0, 0), 5s);
+  EXPECT_EQ(excused_for(40 * kMiB, 0), 15s);
+  EXPECT_GE(excused_for(1000 * kMiB, kMiB), 1000s);
+}
+
+}  // namespace
+}  // namespace lockstep
