@@ -12,6 +12,7 @@ add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(agent)
 add_subdirectory(controller)
+include(deploy/cmake/fio_link.cmake)
 include(deploy/cmake/iozone_link.cmake)
 include(deploy/cmake/packaging.cmake)
 

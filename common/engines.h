@@ -33,6 +33,7 @@ struct EngineAbilities {
   ENGINE(psync, .plain_calls = true) \
   ENGINE(sync, .plain_calls = true) \
   ENGINE(vector, .plain_calls = true) \
+  ENGINE(allocate, .plain_calls = true) \
   ENGINE(stdio, .always_cached = true) \
   ENGINE(mmap, .always_cached = true, .maps = true) \
   ENGINE(posixaio, .queues = true, .slot_bytes = 40'000) \

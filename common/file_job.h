@@ -16,6 +16,7 @@ inline constexpr uint64_t kMaxFilesPerAgent = 16'384;
 // How far a writer may be ahead of its device, with write_behind.
 inline constexpr uint64_t kWriteBehindBytes = 16 << 20;
 inline constexpr const char* kFlushLane = "flush";
+inline constexpr uint64_t kMaxPatternBytes = 512;
 
 uint32_t files_per_worker(const pb::FileJob& job);
 uint64_t worker_count(const pb::FileJob& job);

@@ -30,10 +30,11 @@ lockstep_room(families USES families/survey families/xor)
 
 lockstep_room(run USES families report LINKS PkgConfig::TOML)
 
+lockstep_room(frontends/fio USES run)
 lockstep_room(frontends/iozone USES run)
 lockstep_room(frontends/plan_file USES run)
 
-lockstep_room(cli USES compare frontends/iozone frontends/plan_file)
+lockstep_room(cli USES compare frontends/fio frontends/iozone frontends/plan_file)
 
 lockstep_program(lockstep lockstep_controller_cli)
 # See cli/exhaustion.cc.

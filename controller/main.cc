@@ -44,9 +44,10 @@ int main(int argc, char** argv) {
   lockstep::end_output_waits_when(lockstep::interrupted);
   const ExitStatus status = lockstep::reporting_errors([&] {
     std::vector<std::string> words(argv, argv + argc);
-    if (argc > 0 && std::filesystem::path(words[0]).filename() == "iozone") {
+    const std::string name = argc > 0 ? std::filesystem::path(words[0]).filename() : "";
+    if (name == "iozone" || name == "fio") {
       words.insert(words.begin(), "lockstep");
-      words[1] = "iozone";
+      words[1] = name;
     }
     return lockstep::run_command_line(words);
   });

@@ -14,6 +14,8 @@ class Task {
  public:
   virtual ~Task() = default;
 
+  // For a workload with a ramp: work that no meter counts, until about that instant.
+  virtual void ramp(Instant /*until*/) {}
   // The timed work, flush included. It returns when done, or soon after Worker::running() fails.
   virtual void run() = 0;
   // Work that matters later, done once every clock on every host has stopped.
@@ -27,6 +29,9 @@ class Workload {
   virtual ~Workload() = default;
 
   virtual size_t worker_count() const = 0;
+  // From the phase's start, its workers wait and then ramp. Their clocks start after both.
+  virtual Nanos delay() const { return 0ns; }
+  virtual Nanos ramp() const { return 0ns; }
   // Called on every worker's thread at once, off the clock.
   virtual std::unique_ptr<Task> prepare(Worker& worker) = 0;
   // The kernel's cumulative counters, read just before the start and after the last clock stops.

@@ -103,8 +103,19 @@ Content::Content(uint64_t file_id, uint32_t compressible_percent, Duplicates dup
       noisy_bytes_(kPageBytes - (kPageBytes * std::min(compressible_percent, 100U) / 100)),
       duplicates_(duplicates) {}
 
+void Content::use_pattern(const std::string& pattern) {
+  repeated_.resize(pattern.empty() ? 0 : kPageBytes + pattern.size());
+  for (size_t i = 0; i < repeated_.size(); ++i) repeated_[i] = pattern[i % pattern.size()];
+}
+
 void Content::fill(std::span<std::byte> data, uint64_t offset, uint32_t generation) const {
   const uint64_t version = file_id_ | (generation & kGenerationMask);
+  while (!repeated_.empty() && !data.empty()) {
+    const size_t length = std::min(kPageBytes, data.size());
+    std::memcpy(data.data(), &repeated_[offset % (repeated_.size() - kPageBytes)], length);
+    data = data.subspan(length);
+    offset += length;
+  }
   while (!data.empty()) {
     const size_t from = offset % kPageBytes;
     const size_t to = std::min(kPageBytes, from + data.size());
@@ -135,6 +146,21 @@ void Content::check(std::span<const std::byte> data, uint64_t offset, uint32_t g
     }
     data = data.subspan(found.size());
     offset += found.size();
+  }
+}
+
+void Content::check_any_generation(std::span<const std::byte> data, uint64_t offset,
+                                   const std::string& path) const {
+  constexpr size_t kSector = 512;
+  while (!data.empty()) {
+    const auto sector = data.first(std::min(data.size(), kSector - (offset % kSector)));
+    const auto stamp = stamp_of(sector, offset);
+    // A sliver at either end is too short to show its generation.
+    if (stamp || sector.size() >= kStampBytes || !repeated_.empty()) {
+      check(sector, offset, stamp ? stamp->generation : 0, path);
+    }
+    data = data.subspan(sector.size());
+    offset += sector.size();
   }
 }
 

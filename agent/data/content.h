@@ -28,6 +28,9 @@ class Content {
   // The end of each page is zeros, up to the given share of it.
   Content(uint64_t file_id, uint32_t compressible_percent, Duplicates duplicates = {});
 
+  // From now on it is these bytes over and over, and tells nothing of its place.
+  void use_pattern(const std::string& pattern);
+
   struct Stamp {
     uint64_t file_id;
     uint32_t generation;
@@ -40,6 +43,9 @@ class Content {
   // Throws an error that names the first wrong byte's offset, and how its block is wrong.
   void check(std::span<const std::byte> data, uint64_t offset, uint32_t generation,
              const std::string& path) const;
+  // The same, where each sector may be of whichever generation it shows.
+  void check_any_generation(std::span<const std::byte> data, uint64_t offset,
+                            const std::string& path) const;
 
  private:
   std::string diagnose(std::span<const std::byte> found, uint64_t offset,
@@ -48,6 +54,8 @@ class Content {
   uint64_t file_id_;
   size_t noisy_bytes_;
   Duplicates duplicates_;
+  // A page of the pattern, and one period more.
+  std::string repeated_;
 };
 
 }  // namespace lockstep

@@ -37,6 +37,7 @@ std::unique_ptr<OperationSource> make_source(const pb::FileJob& job, uint64_t se
 // not of its kind.
 // clang-format off
 #define LOCKSTEP_SOURCES(SOURCE) \
+  SOURCE(walk) \
   SOURCE(drawn) \
   SOURCE(pattern)
 // clang-format on

@@ -75,7 +75,8 @@ class UringEngine final : public FileEngine {
     constexpr std::array<unsigned, 3> kModes = {
         IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, IORING_SETUP_COOP_TASKRUN, 0};
     int result = -EINVAL;
-    for (const unsigned mode : kModes) {
+    for (const unsigned usual : kModes) {
+      const unsigned mode = file().job.engine().sq_poll() ? IORING_SETUP_SQPOLL : usual;
       if (result == -EINVAL)
         result = io_uring_queue_init(file().job.engine().depth(), &ring_, mode);
     }

@@ -44,7 +44,8 @@ std::unique_ptr<Task> Crew::prepare(Worker& worker) {
 }
 
 void Crew::set_start(Instant start_at, Nanos step) {
-  start_at_ = start_at;
+  start_at_ = start_at + workload_->delay() + workload_->ramp();
+  awaits_clocks_ = start_at_ > start_at;
   step_ = step;
   std::vector<const Meter*> meters;
   for (const Worker& worker : workers_) {
@@ -52,7 +53,7 @@ void Crew::set_start(Instant start_at, Nanos step) {
     for (const Meter& meter : worker.meters_) meters.push_back(&meter);
   }
   if (step > 0ns) {
-    intervals_.emplace(meters, start_at, step, [this](pb::Interval interval) {
+    intervals_.emplace(meters, start_at_, step, [this](pb::Interval interval) {
       interval.set_group_id(group_.id());
       pb::Report report;
       *report.mutable_interval() = std::move(interval);
@@ -62,15 +63,25 @@ void Crew::set_start(Instant start_at, Nanos step) {
   counters_before_ = workload_->read_counters();
 }
 
+void Crew::lead_in(Task& task, Worker& worker) const {
+  if (worker.sleep_until(start_at_ - workload_->ramp()) && workload_->ramp() > 0ns) {
+    worker.started_at_ = monotonic_now();
+    task.ramp(start_at_);
+  }
+  worker.sleep_until(start_at_);
+}
+
 void Crew::run(Task& task, Worker& worker, const std::function<void()>& on_finished) {
   const bool metered = !worker.meters_.empty();
   if (metered && worker.duration() > 0ns) worker.stop_at(start_at_ + worker.duration());
   for (Meter& meter : worker.meters_) {
     if (step_ > 0ns) meter.begin_intervals(start_at_, step_);
   }
+  const bool leads_in = workload_->delay() + workload_->ramp() > 0ns;
+  if (leads_in) lead_in(task, worker);
   const ThreadCpu before = read_thread_cpu();
 
-  std::this_thread::sleep_until(start_at_);
+  if (!leads_in) std::this_thread::sleep_until(start_at_);
   worker.started_at_ = monotonic_now();
   worker.alive_at_ = worker.started_at_;
   task.run();
@@ -89,8 +100,14 @@ void Crew::run(Task& task, Worker& worker, const std::function<void()>& on_finis
 }
 
 Instant Crew::report_intervals() {
-  if (!intervals_) return Instant::max();
   const Instant now = monotonic_now();
+  if (awaits_clocks_ && !is_off_clock()) {
+    if (now < start_at_) return start_at_;
+    // What a ramp moved must not pass for proof of the timed work.
+    counters_before_ = workload_->read_counters();
+    awaits_clocks_ = false;
+  }
+  if (!intervals_) return Instant::max();
   if (!is_off_clock()) return intervals_->report(now);
   Instant ended_at = start_at_;
   for (const Worker& worker : workers_)

@@ -47,12 +47,16 @@ class Crew {
   bool is_issuing() const;
 
  private:
+  void lead_in(Task& task, Worker& worker) const;
+
   const pb::Group group_;
   RunContext& context_;
   std::unique_ptr<Workload> workload_;
   std::list<Worker> workers_;
   size_t metered_ = 0;
   Instant start_at_;
+  // The counters are to be read anew when the clocks start, after a delay or a ramp.
+  bool awaits_clocks_ = false;
   Nanos step_{0};
   std::atomic<size_t> finished_ = 0;
   std::atomic<size_t> off_clock_ = 0;

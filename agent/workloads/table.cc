@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/placed_files.h"
 #include "agent/targets/nfs_queries.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
@@ -22,6 +23,7 @@ const Handlers& all_handlers() {
     for (const Handlers& family : {
              target_handlers(),
              named_file_handlers(),
+             placed_file_handlers(),
              disk_handlers(),
              gpu_handlers(),
              kernel_handlers(),

@@ -1,6 +1,7 @@
 #include "controller/cli/clean.h"
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
+#include "controller/cli/fio_command.h"
 #include "controller/cli/hosts_command.h"
 #include "controller/cli/iozone_command.h"
 #include "controller/cli/keygen.h"
@@ -18,6 +19,7 @@ const std::vector<Command>& commands() {
     }
     all.push_back(hosts_command());
     all.push_back(iozone_command());
+    all.push_back(fio_command());
     all.push_back(clean_command());
     all.insert(all.end(), {plan_command(), report_command(), compare_command(), runs_command()});
     all.push_back(keygen_command());

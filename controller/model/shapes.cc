@@ -102,9 +102,21 @@ pb::Skew parse_skew(std::string_view text) {
     }
     return skew;
   }
+  if (words.size() % 2 == 1 && words.size() < 2 * kMostSizesInMix + 2 && words[0] == "zones") {
+    bool sound = true;
+    double choices = 0;
+    for (size_t place = 1; place < words.size(); place += 2) {
+      pb::Skew::Zone& zone = *skew.add_zones();
+      zone.set_extent(number(place));
+      zone.set_choices(number(place + 1));
+      sound = sound && zone.extent() > 0 && (zone.choices() > 0 || words[place + 1] == "0");
+      choices += zone.choices();
+    }
+    if (sound && choices > 0) return skew;
+  }
   throw bad_input(fmt::format(
       "--skew {} makes no sense; give zipf:1.2 (an exponent above 0, up to {}), hot:20:80 (the "
-      "first 20% take 80% of the operations) or uniform",
+      "first 20% take 80% of the operations), zones:5:50:95:50 (more such pairs) or uniform",
       printable(text.substr(0, 60)), kSteepestZipf));
 }
 

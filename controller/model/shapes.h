@@ -17,7 +17,8 @@ std::vector<pb::WeightedSize> parse_size_mix(std::string_view text);
 uint64_t largest_size(const std::vector<pb::WeightedSize>& mix);
 double mean_size(const std::vector<pb::WeightedSize>& mix);
 
-// "zipf:1.2"; "hot:20:80", where the first 20% take 80% of the choices; or "uniform".
+// "zipf:1.2"; "hot:20:80", where the first 20% take 80% of the choices; "zones:5:50:95:50", with
+// such a pair for each stretch; or "uniform".
 pb::Skew parse_skew(std::string_view text);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include "common/random.h"
 #include "controller/model/common_options.h"
 #include "controller/model/shapes.h"
+#include "controller/storage/conduct.h"
 #include "controller/storage/disk_shape.h"
 #include "controller/storage/load.h"
 
@@ -38,6 +39,7 @@ pb::FileJob::Durability read_durability(const Settings& point) {
 pb::FileJob read_disk_job(const Settings& point) {
   pb::FileJob job;
   read_shape(point, job);
+  read_conduct(point, job);
   pb::FileJob::Source& source = *job.mutable_source();
   source.set_seed(point.has("seed") ? point.number("seed") : random_word() >> 32);
   source.set_stride(point.number("stride"));
@@ -161,6 +163,7 @@ Params DiskSetup::params() const {
   Params params;
   params.set("size", size()).set("block", block());
   add_shape_params(params, settings);
+  add_given_params(params, settings, conduct_options());
   add_load_params(params, settings);
   add_client_params(params, clients);
   params.set("engine", job.engine().name())

@@ -7,6 +7,7 @@
 #include "common/file_job.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
+#include "controller/storage/conduct.h"
 #include "controller/storage/disk_findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/steady.h"
@@ -85,6 +86,8 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
     pb::Measurement figure =
         measure(group, record, {.lane = lane, .overall_headline = has_buffered_writes(job), .steady = keeps_the_storages_pace(job) ? steady : std::nullopt});
     describe_work(figure, job, all_ops);
+    if (lane || job.source().access() != pb::FileJob::MIXED)
+      add_worker_accounts(figure, record, job, lane.value_or(""));
     return figure;
   };
   std::vector<pb::Measurement> figures;
@@ -107,6 +110,7 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
   group.params.set("case", std::string(kFlushLane));
   group.unit = Unit::kOpsPerSecond;
   pb::Measurement flushes = measure(group, *whole, {.lane = kFlushLane});
+  add_worker_accounts(flushes, *whole, job, kFlushLane);
   inherit_doubts(flushes, figures[job.source().access() == pb::FileJob::MIXED ? 1 : 0]);
   figures.push_back(std::move(flushes));
   return figures;

@@ -25,6 +25,9 @@ std::string option_behind(const std::string& field) {
   static const std::map<std::string, std::string> kOptions = {
       {"files.per_worker", "--files-per-worker"},
       {"files.overwrite", "--overwrite"},
+      {"timing.delay_ns", "--start-delay"},
+      {"timing.ramp_ns", "--ramp"},
+      {"each_worker.step_ns", "--each-worker"},
       {"files.step", "--interleave"},
       {"source.file_by_file", "--file-by-file"},
       {"source.sizes", "a mix in --block"},

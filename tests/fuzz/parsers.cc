@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_list.h"
+#include "controller/frontends/fio/block_sizes.h"
 
 namespace lockstep {
 namespace {
@@ -42,6 +43,19 @@ void check_fuzzed_greeting(std::string_view bytes) {
   }
 }
 
+void check_fuzzed_job(std::string_view text) {
+  // That would open whichever file the fuzzer names.
+  if (text.find("include") != std::string_view::npos) return;
+  fio::Job job;
+  for (const fio::Section& section : fio::parse_job_text(text, "job")) {
+    for (const fio::Setting& setting : section.settings) job.settings.apply(setting);
+  }
+  job.settings.check();
+  insist(job.settings.time("runtime") >= 0ns && fio::percentiles_of(job).back() <= 100);
+  const fio::BlockSizes sizes = fio::block_sizes(job.settings, fio::kWrite);
+  insist(sizes.least() > 0 && std::isfinite(sizes.mean()));
+}
+
 void feed_parser(char parser, std::string_view text) {
   // A dns: entry would send queries to the resolver.
   if (lower_case(text).find("dns") != std::string::npos) return;
@@ -50,6 +64,7 @@ void feed_parser(char parser, std::string_view text) {
   if (parser == 'r') check_fuzzed_rate(parse_rate(text));
   if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
   if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
+  if (parser == 'j') check_fuzzed_job(text);
   if (parser == 'g') check_fuzzed_greeting(text);
 }
 

@@ -24,5 +24,7 @@ def furnish(directory: Path, keys: Keys, nodes: str) -> None:
     shutil.copytree(keys.controller.parent, directory / "keys")
     for name in ("hosts", "nodes", "clients"):
         (directory / name).write_text(f"{nodes}\n")
+    (directory / "job.fio").write_text("[reads]\ndirectory=/mnt/data\nsize=1m\n")
+    (directory / "fio-clients").write_text("node01\nnode02\n")
     plan = (ROOT / "docs" / "plans.md").read_text().split("```toml\n")[1].split("```")[0]
     (directory / "filer.toml").write_text(plan)

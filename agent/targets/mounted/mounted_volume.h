@@ -19,6 +19,7 @@ class MountedVolume final : public Volume {
   std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
                                           const std::string& directory) override;
   std::vector<pb::Counter> read_counters() override;
+  dev_t device() const override { return device_; }
 
   // See CleanTarget in kept.proto.
   pb::Cleaned clean(const std::string& only);

@@ -5,10 +5,9 @@
 #include <google/protobuf/empty.pb.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <filesystem>
 
-#include "agent/data/content.h"
+#include "agent/targets/mounted/file_mark.h"
 #include "common/random.h"
 #include "proto/named_file.pb.h"
 
@@ -42,22 +41,6 @@ InodeFacts inode_facts(int fd, const std::string& path) {
           .size = status.stx_size,
           .identity = mix_bits(mix_bits(status.stx_ino) ^ born) | 1,
           .device = (dev_t{status.stx_dev_major} << 32) | status.stx_dev_minor};
-}
-
-// Both ends must be test data, so a file that someone has added to is no longer ours.
-std::optional<Content::Stamp> read_stamp(int fd, uint64_t size) {
-  std::array<std::byte, Content::kStampBytes> head{};
-  std::array<std::byte, Content::kStampBytes> tail{};
-  if (size < head.size()) return std::nullopt;
-  // Readahead would warm a file that is about to be read cold.
-  ::posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-  const uint64_t tail_offset = size - tail.size();
-  const bool read =
-      ::pread(fd, head.data(), head.size(), 0) == std::ssize(head) &&
-      ::pread(fd, tail.data(), tail.size(), static_cast<off_t>(tail_offset)) == std::ssize(tail);
-  ::posix_fadvise(fd, 0, 0, POSIX_FADV_NORMAL);
-  if (!read || !Content::stamp_of(tail, tail_offset)) return std::nullopt;
-  return Content::stamp_of(head, 0);
 }
 
 Error not_ours_to_change(const std::string& path) {
@@ -105,8 +88,8 @@ class NamedEntry {
 
   bool is_ours(int fd, uint64_t claimed_identity) const {
     const InodeFacts facts = inode_facts(fd, path_);
-    return S_ISREG(facts.mode) &&
-           (facts.size == 0 || facts.identity == claimed_identity || read_stamp(fd, facts.size));
+    return S_ISREG(facts.mode) && (facts.size == 0 || facts.identity == claimed_identity ||
+                                   has_mark(fd) || read_stamp(fd, facts.size));
   }
 
   bool exists() const { return ::faccessat(directory_, name_.c_str(), F_OK, 0) == 0; }
@@ -142,6 +125,8 @@ class NamedEntry {
   RunContext& context_;
 };
 
+}  // namespace
+
 pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
                                   RunContext& context) {
   const Descriptor directory = context.permissions().open(named.directory(), O_PATH | O_DIRECTORY);
@@ -172,7 +157,7 @@ pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile nam
   return claim;
 }
 
-pb::ClaimedFiles claim_files(const pb::ClaimFiles& query, RunContext& context) {
+static pb::ClaimedFiles claim_files(const pb::ClaimFiles& query, RunContext& context) {
   pb::ClaimedFiles claims;
   for (const pb::NamedFile& named : query.files()) {
     *claims.add_files() = claim_file(query, named, context);
@@ -193,8 +178,6 @@ google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& c
   }
   return {};
 }
-
-}  // namespace
 
 Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, bool fresh,
                            RunContext& context) {

@@ -2,10 +2,12 @@
 
 #include <string>
 
+#include <google/protobuf/empty.pb.h>
 #include "agent/core/handler.h"
 #include "agent/core/run_context.h"
 #include "common/descriptor.h"
 #include "proto/disk.pb.h"
+#include "proto/named_file.pb.h"
 
 namespace lockstep {
 
@@ -13,6 +15,11 @@ namespace lockstep {
 // for writing, it refuses a file that is not Lockstep's to change: see named_file.proto.
 Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, bool fresh,
                            RunContext& context);
+
+// The queries' own work, for those that build on them.
+pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
+                                  RunContext& context);
+google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& context);
 
 Handlers named_file_handlers();
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <sys/types.h>
 #include "agent/core/run_context.h"
 #include "agent/engines/engine.h"
 #include "agent/targets/volume/metadata.h"
@@ -42,6 +43,8 @@ class Volume {
                                                   const std::string& directory) = 0;
   // Cumulative counts of what the device or server has really moved.
   virtual std::vector<pb::Counter> read_counters() = 0;
+  // Its device number, which need not be a block device's.
+  virtual dev_t device() const { return 0; }
 };
 
 // For messages.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <numeric>
 #include "agent/core/pacing.h"
 #include "common/engines.h"
 #include "common/file_job.h"
@@ -20,7 +21,8 @@ constexpr size_t kSlowFillBytes = 64 * kKiB;
 bool has_variations(const Job& job) {
   return job.data().verify() || job.source().access() == Job::COPY ||
          job.durability().flush_every() > 0 || job.files().lock() == Job::RECORD_LOCK ||
-         job.durability().write_behind() || job.asides().ByteSizeLong() > 0;
+         job.durability().write_behind() || job.asides().ByteSizeLong() > 0 ||
+         job.engine().has_refill_at();
 }
 
 // Flushes included, where a meter counts them.
@@ -32,6 +34,12 @@ uint64_t expected_ops(const Job& job) {
   uint64_t ops =
       is_limited(source) ? UINT64_MAX : ops_in(job.files().size()) * files_per_worker(job);
   if (source.most_bytes() > 0) ops = ops_in(source.most_bytes());
+  if (const pb::Walk& walk = source.walk(); walk.passes() > 0) {
+    const auto& sizes = job.files().sizes();
+    ops =
+        ops_in(walk.pass_bytes() > 0 ? walk.pass_bytes() : std::reduce(sizes.begin(), sizes.end()));
+    ops = (walk.pass_ops() > 0 ? std::min(ops, walk.pass_ops()) : ops) * walk.passes();
+  }
   if (source.most_ops() > 0) ops = std::min(ops, source.most_ops());
   const uint64_t every = job.durability().flush_lane() ? job.durability().flush_every() : 0;
   const uint64_t write_percent = source.access() == Job::MIXED ? 100 - source.read_percent() : 100;
@@ -41,7 +49,7 @@ uint64_t expected_ops(const Job& job) {
 }  // namespace
 
 DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf& volume_of,
-                   Worker& worker, DiskOutcome& outcome)
+                   Worker& worker, size_t workers, DiskOutcome& outcome)
     : job_(std::move(job)),
       worker_(worker),
       outcome_(outcome),
@@ -49,12 +57,16 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
       itinerary_(job_, seed_),
       schedule_(job_.pace(), worker.index(), job_.source().seed()),
       has_variations_(has_variations(job_)),
+      renews_data_(job_.source().walk().endless() && !job_.data().one_generation()),
+      block_(job_.source().block()),
       buffer_(slot_bytes(job_) * job_.engine().depth()),
       operations_(job_.engine().depth()),
       done_(job_.engine().depth()),
       files_(job_, files, volume_of, buffer_.bytes()),
       left_to_trace_(job_.asides().trace_operations()) {
   add_meters();
+  if (job_.has_each_worker())
+    account_.emplace(job_.each_worker(), workers, meters_[0] != meters_[1]);
   for (uint32_t slot = 0; slot < operations_.size(); ++slot) {
     operations_[slot] = {.buffer = &buffer_.bytes()[slot * slot_bytes(job_)], .slot = slot};
     idle_.push_back(&operations_[slot]);
@@ -65,6 +77,7 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
   files_[0].engine->describe(outcome.method);
   outcome.method["clock"] = clock_.source();
   if (job_.files().evict()) evict();
+  if (job_.files().invalidate() != Job::Files::NEVER) files_.invalidate();
   if (job_.files().preload()) preload();
 }
 
@@ -78,12 +91,28 @@ void DiskTask::add_meters() {
   if (worker_.duration() == 0ns) worker_.expect_ops(expected_ops(job_));
 }
 
+// What is in flight at the end stays so, or the storage would rest just as the clock starts.
+void DiskTask::ramp(Instant until) {
+  ramp_end_ = until;
+  do {
+    begin_pass();
+    transfer<true>();
+  } while (!resumes_pass_ && wants_another_pass());
+  ramp_end_ = Instant::max();
+  issued_ = 0;
+  schedule_ = Schedule(job_.pace(), worker_.index(), job_.source().seed() + 1);
+  // Work that the ramp has finished is done again, so that there is something to measure.
+  if (!resumes_pass_) itinerary_ = Itinerary(job_, seed_);
+}
+
 void DiskTask::run() {
   const bool locks = job_.files().lock() == Job::FILE_LOCK;
   const bool queues = engine_abilities(job_.engine().name()).queues;
   if (locks) files_.lock(changes_files(job_) ? LockMode::kExclusive : LockMode::kShared);
+  if (account_) account_->begin(worker_.started_at());
+  now_ = clock_.now();
   do {
-    begin_pass();
+    if (!std::exchange(resumes_pass_, false)) begin_pass();
     if (has_variations_ || schedule_.paced()) {
       transfer<true>();
     } else if (queues) {
@@ -98,26 +127,32 @@ void DiskTask::run() {
   if (job_.durability().close_on_clock()) files_.close();
   // N operations at a rate take N intervals, or more would seem achieved than was offered.
   if (schedule_.paced()) worker_.sleep_until(due_at());
+  if (account_) account_->end();
 }
 
 void DiskTask::begin_pass() {
   itinerary_.begin_pass();
-  if (changes_files(job_)) ++outcome_.passes_written;
+  if (changes_files(job_) && !job_.data().one_generation()) ++outcome_.passes_written;
 }
 
 bool DiskTask::wants_another_pass() {
-  const bool goes_on =
-      is_limited(job_.source()) ? !itinerary_.limit_reached() : worker_.duration() > 0ns;
-  if (!goes_on || !worker_.running(now_)) return false;
+  const uint64_t passes = job_.source().walk().passes();
+  const bool goes_on = passes > 0 ? itinerary_.passes_begun() < passes
+                                  : is_limited(job_.source()) || worker_.duration() > 0ns;
+  if (!goes_on || itinerary_.limit_reached() || !worker_.running(now_)) return false;
   // Without these, every pass but the first would measure memory.
   if (!job_.engine().direct()) {
-    if (job_.durability().flush()) flush();
+    const bool only_at_end = job_.source().has_walk() && passes == 0 && !job_.files().evict();
+    if (job_.durability().flush() && !only_at_end) flush();
     if (job_.files().evict() && job_.source().access() != Job::WRITE) evict();
+    if (job_.files().invalidate() == Job::Files::EACH_PASS) files_.invalidate();
   }
+  if (job_.files().empty_each_pass()) files_.open(true);
   return worker_.running(clock_.now());
 }
 
 void DiskTask::settle() {
+  if (account_) outcome_.account = account_->report({meters_[0], meters_[1], flush_meter_});
   const Job::Access access = job_.source().access();
   const bool moves_data = engine_abilities(job_.engine().name()).moves_data;
   if (moves_data && access != Job::WRITE) outcome_.read_bytes = meters_[0]->bytes();
@@ -152,6 +187,7 @@ inline bool DiskTask::has_next() {
   if (!itinerary_.empty()) [[likely]]
     return true;
   const bool more = itinerary_.refill();
+  if (renews_data_) ++outcome_.passes_written;
   // Choosing a batch is no part of its first operation.
   now_ = clock_.now();
   return more;
@@ -166,11 +202,23 @@ inline Engine& DiskTask::load_next(Operation& operation) {
   operation.file = wanted.file;
   operation.elsewhere = file.elsewhere;
   if (wanted.write) {
-    file.content.fill({operation.buffer, operation.length}, operation.offset,
+    file.content.fill({operation.buffer, std::min(operation.length, block_)}, operation.offset,
                       file.spec.generation() + outcome_.passes_written);
     if (wanted.length >= kSlowFillBytes) now_ = clock_.now();
   }
   return *file.mover;
+}
+
+inline void DiskTask::record(const Operation& operation, Nanos latency) {
+  meters_[operation.write ? 1 : 0]->record(now_, latency, operation.length);
+  if (account_) account_->note(operation, now_, latency);
+}
+
+bool DiskTask::has_room() {
+  if (!job_.engine().has_refill_at()) return !idle_.empty();
+  const size_t in_flight = operations_.size() - idle_.size();
+  draining_ = idle_.empty() || (draining_ && in_flight > job_.engine().refill_at());
+  return !draining_;
 }
 
 // A worker that the stonewall overtakes at its very start still does one operation.
@@ -179,7 +227,7 @@ void DiskTask::transfer_singly() {
   while (has_next()) {
     load_next(operation).submit(operation);
     const Instant began = std::exchange(now_, clock_.now());
-    meters_[operation.write ? 1 : 0]->record(now_, now_ - began, operation.length);
+    record(operation, now_ - began);
     if (!worker_.running(now_)) return;
   }
 }
@@ -209,14 +257,18 @@ void DiskTask::transfer() {
   now_ = clock_.now();
   while (true) {
     const bool more = (!kOnClock || worker_.running(now_) || issued_ == 0) && has_next();
-    const bool may_issue = more && !idle_.empty() && !flush_due_ && !think_due_;
+    const bool may_issue = more && has_room() && !flush_due_ && !think_due_;
     const bool idle = idle_.size() == operations_.size();
+    if (is_ramping() && more && std::max(now_, paced && idle ? due_at() : now_) >= ramp_end_) {
+      resumes_pass_ = true;
+      return;
+    }
     if (may_issue && (!paced || await_due(idle))) {
       issue<kOnClock>();
     } else if (!idle) {
       reap<kOnClock>(paced && may_issue ? due_at() : Instant::max());
     } else if (flush_due_) {
-      flush_between(kOnClock);
+      flush_between(kOnClock && !is_ramping());
     } else if (std::exchange(think_due_, false)) {
       if (kOnClock) think();
     } else if (!more || may_issue) {
@@ -233,7 +285,7 @@ void DiskTask::issue() {
   if (has_variations_) before(operation);
   operation.began = now_;
   if (kOnClock && schedule_.paced()) {
-    operation.began = due_at();
+    if (!job_.timing().latency_from_issue()) operation.began = due_at();
     schedule_.advance();
   }
   if (!queue_->submit(operation)) {
@@ -266,7 +318,11 @@ void DiskTask::reap(Instant until) {
 inline void DiskTask::count(const Operation& operation) {
   if (&operation == awaits_flush_) [[unlikely]]
     return;
-  meters_[operation.write ? 1 : 0]->record(now_, now_ - operation.began, operation.length);
+  if (is_ramping()) [[unlikely]] {
+    worker_.show_life();
+  } else {
+    record(operation, now_ - operation.began);
+  }
 }
 
 bool DiskTask::await_due(bool idle) {

@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "agent/core/buffer.h"
 #include "agent/core/loop_clock.h"
 #include "agent/core/schedule.h"
 #include "agent/core/workload.h"
+#include "agent/workloads/disk/account.h"
 #include "agent/workloads/disk/itinerary.h"
 #include "agent/workloads/disk/worker_files.h"
 #include "agent/workloads/disk/write_behind.h"
@@ -25,6 +27,7 @@ struct DiskOutcome {
   std::map<std::string, std::string> method;
   Nanos settle{0};
   pb::DiskDetail::Trace trace;
+  pb::WorkerAccount account;
 };
 
 // One worker's passes over its files: its source's operations, through the engine, into the meters.
@@ -32,8 +35,9 @@ class DiskTask final : public Task {
  public:
   // The job's own list of files is not used.
   DiskTask(pb::FileJob job, std::span<const pb::DiskFile> files, const VolumeOf& volume_of,
-           Worker& worker, DiskOutcome& outcome);
+           Worker& worker, size_t workers, DiskOutcome& outcome);
 
+  void ramp(Instant until) override;
   void run() override;
   void settle() override;
 
@@ -61,6 +65,9 @@ class DiskTask final : public Task {
   template <bool kOnClock>
   void reap(Instant until);
   void count(const Operation& operation);
+  void record(const Operation& operation, Nanos latency);
+  bool is_ramping() const { return ramp_end_ != Instant::max(); }
+  bool has_room();
 
   // Under a rate: whether the next operation is due, waiting for it if nothing is in flight.
   bool await_due(bool idle);
@@ -87,6 +94,11 @@ class DiskTask final : public Task {
   // For reads and for writes: one and the same unless the test is mixed.
   std::array<Meter*, 2> meters_{};
   Meter* flush_meter_ = nullptr;
+  std::optional<Account> account_;
+  // An endless pass makes a new generation with each batch, so that no data is written twice.
+  const bool renews_data_;
+  // The most of an operation that has a buffer.
+  const uint64_t block_;
 
   Buffer buffer_;
   std::vector<Operation> operations_;
@@ -99,6 +111,11 @@ class DiskTask final : public Task {
 
   LoopClock clock_;
   Instant now_;
+  Instant ramp_end_ = Instant::max();
+  // The ramp ended within a pass.
+  bool resumes_pass_ = false;
+  // The queue was full, and has yet to drain to refill_at.
+  bool draining_ = false;
   uint64_t issued_ = 0;
   uint64_t writes_ = 0;
   uint32_t left_to_trace_ = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/core/placement.h"
+#include "agent/probes/disk_activity.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
 #include "agent/targets/open_volume.h"
@@ -38,14 +39,44 @@ bool has_sound_files(const pb::FileJob& job) {
           (files.step() >= block && files.size() / block <= INT64_MAX / 2 / files.step()));
 }
 
+bool has_sound_parts(const pb::FileJob& job) {
+  const auto& sizes = job.files().sizes();
+  const auto fits = [&](uint64_t size) { return size > 0 && size <= job.files().size(); };
+  const auto is_span = [](int64_t ns) { return ns >= 0 && Nanos(ns) <= 30 * 24h; };
+  const uint64_t read_backs = job.source().walk().read_back_ops_size();
+  return (sizes.empty() || sizes.size() == job.files().list_size()) &&
+         std::ranges::all_of(sizes, fits) && (read_backs == 0 || read_backs == worker_count(job)) &&
+         is_span(job.timing().delay_ns()) && is_span(job.timing().ramp_ns()) &&
+         job.data().pattern().size() <= kMaxPatternBytes;
+}
+
+// Leaves, of what the job lists for every worker, this one's.
+void narrow_to_worker(pb::FileJob& job, size_t worker) {
+  if (auto& sizes = *job.mutable_files()->mutable_sizes(); !sizes.empty()) {
+    const auto count = static_cast<int>(files_per_worker(job));
+    sizes.erase(sizes.begin(), sizes.begin() + (worker * count));
+    sizes.Truncate(count);
+    if (!job.engine().direct()) job.mutable_files()->set_size(std::ranges::max(sizes));
+  }
+  if (job.source().walk().read_back_ops().empty()) return;
+  pb::Walk& walk = *job.mutable_source()->mutable_walk();
+  job.mutable_source()->set_most_ops(walk.read_back_ops(static_cast<int>(worker)));
+  if (job.source().most_ops() > 0) return;
+  // It wrote nothing, and a walk of reads gives nothing to read back.
+  walk.set_read_share(1);
+  walk.set_passes(1);
+  walk.set_pass_ops(1);
+}
+
 // The controller explains these limits to users; this guards against any other caller.
 void validate(const pb::FileJob& job) {
   const EngineAbilities& engine = engine_abilities(job.engine().name());
   const uint32_t depth = job.engine().depth();
   const bool may_queue = job.asides().disturb_every() == 0 &&
                          (files_per_worker(job) == 1 || engine.queues_across_files);
-  const bool sound = has_known_enums(job) && has_sound_files(job) && depth >= 1 &&
-                     depth <= (may_queue ? kMaxDepth : 1) && job.source().read_percent() <= 100 &&
+  const bool sound = has_known_enums(job) && has_sound_files(job) && has_sound_parts(job) &&
+                     depth >= 1 && depth <= (may_queue ? kMaxDepth : 1) &&
+                     job.source().read_percent() <= 100 &&
                      job.asides().trace_operations() * worker_count(job) <= kMaxTracedOperations;
   if (!sound) throw bad_input("the disk job is outside this agent's limits; see file_job.proto");
   require_memory(worker_memory_bytes(job) * static_cast<double>(worker_count(job)),
@@ -74,15 +105,19 @@ class DiskWorkload final : public Workload {
       if (!volume) volume = open_volume(file.target(), context);
     }
     std::ranges::for_each(job_.placement().cpus(), require_cpu);
+    std::ranges::for_each(job_.placement().cpu_set(), require_cpu);
     std::ranges::for_each(job_.placement().numa_nodes(), require_numa_node);
     if (job_.files().drop_caches()) drop_system_caches();
   }
 
   size_t worker_count() const override { return outcomes_.size(); }
+  Nanos delay() const override { return Nanos(job_.timing().delay_ns()); }
+  Nanos ramp() const override { return Nanos(job_.timing().ramp_ns()); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
     const auto index = static_cast<int>(worker.index());
     const pb::FileJob::Placement& places = job_.placement();
+    if (!places.cpu_set().empty()) bind_to_cpus({places.cpu_set().begin(), places.cpu_set().end()});
     if (!places.cpus().empty()) bind_to_cpu(places.cpus(index % places.cpus_size()));
     if (!places.numa_nodes().empty()) {
       bind_to_numa_node(places.numa_nodes(index % places.numa_nodes_size()));
@@ -92,11 +127,12 @@ class DiskWorkload final : public Workload {
     const size_t count = files_per_worker(job_);
     const auto files = std::span(files_).subspan(worker.index() * count, count);
     pb::FileJob job = job_;
+    narrow_to_worker(job, worker.index());
     if (files[0].only_read()) job.mutable_source()->set_access(pb::FileJob::READ);
     return std::make_unique<DiskTask>(
         std::move(job), files,
         [this](const pb::DiskFile& file) -> Volume& { return *volumes_.at(file.target()); }, worker,
-        outcomes_[worker.index()]);
+        outcomes_.size(), outcomes_[worker.index()]);
   }
 
   std::vector<pb::Counter> read_counters() override {
@@ -108,7 +144,10 @@ class DiskWorkload final : public Workload {
       }
     }
     std::vector<pb::Counter> counters;
-    counters.reserve(distinct.size());
+    if (job_.has_each_worker() && !files_.empty()) {
+      counters = read_disk_activity(first_device());
+      std::ranges::move(read_machine_idleness(), std::back_inserter(counters));
+    }
     for (const auto& [key, counter] : distinct) counters.push_back(counter);
     return counters;
   }
@@ -124,12 +163,18 @@ class DiskWorkload final : public Workload {
       record.set_written_bytes(record.written_bytes() + outcome.written_bytes);
       detail.set_settle_ns(std::max(detail.settle_ns(), outcome.settle.count()));
       if (job_.asides().trace_operations() > 0) *detail.add_traces() = outcome.trace;
+      if (job_.has_each_worker()) *detail.add_accounts() = outcome.account;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
+    }
+    if (job_.has_each_worker() && !files_.empty() && !disk_name(first_device()).empty()) {
+      (*record.mutable_method())["disk"] = disk_name(first_device());
     }
     *record.mutable_detail() = pack(detail);
   }
 
  private:
+  dev_t first_device() const { return volumes_.at(files_[0].target())->device(); }
+
   // Without its list of files, since each worker has a copy.
   pb::FileJob job_;
   std::vector<pb::DiskFile> files_;

@@ -44,7 +44,10 @@ void DiskTask::after(Operation& operation) {
     if (const OpenFile* open = file.engine->open_file()) write_behind_.follow(operation, *open);
   }
   if (operation.write) return;
-  if (job_.data().verify()) {
+  if (job_.data().any_generation()) {
+    file.content.check_any_generation({operation.buffer, operation.length}, operation.offset,
+                                      file.path);
+  } else if (job_.data().verify()) {
     file.content.check({operation.buffer, operation.length}, operation.offset,
                        file.spec.generation(), file.path);
   }
@@ -114,6 +117,12 @@ void DiskTask::read_through(Itinerary& itinerary, const std::function<void(Opera
 void DiskTask::preload() {
   pb::FileJob whole;
   *whole.mutable_files() = job_.files();
+  if (job_.source().has_walk()) {
+    pb::Walk& walk = *whole.mutable_source()->mutable_walk();
+    *walk.mutable_read_sizes() = *walk.mutable_write_sizes() = job_.source().walk().read_sizes();
+    walk.set_read_share(1);
+    walk.set_open_files(1);
+  }
   whole.mutable_source()->set_block(job_.source().block());
   whole.mutable_source()->set_file_by_file(true);
   Itinerary itinerary(whole, 0);

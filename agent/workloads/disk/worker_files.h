@@ -43,6 +43,8 @@ class WorkerFiles {
   void open(bool fresh);
   void close();
   void lock(LockMode mode);
+  // Drops what is clean from the cache.
+  void invalidate();
 
   HeldFile& operator[](size_t place) { return files_[place]; }
   auto begin() { return files_.begin(); }

@@ -4,6 +4,8 @@
 
 #include "controller/families/disk/disk_options.h"
 #include "controller/families/disk/disk_step.h"
+#include "controller/families/disk/named_options.h"
+#include "controller/families/disk/named_step.h"
 #include "controller/storage/file_set.h"
 #include "controller/storage/saturate.h"
 #include "controller/families/disk/cache_edge.h"
@@ -31,6 +33,8 @@ Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts
   if (settings.given("size") && settings.has("total-size")) {
     throw bad_input("--size and --total-size both set the size; give one");
   }
+  check_named_options(settings);
+  if (settings.has("file")) return make_named_plan(settings, hosts);
   if (settings.has("keep")) kept_directory(settings.text("keep"));
   const bool own_threads = !settings.given("threads");
   Plan plan;

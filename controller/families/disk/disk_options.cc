@@ -2,7 +2,9 @@
 
 #include "common/engines.h"
 #include "common/limits.h"
+#include "controller/families/disk/named_options.h"
 #include "controller/model/common_options.h"
+#include "controller/storage/conduct.h"
 #include "controller/storage/disk_shape.h"
 #include "controller/storage/disk_tests.h"
 #include "controller/storage/load.h"
@@ -160,7 +162,8 @@ Options disk_options() {
   return disk_work_options() + shape_options() +
          beyond_cache_options() + Options{duration_option(""), {"until-steady", Option::Kind::kFlag, "Timing", "Run until the rate holds for five intervals, for --duration (2m) at most"}, rate_option(), warmup_option(), repeat_option(),
                  no_stonewall_option()} +
-         load_options() + disk_io_options() + disk_file_options() +
+         load_options() + disk_io_options() + disk_file_options() + conduct_options() +
+         named_options() +
          Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option(), observe_dir_option()};
 }
 

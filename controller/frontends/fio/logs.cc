@@ -1,0 +1,125 @@
+#include "controller/frontends/fio/logs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/files.h"
+#include "common/units.h"
+#include "controller/storage/file_names.h"
+
+namespace lockstep::fio {
+namespace {
+
+enum class Logged : uint8_t { kBandwidth, kIops, kLatency, kNothing };
+
+struct LogKind {
+  const char* option;
+  const char* suffix;
+  Logged logged;
+};
+
+// Submission is not timed by itself, so that log is empty, as fio's is for most engines.
+constexpr std::array<LogKind, 5> kLogKinds = {{{"write_bw_log", "bw", Logged::kBandwidth},
+                                               {"write_iops_log", "iops", Logged::kIops},
+                                               {"write_lat_log", "lat", Logged::kLatency},
+                                               {"write_lat_log", "clat", Logged::kLatency},
+                                               {"write_lat_log", "slat", Logged::kNothing}}};
+
+std::string log_path(const Job& job, const LogKind& kind, size_t clone) {
+  const std::string prefix = job.settings.text(kind.option);
+  const bool numbered = job.settings.is_on("per_job_logs", true);
+  return fmt::format("{}_{}{}.log", prefix.empty() ? job.name() : prefix, kind.suffix,
+                     numbered ? fmt::format(".{}", job.first_clone + clone) : "");
+}
+
+struct LogEntry {
+  double at_s = 0;
+  double value = 0;
+  int direction = 0;
+  double block = 0;
+  double offset = 0;
+};
+
+void add_operations(std::vector<LogEntry>& entries, const pb::WorkerLog& log, Logged logged,
+                    int direction) {
+  for (int i = 0; i < log.end_s_size(); ++i) {
+    double value = logged == Logged::kIops ? 1 : log.max_ns(i);
+    if (logged == Logged::kBandwidth) value = log.bytes(i) / kKiB * 1e9 / std::max(value, 1.0);
+    entries.push_back({log.end_s(i), value, direction, log.bytes(i), log.offsets(i)});
+  }
+}
+
+void add_steps(std::vector<LogEntry>& entries, const pb::WorkerLog& log, Logged logged,
+               int direction, bool worst) {
+  for (int i = 0; i < log.end_s_size(); ++i) {
+    const double seconds = log.end_s(i) - (i > 0 ? log.end_s(i - 1) : 0);
+    // The rate in a sliver at the end would be noise.
+    if (seconds < log.end_s(0) / 2 || seconds <= 0) continue;
+    if (logged == Logged::kLatency && log.ops(i) == 0) continue;
+    double value = (logged == Logged::kIops ? log.ops(i) : log.bytes(i) / kKiB) / seconds;
+    if (logged == Logged::kLatency) value = worst ? log.max_ns(i) : log.mean_ns(i);
+    entries.push_back({log.end_s(i), value, direction});
+  }
+}
+
+std::string log_text(const Tally& clone, Logged logged) {
+  const JobSettings& settings = clone.job->settings;
+  std::vector<LogEntry> entries;
+  for (const Flow* flow : {&clone.read, &clone.write}) {
+    if (logged == Logged::kNothing || flow->workers.empty()) continue;
+    const int direction = flow == &clone.read ? 0 : 1;
+    const pb::WorkerFigure& worker = *flow->workers.front();
+    if (worker.has_operations()) {
+      add_operations(entries, worker.operations(), logged, direction);
+    } else {
+      add_steps(entries, worker.steps(), logged, direction, settings.is_on("log_max_value"));
+    }
+  }
+  std::ranges::stable_sort(entries, {}, &LogEntry::at_s);
+  const double zero_s = settings.is_on("log_unix_epoch") ? clone.began_unix_s : 0;
+  const bool with_offsets = settings.is_on("log_offset");
+  std::string text;
+  for (const LogEntry& entry : entries) {
+    text += fmt::format("{}, {}, {}, {:.0f}, {}0\n",
+                        static_cast<uint64_t>(((zero_s + entry.at_s) * 1e3) + 1e-3),
+                        std::llround(entry.value), entry.direction, entry.block,
+                        with_offsets ? fmt::format("{:.0f}, ", entry.offset) : "");
+  }
+  return text;
+}
+
+}  // namespace
+
+bool writes_logs(const Job& job) {
+  return std::ranges::any_of(kLogKinds,
+                             [&](const LogKind& kind) { return job.settings.has(kind.option); });
+}
+
+void check_log_paths(const JobList& list) {
+  for (const Job& job : list.jobs) {
+    for (const LogKind& kind : kLogKinds) {
+      if (!job.settings.has(kind.option)) continue;
+      job.settings.read(kind.option,
+                        [&](const std::string&) { check_replaceable(log_path(job, kind, 0)); });
+    }
+  }
+}
+
+std::map<std::string, std::string> render_logs(const Report& report) {
+  std::vector<std::string> hosts;
+  for (const pb::HostInfo& host : report.result.hosts()) hosts.push_back(host.name());
+  const std::map<std::string, std::string> short_names = short_host_names(hosts);
+  std::map<std::string, std::string> logs;
+  for (const Tally& clone : report.tallies.clones) {
+    for (const LogKind& kind : kLogKinds) {
+      if (!clone.job->settings.has(kind.option)) continue;
+      const std::string host = report.tallies.has_clients ? "." + short_names.at(clone.host) : "";
+      logs[log_path(*clone.job, kind, clone.clone) + host] += log_text(clone, kind.logged);
+    }
+  }
+  return logs;
+}
+
+}  // namespace lockstep::fio

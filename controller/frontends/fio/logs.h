@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "controller/frontends/fio/report.h"
+
+namespace lockstep::fio {
+
+bool writes_logs(const Job& job);
+// Throws bad_input now if a log could not be written later.
+void check_log_paths(const JobList& list);
+// The bandwidth, IOPS and latency logs, by their paths.
+std::map<std::string, std::string> render_logs(const Report& report);
+
+}  // namespace lockstep::fio

@@ -1,0 +1,138 @@
+#include "controller/frontends/fio/run.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "common/console.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "controller/frontends/fio/logs.h"
+#include "controller/frontends/fio/report.h"
+#include "controller/frontends/fio/translate.h"
+#include "controller/report/summary.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/run_plan.h"
+
+namespace lockstep::fio {
+namespace {
+
+// Only a person gets the live view and the findings on standard error. Some programs take anything
+// there for a failure.
+bool is_watched() { return ::isatty(STDERR_FILENO) == 1; }
+
+// The disk tests' own options that fio has no word for. Each goes to every job.
+Options options_for_every_test() {
+  static const std::set<std::string> kNames = {"mixed-targets", "observe", "observe-dir",
+                                               "drop-caches"};
+  Options options;
+  std::ranges::copy_if(family_named("disk").options, std::back_inserter(options),
+                       [](const Option& option) { return kNames.contains(option.name); });
+  return options;
+}
+
+Settings read_native_flags(const Invocation& call, const Options& options, pb::PlanSpec& plan) {
+  Settings flags(options);
+  for (const auto& [name, value] : call.native) {
+    if (flags.defines(name)) {
+      flags.set(name, value);
+      continue;
+    }
+    for (pb::TestSpec& test : *plan.mutable_tests()) (*test.mutable_options())[name] = value;
+  }
+  if (call.clients.empty()) return flags;
+  if (flags.given("hosts") || flags.given("hostfile") || flags.given("local")) {
+    throw bad_input("--client names the hosts; drop --hosts, --hostfile and --local");
+  }
+  flags.set("hosts", join(call.clients, ","));
+  return flags;
+}
+
+// A slip in --output must not cost a job file, a test file or another report.
+void check_output_path(const Invocation& call, const pb::PlanSpec& plan) {
+  check_replaceable(call.output);
+  std::vector<std::string> others;
+  for (const JobSource& file : call.job_files) others.push_back(file.path);
+  for (const auto& [name, value] : call.native) others.push_back(value);
+  for (const pb::TestSpec& test : plan.tests()) {
+    others.push_back(std::filesystem::path(test.targets(0)) / test.options().at("file"));
+  }
+  const auto resolved = [](const std::string& path) {
+    std::error_code unreadable;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, unreadable),
+                                             unreadable);
+  };
+  if (std::ranges::count(others, resolved(call.output), resolved) == 0) return;
+  throw bad_input(call.output + " is named for two purposes; give --output a file of its own");
+}
+
+// Returns what goes to standard output.
+std::string conclude(const Invocation& call, const JobList& list, pb::Result& result,
+                     ExitStatus& status) {
+  for (const std::string& note : job_notes(list)) result.add_notes(note);
+  const Report report{list, result, tally(list, result, has_clients(call)), call.shows_idleness};
+  const bool has_figures = status == ExitStatus::kDone || !report.tallies.clones.empty();
+  std::string text = has_figures ? render_report(report, call) : "";
+  std::string errors = is_watched() ? "" : render_errors(result);
+  if (status == ExitStatus::kInterrupted && !is_watched()) errors += "lockstep: interrupted\n";
+  std::map<std::string, std::string> files = render_logs(report);
+  if (has_figures && !call.output.empty()) files[call.output] = text;
+  bool saved = !call.output.empty();
+  for (const auto& [path, content] : files) {
+    try {
+      replace_file(path, content);
+    } catch (const Error& error) {
+      errors += "lockstep: " + printable(error.what()) + "\n";
+      if (status == ExitStatus::kDone) status = ExitStatus::kFailed;
+      if (path == call.output) saved = false;
+    }
+  }
+  if (saved) text.clear();
+  if (!is_watched()) {
+    print_err(errors);
+    return text;
+  }
+  const bool stdout_is_taken = std::ranges::count(call.native, "-", &NativeFlag::second) > 0;
+  (stdout_is_taken ? print_err : print_out)(text);
+  print_err(findings_text(result) + errors);
+  return "";
+}
+
+}  // namespace
+
+ExitStatus run(const std::vector<std::string>& words, const std::vector<std::string>& command) {
+  const Options options = run_options();
+  const Invocation call = read_command_line(words, options + options_for_every_test());
+  if (call.answer) {
+    print_out(*call.answer);
+    return ExitStatus::kDone;
+  }
+  const JobList list = list_jobs(call);
+  pb::PlanSpec plan = translate(list, call);
+  Settings flags = read_native_flags(call, options, plan);
+  flags.command_line = command;
+
+  Frontend frontend{.has_own_text = !is_watched()};
+  for (size_t i = 0; i < list.jobs.size(); ++i) {
+    frontend.origins.set(fmt::format("test/{}", i), list.jobs[i].origin + ": ");
+  }
+  if (call.parse_only || call.show_command) {
+    // The hosts are left out, so that nothing is needed to reach them.
+    for (pb::TestSpec& test : *plan.mutable_tests()) test.clear_on();
+    expand_plan(plan, frontend.origins);
+    if (call.show_command) print_out(as_command(list));
+    return ExitStatus::kDone;
+  }
+  if (!call.output.empty()) check_output_path(call, plan);
+  check_log_paths(list);
+  for (const JobSource& file : call.job_files) frontend.inputs.push_back(file.path);
+  frontend.conclude = [&](pb::Result& result, ExitStatus& status) {
+    return conclude(call, list, result, status);
+  };
+  return run_plan(std::move(plan), flags, frontend);
+}
+
+}  // namespace lockstep::fio

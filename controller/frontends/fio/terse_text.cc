@@ -1,0 +1,90 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/frontends/fio/report.h"
+
+namespace lockstep::fio {
+namespace {
+
+// A semicolon would shift every later column.
+std::string as_column(const std::string& text) {
+  std::string column = printable(text);
+  std::ranges::replace(column, ';', ',');
+  return column;
+}
+
+std::string latency_columns(const Latencies& latency) {
+  return fmt::format(";{:.0f};{:.0f};{:f};{:f}", std::floor(latency.min() / 1e3),
+                     std::floor(latency.max() / 1e3), latency.mean() / 1e3, latency.stddev() / 1e3);
+}
+
+std::string flow_columns(const Report& report, const Tally& tally, const std::string& name,
+                         const Flow& flow, uint64_t version) {
+  std::string text = fmt::format(";{:.0f};{:.0f};{:.0f};{}", std::floor(flow.bytes / kKiB),
+                                 std::floor(flow.bytes_per_s() / kKiB),
+                                 std::floor(flow.ops_per_s()), flow.milliseconds());
+  text += latency_columns({}) + latency_columns(flow.latency);
+  const JobSettings& settings = tally.job->settings;
+  std::vector<double> percents;
+  if (settings.is_on("clat_percentiles", true) || settings.is_on("lat_percentiles")) {
+    percents = percentiles_of(*tally.job);
+  }
+  for (size_t i = 0; i < kMostPercentiles; ++i) {
+    text += i >= percents.size()
+                ? ";0%=0"
+                : fmt::format(";{:f}%={:.0f}", percents[i],
+                              std::floor(flow.latency.percentile(percents[i]) / 1e3));
+  }
+  const Samples bandwidth = flow.bandwidth_samples();
+  text += latency_columns(flow.latency) +
+          fmt::format(";{:.0f};{:.0f};{:f}%;{:f};{:f}", bandwidth.min, bandwidth.max,
+                      report.tallies.share_of_group(tally, name, flow), bandwidth.mean,
+                      bandwidth.stddev);
+  if (version < 5) return text;
+  const Samples iops = flow.iops_samples();
+  return text + fmt::format(";{};{:.0f};{:.0f};{:f};{:f};{}", bandwidth.count, iops.min, iops.max,
+                            iops.mean, iops.stddev, iops.count);
+}
+
+std::string terse_line(const Report& report, const Tally& tally, uint64_t version) {
+  std::string line =
+      fmt::format("{}{};{};{};0", version, version > 2 ? std::string(";") + kVersion : "",
+                  as_column(tally.name), tally.job->group);
+  // Reads and writes as one take the columns of the reads.
+  std::vector<std::pair<std::string, Flow>> flows = tally.flows();
+  flows.resize(std::max<size_t>(flows.size(), 3), {"trim", {}});
+  if (version == 3) flows.erase(flows.begin() + 2);
+  for (const auto& [name, flow] : flows) line += flow_columns(report, tally, name, flow, version);
+  line += fmt::format(";{:f}%;{:f}%;{:.0f};{:.0f};{:.0f}", tally.cpu_percent("user_s"),
+                      tally.cpu_percent("system_s"), tally.used("switches"),
+                      tally.used("major_faults"), tally.used("minor_faults"));
+  // The seven columns of the depths reached, which are not measured.
+  line += ";;;;;;;";
+  const Latencies latency = tally.mixed().latency;
+  auto classes = latency.classes(1us);
+  for (const auto& [label, percent] : latency.classes(1ns)) classes[0].second += percent;
+  std::ranges::copy(latency.classes(1ms), std::back_inserter(classes));
+  for (const auto& [label, percent] : classes) line += fmt::format(";{:.2f}%", percent);
+  for (const DeviceUse& use : report.tallies.devices) {
+    if (version == 2 || report.tallies.has_clients) break;
+    line += fmt::format(";{};{};{:.2f}%", use.name, fmt::join(use.counts, ";"), use.busy_percent);
+  }
+  if (tally.job->settings.has("description")) {
+    line += (version == 2 ? "\n" : ";") + as_column(tally.job->settings.text("description"));
+  }
+  return line + "\n";
+}
+
+}  // namespace
+
+std::string terse_text(const Report& report, uint64_t version) {
+  std::string text;
+  for (const Tally& tally : report.tallies.reported) text += terse_line(report, tally, version);
+  return text;
+}
+
+}  // namespace lockstep::fio

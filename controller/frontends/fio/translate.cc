@@ -1,0 +1,246 @@
+#include "controller/frontends/fio/translate.h"
+
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "controller/frontends/fio/file_options.h"
+#include "controller/frontends/fio/option_table.h"
+#include "controller/frontends/fio/work_options.h"
+
+namespace lockstep::fio {
+namespace {
+
+using TestOptions = google::protobuf::Map<std::string, std::string>;
+
+std::string native_engine(const JobSettings& settings) {
+  return engines().at(settings.text("ioengine", "psync"));
+}
+
+bool queues(const std::string& engine) {
+  return engine == "libaio" || engine == "uring" || engine == "posixaio";
+}
+
+bool is_direct(const JobSettings& settings) {
+  return settings.overrides("buffered", "direct") ? !settings.is_on("buffered")
+                                                  : settings.is_on("direct");
+}
+
+void translate_engine(const JobSettings& settings, TestOptions& options) {
+  const std::string engine = options["engine"] = native_engine(settings);
+  if (is_direct(settings) && engine == "mmap") {
+    throw settings.mistake("direct", "mmap always goes through the cache; drop one of them");
+  }
+  if (is_direct(settings) && engine != "null") options["direct"] = "true";
+  if (!queues(engine)) return;
+  const uint64_t depth = settings.integer_within("iodepth", 1, kMaxDepth, 1);
+  options["depth"] = std::to_string(depth);
+  // To wait for several completions is to let the queue drain by as many.
+  const uint64_t batch =
+      std::clamp<uint64_t>(settings.integer("iodepth_batch_complete_min"), 1, depth);
+  const uint64_t low = std::min(settings.integer("iodepth_low", depth), depth - batch);
+  if (low + 1 < depth) options["refill-at"] = std::to_string(low);
+  if (engine == "uring" && settings.is_on("sqthread_poll")) options["sq-poll"] = "true";
+}
+
+void translate_cache(const JobSettings& settings, const Workload& work, TestOptions& options) {
+  // fio drops a file's pages whenever it comes to its start again, which draws never do.
+  const bool never_restarts = options.contains("skew") && !options.contains("loops");
+  options["invalidate"] = never_restarts ? "once" : "each-pass";
+  if (!settings.is_on("invalidate", true)) options["invalidate"] = "never";
+  if (settings.is_on("pre_read")) {
+    options.erase("invalidate");
+    options["cache"] = "warm";
+  }
+  const std::string by_order = work.random ? "random" : "sequential";
+  options["advise"] = settings.choice(
+      "fadvise_hint", "1",
+      {{"0", "normal"}, {"1", by_order}, {"sequential", "sequential"}, {"random", "random"}});
+}
+
+void translate_durability(const JobSettings& settings, const Workload& work, TestOptions& options) {
+  const std::string flag = settings.choice(
+      "sync", "0", {{"0", ""}, {"none", ""}, {"1", "sync"}, {"sync", "sync"}, {"dsync", "dsync"}});
+  if (!work.writes) return;
+  if (!flag.empty() && options["engine"] != "mmap") options[flag] = "true";
+  const bool at_end = settings.is_on("end_fsync") || settings.is_on("fsync_on_close");
+  if (!at_end) options["no-flush"] = "true";
+  if (settings.integer("fsync") > 0 && settings.integer("fdatasync") > 0) {
+    throw settings.mistake("fdatasync", "fsync is given too; give one of them");
+  }
+  for (const std::string name : {"fsync", "fdatasync"}) {
+    if (settings.integer(name) > 0)
+      options[name + "-every"] = std::to_string(settings.integer(name));
+  }
+}
+
+// From pieces such as 0xdeadface, "text" and -12, as hexadecimal digits.
+std::string pattern_digits(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    size_t end = 0;
+    if (text.starts_with('"') && (end = text.find('"', 1)) != std::string_view::npos) {
+      bytes += text.substr(1, end++ - 1);
+    } else if (text.starts_with("0x") || text.starts_with("0X")) {
+      end = std::min(text.find_first_not_of("0123456789abcdefABCDEF", 2), text.size());
+      if (end < text.size() && text[end - 1] == '0' && lower_case(text.substr(end, 1)) == "x")
+        --end;
+      bytes +=
+          absl::HexStringToBytes((end % 2 == 1 ? "0" : "") + std::string(text.substr(2, end - 2)));
+    } else if (end = std::min(text.find_first_not_of("0123456789"), text.size()); end > 0) {
+      uint64_t number = read_integer(text.substr(0, end));
+      do {
+        bytes += static_cast<char>(number & 0xff);
+      } while ((number >>= 8) != 0);
+    } else {
+      throw bad_input("write the pattern with 0x digits, numbers and \"text\"");
+    }
+    text.remove_prefix(end);
+  }
+  if (bytes.empty() || bytes.size() > 512) throw bad_input("a pattern has 1 to 512 bytes");
+  return absl::BytesToHexString(bytes);
+}
+
+bool verifies(const JobSettings& settings) {
+  static const std::vector<std::string> kMethods = split_words(
+      "1 md5 crc64 crc32 crc32c crc32c-intel crc16 crc7 xxhash sha1 sha256 sha512 sha3-224 "
+      "sha3-256 sha3-384 sha3-512 meta pattern");
+  const std::string method = settings.text("verify", settings.has("verify_pattern") ? "1" : "0");
+  if (method == "0" || method == "none" || method == "null") return false;
+  if (std::ranges::count(kMethods, method) > 0) return true;
+  throw settings.mistake("verify", "fio has no such method; use crc32c, or 0");
+}
+
+void translate_data(const JobSettings& settings, TestOptions& options) {
+  const bool checks = verifies(settings) && options["engine"] != "null";
+  if (checks) options[settings.is_on("do_verify", true) ? "verify" : "verifiable"] = "true";
+  for (const auto& [option, name] : {std::pair{"compressible", "buffer_compress_percentage"},
+                                     {"duplicates", "dedupe_percentage"}}) {
+    const uint64_t percent = settings.integer_within(name, 0, 100, 0);
+    if (percent > 0 && !checks) options[option] = std::to_string(percent);
+  }
+  const char* pattern = checks ? "verify_pattern" : "buffer_pattern";
+  // "%o" asks for data that tells its offset, as Lockstep's own does.
+  if (settings.has(pattern) && settings.text(pattern).find("%o") == std::string::npos) {
+    const std::string digits = settings.read(pattern, pattern_digits);
+    if (!options.contains("compressible")) options["data-pattern"] = digits;
+  } else if (settings.is_on("zero_buffers") && !checks) {
+    options["data-pattern"] = "00";
+  }
+}
+
+void translate_placement(const JobSettings& settings, TestOptions& options) {
+  std::vector<std::string> cpus;
+  for (uint64_t cpu = 0, mask = settings.integer("cpumask"); mask >> cpu != 0; ++cpu) {
+    if ((mask >> cpu & 1) != 0) cpus.push_back(std::to_string(cpu));
+  }
+  const std::string allowed = settings.text("cpus_allowed", join(cpus, ","));
+  const std::string policy =
+      settings.choice("cpus_allowed_policy", "shared", {{"shared", "cpu-set"}, {"split", "cpus"}});
+  const std::string nodes = settings.text("numa_cpu_nodes", "all");
+  if (!allowed.empty()) {
+    options[policy] = allowed;
+  } else if (nodes != "all") {
+    options["numa-nodes"] = nodes;
+  }
+}
+
+void translate_reporting(const Job& job, TestOptions& options) {
+  const JobSettings& settings = job.settings;
+  percentiles_of(job);
+  unified_reporting(job);
+  settings.integer_within("significant_figures", 1, 10, 4);
+  const bool logs = settings.has("write_bw_log") || settings.has("write_iops_log") ||
+                    settings.has("write_lat_log");
+  constexpr uint64_t kDayMs = 86'400'000;
+  const uint64_t window_ms = settings.integer_within("log_avg_msec", 0, kDayMs, 0);
+  const uint64_t sample_ms = std::min(settings.integer_within("bwavgtime", 1, kDayMs, 500),
+                                      settings.integer_within("iopsavgtime", 1, kDayMs, 500));
+  options["each-worker"] = fmt::format("{}ms", logs && window_ms > 0 ? window_ms : sample_ms);
+  if (logs && window_ms == 0) options["trace"] = "true";
+}
+
+pb::TestSpec test_of(const Job& job, const Invocation& call) {
+  const Workload work = workload_of(job.settings);
+  if (work.writes && call.read_only) {
+    throw job.settings.mistake("rw", "the job writes, which --readonly forbids; drop one of them");
+  }
+  pb::TestSpec test;
+  test.set_family("disk");
+  test.set_name(job.test_name);
+  test.set_once(true);
+  test.set_on(join(job.clients, ","));
+  translate_files(job, {.has_clients = has_clients(call), .read_only = call.read_only}, test);
+  translate_work(job, test);
+  TestOptions& options = *test.mutable_options();
+  translate_engine(job.settings, options);
+  translate_cache(job.settings, work, options);
+  translate_durability(job.settings, work, options);
+  translate_data(job.settings, options);
+  translate_placement(job.settings, options);
+  translate_reporting(job, options);
+  std::vector<std::string> overwritable;
+  for (const std::string& path : call.overwritable) {
+    overwritable.push_back(std::filesystem::absolute(path).lexically_normal());
+  }
+  if (work.writes && !overwritable.empty()) options["overwrite"] = join(overwritable, ",");
+  return test;
+}
+
+}  // namespace
+
+bool has_clients(const Invocation& call) {
+  static const std::set<std::string> kNamingHosts = {"hosts", "hostfile", "local", "launch",
+                                                     "server"};
+  return !call.clients.empty() || std::ranges::any_of(call.native, [](const auto& flag) {
+    return kNamingHosts.contains(flag.first);
+  });
+}
+
+pb::PlanSpec translate(const JobList& list, const Invocation& call) {
+  pb::PlanSpec plan;
+  const Job* first_of_phase = nullptr;
+  for (const Job& job : list.jobs) {
+    if (first_of_phase == nullptr || first_of_phase->phase != job.phase) first_of_phase = &job;
+    pb::TestSpec& test = *plan.add_tests() = test_of(job, call);
+    if (first_of_phase != &job) test.set_with(first_of_phase->test_name);
+  }
+  return plan;
+}
+
+std::vector<std::string> job_notes(const JobList& list) {
+  std::vector<std::string> notes;
+  for (const Job& job : list.jobs) {
+    const JobSettings& settings = job.settings;
+    const auto note = [&](const std::string& text) {
+      notes.push_back(job.test_name + ": " + text);
+    };
+    const std::string engine = native_engine(settings);
+    if (settings.integer("iodepth") > 1 && !queues(engine) && engine != "null") {
+      note("iodepth has no effect, since this engine does one operation at a time.");
+    } else if (settings.integer("iodepth") > 1 && engine == "libaio" && !is_direct(settings)) {
+      note("without direct=1, libaio does one operation at a time, whatever iodepth says.");
+    }
+    if (settings.is_on("time_based") && settings.time("runtime") == 0ns) {
+      note("time_based has no effect without a runtime.");
+    }
+    if (settings.is_on("create_on_open") ||
+        settings.integer("openfiles", UINT64_MAX) < settings.integer("nrfiles", 1)) {
+      note("the files are opened before the clock starts, so the cost of opening is left out.");
+    }
+    if (settings.has("filename") && job.clones() > 1 && !settings.has("offset_increment") &&
+        !workload_of(settings).random) {
+      note(
+          "all clones go over the same blocks in the same order, so a cache can serve them as "
+          "one.");
+    }
+  }
+  return notes;
+}
+
+}  // namespace lockstep::fio

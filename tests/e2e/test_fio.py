@@ -1,0 +1,164 @@
+"""fio's language, its mistakes, and what it may touch."""
+
+import json
+import os
+import re
+import subprocess
+import time
+
+import pytest
+
+from harness import KIB, LOCKSTEP, MIB, ROOT, host_list, lockstep, run
+from harness.fio import files_in, fio, fio_json
+
+WRITE = "--name=w --rw=write --size=256k --filename=data"
+
+
+def test_the_language(target):
+    (target / "more.fio").write_text("bs=${BLOCK} ; a comment\n")
+    job = "\ufeff[global]\r\nsize=4*$pagesize\r\n\r\n[a]\r\ninclude more.fio\r\n"
+    (target / "job.fio").write_text(job + "[global]\nreadwrite=write\n[b]\nbs=1Ki\n[c]\n")
+    report = fio_json(target, "job.fio", "--section=a --section b", env={"BLOCK": "2k"})
+    size = 4 * os.sysconf("SC_PAGESIZE")
+    a, b = report["jobs"]
+    assert (a["read"]["total_ios"], b["write"]["io_bytes"]) == (size // 2048, size // 1000 * 1000)
+    assert files_in(target).keys() == {"job.fio", "more.fio", "a.0.0", "b.0.0"}
+
+
+def test_by_the_name_fio_and_from_standard_input(target, tmp_path):
+    (tmp_path / "fio").symlink_to(LOCKSTEP)
+    done = subprocess.run(
+        [tmp_path / "fio", "--minimal", "-"],
+        input=b"[j]\nsize=64k\n",
+        cwd=target,
+        capture_output=True,
+        timeout=60,
+        check=True,
+    )
+    assert (done.stdout.split(b";")[5], done.stderr) == (b"64", b"")
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ("iodeth=4", "job.fio:3: there is no option 'iodeth'; did you mean iodepth?"),
+        ("include job.fio", "job.fio:3: job.fio includes itself"),
+        ("numjobs=99999999", "job.fio:3: numjobs=99999999: it must be from 1 to"),
+        ("exec_prerun=touch ran", "job.fio:3: exec_prerun is refused"),
+        ("ioengine=rbd\npool=x", "lacks the engine rbd"),
+        ("bs=${UNSET_BLOCK}", "the variable is not set"),
+        ("bs=2m", "job.fio:2: size=1m: each file must hold"),
+        ("rw=trim", "trims are not driven"),
+        ("bssplit=4k/70:8k/70", "more than 100"),
+        ("nrfiles=10000\nbs=1\nnumjobs=100", "job.fio:1: an agent holds at most"),
+        ("directory=missing", "missing"),
+        ("size=900t", "too little space"),
+        ("allow_file_create=0", "may not be created"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(target, lines, said):
+    (target / "job.fio").write_text(f"[j]\nsize=1m\n{lines}\n")
+    outcome = fio(target, "job.fio", status=2)
+    assert said in outcome.stderr
+    assert (outcome.stderr.count("\n"), outcome.stdout) == (1, "")
+    assert files_in(target).keys() == {"job.fio"}
+
+
+def test_parse_only_and_readonly_touch_nothing(target):
+    assert fio(target, WRITE, "--parse-only").stdout == ""
+    assert "--readonly forbids" in fio(target, WRITE, "--readonly", status=2).stderr
+    assert "may not be written out" in fio(target, "--name=r --size=1m --readonly", status=2).stderr
+    assert not files_in(target)
+
+
+def test_a_users_file_is_read_but_written_only_when_named(target):
+    precious = os.urandom(256 * KIB)
+    (target / "data").write_bytes(precious)
+    read = fio_json(target, "--name=r --filename=data --unlink=1")["jobs"][0]["read"]
+    assert read["io_bytes"] == len(precious)
+    fio(target, "--name=r --filename=data --size=1m", status=2)
+    first = "--name=first --size=64k --rw=write"
+    assert f"--overwrite {target}/data" in fio(target, first, WRITE, "--stonewall", status=2).stderr
+    fio(target, WRITE, "--overwrite=1", status=2)
+    fio(target, WRITE, "--overwrite other", status=2)
+    fio(target, "--name=r --filename=data --output=data", status=2)
+    assert ((target / "data").read_bytes(), len(files_in(target))) == (precious, 1)
+    fio(target, WRITE, "--overwrite data")
+    assert (target / "data").read_bytes() != precious
+
+
+@pytest.mark.parametrize("data", ["--zero_buffers", "--io_size=8k", "--buffer_pattern=0xdead"])
+def test_our_own_file_is_used_again_until_someone_changes_it(target, data):
+    fio(target, WRITE, data)
+    fio(target, WRITE, data)
+    (target / "data").write_bytes(os.urandom(256 * KIB))
+    fio(target, WRITE, data, status=2)
+
+
+def test_verify_finds_damage_in_a_later_run(target):
+    fio(target, WRITE, "--verify=crc32c --do_verify=0")
+    check = "--name=r --filename=data --verify=crc32c --bs=64k"
+    fio(target, check)
+    with (target / "data").open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"damage")
+    assert "at offset 10000" in fio(target, check, status=1).stderr
+
+
+def test_a_ramp_and_a_delay_are_not_counted(target):
+    began = time.monotonic()
+    timing = "--time_based --runtime=500ms --ramp_time=400ms --startdelay=300ms --rate_iops=200"
+    read = fio_json(target, "--name=r --size=64k", timing)["jobs"][0]["read"]
+    assert time.monotonic() - began > 1.2
+    assert 0 < read["total_ios"] <= 101
+    assert read["runtime"] < 900
+
+
+def test_clients_have_files_and_logs_of_their_own_and_one_total(target, agents):
+    fleet = agents.start_many(2, allow=target)
+    (target / "hosts").write_text("".join(f"127.0.0.1,{agent.port}\n" for agent in fleet))
+    (target / "job.fio").write_text(f"[j]\ndirectory={target}\nsize=256k\nwrite_lat_log=l\n")
+    report = fio_json(target, "--client=hosts job.fio --insecure --output-format=json+")
+    *clients, total = report["client_stats"]
+    assert (total["jobname"], total["read"]["total_ios"]) == ("All clients", 128)
+    merged = {}
+    for client in clients:
+        assert (target / f"{client['hostname']}.j.0.0").stat().st_size == 256 * KIB
+        assert len((target / f"l_clat.1.log.{client['hostname']}").read_text().splitlines()) == 64
+        for value, count in client["read"]["clat_ns"]["bins"].items():
+            merged[value] = merged.get(value, 0) + count
+    latency = total["read"]["clat_ns"]
+    assert latency["bins"] == merged
+    ordered = sorted(int(value) for value, count in merged.items() for _ in range(count))
+    assert latency["percentile"]["50.000000"] == pytest.approx(ordered[63], rel=0.01)
+    shared = fio_json(target, WRITE, "--hosts", host_list(fleet), "--insecure --rw=rw")
+    assert (len(shared["client_stats"]), files_in(target)["data"]) == (3, 256 * KIB)
+
+
+def test_findings_and_our_own_outputs(target, tmp_path):
+    flags = f"--json {tmp_path}/r.json --html {tmp_path}/r.html --save-plan {tmp_path}/p.toml"
+    outcome = fio(target, "--name=warm --size=1m --pre_read=1 --output-format=json", flags)
+    [figure] = json.loads(outcome.stdout)["lockstep"]["results"]
+    assert "cached" in {finding["code"] for finding in figure["findings"]}
+    assert outcome.stderr == ""
+    assert json.loads((tmp_path / "r.json").read_text())["results"][0]["bytes"] == MIB
+    assert "warm" in (tmp_path / "r.html").read_text()
+    assert lockstep("run", tmp_path / "p.toml").result("disk.read")["bytes"] == MIB
+    command = f"{LOCKSTEP} fio --name=warm --size=1m --pre_read=1"
+    assert "warm: cached" in run("script", "-qec", command, "/dev/null", cwd=target).stdout
+
+
+def test_the_manual_names_every_accepted_and_refused_option(target):
+    page = (ROOT / "docs/fio.md").read_text()
+    for line in fio(target, "--cmdhelp").stdout.splitlines():
+        name, fate = re.match(r"([\w-]+).*? (honoured|accepted|refused)", line).groups()
+        families = [f"`{name[:n]}*`" for n in range(4, len(name) + 1)]
+        assert fate == "honoured" or any(x in page for x in (f"`{name}`", *families)), name
+
+
+def test_named_files_in_the_disk_command(target):
+    flags = ["--file", "d/{worker}.{file}", "--threads", 2, "--files-per-worker", 2, "--loops", 2]
+    outcome = lockstep("disk", target, *flags, "--size", "256k", "--block", "64k", "--no-stonewall")
+    assert [result["bytes"] for result in outcome.results] == [MIB, MIB]
+    assert files_in(target) == {f"d/{w}.{f}": 128 * KIB for w in (0, 1) for f in (0, 1)}
+    assert "add --file" in lockstep("disk", target, "--loops", 2, status=2).stderr

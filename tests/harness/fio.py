@@ -1,0 +1,31 @@
+"""Runs `lockstep fio`, or fio itself, and reads what it prints."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.commands import LOCKSTEP, Json, Outcome, run
+
+OURS = (LOCKSTEP, "fio")
+REAL = ("fio",)
+
+
+def fio(
+    directory: Path, *words: object, program: tuple[object, ...] = OURS, **more: Any
+) -> Outcome:
+    """Each word that begins with a dash may hold several flags. `more` are the options of `run`."""
+    flags = [f for w in words for f in (w.split() if isinstance(w, str) and w[0] == "-" else [w])]
+    return run(*program, *flags, cwd=directory, **more)
+
+
+def fio_json(directory: Path, *words: object, **more: Any) -> Json:
+    text = fio(directory, "--output-format=json", *words, **more).stdout
+    # fio puts its warnings first.
+    report: Json = json.loads(text[text.index("{") :])
+    return report
+
+
+def files_in(directory: Path) -> dict[str, int]:
+    """The size of each file beneath it."""
+    files = [path for path in directory.rglob("*") if path.is_file()]
+    return {str(path.relative_to(directory)): path.stat().st_size for path in files}
