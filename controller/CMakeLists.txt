@@ -33,8 +33,11 @@ lockstep_room(run USES families report LINKS PkgConfig::TOML)
 lockstep_room(frontends/fio USES run)
 lockstep_room(frontends/iozone USES run)
 lockstep_room(frontends/plan_file USES run)
+lockstep_room(frontends/profile USES frontends/plan_file)
+include(frontends/profile/shipped_plans.cmake)
+lockstep_embed_plans(lockstep_controller_frontends_profile)
 
-lockstep_room(cli USES compare frontends/fio frontends/iozone frontends/plan_file)
+lockstep_room(cli USES compare frontends/fio frontends/profile frontends/iozone frontends/plan_file)
 
 lockstep_program(lockstep lockstep_controller_cli)
 # See cli/exhaustion.cc.

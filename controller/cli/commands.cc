@@ -17,6 +17,7 @@ const std::vector<Command>& commands() {
     for (const Family& family : families()) {
       if (family.has_command) all.push_back(family_command(family));
     }
+    all.push_back(profile_command());
     all.push_back(hosts_command());
     all.push_back(iozone_command());
     all.push_back(fio_command());

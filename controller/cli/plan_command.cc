@@ -1,6 +1,8 @@
 #include "controller/cli/plan_command.h"
 
+#include "common/console.h"
 #include "controller/frontends/plan_file/plan_file.h"
+#include "controller/frontends/profile/profile.h"
 #include "controller/run/run_plan.h"
 
 namespace lockstep {
@@ -12,7 +14,29 @@ ExitStatus run_plan_file(const Settings& flags) {
                   {.origins = file.origins, .inputs = {flags.arguments[0]}});
 }
 
+ExitStatus run_profile(const Settings& flags) {
+  if (flags.arguments.empty()) {
+    print_out(list_profiles());
+    return ExitStatus::kDone;
+  }
+  const PlanFile file = read_profile(flags);
+  return run_plan(file.spec, file.settings);
+}
+
 }  // namespace
+
+Command profile_command() {
+  return {
+      .name = "profile",
+      .summary = "List the plans that answer a buyer's question, or run one",
+      .arguments = "[NAME [TARGET]]",
+      .most_arguments = 2,
+      .options = profile_options() + run_options(),
+      .examples = {"lockstep profile", "lockstep profile training /mnt/data --quick",
+                   "lockstep profile checkpoint /mnt/nfs --size 912g --hostfile nodes --launch ssh",
+                   "lockstep profile io500 /mnt/data --save-plan io500.toml --dry-run"},
+      .run = run_profile};
+}
 
 Command plan_command() {
   return {.name = "run",

@@ -6,5 +6,6 @@ namespace lockstep {
 
 // lockstep run PLAN
 Command plan_command();
+Command profile_command();
 
 }  // namespace lockstep

@@ -11,6 +11,7 @@
 #include "controller/report/table.h"
 #include "controller/report/verdicts.h"
 #include "controller/run/outputs.h"
+#include "controller/run/plan_spec.h"
 #include "controller/store/history.h"
 #include "controller/store/read_result.h"
 
@@ -42,6 +43,7 @@ ExitStatus run_report(const Settings& settings) {
   outputs.refuse_to_replace(path);
   pb::Result result = read_result(path);
   if (settings.has("tests")) keep_named_tests(result, settings.text("tests"));
+  if (settings.has("title")) result.set_title(printable(settings.text("title")));
   const std::string summary =
       result.results().empty() ? "The run has no figures.\n" : render_summary(result);
   if (!outputs.takes_stdout()) print_out(summary + render_verdicts(result));
@@ -115,7 +117,8 @@ Command report_command() {
           .arguments = "RESULT",
           .least_arguments = 1,
           .most_arguments = 1,
-          .options = output_options() + Options{{.name = "tests",
+          .options = output_options() + Options{title_option(),
+                                                {.name = "tests",
                                                  .group = "Output",
                                                  .help = "Only these tests: disk.read,net",
                                                  .placeholder = "LIST"}},

@@ -17,6 +17,8 @@ std::string render_csv(const pb::Result& result);
 std::string render_host_csv(const pb::Result& result);
 // HdrHistogram's percentile distribution, in milliseconds, for each measurement that has one.
 std::string render_hgrm(const pb::Result& result);
+// JUnit's XML: a test case for each check or, with none, for each figure.
+std::string render_junit(const pb::Result& result);
 // Google Benchmark's JSON.
 std::string render_gbench(const pb::Result& result);
 // Prometheus's text format.

@@ -92,8 +92,9 @@ std::string several_axes(const Measurements& sweep, std::vector<std::string> axe
 }  // namespace
 
 bool is_sweep(const std::vector<std::string>& varying) {
-  return std::ranges::any_of(
-      varying, [](const std::string& name) { return name != "case" && name != "company"; });
+  return std::ranges::any_of(varying, [](const std::string& name) {
+    return name != "case" && name != "company" && name != "name";
+  });
 }
 
 std::string render_grid(const Measurements& sweep) {

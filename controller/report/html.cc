@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/cover.h"
 #include "controller/report/formats.h"
 #include "controller/report/html_sections.h"
 #include "controller/report/html_text.h"
@@ -63,7 +64,7 @@ std::string page_title(const std::vector<Measurements>& groups) {
 
 std::string render_html(const pb::Result& result) {
   const std::vector<Measurements> groups = group_by_test(result);
-  std::string markup = html_overview(result, groups);
+  std::string markup = html_cover(result) + html_overview(result, groups);
   for (size_t index = 0; index < groups.size(); ++index) {
     markup +=
         fmt::format("<section id=\"test-{}\">{}\n{}</section>\n", index,
@@ -79,10 +80,10 @@ std::string render_html(const pb::Result& result) {
 {}</script>
 )",
                         page_data(result, groups), base64_of(gzipped_plotly()), page_script());
-  const std::string subtitle = fmt::format(
-      "{} · {} · took {} · run {} · version {}", counted(result.hosts_size(), "host"),
-      result.started(), format_ns(result.elapsed_s() * 1e9), result.run_id(), result.version());
-  return html_document(page_title(groups), subtitle, markup);
+  const std::string subtitle =
+      fmt::format("Lockstep {2} · run {1} · took {0}", format_ns(result.elapsed_s() * 1e9),
+                  result.run_id(), result.version());
+  return html_document(result.has_title() ? result.title() : page_title(groups), subtitle, markup);
 }
 
 }  // namespace lockstep

@@ -24,6 +24,8 @@ namespace {
 
 constexpr size_t kMostCasesOnCards = 4;
 
+bool is_total(const pb::Measurement* m) { return format_param(*m, "case") == "total"; }
+
 // A figure with no findings comes before any that has some, and one of a cache comes last.
 const pb::Measurement& best_measurement(const Measurements& group) {
   return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
@@ -32,34 +34,42 @@ const pb::Measurement& best_measurement(const Measurements& group) {
   });
 }
 
+std::string operations_and_latency(const pb::Measurement& m) {
+  std::vector<std::string> parts;
+  if (m.unit() == "B/s" && m.has_ops_per_s()) parts.push_back(format_value(m.ops_per_s(), "op/s"));
+  if (m.has_latency_ns() && m.unit() != "FLOP/s")
+    parts.push_back("p99 " + format_ns(m.latency_ns().p99()));
+  return join(parts, " · ");
+}
+
 std::string headline_card(size_t section, const pb::Measurement& m, std::string caption) {
   if (headline_is_median_pair(m)) caption = "median pair" + (caption.empty() ? "" : ", " + caption);
   if (m.has_source()) caption += (caption.empty() ? "source: " : ", source: ") + m.source();
   return fmt::format(
-      R"(<a class="card" href="#test-{}">{}{}{}{}</a>)", section,
+      R"(<a class="card" href="#test-{}">{}{}{}{}{}</a>)", section,
       html_element("span", "", m.test()),
       html_element("span", m.has_value() ? "figure" : "figure bad", format_headline(m)),
-      html_element("span", "faint", caption),
+      html_element("span", "", operations_and_latency(m)), html_element("span", "faint", caption),
       html_element("span", "doubt", join(finding_codes(m), ", ")));
 }
 
 std::string headline_cards(const std::vector<Measurements>& groups) {
   std::string cards;
   for (size_t section = 0; section < groups.size(); ++section) {
-    const auto& all = groups[section];
+    Measurements all = groups[section];
     const std::vector<std::string> varying = varying_params(all);
+    // A mix's operations are parts of its total, and no rivals for the best.
+    if (all.size() > kMostCasesOnCards && std::ranges::any_of(all, is_total)) {
+      std::erase_if(all, std::not_fn(is_total));
+    }
     if (all.size() > kMostCasesOnCards) {
-      const pb::Measurement& best = best_measurement(groups[section]);
+      const pb::Measurement& best = best_measurement(all);
       cards += headline_card(
           section, best, fmt::format("best of {}: {}", all.size(), describe_params(best, varying)));
       continue;
     }
-    for (const pb::Measurement* m : all) {
-      const bool alone = varying.empty() && m->has_latency_ns() && m->unit() != "FLOP/s";
-      cards += headline_card(
-          section, *m,
-          alone ? "p99 " + format_ns(m->latency_ns().p99()) : describe_params(*m, varying));
-    }
+    for (const pb::Measurement* m : all)
+      cards += headline_card(section, *m, describe_params(*m, varying));
   }
   return R"(<div class="cards">)" + cards + "</div>\n";
 }
@@ -131,22 +141,10 @@ std::string inventory_text(const std::map<std::string, std::vector<std::string>>
 
 std::string html_overview(const pb::Result& result, const std::vector<Measurements>& groups) {
   std::string markup;
-  if (result.status() != "ok") {
-    markup +=
-        html_element("p", "notice bad",
-                     fmt::format("This run is incomplete: its status is '{}'.", result.status()));
-  }
   for (const pb::RunError& error : result.errors()) {
     markup += html_element("p", "notice bad", error_text(error));
   }
   markup += headline_cards(groups);
-
-  std::vector<HtmlRow> verdicts;
-  for (const pb::Verdict& verdict : result.checks()) {
-    const HtmlCell word = verdict.passed() ? HtmlCell{"pass", "good"} : HtmlCell{"FAIL", "bad"};
-    verdicts.push_back({{word, {verdict.check()}, {verdict.detail()}}});
-  }
-  markup += html_section("Checks", html_table({"verdict", "check", "found"}, verdicts));
 
   for (const std::string& note : result.notes()) markup += html_element("p", "notice", note);
   const std::string findings = finding_notices(groups);

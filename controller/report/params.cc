@@ -87,7 +87,15 @@ std::string format_figure(const pb::Measurement& measurement, double value) {
 }
 
 std::vector<std::string> varying_params(const Measurements& measurements) {
-  return select_params(measurements, true);
+  std::vector<std::string> varying = select_params(measurements, true);
+  if (std::ranges::count(varying, "name") == 0) return varying;
+  // Where the tests' names tell the figures apart, their other differences are no axes.
+  std::vector<std::string> naming = varying;
+  std::erase_if(naming,
+                [](const std::string& name) { return display_rank(name) > display_rank("case"); });
+  std::set<std::string> labels;
+  for (const auto* measurement : measurements) labels.insert(describe_params(*measurement, naming));
+  return labels.size() == measurements.size() ? naming : varying;
 }
 
 std::vector<std::string> fixed_params(const Measurements& measurements) {
@@ -106,8 +114,9 @@ std::string describe_params(const pb::Measurement& measurement,
     if (found->second.has_bool_value()) {
       if (found->second.bool_value()) parts.push_back(label);
     } else {
-      parts.push_back(name == "case" || name == "company" ? value
-                                                          : fmt::format("{} {}", label, value));
+      parts.push_back(name == "case" || name == "company" || name == "name"
+                          ? value
+                          : fmt::format("{} {}", label, value));
     }
   }
   return join(parts, ", ");

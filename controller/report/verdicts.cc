@@ -8,7 +8,8 @@
 namespace lockstep {
 
 std::string render_verdicts(const pb::Result& result) {
-  if (result.checks().empty()) return "";
+  const std::string answer = result.has_answer() ? "\n" + printable(result.answer()) + "\n" : "";
+  if (result.checks().empty()) return answer;
   Table table({"verdict", "check", "found"}, 3);
   size_t failed = 0;
   for (const pb::Verdict& verdict : result.checks()) {
@@ -17,7 +18,7 @@ std::string render_verdicts(const pb::Result& result) {
     if (!verdict.passed()) ++failed;
   }
   const std::string checks = counted(result.checks_size(), "check");
-  return "\n" + table.render() +
+  return answer + "\n" + table.render() +
          (failed == 0 ? fmt::format("PASS: {} passed.\n", checks)
                       : fmt::format("FAIL: {} of {} failed.\n", failed, checks));
 }

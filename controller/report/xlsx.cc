@@ -1,5 +1,6 @@
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/report/cover.h"
 #include "controller/report/formats.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
@@ -9,27 +10,49 @@
 namespace lockstep {
 namespace {
 
+Sheet::Cell cell_if(bool present, double value) {
+  return present ? Sheet::Cell(value) : Sheet::Cell();
+}
+
+Sheet promise_sheet(const pb::Result& result) {
+  const auto texts = promise_rows(result);
+  Sheet sheet{texts[0]};
+  for (size_t i = 1; i < texts.size(); ++i)
+    sheet.rows.emplace_back(texts[i].begin(), texts[i].end());
+  return sheet;
+}
+
+void add_cover_worksheet(Workbook& workbook, const pb::Result& result) {
+  const OverallVerdict verdict = overall_verdict(result);
+  Sheet facts{{verdict.word, verdict.reason}};
+  for (const auto& [heading, text] : cover_facts(result)) facts.rows.push_back({heading, text});
+  workbook.start_worksheet("Verdict");
+  if (result.has_title()) workbook.add_heading(result.title());
+  workbook.add_table(facts);
+  if (result.has_answer()) workbook.add_heading(result.answer());
+  if (!result.checks().empty()) workbook.add_table(promise_sheet(result));
+}
+
 void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
                            const std::vector<Measurements>& groups) {
-  Sheet figures{{"test", "settings", "figure", "value", "unit", "findings"}};
+  Sheet figures{
+      {"test", "settings", "figure", "value", "unit", "findings", "ops_per_s", "p50_ns", "p99_ns"}};
   Sheet doubts{{"test", "finding"}};
   for (const Measurements& group : groups) {
     const std::vector<std::string> varying = varying_params(group);
     for (const pb::Measurement* m : group) {
       figures.rows.push_back({m->test(), describe_params(*m, varying), format_headline(*m),
-                              m->has_value() ? Sheet::Cell(m->value()) : Sheet::Cell(), m->unit(),
-                              join(finding_codes(*m), " ")});
+                              cell_if(m->has_value(), m->value()), m->unit(),
+                              join(finding_codes(*m), " "),
+                              cell_if(m->has_ops_per_s(), m->ops_per_s()),
+                              cell_if(m->has_latency_ns(), m->latency_ns().p50()),
+                              cell_if(m->has_latency_ns(), m->latency_ns().p99())});
       for (const pb::Finding& finding : m->findings()) {
         const std::string settings =
             varying.empty() ? "" : " (" + describe_params(*m, varying) + ")";
         doubts.rows.push_back({m->test(), finding.code() + settings + ": " + finding.message()});
       }
     }
-  }
-  Sheet verdicts{{"verdict", "check", "detail"}};
-  for (const pb::Verdict& verdict : result.checks()) {
-    verdicts.rows.push_back(
-        {verdict.passed() ? "pass" : "FAIL", verdict.check(), verdict.detail()});
   }
   Sheet run{{"run", result.run_id()},
             {{"status", result.status()},
@@ -43,7 +66,7 @@ void add_summary_worksheet(Workbook& workbook, const pb::Result& result,
 
   workbook.start_worksheet("Summary");
   workbook.add_table(figures);
-  if (!verdicts.rows.empty()) workbook.add_table(verdicts);
+  if (!result.checks().empty()) workbook.add_table(promise_sheet(result));
   if (!doubts.rows.empty()) workbook.add_table(doubts);
   workbook.add_table(run);
 }
@@ -55,10 +78,10 @@ Sheet device_sheet(const pb::Result& result) {
     for (const pb::Measurement* m : group) {
       for (const pb::HostFigure& host : m->hosts()) {
         for (const pb::DeviceFigure& device : host.devices()) {
-          sheet.rows.push_back(
-              {m->test(), describe_params(*m, varying), host.name(),
-               static_cast<double>(device.index()), device.name(), device.bus_address(),
-               device.has_value() ? Sheet::Cell(device.value()) : Sheet::Cell(), m->unit()});
+          sheet.rows.push_back({m->test(), describe_params(*m, varying), host.name(),
+                                static_cast<double>(device.index()), device.name(),
+                                device.bus_address(), cell_if(device.has_value(), device.value()),
+                                m->unit()});
         }
       }
     }
@@ -84,6 +107,7 @@ Sheet inventory_sheet(const pb::Result& result) {
 std::string render_xlsx(const pb::Result& result) {
   const std::vector<Measurements> groups = group_by_test(result);
   Workbook workbook;
+  if (result.has_title() || result.has_answer()) add_cover_worksheet(workbook, result);
   add_summary_worksheet(workbook, result, groups);
   for (const Measurements& group : groups) {
     workbook.start_worksheet(group[0]->test());

@@ -13,14 +13,27 @@ namespace lockstep {
 
 // One condition that every measurement it selects must meet.
 struct Check {
-  enum class Kind : uint8_t { kAtLeast, kAtMost, kLatencyAtMost, kHostShare, kNoFindings, kSource };
+  enum class Kind : uint8_t {
+    kAtLeast,
+    kAtMost,
+    kLatencyAtMost,
+    kHostShare,
+    kNoFindings,
+    kSource,
+    kWorstInterval,
+    kWorstIntervalShare,
+    kWorstIntervalLatency,
+    kInterference,
+    kAccelerators,
+    kTimeInAll
+  };
 
   // A test, a family, or empty for all.
   std::string test;
   // Parameters and their values, as the user wrote them.
   std::map<std::string, std::string> where;
   Kind kind = Kind::kNoFindings;
-  // In `unit`; for kHostShare, a share of the median host.
+  // In `unit`; for a share, a ratio or a count, a plain number.
   double limit = 0;
   Unit unit = Unit::kBytesPerSecond;
   // For kLatencyAtMost: "p99".

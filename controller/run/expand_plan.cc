@@ -133,6 +133,11 @@ std::vector<Check> read_all_checks(const pb::PlanSpec& spec, const Agenda& agend
   }
   std::vector<Check> checks;
   for (const pb::CheckSpec& check : spec.checks()) {
+    if (check.condition() == "interference-at-most" && !spec.interference()) {
+      throw origins.placed(
+          fmt::format("check/{}", checks.size()),
+          bad_input("no test runs both alone and together; add interference = true"));
+    }
     checks.push_back(read_check(check, steps, origins, fmt::format("check/{}", checks.size())));
   }
   return checks;

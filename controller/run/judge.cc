@@ -1,13 +1,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/sources.h"
+#include "controller/analysis/worst_interval.h"
+#include "controller/report/answers.h"
 #include "controller/report/exact.h"
+#include "controller/report/interference.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
@@ -53,6 +57,8 @@ bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
 
 bool check_selects(const Check& check, const pb::Measurement& m) {
   if (is_unnamed_extra(check, m)) return false;
+  if (check.kind == Check::Kind::kInterference && format_param(m, "company") != "together")
+    return false;
   return check.covers(m.test()) && std::ranges::all_of(check.where, [&](const auto& param) {
            return param_reads_as(m, param.first, param.second);
          });
@@ -112,7 +118,59 @@ Standing source_standing(const Check& check, const pb::Measurement& m) {
   return met ? Standing{0, m.source()} : cannot_pass(m.source());
 }
 
-Standing standing_of(const Check& check, const pb::Measurement& m) {
+Standing at_least(const Check& check, double figure, std::string detail) {
+  return {(figure - check.limit) / std::max(check.limit, 1e-9), std::move(detail)};
+}
+
+Standing at_most(const Check& check, double figure, std::string detail) {
+  return {(check.limit - figure) / std::max(check.limit, 1e-9), std::move(detail)};
+}
+
+Standing interval_standing(const Check& check, const pb::Measurement& m) {
+  const std::optional<WorstInterval> worst = worst_interval_of(m);
+  if (!worst)
+    return cannot_pass("it has under two whole intervals; run for longer, or lower --interval");
+  if (check.kind == Check::Kind::kWorstIntervalLatency) {
+    return at_most(check, worst->latency_ns, format_ns(worst->latency_ns));
+  }
+  const bool in_bytes = m.unit() == "B/s";
+  const double usual = in_bytes ? m.value() : m.ops_per_s();
+  const double share = usual > 0 ? worst->rate / usual : 0;
+  const std::string when = " from " + format_ns(worst->from_s * 1e9);
+  if (check.kind == Check::Kind::kWorstIntervalShare)
+    return at_least(check, share, format_share(share) + when);
+  if (check.unit == Unit::kBytesPerSecond && !in_bytes)
+    return cannot_pass("its figure is in " + m.unit());
+  const double rate = check.unit == Unit::kBytesPerSecond ? worst->rate : share * m.ops_per_s();
+  return at_least(check, rate, format_figure(m.test(), unit_symbol(check.unit), rate) + when);
+}
+
+Standing interference_standing(const Check& check, const pb::Measurement& m,
+                               const pb::Result& result) {
+  for (const auto& [alone, together] : interferences_of(result)) {
+    if (together != &m) continue;
+    const double ratio =
+        lower_is_better(m) ? m.value() / alone->value() : alone->value() / m.value();
+    if (!std::isfinite(ratio)) return cannot_pass("it did no work");
+    return at_most(check, ratio,
+                   fmt::format("{:.2f} times: {}, and {} alone", ratio, format_headline(m),
+                               format_headline(*alone)));
+  }
+  return cannot_pass("it has no figure alone");
+}
+
+Standing accelerator_standing(const Check& check, const pb::Measurement& m) {
+  if (!m.evidence().contains("accelerators_fed")) return cannot_pass("it feeds no accelerators");
+  const double fed = m.evidence().at("accelerators_fed");
+  return at_least(check, fed, fmt::format("{:.0f}", fed));
+}
+
+Standing time_standing(const Check& check, const pb::Measurement& m) {
+  if (!(m.rates().overall() > 0)) return cannot_pass("it is no amount of work");
+  return at_most(check, seconds_in_all(m) * 1e9, format_ns(seconds_in_all(m) * 1e9));
+}
+
+Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Result& result) {
   if (!m.has_value()) return cannot_pass("no figure");
   const std::vector<std::string> codes = finding_codes(m);
   if (check.kind == Check::Kind::kNoFindings) {
@@ -124,31 +182,63 @@ Standing standing_of(const Check& check, const pb::Measurement& m) {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
     }
   }
-  if (check.kind == Check::Kind::kSource) return source_standing(check, m);
-  if (check.kind == Check::Kind::kHostShare) return host_standing(check, m);
-  return check.kind == Check::Kind::kLatencyAtMost ? latency_standing(check, m)
-                                                   : figure_standing(check, m);
+  switch (check.kind) {
+    case Check::Kind::kSource:
+      return source_standing(check, m);
+    case Check::Kind::kHostShare:
+      return host_standing(check, m);
+    case Check::Kind::kLatencyAtMost:
+      return latency_standing(check, m);
+    case Check::Kind::kWorstInterval:
+    case Check::Kind::kWorstIntervalShare:
+    case Check::Kind::kWorstIntervalLatency:
+      return interval_standing(check, m);
+    case Check::Kind::kInterference:
+      return interference_standing(check, m, result);
+    case Check::Kind::kAccelerators:
+      return accelerator_standing(check, m);
+    case Check::Kind::kTimeInAll:
+      return time_standing(check, m);
+    default:
+      return figure_standing(check, m);
+  }
 }
 
-std::string check_in_words(const Check& check) {
+std::string subject_in_words(const Check& check) {
   std::string subject = check.test.empty() ? "every test" : check.test;
   for (const auto& [name, value] : check.where) subject += fmt::format(", {} {}", name, value);
+  return subject;
+}
+
+std::string promise_in_words(const Check& check) {
   const std::string limit = format_figure(check.test, unit_symbol(check.unit), check.limit);
   switch (check.kind) {
     case Check::Kind::kAtLeast:
-      return fmt::format("{}: at least {}", subject, limit);
+      return "at least " + limit;
     case Check::Kind::kAtMost:
-      return fmt::format("{}: at most {}", subject, limit);
+      return "at most " + limit;
     case Check::Kind::kLatencyAtMost:
-      return fmt::format("{}: {} at most {}", subject, check.statistic, limit);
+      return fmt::format("{} at most {}", check.statistic, limit);
     case Check::Kind::kHostShare:
-      return fmt::format("{}: no host under {} of the median", subject, format_share(check.limit));
+      return fmt::format("no host under {} of the median", format_share(check.limit));
     case Check::Kind::kSource:
-      return fmt::format("{}: source {}", subject, join(check.sources, " or "));
+      return "source " + join(check.sources, " or ");
+    case Check::Kind::kWorstInterval:
+      return "no interval under " + limit;
+    case Check::Kind::kWorstIntervalShare:
+      return fmt::format("no interval under {} of the figure", format_share(check.limit));
+    case Check::Kind::kWorstIntervalLatency:
+      return "no interval's p99 over " + limit;
+    case Check::Kind::kInterference:
+      return fmt::format("at most {:g} times worse in company", check.limit);
+    case Check::Kind::kAccelerators:
+      return "feeds at least " + counted(static_cast<size_t>(check.limit), "accelerator");
+    case Check::Kind::kTimeInAll:
+      return "done within " + limit;
     case Check::Kind::kNoFindings:
       break;
   }
-  return subject + ": no findings";
+  return "no findings";
 }
 
 }  // namespace
@@ -159,13 +249,15 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
   for (const pb::Measurement& m : result.results()) {
     if (!check_selects(check, m)) continue;
     selected.push_back(&m);
-    standings.push_back(standing_of(check, m));
+    standings.push_back(standing_of(check, m, result));
   }
+  pb::Verdict verdict;
   Standing worst = cannot_pass("no such figure was measured");
   if (!selected.empty()) {
     const auto lowest = std::ranges::min_element(standings, {}, &Standing::margin);
     const pb::Measurement& m = *selected[lowest - standings.begin()];
     worst = *lowest;
+    if (m.has_source()) verdict.set_source(m.source());
     std::erase_if(selected,
                   [&](const pb::Measurement* other) { return other->test() != m.test(); });
     const std::string params = describe_params(m, varying_params(selected));
@@ -178,8 +270,11 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
     worst = cannot_pass(worst.detail + ", but the run is incomplete");
   }
 
-  pb::Verdict verdict;
-  verdict.set_check(printable(check_in_words(check)));
+  verdict.set_subject(printable(subject_in_words(check)));
+  verdict.set_promised(promise_in_words(check));
+  verdict.set_check(verdict.subject() + ": " + verdict.promised());
+  if (std::isfinite(worst.margin) && check.kind != Check::Kind::kNoFindings)
+    verdict.set_margin(worst.margin);
   verdict.set_passed(worst.margin >= 0);
   verdict.set_detail(printable(worst.detail));
   return verdict;

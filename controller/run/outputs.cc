@@ -11,6 +11,7 @@
 #include "common/output_place.h"
 #include "common/text.h"
 #include "controller/report/formats.h"
+#include "controller/report/redact.h"
 #include "controller/store/history.h"
 #include "controller/store/json.h"
 
@@ -30,6 +31,7 @@ const std::vector<OutputFormat>& output_formats() {
       {"xlsx", "A workbook with charts", render_xlsx},
       {"csv", "A row for each figure", render_csv},
       {"host-csv", "A row for each host, or pair of hosts, of each figure", render_host_csv},
+      {"junit", "The checks as JUnit XML, for CI", render_junit},
       {"hgrm", "Latencies for HdrHistogram's plotter", render_hgrm},
       {"gbench", "Google Benchmark's JSON", render_gbench},
       {"prometheus", "Prometheus's text format", render_prometheus},
@@ -68,10 +70,18 @@ Options output_options() {
     options.push_back(
         {.name = format.option, .group = "Output", .help = format.help, .placeholder = "FILE"});
   }
+  options.push_back({"redact", Option::Kind::kFlag, "Output",
+                     "Leave names, addresses, paths and kernel details out of those files"});
   return options;
 }
 
-Outputs::Outputs(const Settings& settings) {
+Outputs::Outputs(const Settings& settings)
+    : redacts_(settings.defines("redact") && settings.flag("redact")) {
+  for (const char* live : {"series", "save-plan"}) {
+    if (!redacts_ || !settings.defines(live) || !settings.has(live)) continue;
+    throw bad_input(std::string("--redact does not reach --") + live +
+                    "; drop it, and make the copy afterwards with 'lockstep report last --redact'");
+  }
   std::vector<OutputFormat> formats = output_formats();
   // These are written elsewhere, but are kept apart from the rest and from the inputs here.
   formats.insert(formats.end(), {{.option = "series"}, {.option = "save-plan"}});
@@ -109,6 +119,7 @@ void Outputs::save_progress(const pb::Result& result) {
   // finish() tries again, and reports.
   error_of_saving([&] { running_.add_file(history_path(result)); });
   for (const File& file : files_) {
+    if (redacts_) break;
     if (file.render != render_json || (file.had_content && result.results().empty())) continue;
     if (locate_output(file.path).kind == OutputPlace::Kind::kFile) running_.add_file(file.path);
   }
@@ -127,11 +138,13 @@ std::vector<std::string> Outputs::finish(const pb::Result& result, ExitStatus st
     }
   }
   std::vector<std::string> errors;
+  const pb::Result copy = redacts_ ? redacted(result) : pb::Result();
+  const pb::Result& shown = redacts_ ? copy : result;
   for (const File& file : files_) {
     if (file.render == nullptr || (refused && file.had_content)) continue;
-    const bool rendered = file.render == render_json && !json.empty();
+    const bool rendered = file.render == render_json && !json.empty() && !redacts_;
     const auto error =
-        error_of_saving([&] { replace_file(file.path, rendered ? json : file.render(result)); });
+        error_of_saving([&] { replace_file(file.path, rendered ? json : file.render(shown)); });
     if (error) errors.push_back(*error);
   }
   return errors;

@@ -40,6 +40,8 @@ class Outputs {
 
   const std::string& history_path(const pb::Result& result);
 
+  // The history keeps the whole result even so.
+  bool redacts_;
   std::vector<File> files_;
   RunningResult running_;
   bool keeps_history_ = false;

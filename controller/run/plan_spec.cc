@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <map>
 #include "common/text.h"
+#include "controller/report/answers.h"
 #include "controller/run/fleet_options.h"
 
 namespace lockstep {
+
+Option title_option() {
+  return {.name = "title", .group = "Output", .help = "The report's title", .placeholder = "TEXT"};
+}
 
 const Options& plan_options() {
   static const Options kOptions =
@@ -15,7 +20,17 @@ const Options& plan_options() {
                                  .help = "The step of the series of rate and latency",
                                  .fallback = "1s",
                                  .least = Nanos(10ms).count(),
-                                 .most = Nanos(24h).count()}};
+                                 .most = Nanos(24h).count()},
+                                title_option(),
+                                {.name = "note",
+                                 .group = "Output",
+                                 .help = "A remark for the report",
+                                 .placeholder = "TEXT"},
+                                {.name = "answer",
+                                 .kind = Option::Kind::kChoice,
+                                 .group = "Output",
+                                 .help = "Sum the figures up in one sentence, as this profile does",
+                                 .choices = answer_names()}};
   return kOptions;
 }
 

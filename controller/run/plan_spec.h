@@ -7,7 +7,9 @@
 
 namespace lockstep {
 
-// The options that belong to a plan as a whole: its hosts, time limits and interval.
+Option title_option();
+
+// The options that belong to a plan as a whole: its hosts, time limits, interval and wording.
 const Options& plan_options();
 
 // What a family's command asks for. `settings` may hold other options too.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "common/text.h"
@@ -53,6 +54,25 @@ void read_sources(Check& check, const std::string& text) {
   }
 }
 
+double read_plain_limit(const std::string& key, std::string_view text, std::string_view example) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error == std::errc() && stop == end && number > 0 && number < 1e18) return number;
+  throw bad_input(fmt::format("{} is a number above 0; write it like {}", key, example));
+}
+
+void read_worst_interval(Check& check, const std::string& typed) {
+  check.kind =
+      typed.ends_with('%') ? Check::Kind::kWorstIntervalShare : Check::Kind::kWorstInterval;
+  if (check.kind == Check::Kind::kWorstInterval) return read_rate_limit(check, typed);
+  check.limit = parse_percent(typed) / 100;
+  if (check.limit <= 0.01 || check.limit > 1) {
+    throw bad_input(
+        R"(worst-interval-at-least is a rate or a share of the figure; write it like "400MiB/s" or "80%")");
+  }
+}
+
 void read_condition(Check& check, const std::string& key, const std::string& typed) {
   // A rate's capitals tell bytes from bits.
   const std::string text = lower_case(typed);
@@ -69,6 +89,28 @@ void read_condition(Check& check, const std::string& key, const std::string& typ
     if (check.limit <= 0.01 || check.limit > 1) {
       throw bad_input(R"(no-host-under is a percentage of the median; write it like "80%")");
     }
+  } else if (key.starts_with("ops-")) {
+    check.kind = key == "ops-at-least" ? Check::Kind::kAtLeast : Check::Kind::kAtMost;
+    check.unit = Unit::kOpsPerSecond;
+    check.limit = text.ends_with('s') && parse_rate(typed).ops_per_s > 0
+                      ? parse_rate(typed).ops_per_s
+                      : read_plain_limit(key, text, "5000");
+  } else if (key == "worst-interval-at-least") {
+    read_worst_interval(check, typed);
+  } else if (key == "worst-interval-p99-at-most" || key == "time-at-most") {
+    check.kind =
+        key == "time-at-most" ? Check::Kind::kTimeInAll : Check::Kind::kWorstIntervalLatency;
+    read_latency_limit(check, text);
+  } else if (key == "interference-at-most") {
+    check.kind = Check::Kind::kInterference;
+    check.limit = read_plain_limit(key, text, "1.5");
+    if (check.limit < 1) {
+      throw bad_input(
+          "interference-at-most is how many times worse company may make it; give 1 or more");
+    }
+  } else if (key == "accelerators-at-least") {
+    check.kind = Check::Kind::kAccelerators;
+    check.limit = static_cast<double>(parse_count(text));
   } else if (key.ends_with("-at-most")) {
     check.kind = Check::Kind::kLatencyAtMost;
     check.statistic = key.substr(0, key.find('-'));
@@ -86,7 +128,9 @@ void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan)
                                                         {Unit::kFlopsPerSecond, "20gflops"},
                                                         {Unit::kNanoseconds, "80us"},
                                                         {Unit::kBytes, "32MiB"}};
-  if (check.kind != Check::Kind::kAtLeast && check.kind != Check::Kind::kAtMost) return;
+  if (check.kind != Check::Kind::kAtLeast && check.kind != Check::Kind::kAtMost &&
+      check.kind != Check::Kind::kWorstInterval)
+    return;
   std::vector<PlannedTest> tests;
   for (const Step& step : plan) {
     std::ranges::copy_if(step.tests, std::back_inserter(tests),
@@ -139,9 +183,23 @@ void require_known_param(const std::string& param, const Plan& plan) {
 }  // namespace
 
 const std::vector<std::string>& check_conditions() {
-  static const std::vector<std::string> kConditions = {
-      "at-least",     "at-most",       "p50-at-most", "p90-at-most",   "p99-at-most",
-      "p999-at-most", "p9999-at-most", "max-at-most", "no-host-under", "no-findings", "source"};
+  static const std::vector<std::string> kConditions = {"at-least",
+                                                       "at-most",
+                                                       "p50-at-most",
+                                                       "p90-at-most",
+                                                       "p99-at-most",
+                                                       "p999-at-most",
+                                                       "p9999-at-most",
+                                                       "max-at-most",
+                                                       "no-host-under",
+                                                       "no-findings", "source",
+                                                       "ops-at-least",
+                                                       "ops-at-most",
+                                                       "worst-interval-at-least",
+                                                       "worst-interval-p99-at-most",
+                                                       "interference-at-most",
+                                                       "accelerators-at-least",
+                                                       "time-at-most"};
   return kConditions;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 #include "common/console.h"
 #include "common/files.h"
+#include "controller/report/answers.h"
 #include "controller/report/live_view.h"
 #include "controller/report/summary.h"
 #include "controller/report/verdicts.h"
@@ -34,6 +35,9 @@ std::set<std::string> inputs_of(const ExpandedPlan& plan, const Frontend& fronte
 pb::Result opening_of(const ExpandedPlan& plan, const Settings& flags, const Frontend& frontend) {
   pb::Result result = frontend.opening;
   for (const std::string& word : flags.command_line) result.add_command(printable(word));
+  const auto& options = plan.spec.options();
+  if (options.contains("title")) result.set_title(printable(options.at("title")));
+  if (options.contains("note")) result.add_notes(printable(options.at("note")));
   if (is_all_text(plan.spec)) {
     *result.mutable_plan() = plan.spec;
   } else {
@@ -104,6 +108,9 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
       .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }};
   ExitStatus status = execute_in_view(plan, saving + live.watchers(), frontend, result);
   judge_all(plan.checks, result, status);
+  if (plan.spec.options().contains("answer") && !result.results().empty()) {
+    result.set_answer(answer_of(lower_case(trim(plan.spec.options().at("answer"))), result));
+  }
   print(frontend.conclude ? frontend.conclude(result, status) : usual_conclusion(plan, result));
   if (!frontend.has_own_text) {
     print_err(render_errors(result));

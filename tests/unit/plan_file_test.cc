@@ -77,6 +77,39 @@ TEST(Checks, ACapitalBIsBytes) {
   }
 }
 
+pb::Result result_from(const std::string& measurements) {
+  pb::Result result;
+  const std::string json = R"({"status": "ok", "results": [)" + measurements + "]}";
+  EXPECT_TRUE(google::protobuf::util::JsonStringToMessage(json, &result).ok());
+  return result;
+}
+
+TEST(Checks, TheWorstIntervalIsAWholeOneWithAllAtWork) {
+  const pb::Result result = result_from(R"({"test": "disk.read", "unit": "B/s", "value": 1000,
+    "ops_per_s": 10, "timeline": {"wall_s": 3.5}, "series": {"step_s": 1, "end_s": 5,
+    "least_rate": [1200, 600, 1200, 100, 1], "most_rate": [1200, 600, 1200, 100, 1],
+    "p99_ns": [1e6, 8e6, 1e6, 9e9, 9e9]}})");
+  const auto on = [&](const std::string& check) { return verdict_on("disk.read", check, result); };
+  EXPECT_EQ(on("worst-interval-at-least = '600B/s'"), "pass: 600 B/s from 1 s");
+  EXPECT_EQ(on("worst-interval-at-least = '61%'"), "fail: 60% from 1 s");
+  EXPECT_EQ(on("worst-interval-at-least = '7iops'"), "fail: 6 op/s from 1 s");
+  EXPECT_EQ(on("worst-interval-p99-at-most = '7ms'"), "fail: 8 ms");
+  EXPECT_THAT(verdict_on("net.rtt", "worst-interval-p99-at-most = '1s'"),
+              HasSubstr("fail: it has under"));
+}
+
+TEST(Checks, InterferenceIsHowManyTimesWorse) {
+  const pb::Result result = result_from(R"(
+    {"test": "disk.read", "params": {"company": "alone"}, "unit": "B/s", "value": 900},
+    {"test": "disk.read", "params": {"company": "together"}, "unit": "B/s", "value": 300},
+    {"test": "net.rtt", "params": {"company": "alone"}, "unit": "ns", "value": 100},
+    {"test": "net.rtt", "params": {"company": "together"}, "unit": "ns", "value": 150})");
+  EXPECT_THAT(verdict_on("disk.read", "interference-at-most = 2", result),
+              HasSubstr("fail: 3.00 times"));
+  EXPECT_THAT(verdict_on("net.rtt", "interference-at-most = 2", result),
+              HasSubstr("pass: 1.50 times"));
+}
+
 TEST(Checks, HostsAndFindings) {
   EXPECT_EQ(verdict_on("disk.read", "no-host-under = '80%'\nwhere.block = '4k'"), "fail: b at 70%");
   EXPECT_EQ(verdict_on("disk.read", "no-host-under = 70\nwhere.block = '4k'"), "pass: b at 70%");

@@ -1,0 +1,128 @@
+#include "controller/frontends/profile/profile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "controller/frontends/profile/shipped_plans.h"
+#include "controller/model/nearest.h"
+#include "controller/report/table.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/run_plan.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kQuickSuffix = ".quick";
+
+std::vector<std::string> profile_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, text] : shipped_plans()) {
+    if (!name.ends_with(kQuickSuffix)) names.push_back(name);
+  }
+  return names;
+}
+
+Options replacing_options() {
+  const auto replacing = [](const char* name, const char* placeholder, const char* help) {
+    return Option{.name = name, .group = "Profile", .help = help, .placeholder = placeholder};
+  };
+  return {replacing("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
+          replacing("threads", "N", "Workers on each host"),
+          replacing("duration", "TIME", "Of each test"),
+          replacing("wear-out", "TIME", "For io500: its stonewall"),
+          replacing("latency-limit", "LIMIT", "For oltp: p99:2ms"),
+          replacing("accelerators", "N", "Simulate this many, all hosts together")};
+}
+
+void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
+  std::vector<std::string> names;
+  for (const pb::TestSpec& test : spec.tests()) names.push_back(test.name());
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) == 0) throw unknown_word("test", name, names);
+  }
+  const auto is_unwanted = [&](const pb::TestSpec& test) {
+    return std::ranges::count(wanted, test.name()) + std::ranges::count(wanted, test.with()) == 0;
+  };
+  auto& tests = *spec.mutable_tests();
+  tests.erase(std::remove_if(tests.begin(), tests.end(), is_unwanted), tests.end());
+  for (pb::TestSpec& test : tests) {
+    if (std::ranges::count(wanted, test.with()) == 0) test.clear_with();
+  }
+}
+
+// In each test that has the key. One that only keeps another company is left as it is, unless no
+// other has it.
+bool replace_key(pb::PlanSpec& spec, const std::string& key, const std::string& value) {
+  for (const bool companions : {false, true}) {
+    bool replaced = false;
+    for (pb::TestSpec& test : *spec.mutable_tests()) {
+      if (!test.options().contains(key) || test.with().empty() == companions) continue;
+      (*test.mutable_options())[key] = value;
+      // A size that the user chose must not shrink.
+      if (key == "total-size") test.mutable_options()->erase("fit");
+      replaced = true;
+    }
+    if (replaced) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Options profile_options() {
+  return Options{
+             {"quick", Option::Kind::kFlag, "Profile", "A small form that takes under a minute"},
+             {.name = "only",
+              .group = "Profile",
+              .help = "Only the tests of these names: resnet50",
+              .placeholder = "NAMES"}} +
+         replacing_options();
+}
+
+std::string list_profiles() {
+  Table table({"profile", "question"}, 2);
+  for (const std::string& name : profile_names()) {
+    const std::string_view text = shipped_plans().at(name);
+    table.add({name, std::string(trim(text.substr(1, text.find('\n'))))});
+  }
+  return table.render() + "\nTry one with 'lockstep profile NAME TARGET --quick'.\n";
+}
+
+PlanFile read_profile(const Settings& flags) {
+  const std::string name = lower_case(trim(flags.arguments.at(0)));
+  if (std::ranges::count(profile_names(), name) == 0)
+    throw unknown_word("profile", name, profile_names());
+  const std::string form = flags.flag("quick") ? name + std::string(kQuickSuffix) : name;
+  if (!shipped_plans().contains(form)) throw bad_input(name + " has only one form; drop --quick");
+
+  // The plan's reader would take a test's key for one of the whole run, if a flag had its name.
+  static const Options kRunOptions = run_options();
+  Settings run_flags(kRunOptions);
+  run_flags.arguments = flags.arguments;
+  run_flags.command_line = flags.command_line;
+  for (const Option& option : kRunOptions) {
+    if (flags.given(option.name)) run_flags.set(option.name, flags.typed(option.name));
+  }
+  PlanFile file = read_plan_text(shipped_plans().at(form), run_flags);
+  // The user has no file whose lines a message could name.
+  file.origins = {};
+  for (const pb::TestSpec& test : file.spec.tests()) {
+    if (!test.targets().empty() || family_named(test.family()).least_targets == 0) continue;
+    throw bad_input(fmt::format(
+        "the {0} profile needs a TARGET; give one, as in 'lockstep profile {0} /mnt/data'", name));
+  }
+  if (flags.has("only")) keep_only(file.spec, split(lower_case(flags.text("only")), ','));
+  for (const Option& option : replacing_options()) {
+    if (!flags.has(option.name)) continue;
+    const std::string value = flags.text(option.name);
+    if (option.name == "size" && replace_key(file.spec, "total-size", value)) continue;
+    if (replace_key(file.spec, option.name, value)) continue;
+    throw bad_input(fmt::format(
+        "the {} profile has no --{}; drop it, or edit what --save-plan writes", name, option.name));
+  }
+  return file;
+}
+
+}  // namespace lockstep

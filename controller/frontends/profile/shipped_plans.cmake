@@ -1,0 +1,12 @@
+# Builds the profiles' plan files into `target`.
+function(lockstep_embed_plans target)
+  file(GLOB plans CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plans/*.toml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plans})
+  foreach(plan IN LISTS plans)
+    cmake_path(GET plan STEM LAST_ONLY name)
+    file(READ ${plan} text)
+    string(APPEND entries "{\"${name}\", R\"plan(${text})plan\"},\n")
+  endforeach()
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shipped_plans.cc.in shipped_plans.cc @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped_plans.cc)
+endfunction()
