@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <set>
 
@@ -17,6 +16,7 @@
 #include "agent/probes/memory_modules.h"
 #include "agent/probes/mounts.h"
 #include "agent/probes/pci_gpus.h"
+#include "agent/probes/rdma_devices.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -32,16 +32,6 @@ constexpr size_t kMostDevices = 32;
 std::string sysfs_text(const std::string& path) { return read_kernel_file(path).value_or(""); }
 
 std::string bytes_text(uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
-
-std::set<std::string> sysfs_names(const std::string& directory) {
-  std::set<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error), end; entry != end;
-       entry.increment(error)) {
-    names.insert(entry->path().filename());
-  }
-  return names;
-}
 
 // Those with hardware behind them, which leaves out loop devices, bridges and the like.
 std::vector<std::string> real_devices(const std::string& directory) {
@@ -149,6 +139,26 @@ void add_device_facts(Inventory& facts) {
   }
 }
 
+void add_rdma_facts(Inventory& facts) {
+  for (const RdmaPortState& port : read_rdma_ports()) {
+    const std::string name = "rdma." + printable(port.name());
+    facts[name + ".state"] = port.state;
+    facts[name + ".link_layer"] = port.link_layer;
+    if (port.is_active()) facts[name + ".rate"] = port.rate;
+    const std::string device = rdma_device_directory(port.device);
+    facts[name + ".firmware"] = sysfs_text(device + "/fw_ver");
+    // "16.0 GT/s PCIe x16".
+    const auto slot = [&](const char* which) {
+      return fmt::format("{} x{}",
+                         sysfs_text(fmt::format("{}/device/{}_link_speed", device, which)),
+                         sysfs_text(fmt::format("{}/device/{}_link_width", device, which)));
+    };
+    if (read_numbers(device + "/device/current_link_speed").empty()) continue;
+    facts[name + ".pcie"] =
+        slot("current") + (slot("current") == slot("max") ? "" : ", of " + slot("max"));
+  }
+}
+
 std::string virtualisation(const CpuIdentity& cpu) {
   std::vector<std::string> layers;
   const std::string hypervisor = sysfs_text("/sys/hypervisor/type");
@@ -189,6 +199,7 @@ std::map<std::string, std::string> take_inventory() {
   add_memory_facts(facts);
   add_device_facts(facts);
   facts.merge(pci_gpu_facts());
+  add_rdma_facts(facts);
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
 }

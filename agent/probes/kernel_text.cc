@@ -1,6 +1,7 @@
 #include "agent/probes/kernel_text.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <sstream>
 
 #include "common/files.h"
@@ -12,6 +13,16 @@ std::vector<uint64_t> read_numbers(const std::string& path) {
   std::vector<uint64_t> numbers;
   for (uint64_t number = 0; text >> number;) numbers.push_back(number);
   return numbers;
+}
+
+std::set<std::string> sysfs_names(const std::string& directory) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; entry != end;
+       entry.increment(error)) {
+    names.insert(entry->path().filename());
+  }
+  return names;
 }
 
 std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_view key) {

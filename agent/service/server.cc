@@ -4,12 +4,15 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/server_posix.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
 
+#include "agent/probes/kernel_text.h"
 #include "agent/service/reception.h"
 #include "common/address.h"
 #include "common/credentials.h"
@@ -76,6 +79,21 @@ std::shared_ptr<grpc::ServerCredentials> server_credentials(const ServerConfig& 
   return grpc::SslServerCredentials(tls);
 }
 
+// A path that silently drops large packets is a thing to report, so the connection that reports it
+// keeps to the least that IPv6 allows. Both directions obey the listener's limit. gRPC does not
+// hand out its sockets, and nothing else in this process listens.
+void keep_segments_small() {
+  constexpr int kSegmentBytes = 1200;
+  for (const std::string& name : sysfs_names("/proc/self/fd")) {
+    const int descriptor = std::stoi(name);
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    if (::getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0) {
+      ::setsockopt(descriptor, IPPROTO_TCP, TCP_MAXSEG, &kSegmentBytes, sizeof kSegmentBytes);
+    }
+  }
+}
+
 std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentService& service) {
   silence_grpc_log();
   grpc::EnableDefaultHealthCheckService(true);
@@ -102,6 +120,7 @@ std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentServ
     throw failure("cannot listen on " + address.with_port() +
                   "; check that the address is this host's and that the port is free");
   }
+  keep_segments_small();
   address.port = port;
   if (is_launched(config)) {
     write_all(STDOUT_FILENO, fmt::format("{}port {}\n", kLaunchMarker, port), "standard output");

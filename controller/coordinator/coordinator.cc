@@ -185,7 +185,9 @@ void Coordinator::check_on(size_t host) {
     return;
   } else if (member.awaited && stage_ == Stage::kGreeting) {
     if (now_ - advanced_at_ < std::min(kTimeToGreet, patience_.silence)) return;
-    lose(host, "unreachable: no answer; check the address, the firewall and that the agent runs");
+    lose(host,
+         "unreachable: no answer; check the address, the firewall and that the agent runs, and "
+         "that large packets reach it (the MTU)");
   } else if (now_ - member.heard_at >= patience_.silence) {
     lose(host, "unreachable: silent for " + format_duration(patience_.silence) +
                    "; the host is frozen or cut off, so check it and the network");

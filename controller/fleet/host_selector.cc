@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <set>
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "controller/fleet/host_pattern.h"
 
 namespace lockstep {
@@ -69,9 +71,34 @@ std::vector<size_t> select_by_names(const std::vector<HostSpec>& hosts, std::str
   return {chosen.begin(), chosen.end()};
 }
 
+std::vector<size_t> select_by_share(size_t hosts, std::string_view on) {
+  std::vector<std::string> ends = split(on, '-');
+  if (ends.size() == 1) ends.insert(ends.begin(), "0");
+  if (ends.size() != 2 || parse_percent(ends[0]) >= parse_percent(ends[1]) ||
+      parse_percent(ends[1]) > 100) {
+    throw bad_input(R"('on' is no share of the hosts; write it like "0-20%" or "20-100%")");
+  }
+  // Steps of the golden ratio spread any share over the whole list, and so over its racks.
+  std::vector<size_t> order(hosts);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [](size_t host) { return uint64_t{host} * 0x9E3779B97F4A7C15; });
+  const auto edge = [&](const std::string& percent) {
+    return order.begin() +
+           std::lround(std::ceil(parse_percent(percent) * static_cast<double>(hosts) / 100));
+  };
+  std::vector<size_t> chosen(edge(ends[0]), edge(ends[1]));
+  if (chosen.empty()) {
+    throw bad_input(
+        fmt::format("{} of {} is no host; give more hosts", printable(on), counted(hosts, "host")));
+  }
+  std::ranges::sort(chosen);
+  return chosen;
+}
+
 }  // namespace
 
 std::vector<size_t> select_hosts(const std::vector<HostSpec>& hosts, std::string_view on) {
+  if (trim(on).ends_with('%')) return select_by_share(hosts.size(), trim(on));
   if (on.find('=') != std::string_view::npos) return select_by_labels(hosts, on);
   if (!trim(on).empty()) return select_by_names(hosts, on);
   std::vector<size_t> all(hosts.size());

@@ -73,6 +73,8 @@ struct Group {
   std::function<void(size_t host, const pb::Interval&)> on_interval;
   // Its lanes are parts of one figure, such as a host's peers, and have no series of their own.
   bool sums_lanes = false;
+  // Adds what the intervals showed to the figure of a phase that was cut short.
+  std::function<void(pb::Measurement&)> on_unfinished;
 };
 
 struct HostRecord {

@@ -55,7 +55,10 @@ std::vector<std::string> survey_cells(const pb::Result& result,
   const std::map<std::string, double> figures = figures_by_host(measurement);
   std::set<std::string> slow;
   for (const pb::Finding& finding : measurement.findings()) {
-    if (finding.code() == "slow-host") slow.insert(finding.hosts().begin(), finding.hosts().end());
+    const bool own_link =
+        finding.hosts_size() == 1 && (finding.code() == "slow-link" || finding.code() == "mtu");
+    if (finding.code() == "slow-host" || own_link)
+      slow.insert(finding.hosts().begin(), finding.hosts().end());
   }
   std::vector<std::string> cells;
   std::vector<double> values;

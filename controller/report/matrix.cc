@@ -33,6 +33,10 @@ MatrixScale matrix_scale(const std::string& unit, double least) {
 
 bool is_marked_slow(const pb::PairFigure& pair) { return pair.evidence().contains("slow"); }
 
+std::string meaning_of_mark(const pb::Measurement& measurement) {
+  return measurement.unit() == "B" ? "under the sender's MTU" : "slow";
+}
+
 std::string matrix_cell(const pb::PairFigure& pair, const MatrixScale& scale) {
   if (!pair.has_value()) return "failed ";
   const double value = pair.value() / scale.divisor;
@@ -80,7 +84,8 @@ std::string draw_matrix(const pb::Measurement& measurement, const std::vector<st
     }
   }
   text.erase(text.find_last_not_of(' ') + 1);
-  return text + (std::ranges::any_of(measurement.pairs(), is_marked_slow) ? "\n  * slow\n" : "\n");
+  const bool marked = std::ranges::any_of(measurement.pairs(), is_marked_slow);
+  return text + (marked ? "\n  * " + meaning_of_mark(measurement) + "\n" : "\n");
 }
 
 std::pair<bool, double> merit_of(const pb::PairFigure& pair, const pb::Measurement& measurement) {
@@ -105,9 +110,10 @@ std::string list_worst_pairs(const pb::Measurement& measurement,
   pairs.resize(std::min(pairs.size(), kWorstPairsShown));
   text += "; the worst:\n";
   for (const pb::PairFigure* pair : pairs) {
-    text += fmt::format("  {:>14}  {} -> {}{}\n",
-                        pair->has_value() ? show(pair->value()) : "failed", printable(pair->from()),
-                        printable(pair->to()), is_marked_slow(*pair) ? "  slow" : "");
+    text +=
+        fmt::format("  {:>14}  {} -> {}{}\n", pair->has_value() ? show(pair->value()) : "failed",
+                    printable(pair->from()), printable(pair->to()),
+                    is_marked_slow(*pair) ? "  " + meaning_of_mark(measurement) : "");
   }
   return text;
 }
@@ -116,7 +122,7 @@ std::string list_worst_pairs(const pb::Measurement& measurement,
 
 bool headline_is_median_pair(const pb::Measurement& measurement) {
   return measurement.pairs_size() > 1 &&
-         (measurement.unit() == "ns" || format_param(measurement, "pattern") == "mesh");
+         (measurement.unit() != "B/s" || format_param(measurement, "pattern") == "mesh");
 }
 
 const pb::PairFigure& worst_pair(const pb::Measurement& measurement) {

@@ -78,6 +78,8 @@ std::string format_param(const pb::Measurement& measurement, const std::string& 
 }
 
 std::string format_figure(const std::string& test, const std::string& unit, double value) {
+  // Every byte of a packet's size matters.
+  if (unit == "B" && family_name(test) == "net") return fmt::format("{:.0f} B", value);
   const bool in_bits = unit == "B/s" && family_name(test) == "net";
   return in_bits ? format_bit_rate(value) : format_value(value, unit);
 }

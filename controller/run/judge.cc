@@ -178,7 +178,7 @@ Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Res
   }
   if (check.kind == Check::Kind::kSource && m.source() == "memory") return source_standing(check, m);
   for (const std::string& code : codes) {
-    if (blames_a_cache(code)) {
+    if (blames_a_cache(code) || code == "path-failed" || code == "wrong-interface") {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
     }
   }

@@ -133,6 +133,7 @@ void Driver::publish_unfinished(const Group& group, const GroupRecord& record) {
   pb::Measurement unfinished = blank_measurement(group);
   for (const std::string& name : record.lost_hosts) unfinished.add_lost_hosts(name);
   if (!record.series.empty()) *unfinished.mutable_series() = record.series.at(std::nullopt);
+  if (group.on_unfinished) group.on_unfinished(unfinished);
   ledger_.publish(std::move(unfinished));
 }
 

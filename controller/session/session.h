@@ -47,6 +47,7 @@ class Session {
                                         const std::string& purpose);
   // From now on nothing is published, and `purpose` is shown before each test's name.
   void mute(const std::string& purpose) { muted_for_ = purpose; }
+  bool is_muted() const { return muted_for_.has_value(); }
 
   // Adds to the result, and returns the measurement's place among this test's.
   size_t publish(pb::Measurement measurement);

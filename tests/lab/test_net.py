@@ -10,75 +10,23 @@ from pathlib import Path
 
 import pytest
 
-from harness import Agents, Json, Outcome, host_list, lockstep, run, start, wait_until
+from harness import Agents, Outcome, lockstep, run, start, wait_until
+from harness.network import MBIT, Cluster, add_host, cap, drop, named, on, pairs, sh
 
 # The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
 pytestmark = [pytest.mark.rig("with-capped-link", "200mbit"), pytest.mark.time_limit(480)]
 
-MBIT = 1e6 / 8
 # What is left of a link for TCP's payload, after every header.
 PAYLOAD_SHARE = 1448 / 1514
 BANDWIDTH = ("--tests", "bandwidth", "--duration", "300ms")
-CULPRIT_CODES = {"slow-host", "slow-link", "oversubscribed"}
-
-
-def sh(command: str) -> str:
-    return run("sh", "-ec", command).stdout
-
-
-def on(host: int) -> list[str]:
-    """Real hosts have CPUs of their own, so these go before the machine's other work."""
-    return ["nice", "-n", "-15", "ip", "netns", "exec", f"nl-{host}"]
-
-
-def add_host(host: int, bridge: str = "nl-br") -> None:
-    sh(f"""ip netns add nl-{host}
-        ip -n nl-sw link add nl-p{host} type veth peer name nl-eth netns nl-{host}
-        ip -n nl-sw link set nl-p{host} master {bridge} up
-        ip -n nl-{host} addr add 10.77.0.{host}/24 dev nl-eth
-        ip -n nl-{host} link set nl-eth up
-        ip -n nl-{host} link set lo up""")
 
 
 def has_device(host: int, device: str) -> bool:
     return run("ip", "-n", f"nl-{host}", "link", "show", device, status=None).status == 0
 
 
-def cap(namespace: str, device: str, rate: str) -> None:
-    sh(f"tc -n {namespace} qdisc replace dev {device} root tbf rate {rate} burst 64kb latency 20ms")
-
-
-def drop(host: int, match: str) -> None:
-    """Drops what arrives at the host and matches."""
-    chain = f"chain in {{ type filter hook input priority 0; {match} drop; }}"
-    run(*on(host), "nft", f"table inet faults {{ {chain}; }}")
-
-
-class Cluster:
-    """An agent on each of the hosts, and a controller on the last."""
-
-    def __init__(self, agents: Agents, *hosts: int) -> None:
-        started = [agents.start(listen=f"10.77.0.{host}:7440", under=on(host)) for host in hosts]
-        self._hosts = host_list(started)
-        self._under = on(hosts[-1])
-
-    def net(self, *options: object, status: int = 0) -> Outcome:
-        where = ("--hosts", self._hosts, "--insecure")
-        return lockstep("net", *where, *options, under=self._under, status=status, timeout=110)
-
-
-def number(name: str) -> int:
-    return int(name.removesuffix(":7440").rpartition(".")[2])
-
-
-def pairs(outcome: Outcome) -> dict[tuple[int, int], Json]:
-    return {(number(p["from"]), number(p["to"])): p for p in outcome.results[0]["pairs"]}
-
-
 def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
-    findings = outcome.results[0].get("findings", [])
-    named = [finding for finding in findings if finding["code"] in CULPRIT_CODES]
-    return [(finding["code"], [number(host) for host in finding["hosts"]]) for finding in named]
+    return named(outcome, "slow-host", "slow-link", "oversubscribed")
 
 
 def despite_pauses(check: Callable[[], None]) -> None:

@@ -107,10 +107,10 @@ TEST(Arrivals, TellsPathLossFromSocketDropsAndReordering) {
 TEST(DataNetwork, IsChosenByInterfaceSubnetOrAddress) {
   const std::vector<InterfaceAddress> addresses = {
       {"lo", "::1"}, {"eth0", "192.168.1.5"}, {"ib0", "fd00::5"}, {"ib0", "10.1.130.5"}};
-  EXPECT_EQ(choose_address(addresses, "ib0"), "10.1.130.5");
-  EXPECT_EQ(choose_address(addresses, "10.1.128.0/17"), "10.1.130.5");
-  EXPECT_EQ(choose_address(addresses, "::/0"), "fd00::5");
-  EXPECT_EQ(choose_address(addresses, "192.168.1.5"), "192.168.1.5");
+  EXPECT_EQ(choose_address(addresses, "ib0").address, "10.1.130.5");
+  EXPECT_EQ(choose_address(addresses, "10.1.128.0/17").address, "10.1.130.5");
+  EXPECT_EQ(choose_address(addresses, "::/0").address, "fd00::5");
+  EXPECT_EQ(choose_address(addresses, "192.168.1.5").address, "192.168.1.5");
   EXPECT_THAT(error_from([&] { choose_address(addresses, "10.1.0.0/17"); }),
               testing::HasSubstr("eth0 192.168.1.5"));
 }

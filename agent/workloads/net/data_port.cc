@@ -14,6 +14,7 @@
 
 #include "agent/workloads/net/greeting.h"
 #include "agent/workloads/net/interfaces.h"
+#include "agent/workloads/net/network_links.h"
 #include "agent/workloads/net/sockets.h"
 
 namespace lockstep {
@@ -73,6 +74,7 @@ class DataPort::Listener {
     acceptor_.set_option(tcp::acceptor::reuse_address(true));
     if (address.is_v6()) set_socket_option(acceptor_.native_handle(), SOL_IPV6, IPV6_V6ONLY, 0);
     tune_socket(acceptor_.native_handle(), owner_.settings());
+    owner_.bind_to_interface(acceptor_.native_handle());
     reset_on_close(acceptor_.native_handle());
     error_code error;
     if (acceptor_.bind(endpoint, error) || acceptor_.listen(SOMAXCONN, error)) return false;
@@ -91,6 +93,7 @@ class DataPort::Listener {
     if (address.is_v6()) set_socket_option(socket.native_handle(), SOL_IPV6, IPV6_V6ONLY, 0);
     set_socket_option(socket.native_handle(), SOL_SOCKET, SO_REUSEPORT, 1);
     tune_socket(socket.native_handle(), owner_.settings());
+    owner_.bind_to_interface(socket.native_handle());
     return socket;
   }
 
@@ -174,7 +177,7 @@ class DataPort::Listener {
   // Each UDP flow gets a connected socket, bound to the address that was called: replies come from
   // that address, the kernel keeps strangers out, and drops are counted for each flow.
   bool hear_first_datagram() {
-    std::array<char, kGreetingBytes + 1> bytes{};
+    std::array<char, kProbeBytes> bytes{};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo))> control{};
     udp::endpoint peer;
     iovec part{bytes.data(), bytes.size()};
@@ -186,9 +189,11 @@ class DataPort::Listener {
                    .msg_controllen = control.size()};
     const ssize_t size = ::recvmsg(datagrams_.native_handle(), &message, MSG_DONTWAIT);
     if (size < 0) return false;
-    const std::optional<Greeting> call = valid_call({bytes.data(), static_cast<size_t>(size)});
+    const std::optional<Greeting> call = valid_call({bytes.data(), kGreetingBytes});
     const cmsghdr* header = CMSG_FIRSTHDR(&message);
-    if (!call || header == nullptr || greeted_.contains(call->flow)) return true;
+    if (!call || header == nullptr) return true;
+    if (call->flow == kProbeFlow && size == kProbeBytes) answer_probe(*call, message);
+    if (size != kGreetingBytes || greeted_.contains(call->flow)) return true;
 
     const asio::ip::address called = called_address(*header);
     udp::socket socket = open_udp(called);
@@ -198,6 +203,19 @@ class DataPort::Listener {
     greeted_.emplace(call->flow, std::move(socket));
     answer_repeats(*call);
     return true;
+  }
+
+  // The message goes back as it came, and so from the address that was called.
+  void answer_probe(const Greeting& call, msghdr& message) {
+    std::ranges::copy(write_greeting(call.answer(), owner_.settings().token()),
+                      static_cast<char*>(message.msg_iov->iov_base));
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    if (header->cmsg_level == SOL_IP) {
+      reinterpret_cast<in_pktinfo*>(CMSG_DATA(header))->ipi_ifindex = 0;
+    } else {
+      reinterpret_cast<in6_pktinfo*>(CMSG_DATA(header))->ipi6_ifindex = 0;
+    }
+    ::sendmsg(datagrams_.native_handle(), &message, MSG_DONTWAIT);
   }
 
   static asio::ip::address called_address(const cmsghdr& header) {
@@ -238,10 +256,31 @@ DataPort::DataPort(pb::OpenDataPort settings) : settings_(std::move(settings)) {
       settings_.first_port() > settings_.last_port() || settings_.last_port() > UINT16_MAX) {
     throw bad_input("the data port's token or range is malformed; see net.proto");
   }
-  if (!settings_.network().empty()) {
-    address_ = choose_address(list_interface_addresses(), settings_.network());
-  }
+  if (!settings_.network().empty()) choose_interface();
   listener_ = std::make_unique<Listener>(*this);
+}
+
+void DataPort::choose_interface() {
+  const InterfaceAddress chosen = choose_address(list_interface_addresses(), settings_.network());
+  address_ = chosen.address;
+  source_ = SocketAddress::resolve(address_).at(0);
+  // An address may be labelled "eth0:1".
+  const std::string name = chosen.interface.substr(0, chosen.interface.find(':'));
+  for (const NetworkLink& link : list_links()) {
+    // In a routed fabric the address is on one of these, and stands for every uplink.
+    if (link.name == name && !link.loopback && link.kind != "dummy") interface_ = name;
+  }
+  if (interface_.empty() || settings_.unbound()) return;
+  // Before Linux 5.7 it takes CAP_NET_RAW.
+  const Descriptor trial(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  bound_ = ::setsockopt(trial.get(), SOL_SOCKET, SO_BINDTODEVICE, name.data(), name.size()) == 0;
+}
+
+void DataPort::bind_to_interface(int socket) const {
+  if (bound_ &&
+      ::setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, interface_.data(), interface_.size()) < 0) {
+    throw socket_error("bind to " + interface_);
+  }
 }
 
 DataPort::~DataPort() = default;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent/workloads/net/flow_shelf.h"
+#include "agent/workloads/net/sockets.h"
 #include "proto/net.pb.h"
 
 namespace lockstep {
@@ -18,6 +19,12 @@ class DataPort {
   const pb::OpenDataPort& settings() const { return settings_; }
   // Empty where it listens on every address.
   const std::string& address() const { return address_; }
+  const SocketAddress& source() const { return source_; }
+  // Empty unless the network names one that packets can leave by.
+  const std::string& interface() const { return interface_; }
+  bool is_bound() const { return bound_; }
+  // Makes a socket use that interface alone, where that is wanted and allowed.
+  void bind_to_interface(int socket) const;
   uint16_t port() const;
   FlowShelf& shelf() { return shelf_; }
 
@@ -27,8 +34,13 @@ class DataPort {
  private:
   class Listener;
 
+  void choose_interface();
+
   pb::OpenDataPort settings_;
   std::string address_;
+  SocketAddress source_;
+  std::string interface_;
+  bool bound_ = false;
   FlowShelf shelf_;
   std::unique_ptr<Listener> listener_;
 };

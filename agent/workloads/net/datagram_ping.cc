@@ -29,7 +29,7 @@ class DatagramPinger : public FlowTask {
       const Instant sent_at = monotonic_now();
       // EPERM is this host's firewall dropping the probe, which is loss like any other.
       if (::send(socket(), probe_.data(), probe_.size(), 0) < 0 && errno != EPERM) {
-        moved(-1, "send");
+        moved_datagram(-1, "send");
       }
       await_reply(sent_at);
     }
@@ -43,10 +43,11 @@ class DatagramPinger : public FlowTask {
     const Nanos patience = meter_->ops() == 0 ? 1s : std::max<Nanos>(200ms, 4 * longest_);
     while (true) {
       const size_t size =
-          moved(::recv(socket(), room_.data(), room_.size(), receive_flags()), "receive");
+          moved_datagram(::recv(socket(), room_.data(), room_.size(), receive_flags()), "receive");
       const Instant now = monotonic_now();
       if (is_reply({room_.data(), size})) {
         meter_->record(now, now - sent_at, block());
+        heard(now);
         longest_ = std::max(longest_, now - sent_at);
         report().set_received(report().received() + 1);
         break;
@@ -94,7 +95,7 @@ class UdpEcho final : public FlowTask {
     while (true) {
       const ssize_t result = ::recv(socket(), room_.data(), room_.size(), receive_flags());
       if (result == 0) return;
-      if (const size_t size = moved(result, "receive"); size > 0) {
+      if (const size_t size = moved_datagram(result, "receive"); size > 0) {
         ::send(socket(), room_.data(), size, 0);
       }
       if (!keep_waiting()) return;
@@ -111,6 +112,7 @@ class IcmpPinger final : public DatagramPinger {
     const SocketAddress peer = SocketAddress::peer_of(socket()).without_port();
     v6_ = peer.family() == AF_INET6;
     setup_.socket = open_icmp_socket(peer.family());
+    setup_.port.bind_to_interface(socket());
     raw_ = socket_option(socket(), SOL_SOCKET, SO_TYPE) == SOCK_RAW;
     if (::bind(socket(), local.get(), local.size) < 0 ||
         ::connect(socket(), peer.get(), peer.size) < 0) {

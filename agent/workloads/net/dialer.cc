@@ -58,9 +58,9 @@ class FlowAttempt {
     try {
       socket_.open(peer.protocol());
       tune_socket(socket_.native_handle(), port_.settings());
+      port_.bind_to_interface(socket_.native_handle());
       if (!port_.address().empty()) {
-        const typename Protocol::endpoint source(asio::ip::make_address(port_.address()), 0);
-        bind_source(socket_.native_handle(), source.data(), source.size());
+        bind_source(socket_.native_handle(), port_.source().get(), port_.source().size);
       }
     } catch (const std::exception& error) {
       return fail(error.what());

@@ -1,13 +1,17 @@
 #include "agent/workloads/net/flow_task.h"
 
 #include <cstring>
+#include <thread>
 
 #include "common/random.h"
 #include "common/text.h"
 
 namespace lockstep {
 
-FlowTask::FlowTask(FlowSetup setup) : setup_(std::move(setup)), cpu_before_(read_thread_cpu()) {
+FlowTask::FlowTask(FlowSetup setup)
+    : setup_(std::move(setup)),
+      watch_(setup_.port, setup_.end, socket()),
+      cpu_before_(read_thread_cpu()) {
   if (!setup_.end.lane().empty()) meter_ = &setup_.worker.add_meter(setup_.end.lane());
   report().set_flow(setup_.end.flow());
   block_for_at_most(socket(), kTick);
@@ -18,11 +22,18 @@ void FlowTask::run() {
   const Instant start = setup_.worker.started_at();
   ends_at_ = start + setup_.worker.duration();
   cpu_before_ = read_thread_cpu();
+  watch_.begin(start);
   try {
     exchange();
+    watch_.end(std::min(monotonic_now(), ends_at_), report());
   } catch (const Error& error) {
+    const Instant now = monotonic_now();
     // Once the clock has stopped, the peer is free to hang up.
-    if (on_clock(monotonic_now())) report().set_error(printable(error.what()));
+    if (on_clock(now)) {
+      report().set_error(printable(error.what()));
+      report().set_too_large(error.error_number() == EMSGSIZE);
+    }
+    watch_.end(std::min(now, ends_at_), report());
     // Ending early would close the window that the other flows are measured in.
     setup_.worker.sleep_until(ends_at_);
   }
@@ -42,18 +53,20 @@ bool FlowTask::keep_waiting() {
   constexpr Nanos kFirstExchangeGrace = 3s;
   setup_.worker.show_life();
   const Instant now = monotonic_now();
+  const bool in_time = on_clock(now);
   if (meter_ == nullptr) return setup_.worker.running(now);
-  return on_clock(now) || (meter_->ops() == 0 && now < ends_at_ + kFirstExchangeGrace);
+  return in_time || (meter_->ops() == 0 && now < ends_at_ + kFirstExchangeGrace);
+}
+
+Nanos FlowTask::time_for(double blocks) const {
+  return from_seconds(
+      std::min(blocks / setup_.end.ops_per_s(), to_seconds(setup_.worker.duration())));
 }
 
 bool FlowTask::await_turn(double blocks_done) {
   const Instant now = monotonic_now();
   if (!paced()) return on_clock(now);
-  const auto time_for = [this](double blocks) {
-    return from_seconds(
-        std::min(blocks / setup_.end.ops_per_s(), to_seconds(setup_.worker.duration())));
-  };
-  Instant due = setup_.worker.started_at() + time_for(blocks_done);
+  Instant due = due_at(blocks_done);
   // After time off its CPU a UDP sender catches up gently, since a burst would overflow a queue.
   if (setup_.end.role() == pb::NetJob::UDP_SEND) {
     constexpr double kCatchUpSpeed = 1.15;
@@ -64,6 +77,7 @@ bool FlowTask::await_turn(double blocks_done) {
     due = std::max(due, earliest_turn_);
   }
   if (due <= now) return on_clock(now);
+  watch_.rest_until(due);
   return setup_.worker.sleep_until(due) && on_clock(monotonic_now());
 }
 
@@ -71,6 +85,14 @@ size_t FlowTask::moved(ssize_t result, std::string_view operation) {
   if (result >= 0) return result;
   if (errno == EAGAIN || errno == EINTR) return 0;
   throw socket_error(operation);
+}
+
+size_t FlowTask::moved_datagram(ssize_t result, std::string_view operation) {
+  if (result >= 0 || (errno != ENETUNREACH && errno != EHOSTUNREACH && errno != ENETDOWN)) {
+    return moved(result, operation);
+  }
+  std::this_thread::sleep_for(1ms);
+  return 0;
 }
 
 void fill_with_noise(std::span<std::byte> bytes) {

@@ -6,6 +6,8 @@
 
 #include "agent/core/workload.h"
 #include "agent/probes/thread_cpu.h"
+#include "agent/workloads/net/data_port.h"
+#include "agent/workloads/net/path_watch.h"
 #include "agent/workloads/net/sockets.h"
 
 namespace lockstep {
@@ -20,7 +22,7 @@ struct FlowOutcome {
 struct FlowSetup {
   const pb::NetJob& job;
   const pb::NetJob::End& end;
-  const pb::OpenDataPort& port;
+  const DataPort& port;
   Worker& worker;
   FlowOutcome& outcome;
   Descriptor socket;
@@ -50,7 +52,15 @@ class FlowTask : public Task {
   void note_method(const std::string& name, const std::string& how) const;
 
   // Unlike Worker::running, this also ends with the duration for a worker that has no meter.
-  bool on_clock(Instant now) const { return now < ends_at_ && setup_.worker.running(now); }
+  // Every loop asks it at least once a tick, which also keeps the watch on the path going.
+  bool on_clock(Instant now) {
+    watch_.tick(now);
+    return now < ends_at_ && setup_.worker.running(now);
+  }
+  // Says that test traffic came from the peer.
+  void heard(Instant now) { watch_.heard(now); }
+  // When so many blocks are due.
+  Instant due_at(double blocks) const { return setup_.worker.started_at() + time_for(blocks); }
   // Whether to go on waiting for the peer. The first exchange may outlast the clock, so that a
   // path that is longer than the round still gives a figure.
   bool keep_waiting();
@@ -58,6 +68,8 @@ class FlowTask : public Task {
   bool await_turn(double blocks_done);
   // Passes on a call's count, gives 0 if it merely timed out, and throws otherwise.
   static size_t moved(ssize_t result, std::string_view operation);
+  // The same for a datagram, whose flow outlives a route that comes and goes.
+  static size_t moved_datagram(ssize_t result, std::string_view operation);
   int receive_flags() const { return job().poll() ? MSG_DONTWAIT : 0; }
 
   FlowSetup setup_;
@@ -67,6 +79,9 @@ class FlowTask : public Task {
   Nanos spun_{0};
 
  private:
+  Nanos time_for(double blocks) const;
+
+  PathWatch watch_;
   Instant ends_at_;
   Instant earliest_turn_;
   double blocks_done_ = 0;
@@ -86,6 +101,11 @@ std::unique_ptr<Task> make_udp_pinger(FlowSetup setup);
 std::unique_ptr<Task> make_udp_echo(FlowSetup setup);
 std::unique_ptr<Task> make_icmp_pinger(FlowSetup setup);
 std::unique_ptr<Task> make_connector(FlowSetup setup);
+std::unique_ptr<Task> make_udp_watcher(FlowSetup setup);
+std::unique_ptr<Task> make_rdma_streamer(FlowSetup setup);
+std::unique_ptr<Task> make_rdma_server(FlowSetup setup);
+std::unique_ptr<Task> make_rdma_pinger(FlowSetup setup);
+std::unique_ptr<Task> make_rdma_echo(FlowSetup setup);
 
 // An unprivileged ICMP socket, or else a raw one. The error says how to allow either.
 Descriptor open_icmp_socket(int family);

@@ -10,8 +10,10 @@ namespace lockstep {
 inline constexpr size_t kTokenBytes = 32;
 // A call and its answer are equally long, so a data port cannot amplify traffic.
 inline constexpr size_t kGreetingBytes = 32;
-// The flow of a connection that is only opened and closed.
+// The flow of a connection that is only opened and closed, or of a single datagram.
 inline constexpr uint32_t kProbeFlow = 0;
+// Such a datagram is a call, a stamp and any padding. Its answer returns the stamp.
+inline constexpr size_t kProbeBytes = kGreetingBytes + sizeof(uint64_t);
 
 // The first bytes each way on every flow: a mark, half of the run's token, the host, the flow.
 struct Greeting {

@@ -29,22 +29,33 @@ std::string address_bits(const std::string& text) {
   return bits;
 }
 
-bool is_in_network(const InterfaceAddress& candidate, const std::string& network) {
-  const size_t slash = network.find('/');
-  const std::string subnet = address_bits(network.substr(0, slash));
-  const std::string own = address_bits(candidate.address);
-  if (slash == std::string::npos) return candidate.interface == network || subnet == own;
-  size_t length = 0;
-  const char* end = network.data() + network.size();
-  const auto [stop, error] = std::from_chars(network.data() + slash + 1, end, length);
-  if (subnet.empty() || error != std::errc() || stop != end || length > subnet.size()) {
-    throw bad_input(fmt::format("'{}' is not a subnet; write it as 10.1.0.0/16 or fd00::/8",
-                                printable(network)));
-  }
-  return own.size() == subnet.size() && own.starts_with(subnet.substr(0, length));
+std::string numeric_text(const sockaddr* address) {
+  std::array<char, NI_MAXHOST> text{};
+  const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
 }
 
 }  // namespace
+
+std::string InterfaceAddress::subnet() const {
+  return address_bits(address).substr(0, prefix_length);
+}
+
+bool InterfaceAddress::is_in(const std::string& network) const {
+  const size_t slash = network.find('/');
+  const std::string wanted = address_bits(network.substr(0, slash));
+  const std::string own = address_bits(address);
+  if (slash == std::string::npos) return interface == network || wanted == own;
+  size_t length = 0;
+  const char* end = network.data() + network.size();
+  const auto [stop, error] = std::from_chars(network.data() + slash + 1, end, length);
+  if (wanted.empty() || error != std::errc() || stop != end || length > wanted.size()) {
+    throw bad_input(fmt::format("'{}' is not a subnet; write it as 10.1.0.0/16 or fd00::/8",
+                                printable(network)));
+  }
+  return own.size() == wanted.size() && own.starts_with(wanted.substr(0, length));
+}
 
 std::vector<InterfaceAddress> list_interface_addresses() {
   ifaddrs* first = nullptr;
@@ -55,23 +66,22 @@ std::vector<InterfaceAddress> list_interface_addresses() {
     if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
     const int family = entry->ifa_addr->sa_family;
     if (family != AF_INET && family != AF_INET6) continue;
-    std::array<char, NI_MAXHOST> text{};
-    const socklen_t size = family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-    const int error =
-        ::getnameinfo(entry->ifa_addr, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-    if (error == 0 && !std::string_view(text.data()).starts_with("fe80:")) {
-      addresses.push_back({entry->ifa_name, text.data()});
-    }
+    const std::string text = numeric_text(entry->ifa_addr);
+    if (text.empty() || text.starts_with("fe80:")) continue;
+    const std::string mask =
+        entry->ifa_netmask == nullptr ? "" : address_bits(numeric_text(entry->ifa_netmask));
+    addresses.push_back(
+        {entry->ifa_name, text, static_cast<size_t>(std::ranges::count(mask, '1'))});
   }
   return addresses;
 }
 
-std::string choose_address(const std::vector<InterfaceAddress>& addresses,
-                           const std::string& network) {
+InterfaceAddress choose_address(const std::vector<InterfaceAddress>& addresses,
+                                const std::string& network) {
   std::vector<InterfaceAddress> matches;
   std::vector<std::string> others;
   for (const InterfaceAddress& candidate : addresses) {
-    if (is_in_network(candidate, network)) matches.push_back(candidate);
+    if (candidate.is_in(network)) matches.push_back(candidate);
     others.push_back(candidate.interface + " " + candidate.address);
   }
   if (matches.empty()) {
@@ -81,7 +91,7 @@ std::string choose_address(const std::vector<InterfaceAddress>& addresses,
   const auto rank = [](const InterfaceAddress& match) {
     return std::pair(match.interface == "lo", match.address.find(':') != std::string::npos);
   };
-  return std::ranges::min(matches, {}, rank).address;
+  return std::ranges::min(matches, {}, rank);
 }
 
 }  // namespace lockstep

@@ -3,9 +3,14 @@
 #include <cmath>
 
 #include "agent/probes/memory.h"
+#include "agent/probes/rdma_devices.h"
 #include "agent/workloads/net/dialer.h"
 #include "agent/workloads/net/flow_task.h"
+#include "agent/workloads/net/mtu_probe.h"
+#include "agent/workloads/net/network_links.h"
+#include "agent/workloads/net/rdma_ports.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 namespace lockstep {
 namespace {
@@ -32,38 +37,62 @@ constexpr std::array<FlowRole, pb::NetJob::Role_ARRAYSIZE> kFlowRoles{{
     {make_udp_echo, 1, kMostDatagramBytes, false},
     {make_icmp_pinger, 1, kMostDatagramBytes, true},
     {make_connector, 0, 0, true},
+    {make_udp_watcher, 8, kMostDatagramBytes, true},
+    {make_rdma_streamer, 1, kMaxBlockBytes, false},
+    {make_rdma_server, 1, kMaxBlockBytes, false},
+    {make_rdma_pinger, 1, kMaxBlockBytes, true},
+    {make_rdma_echo, 1, kMaxBlockBytes, false},
 }};
 
-struct RunDataPort {
-  std::unique_ptr<DataPort> port;
+// By id. A job keeps its port alive, whatever is closed meanwhile.
+struct RunDataPorts {
+  std::mutex mutex;
+  std::map<uint64_t, std::shared_ptr<DataPort>> open;
 };
 
-DataPort& data_port_of(RunContext& context) {
-  const std::unique_ptr<DataPort>& port = context.state<RunDataPort>().port;
-  if (!port) throw bad_input("no data port is open; send OpenDataPort first");
-  return *port;
+std::shared_ptr<DataPort> data_port_of(RunContext& context, uint64_t id) {
+  auto& ports = context.state<RunDataPorts>();
+  const std::scoped_lock lock(ports.mutex);
+  if (!ports.open.contains(id)) throw bad_input("no data port is open; send OpenDataPort first");
+  return ports.open.at(id);
 }
 
 pb::DataPortFacts open_data_port(const pb::OpenDataPort& request, RunContext& context) {
   if (request.icmp()) open_icmp_socket(AF_INET);
   raise_descriptor_limit();
-  std::unique_ptr<DataPort>& port = context.state<RunDataPort>().port;
-  port.reset();
-  port = std::make_unique<DataPort>(request);
+  auto& ports = context.state<RunDataPorts>();
+  const std::scoped_lock lock(ports.mutex);
+  ports.open.erase(request.port_id());
+  const auto port = std::make_shared<DataPort>(request);
+  ports.open[request.port_id()] = port;
   pb::DataPortFacts facts;
   facts.set_port(port->port());
   facts.set_address(port->address());
+  facts.set_interface(printable(port->interface()));
+  facts.set_bound(port->is_bound());
   return facts;
+}
+
+pb::CloseDataPort close_data_port(const pb::CloseDataPort& request, RunContext& context) {
+  auto& ports = context.state<RunDataPorts>();
+  const std::scoped_lock lock(ports.mutex);
+  ports.open.erase(request.port_id());
+  return request;
 }
 
 pb::DialOutcome answer_dial(const pb::DialFlows& request, RunContext& context) {
   if (request.calls_size() > kMostFlowEnds) throw bad_input("too many flows; lower --streams");
-  return dial_flows(request, data_port_of(context), context);
+  return dial_flows(request, *data_port_of(context, request.port_id()), context);
+}
+
+pb::MtuOutcome answer_mtu(const pb::ProbeMtu& request, RunContext& context) {
+  return probe_mtu(request, *data_port_of(context, request.port_id()), context);
 }
 
 // The controller explains these limits to users; this guards against any other caller.
 void validate_net_job(const pb::NetJob& job) {
   if (job.ends_size() > kMostFlowEnds) throw bad_input("too many flows; lower --streams");
+  if (!pb::NetJob::Rdma::Verb_IsValid(job.rdma().verb())) throw bad_input("unknown RDMA verb");
   double memory = 0;
   for (const pb::NetJob::End& end : job.ends()) {
     const FlowRole* role = pb::NetJob::Role_IsValid(end.role()) ? &kFlowRoles[end.role()] : nullptr;
@@ -79,12 +108,12 @@ void validate_net_job(const pb::NetJob& job) {
 class NetWorkload final : public Workload {
  public:
   NetWorkload(pb::NetJob job, RunContext& context)
-      : job_(std::move(job)), port_(data_port_of(context)) {
+      : job_(std::move(job)), port_(data_port_of(context, job_.port_id())) {
     validate_net_job(job_);
     outcomes_.resize(job_.ends_size());
-    port_.finish_greetings();
+    port_->finish_greetings();
     for (const pb::NetJob::End& end : job_.ends()) {
-      sockets_.push_back(port_.shelf().take(end.flow()));
+      sockets_.push_back(port_->shelf().take(end.flow()));
       if (!sockets_.back()) throw bad_input("a flow was never opened; send DialFlows first");
     }
   }
@@ -95,23 +124,32 @@ class NetWorkload final : public Workload {
     const size_t index = worker.index();
     const pb::NetJob::End& end = job_.ends(static_cast<int>(index));
     return kFlowRoles[end.role()].make(
-        {job_, end, port_.settings(), worker, outcomes_[index], std::move(sockets_[index])});
+        {job_, end, *port_, worker, outcomes_[index], std::move(sockets_[index])});
+  }
+
+  std::vector<pb::Counter> read_counters() override {
+    if (!job_.has_rdma()) return {};
+    return read_rdma_counters(job_.rdma().port().device(), job_.rdma().port().number());
   }
 
   void finish(pb::Record& record) override {
     // What is left belongs to pairs that could not be measured.
-    port_.shelf().clear();
+    port_->shelf().clear();
     pb::NetDetail detail;
     for (const FlowOutcome& outcome : outcomes_) {
       *detail.add_ends() = outcome.report;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
+    }
+    for (const pb::InterfaceTraffic& traffic : traffic_between(links_before_, list_links())) {
+      *detail.add_interfaces() = traffic;
     }
     *record.mutable_detail() = pack(detail);
   }
 
  private:
   const pb::NetJob job_;
-  DataPort& port_;
+  std::shared_ptr<DataPort> port_;
+  std::vector<NetworkLink> links_before_ = list_links();
   std::vector<Descriptor> sockets_;
   std::vector<FlowOutcome> outcomes_;
 };
@@ -119,8 +157,9 @@ class NetWorkload final : public Workload {
 }  // namespace
 
 Handlers net_handlers() {
-  return {query_handler(open_data_port), query_handler(answer_dial),
-          job_handler<pb::NetJob, NetWorkload>()};
+  return {query_handler(open_data_port),  query_handler(close_data_port),
+          query_handler(answer_dial),     query_handler(answer_mtu),
+          query_handler(list_rdma_ports), job_handler<pb::NetJob, NetWorkload>()};
 }
 
 }  // namespace lockstep

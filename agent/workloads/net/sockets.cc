@@ -2,8 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
+#include <algorithm>
+#include <cstring>
+#include <memory>
 #include <system_error>
 
 #include "common/files.h"
@@ -52,10 +57,23 @@ SocketAddress SocketAddress::peer_of(int socket) {
   return address;
 }
 
-SocketAddress SocketAddress::without_port() const {
+std::vector<SocketAddress> SocketAddress::resolve(const std::string& name) {
+  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
+  addrinfo* first = nullptr;
+  if (::getaddrinfo(name.c_str(), nullptr, &hints, &first) != 0) return {};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    SocketAddress& address = addresses.emplace_back(SocketAddress{.size = entry->ai_addrlen});
+    std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
+  }
+  return addresses;
+}
+
+SocketAddress SocketAddress::with_port(uint16_t port) const {
   static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
   SocketAddress address = *this;
-  reinterpret_cast<sockaddr_in*>(&address.storage)->sin_port = 0;
+  reinterpret_cast<sockaddr_in*>(&address.storage)->sin_port = htons(port);
   return address;
 }
 
@@ -88,6 +106,13 @@ void block_for_at_most(int socket, Nanos limit) {
   const timeval time{.tv_sec = limit / 1s, .tv_usec = (limit % 1s) / 1us};
   set_socket_option(socket, SOL_SOCKET, SO_RCVTIMEO, time);
   set_socket_option(socket, SOL_SOCKET, SO_SNDTIMEO, time);
+}
+
+bool await_input(int descriptor, Nanos limit) {
+  limit = std::max(limit, 0ns);
+  const timespec time{.tv_sec = limit / 1s, .tv_nsec = (limit % 1s).count()};
+  pollfd watched{.fd = descriptor, .events = POLLIN};
+  return ::ppoll(&watched, 1, &time, nullptr) > 0;
 }
 
 void reset_on_close(int socket) {

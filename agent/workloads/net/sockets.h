@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/clock.h"
 #include "common/descriptor.h"
@@ -19,10 +20,13 @@ struct SocketAddress {
 
   static SocketAddress local_of(int socket);
   static SocketAddress peer_of(int socket);
+  // None if the name is unknown.
+  static std::vector<SocketAddress> resolve(const std::string& name);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
   int family() const { return storage.ss_family; }
-  SocketAddress without_port() const;
+  SocketAddress with_port(uint16_t port) const;
+  SocketAddress without_port() const { return with_port(0); }
 };
 
 // "cannot OPERATION: strerror", without the remedies that suit files.
@@ -46,6 +50,8 @@ int socket_option(int socket, int level, int name);
 void tune_socket(int socket, const pb::OpenDataPort& settings);
 // Makes calls block, but for no longer than the limit.
 void block_for_at_most(int socket, Nanos limit);
+// Whether a read would return at once, within the limit.
+bool await_input(int descriptor, Nanos limit);
 // Closing then discards unsent data, which would disturb the next round, and leaves no TIME_WAIT.
 void reset_on_close(int socket);
 // Binds to the address and leaves the choice of port to connect(), which has more to choose from.

@@ -54,6 +54,7 @@ class TcpPinger final : public TcpPingEnd {
       if (!send_message() || !receive_message()) break;
       const Instant now = monotonic_now();
       meter_->record(now, now - sent_at, block());
+      heard(now);
     }
     ::shutdown(socket(), SHUT_WR);
   }
@@ -65,7 +66,7 @@ class TcpEcho final : public TcpPingEnd {
 
  private:
   void exchange() override {
-    while (receive_message() && send_message()) {
+    while (receive_message() && send_message() && keep_waiting()) {
     }
   }
 };

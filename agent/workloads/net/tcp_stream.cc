@@ -79,6 +79,7 @@ class TcpReceiver final : public FlowTask {
       const size_t size = moved(result, "receive");
       now = monotonic_now();
       if (meter_ == nullptr) continue;
+      if (size > 0) heard(now);
       total += size;
       meter_->count((total / block()) - meter_->ops(), size);
       meter_->mark(now);

@@ -43,13 +43,17 @@ class UdpSender final : public FlowTask {
   }
 
  private:
-  // A datagram that needs fragmenting cannot be a segment.
-  bool enable_segmentation() const {
+  bool fits_path() const {
     const bool v6 = SocketAddress::local_of(socket()).family() == AF_INET6;
     const int room = v6 ? socket_option(socket(), SOL_IPV6, IPV6_MTU) - 48
                         : socket_option(socket(), SOL_IP, IP_MTU) - 28;
-    const auto size = static_cast<int>(block());
-    return size <= room && try_socket_option(socket(), SOL_UDP, UDP_SEGMENT, size);
+    return static_cast<int>(block()) <= room;
+  }
+
+  // A datagram that needs fragmenting cannot be a segment.
+  bool enable_segmentation() const {
+    return fits_path() &&
+           try_socket_option(socket(), SOL_UDP, UDP_SEGMENT, static_cast<int>(block()));
   }
 
   void exchange() override {
@@ -69,7 +73,9 @@ class UdpSender final : public FlowTask {
     const int result = ::sendmmsg(socket(), headers_.data(), messages_, 0);
     // This host's firewall or queue dropped it, which is loss like any other.
     if (result < 0 && (errno == EPERM || errno == ENOBUFS)) return 1;
-    return moved(result, segments_ > 1 ? "send with offload (see --no-offload)" : "send");
+    // Segments that no longer fit the path are an invalid argument to older kernels.
+    if (result < 0 && errno == EINVAL && segments_ > 1 && !fits_path()) errno = EMSGSIZE;
+    return moved_datagram(result, segments_ > 1 ? "send with offload (see --no-offload)" : "send");
   }
 
   size_t segments_ = 1;
@@ -108,11 +114,14 @@ class UdpReceiver final : public FlowTask {
                                .msg_controllen = sizeof(Control)};
       }
       const int flags = MSG_WAITFORONE | receive_flags();
-      const size_t count =
-          moved(::recvmmsg(socket(), headers_.data(), kMessagesPerCall, flags, nullptr), "receive");
+      const size_t count = moved_datagram(
+          ::recvmmsg(socket(), headers_.data(), kMessagesPerCall, flags, nullptr), "receive");
       now = monotonic_now();
       for (size_t i = 0; i < count; ++i) count_message(headers_[i]);
-      if (count > 0) heard_at = now;
+      if (count > 0) {
+        heard_at = now;
+        heard(now);
+      }
       meter_->mark(now);
     }
     arrivals_.fill(report());

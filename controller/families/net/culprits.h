@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <set>
 #include <vector>
 
@@ -15,6 +17,12 @@ struct Culprit {
   // Unless it is a link.
   size_t host = 0;
   std::vector<HostPair> pairs;
+
+  // Which of a host's traffic it is.
+  const char* side() const {
+    constexpr std::array kSides = {"to and from", "from", "to"};
+    return kSides.at(static_cast<size_t>(kind));
+  }
 };
 
 // Gives each slow pair to one culprit, hosts first. A host is blamed if it is slow with two peers

@@ -42,8 +42,7 @@ class Diagnosis {
     (*result_.mutable_method())["margin"] = format_share(test_.margin);
     retest_suspects();
     for (const Culprit& culprit : find_culprits(measured_, suspects_.confirmed())) report(culprit);
-    // The pairs of an incast or a fanout share one link by design.
-    if (test_.is_bandwidth() && test_.pattern != "incast" && test_.pattern != "fanout") {
+    if (test_.is_bandwidth() && !test_.is_crowded()) {
       rerun_rounds_of_cleared();
       if (test_.pattern == "bisect" && !has_finding(result_, "oversubscribed")) test_whole_cut();
     }
@@ -185,14 +184,12 @@ class Diagnosis {
                   {runner_.name_of(pair.from), runner_.name_of(pair.to)});
       return;
     }
-    constexpr std::array kSides = {"to and from", "from", "to"};
     const std::string& name = runner_.name_of(culprit.host);
     const std::string advice =
         advice_on_slow_host(runner_.session().result(), culprit.host, peers_of(culprit.host),
                             "its cable, port and network card");
     add_finding(result_, "slow-host",
-                fmt::format("traffic {} {} gives {}; {}",
-                            kSides.at(static_cast<size_t>(culprit.kind)), name, verdict, advice),
+                fmt::format("traffic {} {} gives {}; {}", culprit.side(), name, verdict, advice),
                 {name});
   }
 
@@ -216,10 +213,10 @@ class Diagnosis {
 }  // namespace
 
 void diagnose_pairs(RoundRunner& runner, const std::vector<Round>& rounds, PairFigures& pairs,
-                    pb::Measurement& measurement) {
+                    const std::set<HostPair>& explained, pb::Measurement& measurement) {
   std::map<HostPair, double> values;
   for (const auto& [pair, figure] : pairs) {
-    if (figure.has_value()) values[pair] = figure.value();
+    if (figure.has_value() && !explained.contains(pair)) values[pair] = figure.value();
   }
   if (values.size() >= 2) Diagnosis(runner, rounds, pairs, values, measurement).run();
 }

@@ -10,6 +10,9 @@ void MeshTotal::add(const RoundResult& round) {
   for (const HostRecord& host : round.record.hosts) {
     HostTotal& total = hosts_[host.host];
     total.name = host.name;
+    for (const pb::Counter& counter : host.record.counters()) {
+      if (counter.name().starts_with("rdma_")) total.counters[counter.name()] += counter.value();
+    }
     for (const pb::Lane& lane : host.record.lanes()) total.latency.merge(lane.latency());
   }
   const pb::Measurement& next = round.total;
@@ -25,6 +28,9 @@ void MeshTotal::add(const RoundResult& round) {
     if (!figure.has_value() || !next.has_rates()) continue;
     overall_rates_.push_back(next.rates().overall() * figure.value() / next.value());
     summed_rates_.push_back(next.rates().summed() * figure.value() / next.value());
+  }
+  for (const auto& [name, count] : next.evidence()) {
+    if (name.starts_with("rdma_")) (*rounds_.mutable_evidence())[name] += count;
   }
   for (const auto& [name, how] : next.method()) {
     std::string& all = (*rounds_.mutable_method())[name];
@@ -43,8 +49,13 @@ pb::Measurement MeshTotal::finish(const Group& phase, const PairFigures& pairs) 
     lane.set_latency_scale(1);
   }
   pb::Measurement measurement = measure(phase, merged);
-  measurement.MergeFrom(rounds_);
   measurement.clear_evidence();
+  measurement.MergeFrom(rounds_);
+  for (int position = 0; const auto& [host, total] : hosts_) {
+    measurement.mutable_hosts(position++)
+        ->mutable_evidence()
+        ->insert(total.counters.begin(), total.counters.end());
+  }
 
   std::vector<double> values;
   std::vector<double> ops_rates;

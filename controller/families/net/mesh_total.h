@@ -17,6 +17,7 @@ class MeshTotal {
   struct HostTotal {
     std::string name;
     Histogram latency;
+    std::map<std::string, double> counters;
   };
 
   std::map<size_t, HostTotal> hosts_;

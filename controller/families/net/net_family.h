@@ -6,4 +6,8 @@ namespace lockstep {
 
 Family net_family();
 
+// As the family's, for a survey: it also names links that trained at a lower rate than their
+// peers', and only notes it where packet sizes cannot be probed.
+Plan make_net_survey_plan(const Settings& settings, const std::vector<HostSpec>& hosts);
+
 }  // namespace lockstep

@@ -75,6 +75,30 @@ void find_loss(const NetTest& test, pb::Measurement& measurement) {
                    "datagrams arrived but found the receiver's socket full; raise --buffer");
 }
 
+void find_link_errors(pb::Measurement& measurement) {
+  std::vector<std::string> hosts;
+  for (const pb::HostFigure& host : measurement.hosts()) {
+    if (evidence_in(host.evidence(), "rdma_link_errors") > 0) hosts.push_back(host.name());
+  }
+  if (!hosts.empty()) {
+    add_finding(measurement, "loss",
+                fmt::format("RDMA ports counted {:.0f} damaged packets or link errors; check the "
+                            "cable and its transceivers",
+                            evidence_in(measurement.evidence(), "rdma_link_errors")),
+                hosts);
+  }
+  const double retries = evidence_in(measurement.evidence(), "rdma_retries");
+  // Each retry sends a whole window again, so far fewer of them matter than of TCP's segments.
+  constexpr double kRetryShare = 0.001;
+  if (retries < 10 ||
+      retries < kRetryShare * evidence_in(measurement.evidence(), "rdma_sent_packets"))
+    return;
+  add_finding(measurement, "retransmits",
+              fmt::format("RDMA went back for lost packets {:.0f} times; look for congestion "
+                          "without flow control (PFC, ECN), or a faulty link",
+                          retries));
+}
+
 void note_datagrams(const NetTest& test, pb::Measurement& measurement) {
   const auto of = [&](const char* name) { return evidence_in(measurement.evidence(), name); };
   if (of("datagrams") == 0 || !test.is_bandwidth()) return;
@@ -101,7 +125,9 @@ void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
 
 void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& measurement) {
   total_pair_evidence(measurement);
-  find_loss(test, measurement);
+  // A watch says when, too.
+  if (!test.is_watch()) find_loss(test, measurement);
+  find_link_errors(measurement);
   note_datagrams(test, measurement);
   if (measurement.evidence().contains("teardown_ns") && measurement.has_ops_per_s()) {
     measurement.add_notes(fmt::format(

@@ -3,8 +3,14 @@
 #include <fmt/format.h>
 
 #include "controller/families/net/diagnosis.h"
+#include "controller/families/net/interface_use.h"
+#include "controller/families/net/link_rates.h"
 #include "controller/families/net/mesh_total.h"
+#include "controller/families/net/mtu.h"
 #include "controller/families/net/net_findings.h"
+#include "controller/families/net/outages.h"
+#include "controller/families/net/rails.h"
+#include "controller/families/net/watch.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
 
@@ -13,16 +19,27 @@ namespace {
 
 constexpr size_t kMostPairErrors = 10;
 
-void report_unreachable(Session& session, const pb::Measurement& measurement) {
+std::string describe_failure(const NetTest& test, const pb::PairFigure& pair) {
+  if (pair.evidence().contains("too_large")) return "could not be measured: " + pair.error();
+  if (pair.evidence().contains("outage_s"))
+    return fmt::format("failed ({}); check that path", pair.error());
+  // Its TCP connection was made, and so its queue pairs have had their say.
+  const bool over_rdma = test.is_rdma() && !pair.evidence().empty();
+  return fmt::format(
+      "is unreachable ({}); {}", pair.error(),
+      over_rdma ? "check that the two are on one fabric, or choose --rdma-device or --network"
+                : "check the firewall, the route and the MTU, or choose --network or --data-ports");
+}
+
+void report_failed_pairs(Session& session, const NetTest& test,
+                         const pb::Measurement& measurement) {
   size_t count = 0;
   for (const pb::PairFigure& pair : measurement.pairs()) {
     // A lost host has its own error.
     if (pair.has_value() || pair.error() == kHostLost || ++count > kMostPairErrors) continue;
-    session.report_error(
-        failure(fmt::format("{}: {} -> {} is unreachable ({}); check the firewall, the route and "
-                            "the MTU, or choose --network or --data-ports",
-                            measurement.test(), pair.from(), pair.to(), pair.error()))
-            .on_host(pair.from()));
+    session.report_error(failure(fmt::format("{}: {} -> {} {}", measurement.test(), pair.from(),
+                                             pair.to(), describe_failure(test, pair)))
+                             .on_host(pair.from()));
   }
   if (count <= kMostPairErrors) return;
   session.report_error(failure(fmt::format("{}: {} more pairs are unreachable; --json lists them",
@@ -45,20 +62,27 @@ void withhold_partial_headline(const Session& session, const NetTest& test,
   measurement.clear_ops_per_s();
 }
 
-pb::Measurement measure_pairs(Session& session, RoundRunner& runner) {
-  const NetTest& test = runner.test();
-  const std::vector<size_t> hosts = session.live_hosts(test.clients);
+std::vector<Round> rounds_of(const NetTest& test, const std::vector<size_t>& hosts) {
   if (hosts.size() < 2) throw failure("fewer than two hosts are left for the network test");
+  return schedule_rounds(test.pattern, hosts, test.both_ways, test.sample);
+}
+
+pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& hosts) {
+  Session& session = runner.session();
+  const NetTest& test = runner.test();
   const bool is_mesh = test.pattern == "mesh";
-  const std::vector<Round> rounds =
-      schedule_rounds(test.pattern, hosts, test.both_ways, test.sample);
+  const std::vector<Round> rounds = rounds_of(test, hosts);
   PairFigures pairs;
   MeshTotal mesh;
+  Outages outages(runner);
+  InterfaceUse interfaces(runner);
   pb::Measurement measurement;
   for (const Round& round : rounds) {
     if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
     RoundResult result = runner.run(round, test.duration);
     if (is_mesh) mesh.add(result);
+    outages.add(result);
+    interfaces.add(result);
     measurement = std::move(result.total);
     pairs.merge(result.pairs);
   }
@@ -68,21 +92,96 @@ pb::Measurement measure_pairs(Session& session, RoundRunner& runner) {
   if (test.pattern == "bisect" && hosts.size() % 2 == 1) {
     measurement.add_notes(runner.name_of(hosts.back()) + " has no partner, and took no part");
   }
-  diagnose_pairs(runner, rounds, pairs, measurement);
+  // It only kept another test company, and its last rounds may have been cut short.
+  if (session.is_muted()) return measurement;
+  std::set<HostPair> explained = find_black_holes(runner, pairs, outages.pairs(), measurement);
+  outages.excuse(explained);
+  outages.report(pairs, measurement);
+  explained.merge(outages.pairs());
+  interfaces.report(measurement);
+  diagnose_pairs(runner, rounds, pairs, explained, measurement);
   for (auto& [pair, figure] : pairs) *measurement.add_pairs() = std::move(figure);
   withhold_partial_headline(session, test, hosts, measurement);
   const bool one_machine = std::ranges::all_of(
       hosts, [&](size_t host) { return runner.is_one_machine({hosts.front(), host}); });
   weigh_net_evidence(test, one_machine, measurement);
-  report_unreachable(session, measurement);
+  if (test.in_survey && test.is_bandwidth())
+    find_slow_training(session.result(), hosts, measurement);
+  report_failed_pairs(session, test, measurement);
   return measurement;
+}
+
+void run_mtu_test(RoundRunner& runner, const Emit& emit) {
+  Session& session = runner.session();
+  const NetTest& test = runner.test();
+  const std::vector<size_t> hosts = session.live_hosts(test.clients);
+  if (test.in_survey && !runner.ports().are_all_current()) {
+    session.note("Packet sizes were not probed, since an agent is too old for that");
+    return;
+  }
+  pb::Measurement measurement = measure_mtu(runner, all_at_once(rounds_of(test, hosts)));
+  withhold_partial_headline(session, test, hosts, measurement);
+  // The rest of a survey needs only TCP.
+  if (test.in_survey && !std::ranges::all_of(measurement.pairs(), &pb::PairFigure::has_value)) {
+    session.note("Packet sizes were not probed between every pair; open the data port to UDP");
+    if (!measurement.has_value()) return;
+  } else {
+    report_failed_pairs(session, test, measurement);
+  }
+  emit(std::move(measurement));
+}
+
+pb::Measurement run_watch(RoundRunner& runner) {
+  Session& session = runner.session();
+  const NetTest& test = runner.test();
+  const std::vector<size_t> hosts = session.live_hosts(test.clients);
+  pb::Measurement measurement = watch_pairs(runner, all_at_once(rounds_of(test, hosts)));
+  withhold_partial_headline(session, test, hosts, measurement);
+  weigh_net_evidence(test, false, measurement);
+  if (!session.is_muted()) report_failed_pairs(session, test, measurement);
+  return measurement;
+}
+
+void run_rails(RoundRunner& runner, const std::vector<Rail>& rails, const Emit& emit) {
+  for (const Rail& rail : rails) {
+    std::vector<size_t> hosts = runner.session().live_hosts(runner.test().clients);
+    std::erase_if(hosts, [&](size_t host) { return !rail.ports.contains(host); });
+    runner.use_rdma_ports(rail.ports);
+    pb::Measurement measurement = measure_pairs(runner, hosts);
+    if (rails.size() > 1) (*measurement.mutable_params())["rail"].set_string_value(rail.name);
+    describe_rail(runner.session(), runner.test(), rail, measurement);
+    emit(std::move(measurement));
+  }
 }
 
 }  // namespace
 
+void check_net_step(Session& session, const NetTest& test) {
+  if (test.is_rdma()) check_rails(session, test);
+  if (!test.is_watch() && (test.name != "mtu" || test.in_survey)) return;
+  for (const size_t host : session.live_hosts(test.clients)) {
+    if (is_current_agent(session, host)) continue;
+    throw failure(fmt::format("the agent is version {} and lacks net.{}; upgrade the agent",
+                              printable(session.welcome(host).version()), test.name))
+        .on_host(session.hosts()[host].name);
+  }
+}
+
 void run_net_step(Session& session, const NetTest& test, const Settings& point) {
+  const std::vector<Rail> rails = test.is_rdma() ? find_rails(session, test) : std::vector<Rail>();
   RoundRunner runner(session, test);
-  publish_repeated(session, point, [&](const Emit& emit) { emit(measure_pairs(session, runner)); });
+  publish_repeated(session, point, [&](const Emit& emit) {
+    if (test.is_rdma()) {
+      run_rails(runner, rails, emit);
+    } else if (test.name == "mtu") {
+      run_mtu_test(runner, emit);
+    } else if (test.is_watch()) {
+      emit(run_watch(runner));
+    } else {
+      emit(measure_pairs(runner, session.live_hosts(test.clients)));
+    }
+  });
+  runner.ports().close();
 }
 
 }  // namespace lockstep

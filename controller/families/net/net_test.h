@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "controller/model/group.h"
+#include "controller/model/options.h"
 #include "proto/net.pb.h"
 
 namespace lockstep {
@@ -20,9 +22,15 @@ struct NetTest {
     double ops_per_s = 0;
     // False for background load.
     bool counted = true;
+
+    // Bytes count where they arrive, or where RDMA completes; round trips where they began.
+    bool is_counted_by_caller() const {
+      return caller != pb::NetJob::TCP_SEND && caller != pb::NetJob::UDP_SEND &&
+             callee != pb::NetJob::RDMA_STREAM;
+    }
   };
 
-  // "rtt", "bandwidth" or "connect".
+  // "rtt", "bandwidth", "connect", "mtu" or "watch".
   std::string name;
   std::string protocol;
   std::string pattern;
@@ -39,10 +47,27 @@ struct NetTest {
   // The parts that are the same for every host.
   pb::OpenDataPort port;
   pb::NetJob job;
+  pb::ListRdmaPorts rdma_ports;
+  bool in_survey = false;
 
   bool is_bandwidth() const { return name == "bandwidth"; }
   bool is_paced() const { return flows.front().ops_per_s > 0; }
-  Unit unit() const { return is_bandwidth() ? Unit::kBytesPerSecond : Unit::kNanoseconds; }
+  bool is_watch() const { return name == "watch"; }
+  bool is_rdma() const { return protocol == "rdma"; }
+  // Whether flows compete for one link by design, so that some may starve.
+  bool is_crowded() const {
+    return !flows.back().counted ||
+           (is_bandwidth() &&
+            (pattern == "incast" || pattern == "fanout" || pattern == "all-to-all"));
+  }
+  // From one block of a paced flow to the next.
+  Nanos pace_gap() const {
+    return from_seconds(is_paced() ? std::min(1 / flows.front().ops_per_s, 1e5) : 0);
+  }
+  Unit unit() const {
+    if (name == "mtu") return Unit::kBytes;
+    return is_bandwidth() ? Unit::kBytesPerSecond : Unit::kNanoseconds;
+  }
   Group blank_phase() const {
     return {.test = "net." + name,
             .params = params,
@@ -52,5 +77,8 @@ struct NetTest {
             .sums_lanes = true};
   }
 };
+
+// Throws bad_input for settings that cannot work.
+NetTest make_net_test(const std::string& name, const Settings& point, size_t hosts);
 
 }  // namespace lockstep

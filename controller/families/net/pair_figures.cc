@@ -8,11 +8,6 @@ namespace {
 
 using EvidenceMap = google::protobuf::Map<std::string, double>;
 
-struct FlowReports {
-  pb::FlowReport caller;
-  pb::FlowReport callee;
-};
-
 void add_to_evidence(EvidenceMap& evidence, const std::string& name, double value) {
   evidence[name] += value;
 }
@@ -42,6 +37,7 @@ void add_flow_evidence(pb::PairFigure& figure, const NetTest::Flow& kind,
   for (const pb::FlowReport* end : {&reports.caller, &reports.callee}) {
     raise_evidence(evidence, "busiest_worker_share", end->busy_share());
     if (!end->error().empty()) figure.set_error(printable(end->error()));
+    if (end->too_large()) evidence["too_large"] = 1;
   }
   if (!kind.counted) return;
   if (kind.caller == Job::TCP_SEND) {
@@ -49,15 +45,17 @@ void add_flow_evidence(pb::PairFigure& figure, const NetTest::Flow& kind,
     add_to_evidence(evidence, "retransmits", static_cast<double>(reports.caller.retransmits()));
   } else if (kind.caller == Job::CONNECT) {
     raise_evidence(evidence, "teardown_ns", reports.caller.teardown_ns());
-  } else if (kind.caller != Job::TCP_PING) {
+  } else if (kind.caller == Job::UDP_SEND || kind.caller == Job::UDP_PING ||
+             kind.caller == Job::ICMP_PING || kind.caller == Job::UDP_WATCH) {
     add_datagram_evidence(evidence, reports, kind.caller == Job::UDP_SEND);
   }
 }
 
 void add_pair_evidence(RoundResult& result, const RoundFlows& flows) {
-  std::map<uint32_t, FlowReports> reports;
+  std::map<uint32_t, FlowReports>& reports = result.reports;
   for (const HostRecord& host : result.record.hosts) {
     const auto detail = unpack<pb::NetDetail>(host.record.detail());
+    result.traffic[host.host].assign(detail.interfaces().begin(), detail.interfaces().end());
     for (const pb::FlowReport& end : detail.ends()) {
       if (!flows.contains(end.flow())) continue;
       FlowReports& both = reports[end.flow()];
@@ -84,8 +82,9 @@ void add_pair_values(RoundResult& result) {
       result.total.headline() == "together" ? result.total.timeline().last_start_s() : 0;
 
   for (auto& [pair, figure] : result.pairs) {
-    const auto lane = is_latency ? lanes.find({pair.from, std::to_string(pair.to)})
-                                 : lanes.find({pair.to, std::to_string(pair.from)});
+    const auto lane = result.flows.begin()->second.kind->is_counted_by_caller()
+                          ? lanes.find({pair.from, std::to_string(pair.to)})
+                          : lanes.find({pair.to, std::to_string(pair.from)});
     if (lane == lanes.end()) continue;
     Histogram latency;
     latency.merge(lane->second->latency());
@@ -109,7 +108,7 @@ void add_pair_values(RoundResult& result) {
 }  // namespace
 
 RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows) {
-  RoundResult result{.record = std::move(record)};
+  RoundResult result{.record = std::move(record), .flows = flows};
   result.total = measure(phase, result.record);
   add_pair_evidence(result, flows);
   add_pair_values(result);

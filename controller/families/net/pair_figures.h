@@ -18,8 +18,17 @@ struct RoundFlow {
 using RoundFlows = std::map<uint32_t, RoundFlow>;
 using PairFigures = std::map<HostPair, pb::PairFigure>;
 
+struct FlowReports {
+  pb::FlowReport caller;
+  pb::FlowReport callee;
+};
+
 struct RoundResult {
   GroupRecord record;
+  RoundFlows flows;
+  // By flow number, and by host.
+  std::map<uint32_t, FlowReports> reports;
+  std::map<size_t, std::vector<pb::InterfaceTraffic>> traffic;
   // All pairs together.
   pb::Measurement total;
   PairFigures pairs;

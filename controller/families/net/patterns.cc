@@ -46,10 +46,18 @@ std::vector<Round> mesh_rounds(const std::vector<size_t>& hosts, bool both_ways,
 
 }  // namespace
 
+Round all_at_once(const std::vector<Round>& rounds) {
+  Round all;
+  for (const Round& round : rounds) all.insert(all.end(), round.begin(), round.end());
+  std::ranges::sort(all);
+  return all;
+}
+
 std::vector<Round> schedule_rounds(std::string_view pattern, const std::vector<size_t>& hosts,
                                    bool both_ways, size_t sample) {
   if (hosts.size() < 2) return {};
   if (pattern == "mesh") return mesh_rounds(hosts, both_ways, sample);
+  if (pattern == "all-to-all") return {all_at_once(mesh_rounds(hosts, true, sample))};
   const size_t half = hosts.size() / 2;
   Round round;
   for (size_t i = 0; i < hosts.size(); ++i) {

@@ -18,9 +18,13 @@ struct HostPair {
 // Pairs that run at once.
 using Round = std::vector<HostPair>;
 
-// `pattern` is mesh, ring, incast, fanout or bisect; all but a mesh are one round. `both_ways` puts
-// each pair's reverse in its round. A mesh pairs each host with only `sample` others, unless 0.
+// `pattern` is mesh, all-to-all, ring, incast, fanout or bisect; all but a mesh are one round.
+// `both_ways` puts each pair's reverse in its round. The first two pair each host with only
+// `sample` others, unless 0.
 std::vector<Round> schedule_rounds(std::string_view pattern, const std::vector<size_t>& hosts,
                                    bool both_ways, size_t sample);
+
+// The pairs of all the rounds, in order.
+Round all_at_once(const std::vector<Round>& rounds);
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "controller/families/net/data_ports.h"
 #include "controller/families/net/net_test.h"
 #include "controller/families/net/pair_figures.h"
 #include "controller/session/session.h"
@@ -11,12 +12,20 @@ namespace lockstep {
 // Runs one test's rounds: it opens every host's data port, then dials and times pairs.
 class RoundRunner {
  public:
-  RoundRunner(Session& session, const NetTest& test);
+  RoundRunner(Session& session, const NetTest& test)
+      : session_(session), test_(test), ports_(session, test) {}
+
+  // By host, for the rounds that follow.
+  void use_rdma_ports(std::map<size_t, pb::RdmaPort> ports) { rdma_ports_ = std::move(ports); }
 
   // A round with a purpose, such as "retest", is shown under that name.
   RoundResult run(const Round& round, Nanos duration, const std::string& purpose = {});
+  // The phase lacks only its jobs.
+  RoundResult run(const Round& round, Group phase);
 
-  const Session& session() const { return session_; }
+  Session& session() const { return session_; }
+  DataPorts& ports() { return ports_; }
+  const DataPorts& ports() const { return ports_; }
   const NetTest& test() const { return test_; }
   const std::string& name_of(size_t host) const { return session_.hosts()[host].name; }
   // "a -> b".
@@ -26,18 +35,17 @@ class RoundRunner {
   bool is_one_machine(HostPair pair) const;
 
  private:
-  struct DataEndpoint {
-    std::string address;
-    uint32_t port = 0;
-  };
-
+  RoundFlows number_flows(const Round& round);
   // Returns why, for each pair that could not be connected.
   std::map<HostPair, std::string> dial(const RoundFlows& flows);
+  pb::NetJob blank_job(size_t host) const;
+  pb::NetJob::End end_of(uint32_t number, const RoundFlow& flow, bool calls) const;
   std::vector<Assignment> jobs_for(const RoundFlows& flows) const;
 
   Session& session_;
   const NetTest& test_;
-  std::map<size_t, DataEndpoint> endpoints_;
+  DataPorts ports_;
+  std::map<size_t, pb::RdmaPort> rdma_ports_;
   uint32_t next_flow_ = 1;
 };
 

@@ -37,6 +37,7 @@ const std::vector<SurveyPart>& survey_parts() {
       {"os", {{"tests", "syscall,switch"}, {"case", "getuid,process"}}, 0.25},
       {"net", {{"tests", "rtt"}, {"sample", "3"}}, 0.25},
       {"net", {{"tests", "bandwidth"}, {"sample", "3"}}},
+      {"net", {{"tests", "mtu"}, {"sample", "3"}}, 0},
       {"disk", {{"tests", "write,read"}}, 2},
       {"meta", {{"tests", "create,stat,unlink"}, {"files", "2000"}}, 0},
   };
@@ -97,7 +98,7 @@ Plan plan_of_part(const SurveyPart& part, const Settings& survey,
   for (const char* name : {"network", "data-ports", "margin"}) {
     if (part.family == "net" && survey.given(name)) settings.set(name, survey.text(name));
   }
-  Plan plan = family->make_plan(settings, hosts);
+  Plan plan = (part.family == "net" ? make_net_survey_plan : family->make_plan)(settings, hosts);
   std::erase_if(plan, [&](const Step& step) {
     return !part.only.empty() && step.tests[0].name != part.only;
   });

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "controller/families/net/net_test.h"
+#include "controller/session/session.h"
+
+namespace lockstep {
+
+// False for an agent that knows none of the fields that net.proto marks "later".
+bool is_current_agent(const Session& session, size_t host);
+
+// One test's data port on each of its hosts.
+class DataPorts {
+ public:
+  DataPorts(Session& session, const NetTest& test);
+
+  bool has(size_t host) const { return facts_.contains(host); }
+  const pb::DataPortFacts& facts(size_t host) const { return facts_.at(host); }
+  // It lacks only its flow.
+  pb::DialFlows::Call call_to(size_t host) const;
+  bool is_current(size_t host) const { return is_current_agent(session_, host); }
+  bool are_all_current() const;
+  uint64_t id_on(size_t host) const { return is_current(host) ? request_.port_id() : 0; }
+
+  // A socket that is bound to an interface hears nothing that arrives by another. So hosts that
+  // cannot be reached are tried unbound, and their counters then say where the traffic went.
+  // False if none of them was bound.
+  bool unbind(const std::set<size_t>& hosts);
+  void close();
+
+ private:
+  void open(const std::vector<size_t>& hosts, bool unbound);
+
+  Session& session_;
+  pb::OpenDataPort request_;
+  std::map<size_t, pb::DataPortFacts> facts_;
+};
+
+template <typename Message>
+std::vector<Assignment> as_assignments(const std::map<size_t, Message>& messages) {
+  std::vector<Assignment> assignments;
+  assignments.reserve(messages.size());
+  for (const auto& [host, message] : messages) assignments.push_back({host, pack(message)});
+  return assignments;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,114 @@
+#include "controller/families/net/episodes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <span>
+
+#include "common/text.h"
+#include "controller/analysis/findings.h"
+#include "controller/families/net/culprits.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostIncidents = 20;
+
+std::string time_of_day(Instant instant) {
+  const auto wall = std::chrono::system_clock::now() - (monotonic_now() - instant);
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(wall);
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  return fmt::format("{:02}:{:02}:{:02} UTC", parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
+
+Episode typical_of(std::span<const Episode> together, const std::set<HostPair>& pairs) {
+  std::vector<Episode> own;
+  std::ranges::copy_if(together, std::back_inserter(own),
+                       [&](const Episode& episode) { return pairs.contains(episode.pair); });
+  const auto middle = [&](auto field) {
+    std::ranges::sort(own, {}, field);
+    return own[own.size() / 2].*field;
+  };
+  return {.round_began_at = middle(&Episode::round_began_at),
+          .from = middle(&Episode::from),
+          .to = middle(&Episode::to),
+          .unending = middle(&Episode::unending),
+          .before = middle(&Episode::before),
+          .during = middle(&Episode::during)};
+}
+
+void add_incidents(std::vector<Incident>& incidents, const RoundRunner& runner,
+                   std::span<const Episode> together, const std::set<HostPair>& measured) {
+  std::set<HostPair> struck;
+  for (const Episode& episode : together) struck.insert(episode.pair);
+  std::set<HostPair> links;
+  // What befalls everyone is no one host's fault.
+  if (struck.size() == measured.size()) links = struck;
+  for (const Culprit& culprit :
+       find_culprits(measured, links.empty() ? struck : std::set<HostPair>())) {
+    if (culprit.kind == Culprit::Kind::kLink) {
+      links.insert(culprit.pairs.front());
+      continue;
+    }
+    const std::string& host = runner.name_of(culprit.host);
+    incidents.push_back({fmt::format("traffic {} {}", culprit.side(), host),
+                         {host},
+                         typical_of(together, {culprit.pairs.begin(), culprit.pairs.end()})});
+  }
+  if (links.empty()) return;
+  std::vector<std::string> names;
+  std::set<std::string> hosts;
+  for (const HostPair pair : links) {
+    names.push_back(runner.name_of(pair));
+    hosts.insert({runner.name_of(pair.from), runner.name_of(pair.to)});
+  }
+  incidents.push_back(
+      {name_some(names), {hosts.begin(), hosts.end()}, typical_of(together, links)});
+}
+
+}  // namespace
+
+std::string Incident::when() const {
+  const auto offset = [this](Instant instant) {
+    return fmt::format("{:.1f} s", std::max(0.0, to_seconds(instant - typical.round_began_at)));
+  };
+  return fmt::format("from {} to {} ({:.1f} s{}, beginning at {})", offset(typical.from),
+                     typical.unending ? "the end" : offset(typical.to),
+                     to_seconds(typical.to - typical.from), typical.unending ? " or more" : "",
+                     time_of_day(typical.from));
+}
+
+std::vector<Incident> gather_incidents(const RoundRunner& runner, std::vector<Episode> episodes,
+                                       const std::set<HostPair>& measured, Nanos slack) {
+  std::ranges::stable_sort(episodes, {}, &Episode::from);
+  std::vector<Incident> incidents;
+  for (auto first = episodes.begin(); first != episodes.end();) {
+    const auto last = std::find_if(first, episodes.end(), [&](const Episode& episode) {
+      return episode.from > first->from + slack || episode.round_began_at != first->round_began_at;
+    });
+    add_incidents(incidents, runner, {first, last}, measured);
+    first = last;
+  }
+  return incidents;
+}
+
+void report_incidents(std::vector<Incident> incidents, const std::string& code,
+                      const std::function<std::string(const Incident&)>& describe,
+                      pb::Measurement& measurement) {
+  if (incidents.size() > kMostIncidents) {
+    measurement.add_notes(fmt::format("{} findings of {} are left out, as the shortest",
+                                      incidents.size() - kMostIncidents, code));
+    std::ranges::stable_sort(incidents, {}, [](const Incident& incident) {
+      return incident.typical.from - incident.typical.to;
+    });
+    incidents.resize(kMostIncidents);
+    std::ranges::stable_sort(incidents, {}, [](const Incident& one) { return one.typical.from; });
+  }
+  for (const Incident& incident : incidents) {
+    add_finding(measurement, code, describe(incident), incident.hosts);
+  }
+}
+
+}  // namespace lockstep

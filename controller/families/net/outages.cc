@@ -1,0 +1,165 @@
+#include "controller/families/net/outages.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "common/text.h"
+#include "controller/analysis/findings.h"
+#include "controller/families/net/stretches.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Nanos kShortestOutage = 500ms;
+// With no probe to say otherwise, a shorter silence may be two time-outs in a row.
+constexpr Nanos kShortestUnprobedOutage = 1s;
+constexpr Nanos kShortestStuckFlow = 2s;
+constexpr Nanos kShortestPause = 1s;
+
+TimeStretches silences_in(const pb::FlowReport& report, pb::Silence::Kind kind,
+                          const ClockMap& clock) {
+  TimeStretches stretches;
+  for (const pb::Silence& silence : report.silences()) {
+    if (silence.kind() != kind) continue;
+    stretches.push_back({clock.to_common(instant_from_ns(silence.from_at_ns())),
+                         clock.to_common(instant_from_ns(silence.to_at_ns())), silence.unending()});
+  }
+  return stretches;
+}
+
+Instant first_start_of(const GroupRecord& record) {
+  Instant first = Instant::max();
+  for (const HostRecord& host : record.hosts) {
+    for (const pb::Lane& lane : host.record.lanes()) {
+      for (const pb::Track& track : lane.tracks()) {
+        first = std::min(first, host.clock.to_common(instant_from_ns(track.start_at_ns())));
+      }
+    }
+  }
+  return first;
+}
+
+}  // namespace
+
+// A pair is silent while all of its streams are.
+struct Outages::PairSilences {
+  std::optional<TimeStretches> path;
+  std::optional<TimeStretches> flow;
+  TimeStretches absences;
+  bool probes_cross = false;
+
+  void add_counter(const pb::FlowReport& report, const ClockMap& clock) {
+    for (const auto& [so_far, kind] :
+         {std::pair(&path, pb::Silence::PATH), std::pair(&flow, pb::Silence::FLOW)}) {
+      const TimeStretches own = silences_in(report, kind, clock);
+      *so_far = *so_far ? common_stretches(**so_far, own) : own;
+    }
+    probes_cross = probes_cross || report.probes_cross();
+  }
+};
+
+void Outages::add(const RoundResult& round) {
+  std::map<size_t, const ClockMap*> clocks;
+  for (const HostRecord& host : round.record.hosts) clocks[host.host] = &host.clock;
+  std::map<HostPair, PairSilences> by_pair;
+  for (const auto& [number, flow] : round.flows) {
+    if (!flow.kind->counted || round.pairs.at(flow.pair).error() == kHostLost) continue;
+    measured_.insert(flow.pair);
+    PairSilences& silences = by_pair[flow.pair];
+    for (const bool calls : {true, false}) {
+      const size_t host = calls ? flow.pair.from : flow.pair.to;
+      if (!clocks.contains(host)) continue;
+      const FlowReports& both = round.reports.at(number);
+      const pb::FlowReport& report = calls ? both.caller : both.callee;
+      std::ranges::copy(silences_in(report, pb::Silence::ABSENCE, *clocks[host]),
+                        std::back_inserter(silences.absences));
+      if (calls == flow.kind->is_counted_by_caller()) silences.add_counter(report, *clocks[host]);
+    }
+  }
+  const Instant began_at = first_start_of(round.record);
+  for (const auto& [pair, silences] : by_pair) {
+    const auto round_trip = static_cast<int64_t>(round.pairs.at(pair).latency_ns().p50());
+    if (silences.path) judge(pair, silences, Nanos(round_trip), began_at);
+  }
+}
+
+void Outages::judge(HostPair pair, const PairSilences& silences, Nanos round_trip,
+                    Instant began_at) {
+  const Nanos usual = (2 * runner_.test().pace_gap()) + (3 * round_trip);
+  const auto unexcused = [&](const TimeStretch& silence) {
+    return silence.length() - covered_length(silence, silences.absences) - usual;
+  };
+  const auto episode = [&](const TimeStretch& silence) {
+    return Episode{pair, began_at, silence.from, silence.to, silence.unending};
+  };
+  TimeStretches dead;
+  for (const TimeStretch& silence : *silences.path) {
+    const bool exact =
+        silences.probes_cross || silence.unending || runner_.test().protocol == "udp";
+    if (unexcused(silence) < (exact ? kShortestOutage : kShortestUnprobedOutage)) continue;
+    dead.push_back(silence);
+    dead_paths_.push_back(episode(silence));
+  }
+  for (const TimeStretch& silence : *silences.flow) {
+    if (covered_length(silence, dead) > 0ns) continue;
+    if (unexcused(silence) >= kShortestStuckFlow) {
+      stuck_flows_.push_back(episode(silence));
+    } else if (covered_length(silence, silences.absences) >= kShortestPause) {
+      pauses_.push_back(episode(silence));
+    }
+  }
+}
+
+void Outages::excuse(const std::set<HostPair>& pairs) {
+  const auto is_excused = [&](const Episode& episode) { return pairs.contains(episode.pair); };
+  // What drops large packets lets probes through, so a dead path is another matter.
+  std::erase_if(stuck_flows_, is_excused);
+  std::erase_if(pauses_, is_excused);
+}
+
+std::set<HostPair> Outages::pairs() const {
+  std::set<HostPair> struck;
+  for (const std::vector<Episode>* episodes : {&dead_paths_, &stuck_flows_}) {
+    for (const Episode& episode : *episodes) struck.insert(episode.pair);
+  }
+  return struck;
+}
+
+void Outages::report(PairFigures& pairs, pb::Measurement& measurement) const {
+  for (const std::vector<Episode>* episodes : {&dead_paths_, &stuck_flows_}) {
+    for (const Episode& episode : *episodes) {
+      auto& evidence = *pairs[episode.pair].mutable_evidence();
+      const double at_s = std::max(0.0, to_seconds(episode.from - episode.round_began_at));
+      evidence["outage_at_s"] =
+          evidence["outages"]++ == 0 ? at_s : std::min(at_s, evidence["outage_at_s"]);
+      evidence["outage_s"] += to_seconds(episode.to - episode.from);
+    }
+  }
+  const auto report_all = [&](const std::vector<Episode>& episodes, const char* code,
+                              const char* advice) {
+    const auto describe = [&](const Incident& incident) {
+      return fmt::format("{} carried nothing {}, and {}; {}", incident.subject, incident.when(),
+                         incident.typical.unending ? "did not recover" : "then recovered", advice);
+    };
+    report_incidents(gather_incidents(runner_, episodes, measured_, kShortestOutage), code,
+                     describe, measurement);
+  };
+  report_all(dead_paths_, "path-failed", "check the links and switches on that path");
+  if (runner_.test().is_crowded()) {
+    report_all(stuck_flows_, "stalled", "the path was up, so other flows crowded it out");
+  } else {
+    report_all(stuck_flows_, "path-failed",
+               "small UDP probes still crossed, so look for a filter or one bad route of several");
+  }
+  if (!has_finding(measurement, "stalled")) {
+    report_all(pauses_, "stalled", "an agent was not running then, so check those hosts' load");
+  }
+  if (!runner_.ports().are_all_current()) {
+    measurement.add_notes(
+        "An agent is too old to report outages, packet sizes or the interface that it used");
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,94 @@
+"""Hosts in the namespaces of the rig with-capped-link."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+from harness.agents import Agents, host_list
+from harness.commands import Json, Outcome, lockstep, run
+from harness.waiting import wait_until
+
+MBIT = 1e6 / 8
+
+
+def sh(command: str) -> str:
+    return run("sh", "-ec", command).stdout
+
+
+def on(host: int) -> list[str]:
+    """Real hosts have CPUs of their own, so these go before the machine's other work."""
+    return ["nice", "-n", "-15", "ip", "netns", "exec", f"nl-{host}"]
+
+
+def add_host(host: int, bridge: str = "nl-br") -> None:
+    sh(f"""ip netns add nl-{host}
+        ip -n nl-sw link add nl-p{host} type veth peer name nl-eth netns nl-{host}
+        ip -n nl-sw link set nl-p{host} master {bridge} up
+        ip -n nl-{host} addr add 10.77.0.{host}/24 dev nl-eth
+        ip -n nl-{host} link set nl-eth up
+        ip -n nl-{host} link set lo up""")
+
+
+def cap(namespace: str, device: str, rate: str, queue: str = "20ms") -> None:
+    sh(
+        f"tc -n {namespace} qdisc replace dev {device} root tbf rate {rate} burst 64kb latency {queue}"
+    )
+
+
+def drop(host: int, match: str) -> None:
+    """Drops what arrives at the host and matches."""
+    chain = f"chain in {{ type filter hook input priority 0; {match} drop; }}"
+    run(*on(host), "nft", f"table inet faults {{ {chain}; }}")
+
+
+def stop_dropping(host: int) -> None:
+    run(*on(host), "nft", "delete table inet faults")
+
+
+def number(name: str) -> int:
+    return int(name.removesuffix(":7440").rpartition(".")[2])
+
+
+def pairs(outcome: Outcome) -> dict[tuple[int, int], Json]:
+    return {(number(p["from"]), number(p["to"])): p for p in outcome.results[0]["pairs"]}
+
+
+def named(outcome: Outcome, *codes: str) -> list[tuple[str, list[int]]]:
+    """The first result's findings that have one of the codes, with their hosts."""
+    findings = [f for f in outcome.results[0].get("findings", []) if f["code"] in codes]
+    return [(f["code"], [number(host) for host in f.get("hosts", [])]) for f in findings]
+
+
+class Cluster:
+    """An agent on each of the hosts, and a controller on the last."""
+
+    def __init__(self, agents: Agents, *hosts: int) -> None:
+        self.agents = [
+            agents.start(listen=f"10.77.0.{host}:7440", under=on(host)) for host in hosts
+        ]
+        self.where = ("--hosts", host_list(self.agents), "--insecure")
+        self.under = on(hosts[-1])
+
+    def lockstep(self, *arguments: object, status: int = 0) -> Outcome:
+        return lockstep(*arguments, *self.where, under=self.under, status=status, timeout=110)
+
+    def net(self, *options: object, status: int = 0) -> Outcome:
+        return self.lockstep("net", *options, status=status)
+
+    @contextmanager
+    def during(self, host: int, *arguments: object, status: int = 0) -> Iterator[Future[Outcome]]:
+        """Runs a command, and enters half a second after the host has begun its test traffic."""
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.lockstep, *arguments, status=status)
+            flows = (
+                *on(host),
+                "ss",
+                "-Htun",
+                "state",
+                "established",
+                "( sport 7441 or dport 7441 )",
+            )
+            wait_until(lambda: running.done() or run(*flows).stdout, "a flow")
+            time.sleep(0.5)
+            yield running
