@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Lockstep VERSION 0.1.0 DESCRIPTION "Distributed benchmarking" LANGUAGES CXX)
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks" OFF)
+option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)
 include(deploy/cmake/toolchain.cmake)

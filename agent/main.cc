@@ -1,17 +1,16 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
-
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 
+#include "agent/runner/reports.h"
 #include "agent/runner/runner.h"
+#include "agent/service/log.h"
 #include "agent/service/server.h"
 #include "common/descriptor.h"
 #include "common/error.h"
 #include "common/grants.h"
-#include "common/text.h"
+#include "common/thread_room.h"
 #include "common/version.h"
 
 namespace lockstep {
@@ -69,7 +68,9 @@ int run_agent(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw bad_input(std::string(error.what()) + "; see 'lockstep-agent --help'");
   }
-  std::signal(SIGPIPE, SIG_IGN);
+  // A log that cannot be written is no reason to stop.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+  spare_address_space();
   raise_descriptor_limit();
   for (const std::string& point : flags.remountable) {
     flags.allowed.push_back(kRemountGrant + std::filesystem::absolute(point).string());
@@ -77,8 +78,7 @@ int run_agent(int argc, char** argv) {
   const Permissions permissions(flags.allowed);
   if (flags.runner) serve_as_runner(permissions, flags.journal);
 
-  spdlog::set_default_logger(spdlog::stderr_color_mt("agent"));
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  const AgentLog log(flags.log_level);
   serve_controllers(flags.server, permissions);
   return 0;
 }
@@ -90,7 +90,7 @@ int main(int argc, char** argv) {
   try {
     return lockstep::run_agent(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "lockstep-agent: " << lockstep::printable(error.what()) << '\n';
+    std::cerr << "lockstep-agent: " << lockstep::failure_report(error).failure().message() << '\n';
     return static_cast<int>(lockstep::status_of(error));
   }
 }

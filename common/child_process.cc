@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <system_error>
 #include <thread>
 
 #include "common/descriptor.h"
@@ -85,7 +86,13 @@ std::optional<int> ChildProcess::wait_until(Instant deadline) {
 
 void ChildProcess::abandon() {
   const pid_t pid = std::exchange(pid_, 0);
-  if (pid != 0 && !status_) std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
+  if (pid == 0 || status_) return;
+  try {
+    std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
+  } catch (const std::system_error&) {
+    // With no thread to spare, it is reaped when we end.
+    return;
+  }
 }
 
 std::string describe_exit(int wait_status) {

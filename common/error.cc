@@ -28,8 +28,12 @@ std::string_view usual_remedy(int error_number) {
       return "raise the descriptor limit (ulimit -n)";
     case ENOMEM:
       return "ask for smaller buffers or fewer workers";
+    case EAGAIN:
+      return "if it lasts, raise the limit on processes (ulimit -u, or the cgroup's pids.max)";
     case EIO:
       return "check the device or server, and the kernel's log";
+    case ENOSYS:
+      return "this kernel is too old for that, or a sandbox hides the call";
     case ESTALE:
       return "the server no longer knows this file, so check the export and remount it";
     default:

@@ -7,6 +7,7 @@
 #include "common/console.h"
 #include "common/outlet.h"
 #include "common/text.h"
+#include "common/thread_room.h"
 #include "controller/cli/command.h"
 #include "controller/cli/exhaustion.h"
 #include "controller/session/interrupt.h"
@@ -26,7 +27,7 @@ ExitStatus reporting_errors(const Action& action) {
   try {
     return action();
   } catch (const std::exception& error) {
-    print_err("lockstep: " + describe_exhaustion(error).value_or(printable(error.what())) + "\n");
+    print_err("lockstep: " + printable(explain_shortage(error)) + "\n");
     return status_of(error);
   }
 }

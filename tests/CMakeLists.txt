@@ -13,7 +13,7 @@ target_link_libraries(unit_tests PRIVATE lockstep_agent_service lockstep_control
                                          GTest::gmock rapidcheck)
 # The code under test is optimised. Optimising the tests too would triple their build time.
 target_compile_options(unit_tests PRIVATE -O0)
-target_precompile_headers(unit_tests PRIVATE
+target_precompile_headers(unit_tests PRIVATE ${LOCKSTEP_OLD_GLIBC}
   <algorithm> <chrono> <filesystem> <fstream> <map> <set> <span> <thread> <variant>
   <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>
   <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h> <rapidcheck/gtest.h>)

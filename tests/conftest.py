@@ -2,8 +2,9 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -32,14 +33,20 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     """Fails a test that hangs, instead of hanging with it."""
     marker = item.get_closest_marker("time_limit")
     seconds = marker.args[0] if marker else DEFAULT_TIME_LIMIT_S
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
     signal.alarm(seconds)
-    yield
+    outcome = yield
     signal.alarm(0)
+    # Where Debian's packages could not be installed, a test does not fail for want of a program.
+    error = outcome.excinfo[1] if outcome.excinfo else None
+    if os.environ.get("LOCKSTEP_SKIP_MISSING") and isinstance(error, FileNotFoundError):
+        program = str(error.filename)
+        if error.filename and "/" not in program:
+            pytest.skip(f"needs {program}")
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 #include "agent/core/buffer.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <memory>
@@ -13,7 +14,7 @@ namespace lockstep {
 Buffer::Buffer(size_t size) {
   constexpr size_t kHugePage = 2 * kMiB;
   // From half a huge page up, since direct I/O pins one page far faster than 256.
-  const size_t alignment = size >= kHugePage / 2 ? kHugePage : 4 * kKiB;
+  const size_t alignment = size >= kHugePage / 2 ? kHugePage : ::getpagesize();
   const size_t rounded = (size + alignment - 1) / alignment * alignment;
   size_t mapped = rounded + alignment;
   void* start = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

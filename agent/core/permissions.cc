@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -17,7 +18,19 @@ namespace {
 namespace fs = std::filesystem;
 
 // A worker may have a table of descriptors of its own.
-std::string proc_path_of(int fd) { return fmt::format("/proc/thread-self/fd/{}", fd); }
+std::string proc_path_of(int fd) {
+  // Linux has had it since 3.17.
+  static const bool kHasThreadSelf = ::access("/proc/thread-self", F_OK) == 0;
+  return kHasThreadSelf ? fmt::format("/proc/thread-self/fd/{}", fd)
+                        : fmt::format("/proc/self/task/{}/fd/{}", ::gettid(), fd);
+}
+
+// O_PATH alone stops at an automount point, and asking for a directory has it mounted.
+Descriptor look_up(const std::string& path) {
+  const int directory = ::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  return Descriptor(directory >= 0 || errno != ENOTDIR ? directory
+                                                       : ::open(path.c_str(), O_PATH | O_CLOEXEC));
+}
 
 std::string resolved(const std::string& path) {
   std::error_code error;
@@ -59,7 +72,7 @@ Descriptor Permissions::open(const std::string& path, int flags) const {
   if (!path.starts_with('/') || path.find('\0') != std::string::npos) {
     throw bad_input(fmt::format("'{}' is not an absolute path; give one that is", path));
   }
-  const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  const Descriptor place = look_up(path);
   const int lookup_error = errno;
   // A missing path outside gets the same answer as any other, so nothing outside can be probed.
   if (!covers(place ? real_path_of(place.get()) : resolved(path))) {
@@ -68,7 +81,7 @@ Descriptor Permissions::open(const std::string& path, int flags) const {
         directories_.empty() ? "no directory" : "only " + name_some(directories_)));
   }
   if (!place) throw os_error("open", path, lookup_error).as_bad_input();
-  Descriptor opened(::open(proc_path_of(place.get()).c_str(), flags | O_CLOEXEC));
+  Descriptor opened = reopen(place.get(), flags);
   if (!opened) throw os_error("open", path).as_bad_input();
   return opened;
 }
@@ -88,7 +101,7 @@ void Permissions::require_remountable(const std::string& mount_point) const {
     if (grant.starts_with(kRemountGrant) && resolved(path) == mount_point + "/") return;
     if (!grant.starts_with(kRemountHolderGrant)) continue;
     // While it is unmounted, only the path can say that the target lies there.
-    const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+    const Descriptor place = look_up(path);
     const bool unmounted = std::ranges::count(read_mounts(), mount_point, &Mount::point) == 0;
     if (unmounted ? resolved(path).starts_with(mount_point + "/")
                   : place && mount_of(place.get()).point == mount_point) {
@@ -105,6 +118,10 @@ void require_plain_name(const std::string& name) {
       name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
     throw bad_input(fmt::format("'{}' is not a plain file name; leave out slashes", name));
   }
+}
+
+Descriptor reopen(int fd, int flags) {
+  return Descriptor(::open(proc_path_of(fd).c_str(), flags | O_CLOEXEC));
 }
 
 std::string real_path_of(int fd) { return fs::read_symlink(proc_path_of(fd)); }

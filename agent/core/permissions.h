@@ -38,5 +38,7 @@ void require_plain_name(const std::string& name);
 
 // Where the descriptor leads now, with every link resolved.
 std::string real_path_of(int fd);
+// The same file, opened anew. The result is empty, with errno set, if it cannot be.
+Descriptor reopen(int fd, int flags);
 
 }  // namespace lockstep

@@ -69,10 +69,13 @@ hwloc_obj_t numa_object(unsigned node) {
 void bind_memory_near(hwloc_obj_t place, const std::string& name) {
   // With one node there is nothing to choose, and containers often forbid the call.
   if (hwloc_get_nbobjs_by_type(usable_topology(), HWLOC_OBJ_NUMANODE) <= 1) return;
-  const int status = hwloc_set_membind(usable_topology(), place->nodeset, HWLOC_MEMBIND_BIND,
-                                       HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
-  // A CPU's own node is the kernel's default, so only a named node needs the call to succeed.
-  if (place->type == HWLOC_OBJ_NUMANODE) checked(status, "bind memory to", name);
+  // Unless it is strict, hwloc only states a preference. That will do for a CPU's own node, which
+  // is the kernel's default.
+  const bool named = place->type == HWLOC_OBJ_NUMANODE;
+  const int status = hwloc_set_membind(
+      usable_topology(), place->nodeset, HWLOC_MEMBIND_BIND,
+      HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET | (named ? HWLOC_MEMBIND_STRICT : 0));
+  if (named) checked(status, "bind memory to", name);
 }
 
 void bind_thread_to(hwloc_obj_t place, const std::string& name) {

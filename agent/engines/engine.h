@@ -20,6 +20,8 @@ struct Operation {
   bool write = false;
   // Which of the worker's `depth` places it holds.
   uint32_t slot = 0;
+  // Of a write's data.
+  uint32_t generation = 0;
   // When it was issued or, under a rate, due.
   Instant began;
   // Which of the worker's files it is on.

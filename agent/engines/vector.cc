@@ -1,4 +1,5 @@
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -23,8 +24,7 @@ class VectorEngine final : public FileEngine {
 
  private:
   int cut_into_pieces(std::byte* buffer, size_t length) {
-    constexpr size_t kPage = 4096;
-    const size_t piece = (((length - 1) / (pieces_.size() * kPage)) + 1) * kPage;
+    const size_t piece = (((length - 1) / (pieces_.size() * page_)) + 1) * page_;
     int count = 0;
     for (size_t at = 0; at < length; at += piece) {
       pieces_.at(count++) = {buffer + at, std::min(piece, length - at)};
@@ -32,6 +32,7 @@ class VectorEngine final : public FileEngine {
     return count;
   }
 
+  const size_t page_ = ::getpagesize();
   std::array<iovec, 16> pieces_{};
 };
 

@@ -21,7 +21,7 @@ std::vector<std::string> cgroup_directories(const std::string& controller) {
   std::vector<std::string> directories;
   for (const std::string& line : split(read_kernel_file("/proc/self/cgroup").value_or(""), '\n')) {
     const std::vector<std::string> fields = split(line, ':');
-    if (fields.size() != 3 || !(fields[1].empty() || lists(fields[1], controller))) continue;
+    if (fields.size() < 3 || !(fields[1].empty() || lists(fields[1], controller))) continue;
     const auto mount = std::ranges::find_if(mounts, [&](const Mount& candidate) {
       return fields[1].empty() ? candidate.type == "cgroup2"
                                : candidate.type == "cgroup" && lists(candidate.options, controller);
@@ -29,7 +29,9 @@ std::vector<std::string> cgroup_directories(const std::string& controller) {
     if (mount == mounts.end()) continue;
     std::filesystem::path directory = mount->point;
     directories.push_back(directory);
-    for (const auto& part : std::filesystem::path(fields[2]).lexically_relative(mount->root)) {
+    // The path may hold colons, as containerd's do.
+    const std::filesystem::path group = line.substr(fields[0].size() + fields[1].size() + 2);
+    for (const auto& part : group.lexically_relative(mount->root)) {
       if (part == "." || part == "..") break;
       directories.push_back(directory /= part);
     }

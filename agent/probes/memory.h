@@ -9,5 +9,7 @@ namespace lockstep {
 uint64_t available_memory_bytes();
 // Throws bad_input if that is less than `bytes`. `remedy` names the options to lower.
 void require_memory(double bytes, std::string_view remedy);
+// Memory that is bound to a node cannot spill to another.
+void require_memory_on_node(unsigned node, double bytes);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <future>
 
+#include "agent/runner/clear_up.h"
 #include "agent/runner/journal.h"
 #include "agent/runner/message_pipe.h"
 #include "agent/runner/phase.h"
@@ -15,9 +16,6 @@
 
 namespace lockstep {
 namespace {
-
-// How long a runner goes on trying to clear up, on storage that doesn't answer.
-constexpr unsigned kLingerSeconds = 600;
 
 // The runner's main thread. Until the end it never touches the target, so that it can always
 // report on work that does.
@@ -37,7 +35,6 @@ class Runner {
         pipe_.send(failure_report(error));
       }
     }
-    ::alarm(kLingerSeconds);
     end_run();
   }
 
@@ -100,8 +97,7 @@ class Runner {
     phase_ = std::move(phase);
     context_.show_life();
     next_progress_at_ = monotonic_now() + progress_interval_;
-    busy_ = true;
-    work_ = std::async(std::launch::async, [this, fill = std::move(produce)] {
+    const auto work = [this, fill = std::move(produce)] {
       pb::Report reply;
       try {
         fill(reply);
@@ -112,7 +108,14 @@ class Runner {
       }
       busy_ = false;
       if (reply.kind_case() != pb::Report::KIND_NOT_SET) pipe_.send(reply);
-    });
+    };
+    try {
+      busy_ = true;
+      work_ = std::async(std::launch::async, work);
+    } catch (const std::system_error&) {
+      busy_ = false;
+      throw;
+    }
   }
 
   void send_progress(Instant now) {
@@ -127,30 +130,7 @@ class Runner {
 
   void end_run() {
     if (phase_) phase_->cancel();
-    // A worker may be deep in a flush, and files can be unlinked without waiting for it. Where
-    // that leaves something (NFS keeps open files under another name), try again after it.
-    const bool idle = !work_.valid() || work_.wait_for(1s) == std::future_status::ready;
-    pb::Report report;
-    *report.mutable_ended() = do_duties();
-    if (!idle && !context_.duties().empty()) {
-      work_.wait();
-      *report.mutable_ended() = do_duties();
-    }
-    journal_.remove();
-    pipe_.send(report);
-  }
-
-  pb::Ended do_duties() {
-    pb::Ended ended;
-    for (const pb::Duty& duty : context_.duties()) {
-      try {
-        answer_query(duty.undo(), context_);
-        context_.discharge(duty.subject());
-      } catch (const std::exception& error) {
-        ended.add_leftovers(printable(error.what()));
-      }
-    }
-    return ended;
+    clear_up(context_, work_, journal_);
   }
 
   MessagePipe pipe_{Descriptor(kRunnerSocket)};

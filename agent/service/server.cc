@@ -20,6 +20,7 @@
 #include "common/error.h"
 #include "common/launch_protocol.h"
 #include "common/text.h"
+#include "common/thread_room.h"
 #include "common/transport.h"
 #include "common/version.h"
 #include "proto/agent.grpc.pb.h"
@@ -161,6 +162,7 @@ void serve_controllers(const ServerConfig& config, const Permissions& permission
   const bool standing = config.connected_fd < 0 && !is_launched(config);
   Reception reception(permissions, standing ? config.state_directory : "");
   reception.clear_last_life();
+  require_thread_room(threads_of_an_agent());
   AgentService service(reception);
   const auto server = start_server(config, service);
   spdlog::info("runs may use {}", permissions.allowed().empty()

@@ -55,7 +55,10 @@ void validate_kernel_job(const pb::KernelJob& job) {
     throw bad_input("the job is outside this agent's limits; see kernel.proto");
   }
   for (const uint32_t cpu : job.cpus()) require_cpu(cpu);
-  if (job.has_memory_node()) require_numa_node(job.memory_node());
+  if (job.has_memory_node()) {
+    require_numa_node(job.memory_node());
+    require_memory_on_node(job.memory_node(), static_cast<double>(job.size()) * job.threads());
+  }
   require_memory(static_cast<double>(job.size()) * job.threads(), "lower --size or --threads");
 }
 

@@ -50,6 +50,40 @@ void find_rpc_retransmits(pb::Measurement& measurement) {
               hosts);
 }
 
+// Every host sits out the same outage, so the longest stands for all.
+void find_outage(pb::Measurement& measurement) {
+  constexpr double kLongestPassingDelaySeconds = 1;
+  EvidenceMap& evidence = *measurement.mutable_evidence();
+  evidence.erase("outage_ns");
+  double longest_s = 0;
+  std::vector<std::string> hosts;
+  for (pb::HostFigure& host : *measurement.mutable_hosts()) {
+    const double outage_s = counter_in(host.evidence(), "outage_ns") / 1e9;
+    host.mutable_evidence()->erase("outage_ns");
+    if (outage_s <= 0) continue;
+    (*host.mutable_evidence())[std::string("outage_s")] = outage_s;
+    longest_s = std::max(longest_s, outage_s);
+    hosts.push_back(host.name());
+  }
+  if (longest_s > 0) evidence[std::string("outage_s")] = longest_s;
+  const double reconnects = counter_in(evidence, "rpc_reconnects");
+  const double resent = counter_in(evidence, "resent_bytes");
+  std::vector<std::string> events;
+  if (reconnects > 0 || longest_s >= kLongestPassingDelaySeconds) {
+    events.push_back(fmt::format("{} for {}", reconnects > 0 ? "was away" : "put calls off",
+                                 format_ns(longest_s * 1e9)));
+  }
+  if (resent > 0) {
+    events.push_back(fmt::format("lost {} that it had not committed, which was sent again",
+                                 format_bytes(resent)));
+  }
+  if (events.empty()) return;
+  add_finding(
+      measurement, "outage",
+      fmt::format("the NFS server {}; the figure includes that time", join(events, ", and ")),
+      hosts);
+}
+
 void note_observed_disks(pb::Measurement& measurement) {
   const EvidenceMap& evidence = measurement.evidence();
   if (!evidence.contains("observed_disk_read_bytes")) return;
@@ -102,6 +136,7 @@ void add_nfs_evidence(pb::Measurement& measurement, const std::vector<ClientMoun
   }
   note_observed_disks(measurement);
   find_rpc_retransmits(measurement);
+  find_outage(measurement);
   find_mount_differs(measurement, mounts);
 }
 

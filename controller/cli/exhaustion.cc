@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <new>
 #include <string_view>
-#include <system_error>
 
 #include "common/error.h"
 
@@ -28,13 +27,6 @@ constexpr std::string_view kOutOfThreads =
 }
 
 }  // namespace
-
-std::optional<std::string> describe_exhaustion(const std::exception& error) {
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return std::string(kOutOfMemory);
-  const auto* system = dynamic_cast<const std::system_error*>(&error);
-  if (system == nullptr || system->code().value() != EAGAIN) return std::nullopt;
-  return std::string(kOutOfThreads);
-}
 
 void end_on_exhaustion() {
   // Each further arena would reserve 64 MiB of address space for a thread that is mostly idle.

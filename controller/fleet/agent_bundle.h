@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -10,7 +12,16 @@ struct BundledFile {
   std::string content;
 };
 
-// The agent, under the name lockstep-agent, and every shared library it loads that is not glibc's.
-std::vector<BundledFile> bundle_agent(const std::string& agent_program);
+// What --push copies: lockstep-agent, and each shared library of its that is not part of glibc.
+// The agent for another architecture lies in a directory of that name beside this program.
+class AgentBundles {
+ public:
+  // `machine` is as uname -m prints it. Any thread may call this.
+  const std::vector<BundledFile>& for_machine(const std::string& machine);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::vector<BundledFile>> by_machine_;
+};
 
 }  // namespace lockstep

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "common/launch_protocol.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -16,8 +18,9 @@ trap 'status=$?; [ -z "$pushed" ] || rm -rf "$pushed"; say ended $status' EXIT
 trap : HUP INT TERM PIPE
 )sh";
 
-// Where a file system is mounted noexec, test -x is false.
-constexpr std::string_view kMakePushDirectory = R"sh(
+// Where a file system is mounted noexec, test -x is false. The tasks of one srun all get the same
+// input, so each passes over the files for other machines.
+constexpr std::string_view kReceiveAgent = R"sh(
 for place in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm "$HOME"; do
   pushed=$(mktemp -d "$place/lockstep.push-XXXXXXXX" 2>/dev/null) || continue
   agent=$pushed/lockstep-agent
@@ -26,10 +29,13 @@ for place in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm "$HOME"; do
   pushed=
 done
 [ -n "$pushed" ] || { echo "no directory lets a program be written and run: set TMPDIR"; exit 1; }
-receive() {
-  say send
-  head -c "$2" >"$pushed/$1" && [ "$(wc -c <"$pushed/$1")" -eq "$2" ] || exit 1
-}
+machine=$(uname -m)
+say machine "$machine"
+while say send && read -r suits size name && [ "$suits" != end ]; do
+  [ "$suits" = "$machine" ] || name=unsuitable
+  head -c "$size" >"$pushed/$name" && [ "$(wc -c <"$pushed/$name")" -eq "$size" ] || exit 1
+done
+export LD_LIBRARY_PATH="$pushed"
 )sh";
 
 std::string quoted_words(const std::vector<std::string>& words) {
@@ -40,18 +46,27 @@ std::string quoted_words(const std::vector<std::string>& words) {
 
 // Leaves the program's path in $agent.
 std::string script_to_find_agent(const AgentStart& start) {
-  if (start.pushed.empty()) {
-    return fmt::format(
-        "for agent in{} ''; do command -v \"$agent\" >/dev/null && break; done\n"
-        "[ -n \"$agent\" ] || {{ echo {}; exit 127; }}\n",
-        quoted_words(start.programs),
-        shell_quote(printable(start.programs.back()) + " is not on this host"));
+  if (start.pushed != nullptr) return std::string(kReceiveAgent);
+  return fmt::format(
+      "for agent in{} ''; do command -v \"$agent\" >/dev/null && break; done\n"
+      "[ -n \"$agent\" ] || {{ echo {}; exit 127; }}\n",
+      quoted_words(start.programs),
+      shell_quote(printable(start.programs.back()) + " is not on this host"));
+}
+
+void push_agents(Launcher& launcher, AgentBundles& bundles) {
+  const std::vector<std::string> machines = launcher.expect("machine");
+  for (const std::string& machine : std::set(machines.begin(), machines.end())) {
+    // A task that was left behind says nothing.
+    if (machine.empty() && !launcher.failures().empty()) continue;
+    for (const BundledFile& file : bundles.for_machine(machine)) {
+      launcher.expect("send");
+      launcher.send(fmt::format("{} {} {}\n", machine, file.content.size(), file.name));
+      launcher.send(file.content);
+    }
   }
-  std::string script(kMakePushDirectory);
-  for (const BundledFile& file : start.pushed) {
-    script += fmt::format("receive {} {}\n", shell_quote(file.name), file.content.size());
-  }
-  return script + "export LD_LIBRARY_PATH=\"$pushed\"\n";
+  launcher.expect("send");
+  launcher.send("end\n");
 }
 
 std::string start_script(const AgentStart& start) {
@@ -74,10 +89,7 @@ std::string start_script(const AgentStart& start) {
 std::vector<StartedAgent> start_agents(Launcher& launcher, const AgentStart& start) {
   launcher.send(start_script(start));
   const std::vector<std::string> identities = launcher.expect("identity");
-  for (const BundledFile& file : start.pushed) {
-    launcher.expect("send");
-    launcher.send(file.content);
-  }
+  if (start.pushed != nullptr) push_agents(launcher, *start.pushed);
   launcher.expect("key");
   launcher.send(start.key_pem + std::string(kEndOfLaunchKey));
   std::vector<StartedAgent> agents;

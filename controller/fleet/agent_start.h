@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,7 @@ namespace lockstep {
 struct AgentStart {
   // The first of these that the host has is run, unless there are files to push.
   std::vector<std::string> programs;
-  std::span<const BundledFile> pushed;
+  AgentBundles* pushed = nullptr;
   std::vector<std::string> allowed;
   // With port 0, any that is free.
   Address listen;

@@ -10,7 +10,9 @@
 namespace lockstep {
 
 Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : hosts_(spec.hosts) {
-  const size_t each = spec.launch == FleetSpec::Launch::kSsh ? 4 : 2;
+  const size_t each = spec.launch == FleetSpec::Launch::kKubernetes ? 6
+                      : spec.launch == FleetSpec::Launch::kSsh      ? 4
+                                                                    : 2;
   const size_t needed = (each * hosts_.size()) + 64;
   if (const size_t limit = raise_descriptor_limit(); limit < needed) {
     throw failure(fmt::format("{} hosts need {} descriptors, and the limit is {}; raise ulimit -n",

@@ -12,9 +12,18 @@
 
 namespace lockstep {
 
+struct KubernetesSpec {
+  // Split into words as by a shell.
+  std::string kubectl;
+  std::string image;
+  // These two may be empty.
+  std::string claim;
+  std::string patch_file;
+};
+
 // Where a run's agents come from.
 struct FleetSpec {
-  enum class Launch : uint8_t { kAlreadyRunning, kLocal, kSsh, kSlurm };
+  enum class Launch : uint8_t { kAlreadyRunning, kLocal, kSsh, kSlurm, kKubernetes };
 
   Launch launch = Launch::kLocal;
   std::vector<HostSpec> hosts;
@@ -23,7 +32,7 @@ struct FleetSpec {
   // What agents that we start may use, besides each host's own directory.
   std::vector<std::string> allowed;
 
-  // The rest is for kSsh and kSlurm. The command is split into words as by a shell, not expanded.
+  // The rest is for remote agents. The command is split into words as by a shell, not expanded.
   std::string ssh_command = "ssh";
   bool ssh_tunnel = false;
   bool push = false;
@@ -32,6 +41,7 @@ struct FleetSpec {
   Nanos silence_timeout = 30s;
   // Go on starting the others after one host has failed.
   bool keep_going = false;
+  KubernetesSpec kubernetes;
 };
 
 // Agents that were started for one run. Destroying this ends them.

@@ -7,6 +7,7 @@
 
 #include "common/child_process.h"
 #include "common/error.h"
+#include "common/thread_room.h"
 
 namespace lockstep {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 class LocalAgents final : public Launched {
  public:
   explicit LocalAgents(const FleetSpec& spec) {
+    // A private agent has nowhere to say that it cannot start.
+    require_task_room((spec.hosts.size() + 1) * threads_of_an_agent());
     std::vector<std::string> command = {agent_program(),     "--connected-fd", "3",
                                         "--exit-with-stdin", "--log-level",    "off"};
     for (const std::string& path : spec.allowed) command.insert(command.end(), {"--allow", path});

@@ -46,13 +46,17 @@ RemoteAgents::RemoteAgents(FleetSpec spec, std::function<bool()> interrupted)
       interrupted_(std::move(interrupted)),
       agent_program_(agent_program()),
       endpoints_(spec_.hosts.size()) {
-  if (spec_.push) pushed_ = bundle_agent(agent_program_);
   if (spec_.launch == FleetSpec::Launch::kSsh) {
-    launch_by_ssh();
+    const Ssh ssh(spec_.ssh_command, spec_.ssh_tunnel, patience());
+    launch_each([&](size_t index) { return start_by_ssh(ssh, spec_.hosts[index]); });
+  } else if (spec_.launch == FleetSpec::Launch::kKubernetes) {
+    pods_.emplace(spec_.kubernetes, spec_.hosts, patience());
+    launch_each(
+        [&](size_t index) { return pods_->start_agent(index, start_for(spec_.hosts[index])); });
   } else {
     launch_by_slurm();
   }
-  pushed_.clear();
+  bundles_.reset();
 }
 
 Credentials RemoteAgents::credentials() const {
@@ -61,7 +65,7 @@ Credentials RemoteAgents::credentials() const {
 
 AgentStart RemoteAgents::start_for(const HostSpec& host) const {
   AgentStart start{.programs = {agent_program_, "lockstep-agent"},
-                   .pushed = pushed_,
+                   .pushed = spec_.push ? bundles_.get() : nullptr,
                    .allowed = spec_.allowed,
                    .listen = {.host = "::", .port = host.address.port.value_or(0)},
                    .key_pem = keys_.agent_pem,
@@ -71,7 +75,7 @@ AgentStart RemoteAgents::start_for(const HostSpec& host) const {
   return start;
 }
 
-SshAgent RemoteAgents::start_by_ssh(const Ssh& ssh, const HostSpec& host) const {
+LaunchedAgent RemoteAgents::start_by_ssh(const Ssh& ssh, const HostSpec& host) const {
   AgentStart start = start_for(host);
   try {
     return ssh.start_agent(host, start);
@@ -80,8 +84,7 @@ SshAgent RemoteAgents::start_by_ssh(const Ssh& ssh, const HostSpec& host) const 
         std::string_view(error.what()).find("is not on this host") != std::string_view::npos;
     if (!missing || !spec_.push_if_missing) throw;
   }
-  static const std::vector<BundledFile> kBundle = bundle_agent(agent_program_);
-  start.pushed = kBundle;
+  start.pushed = bundles_.get();
   return ssh.start_agent(host, start);
 }
 
@@ -91,18 +94,18 @@ Launcher::Patience RemoteAgents::patience() {
           .keep_going = spec_.keep_going};
 }
 
-void RemoteAgents::launch_by_ssh() {
-  const Ssh ssh(spec_.ssh_command, spec_.ssh_tunnel, patience());
+void RemoteAgents::launch_each(const std::function<LaunchedAgent(size_t index)>& start_one) {
   const size_t count = spec_.hosts.size();
   std::atomic<size_t> next = 0;
   const auto log_in_to_hosts = [&] {
     for (size_t index = next++; index < count && !abandoned_; index = next++) {
       HostSpec& host = spec_.hosts[index];
       try {
-        SshAgent agent = start_by_ssh(ssh, host);
+        LaunchedAgent agent = start_one(index);
         endpoints_[index].address = agent.address.with_port();
         host.address.host = agent.host;
         lifelines_.hold(std::move(agent.launcher));
+        if (agent.tunnel) lifelines_.hold(std::move(*agent.tunnel));
       } catch (const Error& error) {
         const bool is_the_hosts_fault = error.status() == ExitStatus::kFailed;
         if (spec_.keep_going && is_the_hosts_fault) {

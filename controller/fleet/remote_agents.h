@@ -3,7 +3,9 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -11,12 +13,13 @@
 #include "common/credentials.h"
 #include "controller/fleet/agent_start.h"
 #include "controller/fleet/fleet.h"
+#include "controller/fleet/kubernetes.h"
 #include "controller/fleet/ssh.h"
 
 namespace lockstep {
 
-// Agents that ssh or Slurm starts for one run, with keys of their own. They end when this is
-// destroyed, and by themselves if this process dies, freezes or is cut off.
+// Agents that ssh, Slurm or Kubernetes starts for one run, with keys of their own. They end when
+// this is destroyed, and by themselves if this process dies, freezes or is cut off.
 class RemoteAgents final : public Launched {
  public:
   // Throws for the first host that fails, unless the spec says to keep going.
@@ -44,18 +47,21 @@ class RemoteAgents final : public Launched {
   };
 
   AgentStart start_for(const HostSpec& host) const;
-  SshAgent start_by_ssh(const Ssh& ssh, const HostSpec& host) const;
+  LaunchedAgent start_by_ssh(const Ssh& ssh, const HostSpec& host) const;
   Launcher::Patience patience();
-  void launch_by_ssh();
+  void launch_each(const std::function<LaunchedAgent(size_t index)>& start_one);
   void launch_by_slurm();
 
   FleetSpec spec_;
   std::function<bool()> interrupted_;
   std::string agent_program_;
   ClusterKeys keys_ = generate_cluster_keys();
-  std::vector<BundledFile> pushed_;
+  // Only while they are starting.
+  std::unique_ptr<AgentBundles> bundles_ = std::make_unique<AgentBundles>();
   std::vector<Endpoint> endpoints_;
   std::atomic<bool> abandoned_ = false;
+  // It outlasts the lifelines, so that agents end before their pods do.
+  std::optional<AgentPods> pods_;
   Lifelines lifelines_;
 };
 

@@ -15,29 +15,6 @@ namespace {
 
 constexpr int kMostLoginAttempts = 8;
 
-std::vector<std::string> ssh_command_words(std::string_view command) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (size_t at = 0; at < command.size(); ++at) {
-    const char c = command[at];
-    const bool parts_words = quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0;
-    if (!std::exchange(in_word, !parts_words) && in_word) words.emplace_back();
-    if (parts_words) continue;
-    if (c == '\\' && quote != '\'' && at + 1 < command.size()) {
-      words.back() += command[++at];
-    } else if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
-      quote = c == quote ? '\0' : c;
-    } else {
-      words.back() += c;
-    }
-  }
-  if (words.empty() || quote != 0) {
-    throw bad_input("--ssh-command is empty or has an open quote; write it like 'ssh -F config'");
-  }
-  return words;
-}
-
 bool name_resolves_here(const std::string& name) {
   addrinfo* found = nullptr;
   if (::getaddrinfo(name.c_str(), nullptr, nullptr, &found) != 0) return false;
@@ -61,16 +38,40 @@ std::string with_login_remedy(const std::string& message, const HostSpec& host) 
   if (says("is not on this host") || says("shared libraries") || says("status 126")) {
     return message + "; install Lockstep there, or add --push";
   }
-  if (says("GLIBC_")) return message + "; build Lockstep on the oldest system among the hosts";
-  if (says("lockstep-agent: ")) return message;
+  if (says("GLIBC_")) return message + "; use the packages that deploy/portable makes";
+  if (says("lockstep-agent: ") || says("deploy/portable")) return message;
   return fmt::format("{}; check that 'ssh {}' logs in without a question", message,
                      host.address.host);
 }
 
 }  // namespace
 
+std::vector<std::string> command_words(std::string_view option, std::string_view command) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t at = 0; at < command.size(); ++at) {
+    const char c = command[at];
+    const bool parts_words = quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0;
+    if (!std::exchange(in_word, !parts_words) && in_word) words.emplace_back();
+    if (parts_words) continue;
+    if (c == '\\' && quote != '\'' && at + 1 < command.size()) {
+      words.back() += command[++at];
+    } else if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
+      quote = c == quote ? '\0' : c;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (words.empty() || quote != 0) {
+    throw bad_input(
+        fmt::format("{} is empty or has an open quote; write it as for a shell", option));
+  }
+  return words;
+}
+
 Ssh::Ssh(std::string_view command, bool tunnel, Launcher::Patience patience)
-    : command_(ssh_command_words(command)),
+    : command_(command_words("--ssh-command", command)),
       is_openssh_(tunnel || std::filesystem::path(command_.front()).filename() == "ssh"),
       tunnel_(tunnel),
       patience_(std::move(patience)) {}
@@ -105,7 +106,7 @@ Ssh::Route Ssh::route_to(const HostSpec& host) const {
   return route;
 }
 
-SshAgent Ssh::try_start(const HostSpec& host, AgentStart start) const {
+LaunchedAgent Ssh::try_start(const HostSpec& host, AgentStart start) const {
   const Route route = route_to(host);
   std::vector<std::string> options = {"-oClearAllForwardings=yes"};
   const Address entrance{.host = "127.0.0.1", .port = random_tunnel_port()};
@@ -125,7 +126,7 @@ SshAgent Ssh::try_start(const HostSpec& host, AgentStart start) const {
           .host = name};
 }
 
-SshAgent Ssh::start_agent(const HostSpec& host, AgentStart start) const {
+LaunchedAgent Ssh::start_agent(const HostSpec& host, AgentStart start) const {
   start.print_identity = R"(set -- $SSH_CONNECTION; echo "$3")";
   for (int attempt = 1;; ++attempt) {
     try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,12 +10,17 @@
 
 namespace lockstep {
 
-struct SshAgent {
+struct LaunchedAgent {
   Launcher launcher;
   // Where we reach it, and where its peers do.
   Address address;
   std::string host;
+  // What carries our connection, if the launcher itself does not.
+  std::optional<Launcher> tunnel;
 };
+
+// The words of an option's command, split as by a shell and not expanded.
+std::vector<std::string> command_words(std::string_view option, std::string_view command);
 
 // The user's ssh, or any program that takes a host and then a command.
 class Ssh {
@@ -23,7 +29,7 @@ class Ssh {
   Ssh(std::string_view command, bool tunnel, Launcher::Patience patience);
 
   // Any number of threads may call this at once.
-  SshAgent start_agent(const HostSpec& host, AgentStart start) const;
+  LaunchedAgent start_agent(const HostSpec& host, AgentStart start) const;
 
  private:
   struct Route {
@@ -33,7 +39,7 @@ class Ssh {
 
   std::vector<std::string> command_for(const HostSpec& host,
                                        const std::vector<std::string>& options) const;
-  SshAgent try_start(const HostSpec& host, AgentStart start) const;
+  LaunchedAgent try_start(const HostSpec& host, AgentStart start) const;
   Route route_to(const HostSpec& host) const;
 
   std::vector<std::string> command_;

@@ -7,6 +7,8 @@
 #include "common/console.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
+#include "common/version.h"
+#include "controller/fleet/kubernetes.h"
 #include "controller/fleet/slurm.h"
 
 namespace lockstep {
@@ -30,6 +32,14 @@ void check_launch_options(const Settings& settings) {
   if (launch != "ssh" && (settings.given("ssh-command") || settings.flag("ssh-tunnel"))) {
     throw bad_input(
         "--ssh-command and --ssh-tunnel are for --launch ssh; add it, or leave them out");
+  }
+  for (const char* name : {"kubectl", "image", "claim", "node-selector", "pod-patch"}) {
+    if (launch == "kubernetes" || !settings.given(name)) continue;
+    throw bad_input(
+        fmt::format("--{} is for --launch kubernetes; add it, or leave that out", name));
+  }
+  if (settings.has("node-selector") && (settings.has("hosts") || settings.has("hostfile"))) {
+    throw bad_input("--node-selector and a list of hosts contradict each other; give one");
   }
   if (launch.empty()) {
     if (settings.flag("push")) throw bad_input("--push is for launched agents; add --launch ssh");
@@ -64,13 +74,25 @@ std::vector<HostSpec> read_named_hosts(const Settings& settings) {
 
 FleetSpec read_launch_spec(const Settings& settings) {
   using Launch = FleetSpec::Launch;
-  return {.launch = settings.text("launch") == "ssh" ? Launch::kSsh : Launch::kSlurm,
-          .hosts = read_named_hosts(settings),
+  const std::string launch = settings.text("launch");
+  const KubernetesSpec kubernetes{
+      .kubectl = settings.text("kubectl"),
+      .image = settings.has("image") ? settings.text("image") : "lockstep:" + release_version(),
+      .claim = settings.text("claim"),
+      .patch_file = settings.text("pod-patch")};
+  const bool asks_cluster =
+      launch == "kubernetes" && !settings.has("hosts") && !settings.has("hostfile");
+  return {.launch = launch == "ssh"     ? Launch::kSsh
+                    : launch == "slurm" ? Launch::kSlurm
+                                        : Launch::kKubernetes,
+          .hosts = asks_cluster ? kubernetes_nodes(kubernetes, settings.text("node-selector"))
+                                : read_named_hosts(settings),
           .ssh_command = settings.text("ssh-command"),
           .ssh_tunnel = settings.flag("ssh-tunnel"),
           .push = settings.flag("push"),
           .silence_timeout = settings.duration("silence-timeout"),
-          .keep_going = settings.flag("keep-going")};
+          .keep_going = settings.flag("keep-going"),
+          .kubernetes = kubernetes};
 }
 
 }  // namespace
@@ -88,7 +110,12 @@ Options fleet_options() {
        .help = "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP",
        .placeholder = "LIST"},
       {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
-      {"launch", Kind::kChoice, "Hosts", "Start the agents for this run", "", {"ssh", "slurm"}},
+      {"launch",
+       Kind::kChoice,
+       "Hosts",
+       "Start the agents for this run",
+       "",
+       {"ssh", "slurm", "kubernetes"}},
       {"push", Kind::kFlag, "Hosts", "With --launch, copy the agent to the hosts"},
       {.name = "ssh-command",
        .group = "Hosts",
@@ -96,6 +123,27 @@ Options fleet_options() {
        .fallback = "ssh",
        .placeholder = "COMMAND"},
       {"ssh-tunnel", Kind::kFlag, "Hosts", "Reach the agents through ssh, past a firewall"},
+      {.name = "kubectl",
+       .group = "Hosts",
+       .help = "How to reach the cluster: 'kubectl -n bench'",
+       .fallback = "kubectl",
+       .placeholder = "COMMAND"},
+      {.name = "node-selector",
+       .group = "Hosts",
+       .help = "The nodes for pods, by label (default: all that are ready)",
+       .placeholder = "LABELS"},
+      {.name = "image",
+       .group = "Hosts",
+       .help = "The pods' image (default: lockstep:VERSION)",
+       .placeholder = "NAME"},
+      {.name = "claim",
+       .group = "Hosts",
+       .help = "The volume claim that the pods mount at /target",
+       .placeholder = "NAME"},
+      {.name = "pod-patch",
+       .group = "Hosts",
+       .help = "A patch for the pods, such as a user or tolerations",
+       .placeholder = "FILE"},
       {.name = "key",
        .group = "Hosts",
        .help = "controller.pem from 'lockstep keygen'",

@@ -4,10 +4,26 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED)
+if(LOCKSTEP_TOOLCHAIN)
+  # Its headers are on the include path, and come with no CMake files.
+  add_library(Boost::headers INTERFACE IMPORTED)
+else()
+  find_package(CLI11 REQUIRED)
+  find_package(Boost 1.81 CONFIG REQUIRED)
+endif()
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+
+add_library(rpc INTERFACE)
+
+# Protobuf has had CMake files of its own since release 22, and pkg-config takes minutes to walk
+# the Abseil that it needs.
+find_package(protobuf CONFIG QUIET)
+if(protobuf_FOUND)
+  find_package(gRPC CONFIG REQUIRED)
+  target_link_libraries(rpc INTERFACE gRPC::grpc++_reflection gRPC::grpc++ protobuf::libprotobuf)
+  return()
+endif()
 
 # gRPC, protobuf and Abseil are some sixty shared libraries. Linked statically, a runner starts in
 # a few milliseconds and a thousand agents fit on one machine. The rest stay shared, so that
@@ -28,6 +44,5 @@ foreach(name IN LISTS rpc_names)
   endif()
 endforeach()
 list(JOIN rpc_archives "," rpc_group)
-add_library(rpc INTERFACE)
 target_link_libraries(rpc INTERFACE "$<LINK_GROUP:RESCAN,${rpc_group}>" ${rpc_shared}
                       Threads::Threads)

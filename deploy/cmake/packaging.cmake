@@ -1,6 +1,7 @@
 # What is installed beside the programs, and the Debian package: `cpack --config build/CPackConfig.cmake`.
 
 set(deploy ${PROJECT_SOURCE_DIR}/deploy)
+set(LOCKSTEP_HELP_FROM ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} CACHE PATH "Programs that can run here")
 
 install(FILES ${deploy}/systemd/lockstep-agent.service DESTINATION lib/systemd/system)
 install(FILES ${deploy}/systemd/lockstep.conf DESTINATION lib/sysusers.d)
@@ -13,7 +14,7 @@ foreach(program lockstep lockstep-agent)
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
   set(page ${PROJECT_BINARY_DIR}/${program}.1.gz)
   install(CODE "execute_process(
-    COMMAND \"${deploy}/shell/man-page\" \"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program}\"
+    COMMAND \"${deploy}/shell/man-page\" \"${LOCKSTEP_HELP_FROM}/${program}\"
     COMMAND gzip -9n OUTPUT_FILE \"${page}\" COMMAND_ERROR_IS_FATAL ANY)")
   install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endforeach()
@@ -31,4 +32,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libopenblas0, ocl-icd-libopencl1, openssh-client, slurm-client")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${deploy}/debian/postinst ${deploy}/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+if(LOCKSTEP_TOOLCHAIN)
+  include(${deploy}/cmake/portable.cmake)
+endif()
 include(CPack)

@@ -4,7 +4,7 @@
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
 target_link_libraries(precompiled PUBLIC fmt::fmt)
-target_precompile_headers(precompiled PRIVATE
+target_precompile_headers(precompiled PRIVATE ${LOCKSTEP_OLD_GLIBC}
   <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map>
   <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant> <vector>
   <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>)
@@ -35,6 +35,10 @@ function(lockstep_room folder)
   target_include_directories(${target} PUBLIC ${root})
   target_link_libraries(${target} PUBLIC ${room_LINKS})
   lockstep_precompile(${target})
+  if(LOCKSTEP_TOOLCHAIN AND NOT path MATCHES "^agent/workloads/(kernels|xor)$")
+    # A room as one file builds several times faster. Highway's files include themselves.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
 
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME program)
   foreach(used IN LISTS room_USES)
@@ -50,5 +54,7 @@ function(lockstep_program name)
   add_executable(${name} main.cc)
   target_link_libraries(${name} PRIVATE ${ARGN})
   lockstep_precompile(${name})
-  install(TARGETS ${name})
+  if(NOT LOCKSTEP_TOOLCHAIN)
+    install(TARGETS ${name})
+  endif()
 endfunction()

@@ -12,7 +12,14 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Designated initialisers leave fields at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(LOCKSTEP_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(LOCKSTEP_TOOLCHAIN)
+  # Part of each precompiled header, since GCC uses one only if nothing is included before it.
+  set(LOCKSTEP_OLD_GLIBC ${PROJECT_SOURCE_DIR}/deploy/conda/old_glibc.h)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees overlapping copies in std::string's operator+ where there are none.
   add_compile_options(-Wno-restrict)
@@ -27,7 +34,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 find_program(MOLD mold)
-if(MOLD)
+if(MOLD AND NOT LOCKSTEP_TOOLCHAIN)
   add_link_options(-fuse-ld=mold)
 endif()
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)

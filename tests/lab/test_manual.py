@@ -38,6 +38,8 @@ def shrunk(words: list[str]) -> list[str]:
 
 
 def rig_for(words: list[str]) -> str:
+    if "kubernetes" in words:
+        return "kubernetes, which tests/extended/pods has"
     if "slurm" in words:
         return "slurm"
     return "nfs" if words[0] == "lockstep" and any("nfs://" in word for word in words) else "ssh"

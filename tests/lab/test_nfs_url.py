@@ -117,13 +117,6 @@ def test_a_frozen_server_is_a_stall_of_that_length(tmp_path: Path) -> None:
     assert worker["cpu_seconds"] < 1, "it should sleep while it waits"
 
 
-@beside_ganesha
-def test_a_killed_server_is_a_named_error(tmp_path: Path) -> None:
-    outcome = while_writing(tmp_path, lambda: signal_server(signal.SIGKILL), "--size", "60m")
-    assert outcome.status == 1
-    assert "lost the connection to the NFS server 127.0.0.1" in outcome.json["errors"][0]["message"]
-
-
 def on_host(number: int) -> list[str]:
     return ["ip", "netns", "exec", f"nl-{number}"]
 

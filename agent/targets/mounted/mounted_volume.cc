@@ -15,7 +15,9 @@
 #include "agent/targets/mounted/directory.h"
 #include "agent/targets/mounted/mounted_metadata.h"
 #include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
+#include "agent/targets/mounted/stragglers.h"
 #include "agent/targets/volume/witness.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
@@ -47,12 +49,25 @@ uint64_t direct_alignment(int fd, bool on_block_device) {
   return on_block_device ? 512 : 1;
 }
 
-void enable_direct(int fd, const FileRequest& request, bool on_block_device) {
+// SMB and BeeGFS choose how to move a file's data as it is opened. A block device looks at each
+// operation, and would lose its claim if it were opened anew.
+bool switch_to_direct(Descriptor& file, const std::string& path) {
+  const int flags = ::fcntl(file.get(), F_GETFL) | O_DIRECT;
+  if (S_ISBLK(status_of_file(file.get(), path).st_mode)) {
+    return ::fcntl(file.get(), F_SETFL, flags) == 0;
+  }
+  Descriptor direct = reopen(file.get(), flags & ~O_NOFOLLOW);
+  if (!direct && errno != EINVAL) throw os_error("open", path);
+  file = std::move(direct);
+  return static_cast<bool>(file);
+}
+
+void enable_direct(Descriptor& file, const FileRequest& request, bool on_block_device) {
   const std::string path = path_of(request.file);
-  if (::fcntl(fd, F_SETFL, O_DIRECT) < 0) {
+  if (!switch_to_direct(file, path)) {
     throw bad_input(fmt::format("the file system of {} has no direct I/O; drop --direct", path));
   }
-  const uint64_t alignment = direct_alignment(fd, on_block_device);
+  const uint64_t alignment = direct_alignment(file.get(), on_block_device);
   const pb::FileJob::Source& source = request.job.source();
   std::vector<std::pair<const char*, uint64_t>> lengths = {{"--block", source.block()},
                                                            {"--size", request.job.files().size()},
@@ -71,7 +86,7 @@ void enable_direct(int fd, const FileRequest& request, bool on_block_device) {
 MountedVolume::MountedVolume(std::string target, RunContext& context)
     : target_(std::move(target)),
       context_(context),
-      place_(context.permissions().open(target_, O_PATH)),
+      place_(open_place(target_, O_PATH, context)),
       mount_(mount_of(place_.get())),
       backing_(place_.get()) {
   const struct stat status = status_of_file(place_.get(), target_);
@@ -81,6 +96,7 @@ MountedVolume::MountedVolume(std::string target, RunContext& context)
 }
 
 pb::TargetFacts MountedVolume::inspect() {
+  await_stragglers(place_.get(), target_, context_);
   struct statvfs space{};
   checked(::fstatvfs(place_.get(), &space), "examine", target_);
   pb::TargetFacts facts;
@@ -173,7 +189,7 @@ std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
   Descriptor descriptor = open_descriptor(request);
   checked(::fcntl(descriptor.get(), F_SETFL, 0), "open", path_of(request.file));
   if (request.job.engine().direct()) {
-    enable_direct(descriptor.get(), request, find_block_device(device_).has_value());
+    enable_direct(descriptor, request, find_block_device(device_).has_value());
   }
   // Readahead would turn cold random reads into hits.
   if (request.job.source().pattern() == pb::FileJob::RANDOM && request.job.files().evict()) {

@@ -8,6 +8,8 @@
 #include <filesystem>
 
 #include "agent/targets/mounted/file_mark.h"
+#include "agent/targets/mounted/place.h"
+#include "agent/targets/mounted/stragglers.h"
 #include "common/random.h"
 #include "proto/named_file.pb.h"
 
@@ -129,7 +131,8 @@ class NamedEntry {
 
 pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
                                   RunContext& context) {
-  const Descriptor directory = context.permissions().open(named.directory(), O_PATH | O_DIRECTORY);
+  const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
+  await_stragglers(directory.get(), named.directory(), context);
   const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
   if (query.write()) entry.create_if_missing();
   pb::ClaimedFiles::File claim;
@@ -168,8 +171,7 @@ static pb::ClaimedFiles claim_files(const pb::ClaimFiles& query, RunContext& con
 
 google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& context) {
   for (const pb::NamedFile& named : query.files()) {
-    const Descriptor directory =
-        context.permissions().open(named.directory(), O_PATH | O_DIRECTORY);
+    const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
     const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
     const uint64_t claimed = entry.claimed(0);
     entry.remove_if_ours(claimed != 0 ? claimed : named.identity());

@@ -142,8 +142,10 @@ void Scratch::remove() {
   // A listing may miss entries that are removed or renamed under it, so the second pass decides.
   remove_own_entries(directory.get(), path_, context_);
   if (!remove_own_entries(directory.get(), path_, context_)) {
-    throw failure(
-        fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_));
+    throw Error(
+        ExitStatus::kFailed,
+        fmt::format("{} holds files that are still open; run 'lockstep clean' later", path_),
+        EBUSY);
   }
   size_t entries = 0;
   for_each_entry(directory.get(), path_, [&](const std::string&, unsigned char) { ++entries; });

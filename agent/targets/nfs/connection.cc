@@ -6,16 +6,19 @@
 #include <malloc.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <nfsc/libnfs.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <mutex>
 #include <random>
 
+#include <thread>
+#include "agent/core/run_ending.h"
+#include "agent/targets/nfs/raw_calls.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -23,6 +26,7 @@ namespace lockstep {
 namespace {
 
 constexpr Nanos kNfsMountLimit = 10s;
+constexpr int kMostNfsLossesInARow = 8;
 
 // Asked of the library that is loaded, which need not be the one that we were built with.
 bool libnfs_writes_version_4() { return ::dlsym(RTLD_DEFAULT, "nfs_get_version") != nullptr; }
@@ -57,7 +61,29 @@ std::string last_nfs_error(nfs_context* context) {
 
 size_t nfs_transfer_limit(uint64_t stated) { return stated == 0 ? kMiB : std::min(stated, kMiB); }
 
+// A server that takes over an address resets the old connections only when they speak, and ours
+// may be waiting for an answer.
+void tune_nfs_socket(int socket) {
+  const auto set = [&](int level, int option, int value) {
+    ::setsockopt(socket, level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 1);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 30);
+}
+
+// It grows with the outage, of which it is the error of measurement.
+Nanos pause_in_outage(Nanos lasted) { return std::clamp<Nanos>(lasted / 50, 20ms, 1s); }
+
 }  // namespace
+
+NfsLost::NfsLost(const NfsUrl& url)
+    : Error(ExitStatus::kFailed,
+            fmt::format("lost the connection to the NFS server {}; check that it is running",
+                        url.server),
+            EHOSTDOWN) {}
 
 NfsConnection::NfsConnection(NfsUrl url, NfsTraffic& traffic)
     : url_(std::move(url)), traffic_(traffic), context_(nullptr, nfs_destroy_context) {
@@ -66,31 +92,69 @@ NfsConnection::NfsConnection(NfsUrl url, NfsTraffic& traffic)
         "this agent's libnfs is older than 5.0, and cannot write 4 KiB or more over NFSv4; use "
         "version=3, or mount the export and give the directory");
   }
+  keep_freed_messages();
+  const int status = mount(kNfsMountLimit);
+  if (status < 0 && !traffic_.has_reached(url_.text())) throw mount_error(status, kNfsMountLimit);
+  if (status < 0) reconnect(1);
+  traffic_.remember(url_.text());
+}
+
+int NfsConnection::mount(Nanos limit) {
   // libnfs picks privileged ports with a counter that it doesn't guard.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
-  keep_freed_messages();
+  mounted_ = false;
+  reply_ = {.done = true};
   context_.reset(nfs_init_context());
   if (!context_) throw os_error("connect to", url_.text(), ENOMEM);
   configure_nfs_context(get(), url_);
-  mount();
-  const int on = 1;
-  ::setsockopt(nfs_get_fd(get()), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-}
-
-void NfsConnection::mount() {
+  reply_ = {};
   const int queued = nfs_mount_async(get(), url_.server.c_str(), url_.path.c_str(), on_reply, this);
-  const int status = await(queued, monotonic_now() + kNfsMountLimit);
-  if (status < 0) throw mount_error(status);
-  mounted_ = true;
+  const int status = await(queued, monotonic_now() + limit);
+  mounted_ = status >= 0;
+  if (mounted_) tune_nfs_socket(nfs_get_fd(get()));
+  return status;
 }
 
-Error NfsConnection::mount_error(int status) const {
+void NfsConnection::reconnect(int losses_in_a_row) {
+  if (losses_in_a_row > kMostNfsLossesInARow) {
+    throw failure(fmt::format(
+        "the NFS server {} broke {} connections in a row on the same call; look in its log",
+        url_.server, kMostNfsLossesInARow));
+  }
+  // A short limit, since the kernel repeats an unanswered SYN ever more slowly.
+  while (mount(std::min<Nanos>(2s + (note_outage() / 10), kNfsMountLimit)) < 0) {
+    std::this_thread::sleep_for(pause_in_outage(note_outage()));
+  }
+  ++reconnects_;
+  ++traffic_.reconnects;
+}
+
+Nanos NfsConnection::note_outage() {
+  if (run_is_ending) throw NfsLost(url_);
+  const Instant now = monotonic_now();
+  if (!outage_since_) outage_since_ = waiting_since_.value_or(now);
+  return now - *outage_since_;
+}
+
+Instant NfsConnection::note_delay() {
+  ++traffic_.delays;
+  return monotonic_now() + pause_in_outage(note_outage());
+}
+
+void NfsConnection::sleep_until(Instant instant) { std::this_thread::sleep_until(instant); }
+
+rpc_context* NfsConnection::rpc() const { return nfs_get_rpc_context(get()); }
+
+Error NfsConnection::mount_error(int status, Nanos limit) const {
+  const auto unreachable = [](const std::string& message) {
+    return Error(ExitStatus::kFailed, message, EHOSTDOWN);
+  };
   const std::string start = "cannot mount " + url_.text();
   const auto says = [&](const char* words) { return reply_text_.find(words) != std::string::npos; };
   if (status == -ETIMEDOUT) {
-    return failure(fmt::format("{}: no answer in {}; check the server and any firewall", start,
-                               format_duration(kNfsMountLimit)));
+    return unreachable(fmt::format("{}: no answer in {}; check the server and any firewall", start,
+                                   format_duration(limit)));
   }
   if (status == -EACCES || status == -EPERM || says("not accepted") || says("rejected")) {
     return bad_input(start +
@@ -102,9 +166,9 @@ Error NfsConnection::mount_error(int status) const {
     return bad_input(
         fmt::format("{}: no such directory; see 'showmount -e {}'", start, url_.server));
   }
-  return failure(fmt::format("{}: {}; check the name, and that the server runs NFSv{} over TCP",
-                             start, reply_text_.empty() ? "the connection failed" : reply_text_,
-                             url_.version));
+  return unreachable(fmt::format("{}: {}; check the name, and that the server runs NFSv{} over TCP",
+                                 start, reply_text_.empty() ? "the connection failed" : reply_text_,
+                                 url_.version));
 }
 
 size_t NfsConnection::read_limit() const { return nfs_transfer_limit(nfs_get_readmax(get())); }
@@ -112,20 +176,32 @@ size_t NfsConnection::write_limit() const { return nfs_transfer_limit(nfs_get_wr
 
 void NfsConnection::serve(Instant until) {
   pollfd socket{.fd = nfs_get_fd(get()), .events = static_cast<short>(nfs_which_events(get()))};
+  const Instant now = monotonic_now();
+  if (!waiting_since_) waiting_since_ = now;
   const bool bounded = until != Instant::max();
-  const Nanos left = bounded ? std::max<Nanos>(until - monotonic_now(), 0ns) : 0ns;
+  const Nanos left = bounded ? std::max<Nanos>(until - now, 0ns) : 0ns;
   const timespec limit{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
   if (socket.fd >= 0 && ::ppoll(&socket, 1, bounded ? &limit : nullptr, nullptr) <= 0) return;
-  if ((socket.revents & POLLIN) != 0) traffic_.arrivals.fetch_add(1, std::memory_order_relaxed);
-  if (socket.fd >= 0 && nfs_service(get(), socket.revents) >= 0) return;
+  // An answer that only says "later" is no headway, or a run could wait for ever.
+  const bool arrived = (socket.revents & POLLIN) != 0;
+  if (arrived && !outage_since_) traffic_.arrivals.fetch_add(1, std::memory_order_relaxed);
+  if (socket.fd >= 0 && nfs_service(get(), socket.revents) >= 0) {
+    if (arrived) waiting_since_.reset();
+    return;
+  }
   if (!mounted_) {
     if (!reply_.done) on_reply(-ECONNABORTED, get(), nullptr, this);
     return;
   }
   // The caller's frame is about to go, and libnfs may still call back.
-  reply_.take = nullptr;
-  throw failure(fmt::format("lost the connection to the NFS server {}; check that it is running",
-                            url_.server));
+  reply_ = {.done = true};
+  throw NfsLost(url_);
+}
+
+void NfsConnection::on_raw_reply(rpc_context* /*rpc*/, int outcome, void* data, void* self) {
+  Reply& reply = static_cast<NfsConnection*>(self)->reply_;
+  if (std::exchange(reply.done, true)) return;
+  reply.status = outcome == RPC_STATUS_SUCCESS ? (*reply.decode)(data) : -EIO;
 }
 
 void NfsConnection::on_reply(int status, nfs_context* context, void* data, void* self) {
@@ -149,6 +225,7 @@ int NfsConnection::await(int queued, Instant deadline) {
     }
     serve(deadline);
   }
+  if (mounted_ && reply_.status == -ENOTCONN) throw NfsLost(url_);
   return reply_.status;
 }
 
@@ -162,8 +239,11 @@ nfsfh* NfsConnection::open(const std::string& path, int flags) {
 nfsfh* NfsConnection::create(const std::string& path, int flags) {
   nfsfh* file = nullptr;
   const Take take = [&](int, void* data) { file = static_cast<nfsfh*>(data); };
-  check(call_taking(take, nfs_open2_async, path.c_str(), flags | O_CREAT, 0644), "create", path);
-  return file;
+  const auto attempt = [&] {
+    return call_taking(take, nfs_open2_async, path.c_str(), flags | O_CREAT, 0644);
+  };
+  check(at_most_once(attempt), "create", path);
+  return file != nullptr ? file : open(path, flags & ~O_EXCL);
 }
 
 int NfsConnection::check(int status, std::string_view operation, std::string_view path) const {
@@ -172,9 +252,16 @@ int NfsConnection::check(int status, std::string_view operation, std::string_vie
 }
 
 int NfsConnection::cause_of(int status) const {
+  const std::string text = get() != nullptr ? last_nfs_error(get()) : "";
+  const auto says = [&](const char* code) { return text.find(code) != std::string::npos; };
+  if (std::ranges::any_of(std::array{"3ERR_JUKEBOX(", "4ERR_DELAY(", "4ERR_GRACE("}, says)) {
+    return -EAGAIN;
+  }
+  if (std::ranges::any_of(std::array{"4ERR_EXPIRED(", "_STATEID(", "4ERR_STALE_CLIENTID("}, says)) {
+    return -ENOTCONN;
+  }
   // A failed read or write is always EFAULT, with the server's answer only in the text.
   if (status != -EFAULT) return status;
-  const std::string text = get() != nullptr ? last_nfs_error(get()) : "";
   const size_t number = text.rfind("(-");
   const long stated = number == std::string::npos ? 0 : std::strtol(&text[number + 1], nullptr, 10);
   return stated < 0 ? static_cast<int>(stated) : -EIO;

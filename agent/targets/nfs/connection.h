@@ -1,44 +1,37 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include <optional>
+#include <type_traits>
+#include "agent/targets/nfs/traffic.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/nfs_url.h"
 
 struct nfs_context;
 struct nfsfh;
+struct rpc_context;
 
 namespace lockstep {
 
-// What a run's connections have had from their servers.
-struct NfsTraffic {
-  std::atomic<uint64_t> read_bytes = 0;
-  std::atomic<uint64_t> written_bytes = 0;
-  std::atomic<uint64_t> reads = 0;
-  std::atomic<uint64_t> writes = 0;
-  std::atomic<uint64_t> commits = 0;
-  // Rises whenever anything arrives.
-  std::atomic<uint64_t> arrivals = 0;
-
-  void count(bool write, uint64_t bytes) {
-    ++(write ? writes : reads);
-    (write ? written_bytes : read_bytes) += bytes;
-  }
+// The connection broke, or the server has forgotten this client. Every open file is lost with it.
+struct NfsLost : Error {
+  explicit NfsLost(const NfsUrl& url);
 };
 
-// One TCP connection to an export, for one thread. Like a hard mount, it waits for a silent server
-// for as long as the run does. A broken connection is an error: the server may have restarted and
-// lost writes that it had not committed, and libnfs would not notice.
+// One TCP connection to an export, for one thread. Like a hard mount, it waits for a silent or
+// absent server for as long as the run does, and counts the wait as an outage.
 class NfsConnection {
  public:
   using Callback = void (*)(int status, nfs_context*, void* data, void* private_data);
   // Sees a successful reply's data while it is valid.
   using Take = std::function<void(int status, void* data)>;
+  // Turns a raw reply into 0 or -errno.
+  using Decode = std::function<int(const void* reply)>;
 
   NfsConnection(NfsUrl url, NfsTraffic& traffic);
 
@@ -49,14 +42,61 @@ class NfsConnection {
   size_t read_limit() const;
   size_t write_limit() const;
 
-  // Sends and receives what it can, waiting until the instant at most.
+  // Sends and receives what it can, waiting until the instant at most. Throws NfsLost.
   void serve(Instant until);
 
-  // Calls one of libnfs's asynchronous functions, and waits. The result is -errno on failure.
+  // Repeats `attempt` for as long as it returns -EAGAIN: the server's JUKEBOX, DELAY or GRACE.
+  template <typename Attempt>
+  int until_served(const Attempt& attempt) {
+    int status = 0;
+    while ((status = attempt()) == -EAGAIN) sleep_until(note_delay());
+    note_service();
+    return status;
+  }
+  // Repeats `attempt` on a new connection each time that it throws NfsLost.
+  template <typename Attempt>
+  auto across_outages(const Attempt& attempt) {
+    for (int losses = 1;; ++losses) {
+      try {
+        return attempt();
+      } catch (const NfsLost&) {
+        reconnect(losses);
+      }
+    }
+  }
+  // For a call that makes, renames or removes an entry: the server may have done it, and lost only
+  // its answer.
+  template <typename Attempt>
+  int at_most_once(const Attempt& attempt) {
+    const uint64_t before = reconnects_;
+    const int status = attempt();
+    return reconnects_ != before && (status == -EEXIST || status == -ENOENT) ? 0 : status;
+  }
+  // Waits for the server to return. It gives up on a call that breaks one connection after another.
+  void reconnect(int losses_in_a_row);
+  // For calls made without this class: the server said "later", and this returns when to try again.
+  Instant note_delay();
+  void note_service() {
+    if (outage_since_) traffic_.count_outage(*std::exchange(outage_since_, std::nullopt));
+  }
+
+  // Calls one of libnfs's asynchronous functions, and waits. The result is -errno on failure. A
+  // call on a path outlasts an outage, and one on an open file throws NfsLost.
   template <typename Function, typename... Arguments>
   int call_taking(const Take& take, Function function, Arguments... arguments) {
-    reply_ = {.take = &take};
-    return await(function(get(), arguments..., on_reply, this), Instant::max());
+    const auto attempt = [&] {
+      return until_served([&] {
+        reply_ = {.take = &take};
+        return await(function(get(), arguments..., on_reply, this), Instant::max());
+      });
+    };
+    return (std::is_same_v<Arguments, nfsfh*> || ...) ? attempt() : across_outages(attempt);
+  }
+  // Sends one of raw_calls.h's, once.
+  template <typename Start, typename Arguments>
+  int call_raw(Start start, Arguments* arguments, const Decode& decode) {
+    reply_ = {.decode = &decode};
+    return await(start(rpc(), on_raw_reply, arguments, this) ? 0 : -1, Instant::max());
   }
   template <typename Function, typename... Arguments>
   int call(Function function, Arguments... arguments) {
@@ -68,7 +108,8 @@ class NfsConnection {
   nfsfh* create(const std::string& path, int flags);
   int check(int status, std::string_view operation, std::string_view path) const;
 
-  // The -errno behind a callback's status. Call it from the callback.
+  // The -errno behind a callback's status, with EAGAIN for "later" and ENOTCONN for a client that
+  // the server has forgotten. Call it from the callback.
   int cause_of(int status) const;
   // For `status`, which is -errno.
   Error error(int status, std::string_view operation, std::string_view path) const;
@@ -77,18 +118,29 @@ class NfsConnection {
  private:
   struct Reply {
     const Take* take = nullptr;
+    const Decode* decode = nullptr;
     bool done = false;
     int status = 0;
   };
 
   static void on_reply(int status, nfs_context* context, void* data, void* self);
   int await(int queued, Instant deadline);
-  void mount();
-  Error mount_error(int status) const;
+  static void on_raw_reply(rpc_context* rpc, int outcome, void* data, void* self);
+  static void sleep_until(Instant instant);
+  rpc_context* rpc() const;
+  // Returns -errno on failure.
+  int mount(Nanos limit);
+  Error mount_error(int status, Nanos limit) const;
+  // How long the outage has lasted. Throws if the run has stopped waiting.
+  Nanos note_outage();
 
   NfsUrl url_;
   NfsTraffic& traffic_;
   bool mounted_ = false;
+  uint64_t reconnects_ = 0;
+  // Since when nothing has arrived, though we listened.
+  std::optional<Instant> waiting_since_;
+  std::optional<Instant> outage_since_;
   Reply reply_;
   std::string reply_text_;
   // Last, since destroying it calls the callbacks of whatever is in flight.

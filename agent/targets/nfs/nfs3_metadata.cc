@@ -1,22 +1,10 @@
 #include <fcntl.h>
-#include <nfsc/libnfs.h>
-// These need libnfs.h first, and in this order.
-#include <nfsc/libnfs-raw.h>
-// The protocol's own types.
-#include <nfsc/libnfs-raw-nfs.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "agent/targets/nfs/nfs_metadata.h"
-
-#ifdef LIBNFS_API_V2
-#define LOCKSTEP_NFS3(procedure) \
-  [](auto... passed) { return rpc_nfs3_##procedure##_task(passed...) != nullptr; }
-#else
-#define LOCKSTEP_NFS3(procedure) \
-  [](auto... passed) { return rpc_nfs3_##procedure##_async(passed...) == 0; }
-#endif
+#include "agent/targets/nfs/raw_calls.h"
 
 namespace lockstep {
 namespace {
@@ -27,27 +15,28 @@ class Nfs3Metadata final : public Metadata {
  public:
   Nfs3Metadata(std::unique_ptr<NfsConnection> connection, std::string directory)
       : path_(std::move(directory)), nfs_(std::move(connection)) {
-    nfsfh* opened = nfs_->open(path_, O_RDONLY | O_NOFOLLOW);
-    // libnfs hides this type, and its examples read it as the protocol's.
-    directory_ = copy_of(*reinterpret_cast<const nfs_fh3*>(nfs_get_fh(opened)));
-    nfs_->call(nfs_close_async, opened);
+    nfs_->across_outages([&] {
+      nfsfh* opened = nfs_->open(path_, O_RDONLY | O_NOFOLLOW);
+      directory_ = copy_of(raw_handle_of(opened));
+      nfs_->call(nfs_close_async, opened);
+    });
   }
 
   void make_directory(const std::string& name) override {
     MKDIR3args arguments{.where = entry(name), .attributes = with_mode(0755)};
-    send<MKDIR3res>(LOCKSTEP_NFS3(mkdir), arguments, "create", name);
+    send<MKDIR3res>(LOCKSTEP_RPC(nfs3_mkdir), arguments, "create", name);
   }
 
   void remove_directory(const std::string& name) override {
     RMDIR3args arguments{.object = entry(name)};
-    send<RMDIR3res>(LOCKSTEP_NFS3(rmdir), arguments, "remove", name);
+    send<RMDIR3res>(LOCKSTEP_RPC(nfs3_rmdir), arguments, "remove", name);
   }
 
   void create(const std::string& name, std::span<const std::byte> content) override {
     CREATE3args arguments{.where = entry(name), .how = {.mode = GUARDED}};
     arguments.how.createhow3_u.g_obj_attributes = with_mode(0644);
     file_.clear();
-    send<CREATE3res>(LOCKSTEP_NFS3(create), arguments, "create", name, [&](const auto& reply) {
+    send<CREATE3res>(LOCKSTEP_RPC(nfs3_create), arguments, "create", name, [&](const auto& reply) {
       const post_op_fh3& made = reply.CREATE3res_u.resok.obj;
       if (made.handle_follows != 0) file_ = copy_of(made.post_op_fh3_u.handle);
     });
@@ -58,7 +47,7 @@ class Nfs3Metadata final : public Metadata {
   // The reply to LOOKUP carries the attributes.
   void stat(const std::string& name) override {
     LOOKUP3args arguments{.what = entry(name)};
-    send<LOOKUP3res>(LOCKSTEP_NFS3(lookup), arguments, "examine", name,
+    send<LOOKUP3res>(LOCKSTEP_RPC(nfs3_lookup), arguments, "examine", name,
                      [&](const auto& reply) { file_ = copy_of(reply.LOOKUP3res_u.resok.object); });
   }
 
@@ -66,18 +55,18 @@ class Nfs3Metadata final : public Metadata {
   void open(const std::string& name, std::span<std::byte> content) override {
     stat(name);
     ACCESS3args arguments{.object = handle(file_), .access = ACCESS3_READ};
-    send<ACCESS3res>(LOCKSTEP_NFS3(access), arguments, "open", name);
+    send<ACCESS3res>(LOCKSTEP_RPC(nfs3_access), arguments, "open", name);
     for (size_t at = 0; at < content.size();) at += read(name, at, content.subspan(at));
   }
 
   void rename(const std::string& from, const std::string& to) override {
     RENAME3args arguments{.from = entry(from), .to = entry(to)};
-    send<RENAME3res>(LOCKSTEP_NFS3(rename), arguments, "rename", from);
+    send<RENAME3res>(LOCKSTEP_RPC(nfs3_rename), arguments, "rename", from);
   }
 
   void unlink(const std::string& name) override {
     REMOVE3args arguments{.object = entry(name)};
-    send<REMOVE3res>(LOCKSTEP_NFS3(remove), arguments, "remove", name);
+    send<REMOVE3res>(LOCKSTEP_RPC(nfs3_remove), arguments, "remove", name);
   }
 
   size_t list_next() override {
@@ -85,7 +74,7 @@ class Nfs3Metadata final : public Metadata {
     while (count == 0 && !listed_all_) {
       listing_.dir = handle(directory_);
       listing_.count = kListingBytes;
-      send<READDIR3res>(LOCKSTEP_NFS3(readdir), listing_, "list", "",
+      send<READDIR3res>(LOCKSTEP_RPC(nfs3_readdir), listing_, "list", "",
                         [&](const auto& reply) { count = take_batch(reply.READDIR3res_u.resok); });
     }
     if (count == 0) {
@@ -131,7 +120,7 @@ class Nfs3Metadata final : public Metadata {
     char* bytes = const_cast<char*>(reinterpret_cast<const char*>(rest.data()));
     WRITE3args arguments{handle(file_), offset, length, FILE_SYNC, {length, bytes}};
     size_t count = 0;
-    send<WRITE3res>(LOCKSTEP_NFS3(write), arguments, "write", name,
+    send<WRITE3res>(LOCKSTEP_RPC(nfs3_write), arguments, "write", name,
                     [&](const auto& reply) { count = reply.WRITE3res_u.resok.count; });
     if (count == 0) throw nfs_->error(-ENOSPC, "write", path_ + "/" + name);
     nfs_->traffic().count(true, count);
@@ -146,7 +135,7 @@ class Nfs3Metadata final : public Metadata {
       return rpc_nfs3_read_task(rpc, callback, rest.data(), length, what, self) != nullptr;
     };
 #else
-    const auto start = LOCKSTEP_NFS3(read);
+    const auto start = LOCKSTEP_RPC(nfs3_read);
 #endif
     size_t count = 0;
     send<READ3res>(start, arguments, "read", name, [&](const auto& reply) {
@@ -161,19 +150,20 @@ class Nfs3Metadata final : public Metadata {
   template <typename Reply, typename Start, typename Arguments>
   void send(Start start, Arguments& arguments, std::string_view operation, const std::string& name,
             const std::function<void(const Reply&)>& take = {}) {
-    int status = -EIO;
-    on_reply_ = [&](const void* data) {
+    const NfsConnection::Decode decode = [&take](const void* data) {
       const auto& reply = *static_cast<const Reply*>(data);
-      status = reply.status == NFS3_OK ? 0 : nfsstat3_to_errno(reply.status);
-      if (status == 0 && take) take(reply);
+      if (reply.status != NFS3_OK) return nfsstat3_to_errno(reply.status);
+      if (take) take(reply);
+      return 0;
     };
-    const rpc_cb callback = [](rpc_context*, int outcome, void* data, void* self) {
-      auto& metadata = *static_cast<Nfs3Metadata*>(self);
-      if (outcome == RPC_STATUS_SUCCESS) metadata.on_reply_(data);
-      metadata.waiting_ = false;
+    // A version 3 handle outlasts the server's restart.
+    const auto attempt = [&] {
+      return nfs_->across_outages([&] {
+        return nfs_->until_served([&] { return nfs_->call_raw(start, &arguments, decode); });
+      });
     };
-    waiting_ = start(nfs_get_rpc_context(nfs_->get()), callback, &arguments, this);
-    while (waiting_) nfs_->serve(Instant::max());
+    const bool changes = operation == "create" || operation == "remove" || operation == "rename";
+    const int status = changes ? nfs_->at_most_once(attempt) : attempt();
     if (status < 0) throw nfs_->error(status, operation, path_ + "/" + name);
   }
 
@@ -183,9 +173,6 @@ class Nfs3Metadata final : public Metadata {
   std::string file_;
   READDIR3args listing_{};
   bool listed_all_ = false;
-  std::function<void(const void*)> on_reply_;
-  bool waiting_ = false;
-  // Last, since destroying it calls back.
   std::unique_ptr<NfsConnection> nfs_;
 };
 

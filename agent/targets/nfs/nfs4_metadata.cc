@@ -25,26 +25,31 @@ class Nfs4Metadata final : public Metadata {
 
   void create(const std::string& name, std::span<const std::byte> content) override {
     const std::string path = path_to(name);
-    nfsfh* file = nfs_->create(path, O_WRONLY | O_EXCL);
-    for (size_t at = 0; at < content.size();) {
-      const size_t length = std::min(content.size() - at, nfs_->write_limit());
-      at += moved(nfs_->call(start_nfs_write, file, &content[at], at, length), "write", path);
-    }
-    nfs_->check(nfs_->call(nfs_close_async, file), "close", path);
+    int flags = O_WRONLY | O_EXCL;
+    nfs_->across_outages([&] {
+      nfsfh* file = nfs_->create(path, std::exchange(flags, O_WRONLY));
+      for (size_t at = 0; at < content.size();) {
+        const size_t length = std::min(content.size() - at, nfs_->write_limit());
+        at += moved(nfs_->call(start_nfs_write, file, &content[at], at, length), "write", path);
+      }
+      nfs_->check(nfs_->call(nfs_close_async, file), "close", path);
+    });
   }
 
   void open(const std::string& name, std::span<std::byte> content) override {
     const std::string path = path_to(name);
-    nfsfh* file = nfs_->open(path, O_RDONLY | O_NOFOLLOW);
-    for (size_t at = 0; at < content.size();) {
-      const size_t length = std::min(content.size() - at, nfs_->read_limit());
-      const NfsConnection::Take keep = [&](int count, void* data) {
-        keep_read_data(&content[at], data, std::min<size_t>(count, length));
-      };
-      at += moved(nfs_->call_taking(keep, start_nfs_read, file, &content[at], at, length), "read",
-                  path);
-    }
-    nfs_->check(nfs_->call(nfs_close_async, file), "close", path);
+    nfs_->across_outages([&] {
+      nfsfh* file = nfs_->open(path, O_RDONLY | O_NOFOLLOW);
+      for (size_t at = 0; at < content.size();) {
+        const size_t length = std::min(content.size() - at, nfs_->read_limit());
+        const NfsConnection::Take keep = [&](int count, void* data) {
+          keep_read_data(&content[at], data, std::min<size_t>(count, length));
+        };
+        at += moved(nfs_->call_taking(keep, start_nfs_read, file, &content[at], at, length), "read",
+                    path);
+      }
+      nfs_->check(nfs_->call(nfs_close_async, file), "close", path);
+    });
   }
 
   // libnfs fetches the whole directory as one batch.
@@ -61,7 +66,8 @@ class Nfs4Metadata final : public Metadata {
   void on(const std::string& name, std::string_view operation, Function function,
           Arguments... arguments) {
     const std::string path = path_to(name);
-    nfs_->check(nfs_->call(function, path.c_str(), arguments...), operation, path);
+    const auto attempt = [&] { return nfs_->call(function, path.c_str(), arguments...); };
+    nfs_->check(operation == "examine" ? attempt() : nfs_->at_most_once(attempt), operation, path);
   }
 
   size_t moved(int status, std::string_view operation, const std::string& path) const {

@@ -7,10 +7,19 @@
 #include <algorithm>
 #include <vector>
 
+#include "agent/targets/nfs/commit.h"
+#include "agent/targets/nfs/uncommitted.h"
 #include "common/units.h"
 
 namespace lockstep {
 namespace {
+
+constexpr int kMostLostCommits = 5;
+
+// Like the kernel's client, it sends direct writes as stable ones.
+bool writes_are_stable(const FileRequest& request) {
+  return request.job.engine().direct() || request.job.durability().sync_open() != pb::FileJob::NO_SYNC;
+}
 
 class NfsEngine final : public Engine {
  public:
@@ -22,12 +31,18 @@ class NfsEngine final : public Engine {
                     request.job.source().access() == pb::FileJob::COPY),
         read_limit_(connection->read_limit()),
         write_limit_(connection->write_limit()),
+        flags_((request.writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW |
+               (writes_are_stable(request) ? O_SYNC : 0)),
+        may_lose_writes_(request.writable && !writes_are_stable(request)),
+        refill_(request.refill),
         transfers_(request.job.engine().depth(), Transfer{.engine = this}),
         connection_(std::move(connection)) {
     answered_.reserve(transfers_.size());
-    const int sync = request.job.durability().sync_open() == pb::FileJob::NO_SYNC ? 0 : O_SYNC;
-    const int flags = (request.writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | sync;
-    file_ = request.fresh ? connection_->create(path_, flags) : connection_->open(path_, flags);
+    delayed_.reserve(transfers_.size());
+    connection_->across_outages([&] {
+      file_ = request.fresh ? connection_->create(path_, flags_) : connection_->open(path_, flags_);
+      if (may_lose_writes_) verifier_ = commit_nfs_file(*connection_, file_, 1, path_);
+    });
   }
 
   ~NfsEngine() override {
@@ -42,6 +57,8 @@ class NfsEngine final : public Engine {
   }
 
   bool submit(Operation& operation) override {
+    if (uncommitted_.is_full()) flush();
+    if (operation.write && may_lose_writes_) uncommitted_.add(operation);
     Transfer& transfer = transfers_[operation.slot];
     transfer.operation = &operation;
     transfer.moved = 0;
@@ -51,34 +68,49 @@ class NfsEngine final : public Engine {
   }
 
   size_t reap(std::span<Operation*> done, Instant until) override {
-    if (answered_.empty()) connection_->serve(until);
     size_t count = 0;
-    while (!answered_.empty() && count < done.size()) {
-      Transfer& transfer = *answered_.back();
-      answered_.pop_back();
-      if (transfer.status <= 0) fail(transfer);
-      transfer.moved += transfer.status;
-      if (transfer.moved < transfer.operation->length) {
-        send_next_part(transfer);
-      } else {
-        done[count++] = transfer.operation;
+    try {
+      if (answered_.empty()) await_answers(until);
+      while (!answered_.empty() && count < done.size()) {
+        Transfer& transfer = *answered_.back();
+        answered_.pop_back();
+        if (!take_answer(transfer)) continue;
+        done[count++] = std::exchange(transfer.operation, nullptr);
         --in_flight_;
       }
+    } catch (const NfsLost&) {
+      recover();
     }
     return count;
   }
 
   void flush() override {
-    connection_->check(connection_->call(nfs_fsync_async, file_), "commit", path_);
+    for (int lost_commits = 0; !try_to_commit(); ++lost_commits) {
+      if (lost_commits < kMostLostCommits) continue;
+      throw failure(fmt::format(
+          "the server lost what was written to {} each time that it was sent; look in its log",
+          connection_->name_of(path_)));
+    }
     ++connection_->traffic().commits;
+    uncommitted_.clear();
+    for (const Transfer& transfer : transfers_) {
+      const Operation* unanswered = transfer.operation;
+      if (unanswered != nullptr && unanswered->write) uncommitted_.add(*unanswered);
+    }
   }
 
   // There is no cache on this side.
   void evict() override {}
 
   void close() override {
-    nfsfh* file = std::exchange(file_, nullptr);
-    connection_->check(connection_->call(nfs_close_async, file), "close", path_);
+    if (!uncommitted_.empty()) flush();
+    try {
+      connection_->check(connection_->call(nfs_close_async, std::exchange(file_, nullptr)), "close",
+                         path_);
+    } catch (const NfsLost&) {
+      // The data is safe, and the server will forget that the file was open.
+      return;
+    }
   }
 
   void lock(LockMode /*mode*/, uint64_t /*offset*/, uint64_t /*length*/) override {
@@ -99,6 +131,82 @@ class NfsEngine final : public Engine {
     // The last part's bytes, or -errno.
     int status = 0;
   };
+
+  void await_answers(Instant until) {
+    if (!delayed_.empty() && monotonic_now() >= retry_at_) {
+      for (Transfer* transfer : delayed_) send_next_part(*transfer);
+      delayed_.clear();
+    }
+    connection_->serve(delayed_.empty() ? until : std::min(until, retry_at_));
+  }
+
+  // Whether the operation is complete.
+  bool take_answer(Transfer& transfer) {
+    if (transfer.status == -ENOTCONN) throw NfsLost(connection_->url());
+    if (transfer.status == -EAGAIN) {
+      const Instant again_at = connection_->note_delay();
+      if (delayed_.empty()) retry_at_ = again_at;
+      delayed_.push_back(&transfer);
+      return false;
+    }
+    if (transfer.status <= 0) fail(transfer);
+    connection_->note_service();
+    losses_ = 0;
+    transfer.moved += transfer.status;
+    if (transfer.moved >= transfer.operation->length) return true;
+    send_next_part(transfer);
+    return false;
+  }
+
+  // False if the writes had to be sent again, and so need another commit.
+  bool try_to_commit() {
+    try {
+      const bool intact = resend_if_lost(commit_nfs_file(*connection_, file_, 0, path_));
+      losses_ = 0;
+      return intact;
+    } catch (const NfsLost&) {
+      recover();
+      return false;
+    }
+  }
+
+  // Opens the file on a new connection, and sends what the old one or the server has lost.
+  void recover() {
+    file_ = nullptr;
+    connection_->reconnect(++losses_);
+    connection_->across_outages([&] {
+      file_ = connection_->open(path_, flags_);
+      if (may_lose_writes_) resend_if_lost(commit_nfs_file(*connection_, file_, 1, path_));
+    });
+    answered_.clear();
+    delayed_.clear();
+    for (Transfer& transfer : transfers_) {
+      transfer.moved = 0;
+      if (transfer.operation != nullptr) send_next_part(transfer);
+    }
+  }
+
+  // Returns whether nothing was lost.
+  bool resend_if_lost(uint64_t verifier) {
+    const bool intact = verifier == verifier_ || uncommitted_.empty();
+    if (!intact && !refill_) {
+      throw failure(fmt::format("the server restarted, and may have lost writes to {}; run again",
+                                connection_->name_of(path_)));
+    }
+    if (!intact) uncommitted_.replay(write_limit_, [&](Operation& write) { resend(write); });
+    verifier_ = verifier;
+    return intact;
+  }
+
+  void resend(Operation& write) {
+    refill_(write);
+    for (size_t at = 0; at < write.length;) {
+      const int moved = connection_->call(start_nfs_write, file_, write.buffer + at,
+                                          write.offset + at, write.length - at);
+      at += connection_->check(moved == 0 ? -ENOSPC : moved, "write", path_);
+    }
+    connection_->traffic().resent_bytes += write.length;
+  }
 
   void send_next_part(Transfer& transfer) {
     const Operation& operation = *transfer.operation;
@@ -144,7 +252,17 @@ class NfsEngine final : public Engine {
   const bool keeps_data_;
   const size_t read_limit_;
   const size_t write_limit_;
+  const int flags_;
+  const bool may_lose_writes_;
+  const std::function<void(Operation&)> refill_;
+  // Unchanged since before the first of the uncommitted writes.
+  uint64_t verifier_ = 0;
+  UncommittedWrites uncommitted_;
+  // Connections lost since the last operation was served.
+  int losses_ = 0;
   std::vector<Transfer> transfers_;
+  std::vector<Transfer*> delayed_;
+  Instant retry_at_;
   std::vector<Transfer*> answered_;
   size_t in_flight_ = 0;
   bool closing_ = false;

@@ -116,14 +116,15 @@ pb::TargetFacts NfsVolume::inspect() {
 void NfsVolume::make_scratch(const std::string& name, bool keep) {
   const std::string path = own_nfs_entry(name, kScratchPrefix);
   const auto nfs = connect();
-  const int status = nfs->call(nfs_mkdir_async, path.c_str());
+  const int status = nfs->at_most_once([&] { return nfs->call(nfs_mkdir_async, path.c_str()); });
   if (status == -EEXIST && keep) {
     require_nfs_scratch(*nfs, name);
     return;
   }
   if (status < 0) throw nfs->error(status, "create", path).as_bad_input();
   try {
-    nfs->call(nfs_close_async, nfs->create(path + "/" + kScratchMarker, O_WRONLY));
+    nfs->across_outages(
+        [&] { nfs->call(nfs_close_async, nfs->create(path + "/" + kScratchMarker, O_WRONLY)); });
   } catch (const Error& error) {
     nfs->call(nfs_rmdir_async, path.c_str());
     throw error.as_bad_input();
@@ -190,7 +191,11 @@ std::vector<pb::Counter> NfsVolume::read_counters() {
                                        counter("server_written_bytes", traffic_.written_bytes),
                                        counter("rpc_read_calls", traffic_.reads),
                                        counter("rpc_write_calls", traffic_.writes),
-                                       counter("rpc_commit_calls", traffic_.commits)};
+                                       counter("rpc_commit_calls", traffic_.commits),
+          counter("rpc_reconnects", traffic_.reconnects),
+          counter("rpc_delays", traffic_.delays),
+          counter("resent_bytes", traffic_.resent_bytes),
+          counter("outage_ns", traffic_.outage_ns)};
   add_link_counters(counters, context_, target_);
   return counters;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,8 @@ struct FileRequest {
   bool fresh = false;
   // Every operation's buffer lies in here.
   std::span<std::byte> buffers;
+  // Makes an earlier write's data again, from its offset, length and generation.
+  std::function<void(Operation&)> refill;
 };
 
 // A TARGET, opened for one query or phase.

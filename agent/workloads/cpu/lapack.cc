@@ -32,9 +32,12 @@ bool Lapack::is_threaded() const {
   return threading != nullptr && threading() != 0;
 }
 
-void Lapack::use_threads(int threads) const {
+std::optional<int> Lapack::use_threads(int threads) const {
   auto* set_threads = find<void(int)>("openblas_set_num_threads");
-  if (set_threads != nullptr) set_threads(threads);
+  auto* get_threads = find<int()>("openblas_get_num_threads");
+  if (set_threads == nullptr || get_threads == nullptr) return std::nullopt;
+  set_threads(threads);
+  return get_threads();
 }
 
 std::string Lapack::description() const {

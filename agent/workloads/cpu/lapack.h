@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -15,7 +16,8 @@ class Lapack {
 
   // Whether use_threads has any effect.
   bool is_threaded() const;
-  void use_threads(int threads) const;
+  // Returns how many the library will use, if it says.
+  std::optional<int> use_threads(int threads) const;
   std::string description() const;
   // Overwrites the column-major matrix with its factors, and the right-hand side with the solution.
   // False if the matrix is singular.

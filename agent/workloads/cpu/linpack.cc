@@ -40,9 +40,10 @@ class LinpackTask final : public Task {
         order_(setup.job.order()),
         matrix_(matrix_bytes(order_)),
         meter_(setup.worker.add_meter()) {
-    lapack_.use_threads(static_cast<int>(setup.job.threads()));
+    const std::optional<int> threads = lapack_.use_threads(static_cast<int>(setup.job.threads()));
+    if (threads) (*setup.outcome.detail.mutable_evidence())["library_threads"] = *threads;
     setup.outcome.method["library"] = lapack_.description();
-    if (!lapack_.is_threaded()) setup.outcome.method["threads"] = "as the library chooses";
+    if (!threads) setup.outcome.method["threads"] = "as the library chooses";
     const VectorLoops& loops = vector_loops({});
     describe_peak(setup, loops, Arithmetic::kFloat, loops.vector_bytes / sizeof(double));
     // A small solve makes the library's threads and buffers off the clock.

@@ -202,8 +202,9 @@ inline Engine& DiskTask::load_next(Operation& operation) {
   operation.file = wanted.file;
   operation.elsewhere = file.elsewhere;
   if (wanted.write) {
+    operation.generation = file.spec.generation() + outcome_.passes_written;
     file.content.fill({operation.buffer, std::min(operation.length, block_)}, operation.offset,
-                      file.spec.generation() + outcome_.passes_written);
+                      operation.generation);
     if (wanted.length >= kSlowFillBytes) now_ = clock_.now();
   }
   return *file.mover;

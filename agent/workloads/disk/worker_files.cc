@@ -44,9 +44,12 @@ void WorkerFiles::open_one(HeldFile& file, bool fresh) {
   const EngineAbilities& abilities = engine_abilities(job_.engine().name());
   const bool joins_queue = abilities.queues_across_files && &file != files_.data();
   const bool writable = changes_files(job_);
+  const auto refill = [&file](Operation& write) {
+    file.content.fill({write.buffer, write.length}, write.offset, write.generation);
+  };
   file.engine = abilities.moves_data
                     ? file.volume.open({joins_queue ? queueless_job_ : job_, file.spec, writable,
-                                        fresh && writable, buffers_})
+                                        fresh && writable, buffers_, refill})
                     : make_null_engine();
   if (const auto advice = job_.files().advice(); advice != pb::FileJob::Files::USUAL_ADVICE) {
     advise(file, advice == pb::FileJob::Files::RANDOM_ORDER       ? POSIX_FADV_RANDOM
@@ -58,7 +61,7 @@ void WorkerFiles::open_one(HeldFile& file, bool fresh) {
   if (job_.source().access() != pb::FileJob::COPY || !abilities.moves_data) return;
   pb::DiskFile copy = file.spec;
   copy.set_name(file.spec.copy_to());
-  file.copy = file.volume.open({job_, copy, true, fresh, buffers_});
+  file.copy = file.volume.open({job_, copy, true, fresh, buffers_, refill});
 }
 
 void WorkerFiles::close() {

@@ -95,6 +95,27 @@ void find_short_of_cpu(pb::Measurement& result, const KernelRun& run) {
               crowded);
 }
 
+// OpenBLAS comes built without threads, or with a limit on them, which is often 64.
+void find_library_threads(pb::Measurement& result, const KernelRun& run) {
+  std::vector<std::string> names;
+  std::string shortfall;
+  for (const HostRecord& host : run.record.hosts) {
+    const auto detail = unpack<pb::KernelDetail>(host.record.detail());
+    const auto used = detail.evidence().find("library_threads");
+    const uint32_t wanted = run.jobs[run.place_of(host)].threads();
+    if (used == detail.evidence().end() || used->second >= wanted) continue;
+    names.push_back(host.name);
+    shortfall = fmt::format("{:g} of the {}", used->second, counted(wanted, "thread"));
+  }
+  if (names.empty()) return;
+  add_finding(
+      result, "few-threads",
+      fmt::format("OpenBLAS ran only {} asked for, so the figure is not the host's; install "
+                  "a build with more, or name one in LOCKSTEP_LAPACK",
+                  shortfall),
+      names);
+}
+
 // The layout pins workers unless they outnumber the CPUs.
 void find_crowded_timings(pb::Measurement& result, const KernelRun& run) {
   std::vector<std::string> names;
@@ -146,6 +167,7 @@ std::vector<pb::Measurement> kernel_results(const KernelRun& run) {
     note_peak(result);
     find_straggler(result);
     find_short_of_cpu(result, run);
+    find_library_threads(result, run);
   } else {
     // A median doesn't depend on when the workers began.
     auto& findings = *result.mutable_findings();
