@@ -1,5 +1,6 @@
 pkg_check_modules(XLSXWRITER REQUIRED IMPORTED_TARGET xlsxwriter)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+find_package(SQLite3 REQUIRED)
 
 # From the ground floor up.
 lockstep_room(model LINKS lockstep_common)
@@ -11,7 +12,9 @@ lockstep_room(analysis USES model LINKS Boost::headers)
 lockstep_room(session USES analysis coordinator fleet)
 
 lockstep_room(storage USES session)
-lockstep_room(store USES model)
+lockstep_room(store USES model LINKS SQLite::SQLite3)
+
+lockstep_room(remote USES store)
 
 lockstep_room(report USES session store LINKS PkgConfig::XLSXWRITER)
 include(report/page_assets.cmake)
@@ -28,7 +31,7 @@ lockstep_room(families/survey USES families/disk families/gpu families/kernels f
 lockstep_room(families/xor USES session)
 lockstep_room(families USES families/survey families/xor)
 
-lockstep_room(run USES families report LINKS PkgConfig::TOML)
+lockstep_room(run USES families remote report LINKS PkgConfig::TOML)
 
 lockstep_room(frontends/fio USES run)
 lockstep_room(frontends/iozone USES run)
@@ -37,7 +40,16 @@ lockstep_room(frontends/profile USES frontends/plan_file)
 include(frontends/profile/shipped_plans.cmake)
 lockstep_embed_plans(lockstep_controller_frontends_profile)
 
-lockstep_room(cli USES compare frontends/fio frontends/profile frontends/iozone frontends/plan_file)
+lockstep_room(service USES compare frontends/plan_file LINKS Boost::headers OpenSSL::SSL)
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/service/page)
+set(charts ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
+file(GLOB views CONFIGURE_DEPENDS ${page}/*_view.js)
+lockstep_embed(lockstep_controller_service web_document ${page}/index.html)
+lockstep_embed(lockstep_controller_service web_style ${page}/style.css)
+lockstep_embed(lockstep_controller_service web_script
+               ${charts}/units.js ${charts}/canvas.js ${page}/parts.js ${views} ${page}/app.js)
+
+lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile service)
 
 lockstep_program(lockstep lockstep_controller_cli)
 # See cli/exhaustion.cc.

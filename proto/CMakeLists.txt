@@ -7,8 +7,9 @@ foreach(proto IN LISTS protos)
   cmake_path(GET proto STEM name)
   set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
   set(service_flags "")
-  if(name STREQUAL "agent")
-    list(APPEND outputs ${generated}/proto/agent.grpc.pb.cc ${generated}/proto/agent.grpc.pb.h)
+  if(name MATCHES "^(agent|service)$")
+    list(APPEND outputs ${generated}/proto/${name}.grpc.pb.cc
+                        ${generated}/proto/${name}.grpc.pb.h)
     set(service_flags --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_PLUGIN})
   endif()
   add_custom_command(OUTPUT ${outputs} DEPENDS ${proto} VERBATIM

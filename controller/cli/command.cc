@@ -46,6 +46,10 @@ Settings read_flags(const Command& command, const std::vector<std::string>& word
     const std::string flag = "--" + option.name;
     if (option.kind == Option::Kind::kFlag) {
       app.add_flag_callback(flag, [&] { settings.set(option.name, "true"); });
+    } else if (option.placeholder.ends_with("...")) {
+      app.add_option_function<std::vector<std::string>>(
+             flag, [&](const auto& values) { settings.set(option.name, join(values, ",")); })
+          ->allow_extra_args(false);
     } else {
       app.add_option_function<std::string>(
              flag, [&](const std::string& value) { set_from_flag(settings, option.name, value); })

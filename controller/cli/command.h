@@ -11,6 +11,7 @@ namespace lockstep {
 
 struct Command {
   std::string name;
+  // Empty for one that only Lockstep itself runs.
   std::string summary;
   // How --help shows its arguments: "TARGET...".
   std::string arguments;

@@ -2,11 +2,13 @@
 #include "controller/cli/command.h"
 #include "controller/cli/family_command.h"
 #include "controller/cli/fio_command.h"
+#include "controller/cli/history_commands.h"
 #include "controller/cli/hosts_command.h"
 #include "controller/cli/iozone_command.h"
 #include "controller/cli/keygen.h"
 #include "controller/cli/plan_command.h"
 #include "controller/cli/result_commands.h"
+#include "controller/cli/service_commands.h"
 #include "controller/families/table.h"
 
 namespace lockstep {
@@ -23,6 +25,8 @@ const std::vector<Command>& commands() {
     all.push_back(fio_command());
     all.push_back(clean_command());
     all.insert(all.end(), {plan_command(), report_command(), compare_command(), runs_command()});
+    all.insert(all.end(), {trend_command(), baseline_command(), prune_command()});
+    for (Command& command : service_commands()) all.push_back(std::move(command));
     all.push_back(keygen_command());
     return all;
   }();

@@ -64,6 +64,7 @@ std::string render_overview() {
       "Runs benchmarks on many hosts at the same instant, and reports one true number with its "
       "evidence.\n\nUsage: lockstep COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Command& command : commands()) {
+    if (command.summary.empty()) continue;
     text += help_entry(command.name + " " + command.arguments, command.summary);
   }
   return text +

@@ -1,44 +1,70 @@
 #include "controller/cli/keygen.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <filesystem>
 
 #include "common/console.h"
-#include "common/credentials.h"
-#include "common/descriptor.h"
 #include "common/text.h"
+#include "controller/remote/keys.h"
 
 namespace lockstep {
 namespace {
 
-void write_key_file(const std::string& path, const std::string& pem) {
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) throw os_error("create", path).as_bad_input();
-  write_all(file.get(), pem, path);
-  checked(::fsync(file.get()), "write", path);
+namespace fs = std::filesystem;
+
+bool key_exists(const fs::path& path) {
+  std::error_code absent;
+  return fs::exists(fs::symlink_status(path, absent));
 }
 
-ExitStatus run_keygen(const Settings& settings) {
-  const std::filesystem::path directory = settings.arguments[0];
-  const std::string controller = directory / "controller.pem";
-  const std::string agent = directory / "agent.pem";
-  std::error_code error;
-  for (const std::string& path : {controller, agent}) {
-    if (std::filesystem::exists(std::filesystem::symlink_status(path, error))) {
-      throw bad_input(path + " exists, and keys are never replaced; give another directory");
-    }
-  }
-  std::filesystem::create_directories(directory, error);
-  if (error) throw os_error("create", directory.string(), error.value()).as_bad_input();
+std::string shown_key(const fs::path& path) { return printable(shell_quote(path.string())); }
+
+void add_service_keys(const fs::path& directory, const Settings& settings) {
+  make_service_keys(directory, settings.has("names") ? split(settings.text("names"), ',')
+                                                     : std::vector<std::string>());
+  print_out(
+      fmt::format("For a service:            lockstep serve --key {} --agent-key {}\n"
+                  "and for you as its user:  lockstep runs --server ADDRESS --key {}\n",
+                  shown_key(directory / "server.pem"), shown_key(directory / "controller.pem"),
+                  shown_key(directory / "user.pem")));
+}
+
+void add_cluster_keys(const fs::path& directory) {
   const ClusterKeys keys = generate_cluster_keys();
-  write_key_file(controller, keys.controller_pem);
-  write_key_file(agent, keys.agent_pem);
+  write_key_file(directory / "controller.pem", keys.controller_pem);
+  write_key_file(directory / "agent.pem", keys.agent_pem);
   print_out(
       fmt::format("Keep this one here:       lockstep disk DIR --hosts HOSTS --key {}\n"
                   "Copy this to every host:  lockstep-agent --key {} --allow DIR\n",
-                  printable(shell_quote(controller)), printable(shell_quote(agent))));
+                  shown_key(directory / "controller.pem"), shown_key(directory / "agent.pem")));
+}
+
+ExitStatus run_keygen(const Settings& settings) {
+  const fs::path directory = settings.arguments[0];
+  if (settings.has("user")) {
+    if (!key_exists(directory / "issuer.pem")) {
+      throw bad_input(
+          fmt::format("{} has no service's keys; make them with 'lockstep keygen {} "
+                      "--service'",
+                      directory.string(), shown_key(directory)));
+    }
+    print_out(fmt::format("Give this to its user:    lockstep runs --server ADDRESS --key {}\n",
+                          shown_key(make_user_key(directory, settings.text("user")))));
+    return ExitStatus::kDone;
+  }
+  std::vector<std::string> names = {"issuer.pem", "server.pem", "user.pem"};
+  if (!settings.flag("service")) names.insert(names.begin(), {"controller.pem", "agent.pem"});
+  for (const std::string& name : names) {
+    if (!key_exists(directory / name)) continue;
+    throw bad_input((directory / name).string() +
+                    " exists, and keys are never replaced; give another directory");
+  }
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (error) throw os_error("create", directory.string(), error.value()).as_bad_input();
+  if (!settings.flag("service")) add_cluster_keys(directory);
+  add_service_keys(directory, settings);
   return ExitStatus::kDone;
 }
 
@@ -46,11 +72,21 @@ ExitStatus run_keygen(const Settings& settings) {
 
 Command keygen_command() {
   return {.name = "keygen",
-          .summary = "Make a cluster's keys: controller.pem and agent.pem",
+          .summary = "Make a cluster's keys, and those of a service and its users",
           .arguments = "DIR",
           .least_arguments = 1,
           .most_arguments = 1,
-          .examples = {"lockstep keygen keys"},
+          .options = {{"service", Option::Kind::kFlag, "Service",
+                       "Only a service's keys, beside a cluster's that are there"},
+                      {.name = "names",
+                       .group = "Service",
+                       .help = "The server's names in a browser, besides this host's own",
+                       .placeholder = "LIST"},
+                      {.name = "user",
+                       .group = "Service",
+                       .help = "Only one more user's key, as NAME.pem",
+                       .placeholder = "NAME"}},
+          .examples = {"lockstep keygen keys", "lockstep keygen keys --user alice"},
           .run = run_keygen};
 }
 

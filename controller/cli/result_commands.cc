@@ -5,15 +5,13 @@
 #include "common/console.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "controller/cli/archives.h"
 #include "controller/compare/render.h"
-#include "controller/report/run_facts.h"
+#include "controller/remote/client.h"
 #include "controller/report/summary.h"
-#include "controller/report/table.h"
 #include "controller/report/verdicts.h"
 #include "controller/run/outputs.h"
 #include "controller/run/plan_spec.h"
-#include "controller/store/history.h"
-#include "controller/store/read_result.h"
 
 namespace lockstep {
 namespace {
@@ -38,10 +36,9 @@ void keep_named_tests(pb::Result& result, const std::string& list) {
 }
 
 ExitStatus run_report(const Settings& settings) {
-  const std::string path = find_result(settings.arguments[0]);
   Outputs outputs(settings);
+  auto [result, path, is_kept_run] = read_named_result(settings, settings.arguments[0]);
   outputs.refuse_to_replace(path);
-  pb::Result result = read_result(path);
   if (settings.has("tests")) keep_named_tests(result, settings.text("tests"));
   if (settings.has("title")) result.set_title(printable(settings.text("title")));
   const std::string summary =
@@ -54,14 +51,21 @@ ExitStatus run_report(const Settings& settings) {
 }
 
 ExitStatus run_compare(const Settings& settings) {
-  const std::array paths = {find_result(settings.arguments[0]), find_result(settings.arguments[1])};
+  if (settings.flag("strict") && !settings.has("fail-below")) {
+    throw bad_input("--strict is for --fail-below; add it");
+  }
   Outputs outputs(settings);
-  for (const std::string& path : paths) outputs.refuse_to_replace(path);
-  const pb::Result before = read_result(paths[0]);
-  const pb::Result after = read_result(paths[1]);
+  const NamedResult old = read_named_result(settings, settings.arguments[0]);
+  const NamedResult fresh = read_named_result(settings, settings.arguments[1]);
+  for (const std::string& path : {old.path, fresh.path}) outputs.refuse_to_replace(path);
+  const pb::Result& before = old.result;
+  const pb::Result& after = fresh.result;
   std::optional<double> tolerance;
   if (settings.has("fail-below")) tolerance = settings.percent("fail-below") / 100;
-  const Comparison comparison = compare_results(before, after, tolerance);
+  // Two files compare the same on any machine.
+  const pb::FigureHistories past =
+      old.is_kept_run ? runs_leading_to(before, *open_archive(settings)) : pb::FigureHistories();
+  const Comparison comparison = compare_results(before, after, tolerance, past);
 
   (outputs.takes_stdout() ? print_err : print_out)(render_comparison(comparison));
   if (settings.has("html")) {
@@ -70,43 +74,9 @@ ExitStatus run_compare(const Settings& settings) {
                     settings.arguments[1], after.started());
     replace_file(settings.text("html"), render_comparison_html(comparison, subtitle));
   }
-  return comparison.failures.empty() ? ExitStatus::kDone : ExitStatus::kCheckFailed;
-}
-
-std::vector<std::string> history_row(const std::string& path) {
-  try {
-    const pb::Result result = read_result(path);
-    const bool rejected =
-        result.status() == "ok" && !std::ranges::all_of(result.checks(), &pb::Verdict::passed);
-    return {printable(result.run_id()),
-            printable(result.started()),
-            rejected ? "check failed" : printable(result.status()),
-            std::to_string(result.hosts_size()),
-            std::to_string(result.results_size()),
-            printable(command_text(result))};
-  } catch (const Error& error) {
-    return {"", "", "unreadable", "", "", printable(error.what())};
-  }
-}
-
-ExitStatus run_runs(const Settings& settings) {
-  const std::vector<std::string> paths = history_paths();
-  if (paths.empty()) {
-    print_out("No runs are saved yet.\n");
-    return ExitStatus::kDone;
-  }
-  const size_t shown = std::min<size_t>(paths.size(), settings.number("limit"));
-  Table table({"name", "id", "started", "status", "hosts", "figures", "command"}, 7);
-  for (size_t back = 0; back < shown; ++back) {
-    std::vector<std::string> row = history_row(paths[back]);
-    row.insert(row.begin(), back == 0 ? "last" : fmt::format("last~{}", back));
-    table.add(row);
-  }
-  print_out(table.render());
-  if (shown < paths.size()) {
-    print_out(fmt::format("and {} older; --limit shows more\n", paths.size() - shown));
-  }
-  return ExitStatus::kDone;
+  const auto least_to_fail =
+      settings.flag("strict") ? Comparison::Verdict::kCannotTell : Comparison::Verdict::kFail;
+  return comparison.verdict() >= least_to_fail ? ExitStatus::kCheckFailed : ExitStatus::kDone;
 }
 
 }  // namespace
@@ -117,11 +87,11 @@ Command report_command() {
           .arguments = "RESULT",
           .least_arguments = 1,
           .most_arguments = 1,
-          .options = output_options() + Options{title_option(),
-                                                {.name = "tests",
-                                                 .group = "Output",
-                                                 .help = "Only these tests: disk.read,net",
-                                                 .placeholder = "LIST"}},
+          .options = output_options() + client_options() +
+                     Options{title_option(), {.name = "tests",
+                              .group = "Output",
+                              .help = "Only these tests: disk.read,net",
+                              .placeholder = "LIST"}},
           .examples = {"lockstep report last --html report.html",
                        "lockstep report result.json --csv -"},
           .run = run_report};
@@ -133,25 +103,21 @@ Command compare_command() {
           .arguments = "OLD NEW",
           .least_arguments = 2,
           .most_arguments = 2,
-          .options = {{.name = "fail-below",
-                       .kind = Option::Kind::kPercent,
-                       .group = "Verdict",
-                       .help = "Exit with status 3 if any figure is worse by more than this",
-                       .least = 0},
-                      {.name = "html",
-                       .group = "Output",
-                       .help = "The comparison as a page",
-                       .placeholder = "FILE"}},
+          .options = Options{{.name = "fail-below",
+                              .kind = Option::Kind::kPercent,
+                              .group = "Verdict",
+                              .help = "Exit with status 3 if any figure is worse by more than this",
+                              .least = 0},
+                             {"strict", Option::Kind::kFlag, "Verdict",
+                              "Also exit with status 3 if the noise is too great to tell"},
+                             {.name = "html",
+                              .group = "Output",
+                              .help = "The comparison as a page",
+                              .placeholder = "FILE"}} +
+                     client_options(),
           .examples = {"lockstep compare last~1 last",
                        "lockstep compare old.json new.json --fail-below 10%"},
           .run = run_compare};
-}
-
-Command runs_command() {
-  return {.name = "runs",
-          .summary = "List the saved runs, newest first",
-          .options = {{"limit", Option::Kind::kCount, "Output", "How many", "20"}},
-          .run = run_runs};
 }
 
 }  // namespace lockstep

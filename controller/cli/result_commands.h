@@ -7,6 +7,5 @@ namespace lockstep {
 // The commands that read saved results.
 Command report_command();
 Command compare_command();
-Command runs_command();
 
 }  // namespace lockstep

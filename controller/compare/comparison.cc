@@ -5,93 +5,22 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <limits>
 #include <set>
 
 #include "common/text.h"
-#include "common/units.h"
+#include "controller/compare/differences.h"
 #include "controller/report/exact.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
-#include "controller/report/run_facts.h"
+#include "controller/store/digest.h"
 
 namespace lockstep {
 namespace {
 
-using NamedFacts = std::map<std::string, std::string>;
+using Verdict = Comparison::Verdict;
 
-// Gathers differences, each once, with all the places where it was seen.
-class DifferenceList {
- public:
-  void compare(const NamedFacts& before, const NamedFacts& after, const std::string& where) {
-    NamedFacts either = before;
-    either.insert(after.begin(), after.end());
-    for (const auto& [name, fact] : either) {
-      const std::string was = before.contains(name) ? before.at(name) : "none";
-      const std::string is = after.contains(name) ? after.at(name) : "none";
-      if (was != is) places_[{name, was, is}].insert(where);
-    }
-  }
-
-  std::vector<Comparison::Difference> list() const {
-    std::vector<Comparison::Difference> all;
-    all.reserve(places_.size());
-    for (const auto& [key, where] : places_) {
-      all.push_back({key[0], key[1], key[2], {where.begin(), where.end()}});
-    }
-    return all;
-  }
-
- private:
-  std::map<std::array<std::string, 3>, std::set<std::string>> places_;
-};
-
-// For each test, every value that each parameter and each fact of method took.
-std::map<std::string, NamedFacts> settings_by_test(const pb::Result& result) {
-  std::map<std::string, NamedFacts> settings;
-  for (const Measurements& group : group_by_test(result)) {
-    std::map<std::string, std::set<std::pair<double, std::string>>> values;
-    for (const pb::Measurement* m : group) {
-      for (const auto& [name, value] : m->params()) {
-        values[name].emplace(value.number_value(), format_param(name, value));
-      }
-      for (const auto& [name, text] : m->method()) {
-        if (name != "seed" && !m->params().contains(name)) values[name].emplace(0, text);
-      }
-    }
-    for (const auto& [name, taken] : values) {
-      std::string& text = settings[group[0]->test()][name];
-      for (const auto& [order, shown] : taken) text += text.empty() ? shown : ", " + shown;
-    }
-  }
-  return settings;
-}
-
-std::map<std::string, NamedFacts> facts_by_host(const pb::Result& result) {
-  std::map<std::string, NamedFacts> facts;
-  for (const auto& [fact, by_host] : inventory_of(result)) {
-    for (const auto& [host, value] : by_host) facts[host][fact] = value;
-  }
-  return facts;
-}
-
-void compare_common_places(DifferenceList& differences,
-                           const std::map<std::string, NamedFacts>& before,
-                           const std::map<std::string, NamedFacts>& after) {
-  for (const auto& [place, facts] : before) {
-    if (after.contains(place)) differences.compare(facts, after.at(place), place);
-  }
-}
-
-std::vector<Comparison::Difference> inventory_differences(const pb::Result& before,
-                                                          const pb::Result& after) {
-  DifferenceList differences;
-  compare_common_places(differences, facts_by_host(before), facts_by_host(after));
-  std::map<std::string, std::array<NamedFacts, 2>> presence;
-  for (const pb::HostInfo& host : before.hosts()) presence[host.name()][0] = {{"host", "present"}};
-  for (const pb::HostInfo& host : after.hosts()) presence[host.name()][1] = {{"host", "present"}};
-  for (const auto& [host, sides] : presence) differences.compare(sides[0], sides[1], host);
-  return differences.list();
-}
+constexpr uint32_t kPastRuns = 30;
 
 Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& after,
                          std::string label) {
@@ -100,38 +29,97 @@ Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& a
     pair.change =
         before.value() == after.value() ? 0 : (after.value() - before.value()) / before.value();
   }
-  if (before.has_repeats() || after.has_repeats()) {
-    pair.spread = std::max(before.repeats().spread(), after.repeats().spread());
-  }
+  pair.doubt = disqualifying_finding(after);
+  const auto has_mtu = [](const pb::Measurement& m) {
+    return std::ranges::count(finding_codes(m), "mtu") > 0;
+  };
+  if (pair.doubt.empty() && has_mtu(after) && !has_mtu(before)) pair.doubt = "mtu";
+  // An old figure from a broken path is a true one to improve on.
+  const std::string old_doubt = disqualifying_finding(before);
+  if (pair.doubt.empty() && !is_network_fault(old_doubt)) pair.doubt = old_doubt;
   return pair;
 }
 
-// The median pair hides the slowest one, and a rate that was asked for hides how it was served.
-void pair_hidden_figures(Comparison& comparison, const pb::Measurement& before,
-                         const pb::Measurement& after, const std::string& label) {
-  const auto figure = [&](const std::string& unit, double value) -> const pb::Measurement& {
-    pb::Measurement& made = *comparison.hidden.emplace_back(std::make_unique<pb::Measurement>());
-    made.set_test(after.test());
-    made.set_unit(unit);
-    made.set_value(value);
-    return made;
-  };
-  if (!before.has_value() || !after.has_value()) return;
-  if (before.pairs_size() > 1 && after.pairs_size() > 1 && worst_pair(before).has_value()) {
-    const pb::PairFigure& worst = worst_pair(after);
-    if (worst.has_value()) {
-      comparison.pairs.push_back(pair_up(
-          figure(after.unit(), worst_pair(before).value()), figure(after.unit(), worst.value()),
-          fmt::format("{}, slowest pair (now {} -> {})", label, worst.from(), worst.to())));
+// Adds the figures that one pair's headlines hide.
+class HiddenFigures {
+ public:
+  HiddenFigures(Comparison& comparison, size_t whole)
+      : comparison_(comparison), whole_(whole), headline_(comparison.pairs[whole]) {}
+
+  // The median pair hides the slowest, and the slowest hides a faster one that fell.
+  void add_network_pairs() {
+    const pb::Measurement& before = *headline_.before;
+    const pb::Measurement& after = *headline_.after;
+    if (before.pairs_size() < 2 || after.pairs_size() < 2) return;
+    const pb::PairFigure& slowest = worst_pair(after);
+    if (slowest.has_value() && worst_pair(before).has_value()) {
+      add(after.unit(), worst_pair(before).value(), slowest.value(),
+          fmt::format("slowest pair (now {} -> {})", slowest.from(), slowest.to()));
+    }
+    add_most_changed_pair(slowest);
+  }
+
+  // A rate that was asked for hides how it was served.
+  void add_paced_latency() {
+    const pb::Measurement& before = *headline_.before;
+    const pb::Measurement& after = *headline_.after;
+    if (after.has_offered() && after.unit() != "ns" && before.has_latency_ns() &&
+        after.has_latency_ns()) {
+      add("ns", before.latency_ns().p50(), after.latency_ns().p50(), "median latency");
     }
   }
-  if (after.has_offered() && after.unit() != "ns" && before.has_latency_ns() &&
-      after.has_latency_ns()) {
-    comparison.pairs.push_back(pair_up(figure("ns", before.latency_ns().p50()),
-                                       figure("ns", after.latency_ns().p50()),
-                                       label + ", median latency"));
+
+ private:
+  void add_most_changed_pair(const pb::PairFigure& slowest) {
+    std::map<std::pair<std::string, std::string>, double> old_values;
+    for (const pb::PairFigure& pair : headline_.before->pairs()) {
+      if (pair.value() > 0) old_values[{pair.from(), pair.to()}] = pair.value();
+    }
+    const double worse_way = lower_is_better(*headline_.after) ? 1 : -1;
+    std::vector<double> changes;
+    const pb::PairFigure* worst = nullptr;
+    double worst_change = 0;
+    for (const pb::PairFigure& pair : headline_.after->pairs()) {
+      const auto old = old_values.find({pair.from(), pair.to()});
+      if (old == old_values.end()) continue;
+      double change = std::numeric_limits<double>::infinity();
+      if (pair.value() > 0)
+        change = changes.emplace_back(worse_way * std::log(pair.value() / old->second));
+      if (change <= worst_change) continue;
+      worst = &pair;
+      worst_change = change;
+    }
+    if (worst == nullptr) return;
+    const double was = old_values.at({worst->from(), worst->to()});
+    const bool shown =
+        worst == &slowest && slowest.has_value() && was == worst_pair(*headline_.before).value();
+    if (shown) return;
+    add(headline_.after->unit(), was,
+        worst->has_value() ? std::optional(worst->value()) : std::nullopt,
+        fmt::format("pair {} -> {}", worst->from(), worst->to()))
+        .noise = noise_among(changes);
   }
-}
+
+  const pb::Measurement& figure(const std::string& unit, std::optional<double> value) {
+    pb::Measurement& made = *comparison_.hidden.emplace_back(std::make_unique<pb::Measurement>());
+    made.set_test(headline_.after->test());
+    made.set_unit(unit);
+    if (value) made.set_value(*value);
+    return made;
+  }
+
+  Comparison::Pair& add(const std::string& unit, double was, std::optional<double> is,
+                        const std::string& name) {
+    Comparison::Pair& pair = comparison_.pairs.emplace_back(
+        pair_up(figure(unit, was), figure(unit, is), headline_.label + ", " + name));
+    pair.part_of = whole_;
+    return pair;
+  }
+
+  Comparison& comparison_;
+  size_t whole_;
+  Comparison::Pair headline_;
+};
 
 void pair_measurements(Comparison& comparison, const pb::Result& before, const pb::Result& after) {
   std::map<std::string, Measurements> by_test;
@@ -155,8 +143,11 @@ void pair_measurements(Comparison& comparison, const pb::Result& before, const p
       comparison.only_before.push_back(label(m));
       continue;
     }
-    comparison.pairs.push_back(pair_up(m, *twins.front(), label(m)));
-    pair_hidden_figures(comparison, m, *twins.front(), label(m));
+    if (comparison.pairs.emplace_back(pair_up(m, *twins.front(), label(m))).change) {
+      HiddenFigures hidden(comparison, comparison.pairs.size() - 1);
+      hidden.add_network_pairs();
+      hidden.add_paced_latency();
+    }
     paired.insert(twins.front());
     twins.pop_front();
   }
@@ -165,24 +156,59 @@ void pair_measurements(Comparison& comparison, const pb::Result& before, const p
   }
 }
 
-void apply_tolerance(Comparison& comparison, const pb::Result& after, double tolerance) {
+void estimate_noise(Comparison& comparison, const pb::FigureHistories& past) {
+  std::map<std::string, std::vector<double>> past_values;
+  for (const pb::FigureHistory& figure : past.figures()) {
+    std::vector<double>& values = past_values[subject_identity(figure)];
+    for (const auto& point : figure.points()) {
+      if (point.doubt().empty()) values.push_back(point.value());
+    }
+  }
+  for (Comparison::Pair& pair : comparison.pairs) {
+    if (!pair.change) continue;
+    const Comparison::Pair* whole = pair.part_of ? &comparison.pairs[*pair.part_of] : nullptr;
+    std::span<const double> earlier;
+    if (whole == nullptr) earlier = past_values[subject_identity(subject_of(*pair.before))];
+    auto noise = noise_between(*pair.before, *pair.after, earlier, comparison.pairs.size());
+    // One network pair varies no less than the median of them all.
+    if (whole != nullptr && whole->noise && whole->after->unit() == pair.after->unit()) {
+      noise = whole->noise;
+    }
+    if (noise && (!pair.noise || noise->ratio > pair.noise->ratio)) pair.noise = noise;
+  }
+}
+
+Verdict verdict_on(const Comparison::Pair& pair, double tolerance) {
   // So that a change of exactly the tolerance passes, however it was rounded.
   constexpr double kRounding = 1e-12;
-  size_t compared = 0;
-  size_t worse = 0;
-  size_t lost = 0;
+  if (!pair.after->has_value() || !pair.doubt.empty()) return Verdict::kFail;
+  if (pair.worse_by() > tolerance + kRounding) {
+    return pair.within_noise() ? Verdict::kCannotTell : Verdict::kFail;
+  }
+  const bool could_hide_it =
+      pair.noise_share() > tolerance && pair.worse_by() + pair.noise_share() > tolerance;
+  return could_hide_it ? Verdict::kCannotTell : Verdict::kPass;
+}
+
+void apply_tolerance(Comparison& comparison, const pb::Result& after, double tolerance) {
+  std::map<std::string, size_t> failed;
   for (Comparison::Pair& pair : comparison.pairs) {
-    pair.failed = pair.change ? pair.worse_by() > tolerance + kRounding : !pair.after->has_value();
-    if (pair.change) ++compared;
-    if (pair.failed) ++(pair.change ? worse : lost);
+    pair.verdict = verdict_on(pair, tolerance);
+    if (pair.verdict != Verdict::kFail) continue;
+    if (!pair.after->has_value()) {
+      ++failed["missing from the new run"];
+    } else if (!pair.doubt.empty()) {
+      ++failed[fmt::format("with the finding '{}'", pair.doubt)];
+    } else {
+      ++failed[fmt::format("worse by more than {:g}%", tolerance * 100)];
+    }
   }
   std::vector<std::string>& failures = comparison.failures;
-  if (worse > 0) {
-    failures.push_back(
-        fmt::format("{} worse by more than {:g}%", counted(worse, "figure"), tolerance * 100));
+  for (const auto& [why, count] : failed) failures.push_back(counted(count, "figure") + " " + why);
+  if (std::ranges::none_of(comparison.pairs,
+                           [](const auto& pair) { return pair.change.has_value(); })) {
+    failures.emplace_back("no figures to compare");
   }
-  if (lost > 0) failures.push_back(counted(lost, "figure") + " missing from the new run");
-  if (compared == 0) failures.emplace_back("no figures to compare");
   if (after.status() != "ok") {
     failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
   }
@@ -191,25 +217,54 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
 }  // namespace
 
 double Comparison::Pair::worse_by() const {
+  if (before->has_value() && !after->has_value()) return std::numeric_limits<double>::infinity();
   return lower_is_better(*after) ? change.value_or(0) : -change.value_or(0);
 }
 
-bool Comparison::Pair::within_spread() const {
-  return change && spread && std::abs(*change) <= *spread;
+double Comparison::Pair::noise_share() const {
+  if (!noise) return 0;
+  return lower_is_better(*after) ? noise->ratio - 1 : 1 - (1 / noise->ratio);
+}
+
+bool Comparison::Pair::within_noise() const {
+  return change && noise && std::abs(std::log1p(*change)) <= std::log(noise->ratio);
+}
+
+Verdict Comparison::verdict() const {
+  if (!failures.empty()) return Verdict::kFail;
+  return worst() == nullptr ? Verdict::kPass : worst()->verdict;
+}
+
+const Comparison::Pair* Comparison::worst() const {
+  const auto found = std::ranges::max_element(pairs, {}, [](const Pair& pair) {
+    return std::tuple(pair.verdict, is_network_fault(pair.doubt),
+                      pair.worse_by() > 0 && !pair.within_noise(), pair.worse_by());
+  });
+  return found == pairs.end() ? nullptr : &*found;
 }
 
 Comparison compare_results(const pb::Result& before, const pb::Result& after,
-                           std::optional<double> tolerance) {
+                           std::optional<double> tolerance, const pb::FigureHistories& past) {
   Comparison comparison{.tolerance = tolerance};
   pair_measurements(comparison, before, after);
+  estimate_noise(comparison, past);
   if (tolerance) apply_tolerance(comparison, after, *tolerance);
-  DifferenceList settings;
-  settings.compare({{"version", before.version()}, {"status", before.status()}},
-                   {{"version", after.version()}, {"status", after.status()}}, "the run");
-  compare_common_places(settings, settings_by_test(before), settings_by_test(after));
-  comparison.settings = settings.list();
-  comparison.inventory = inventory_differences(before, after);
+  comparison.settings = changed_settings(before, after);
+  comparison.inventory = changed_inventory(before, after);
   return comparison;
+}
+
+pb::FigureHistories runs_leading_to(const pb::Result& before, Archive& archive) {
+  pb::FigureQuery query;
+  *query.mutable_filter()->mutable_labels() = before.labels();
+  std::string place = before.hosts().empty() ? "" : before.hosts(0).name();
+  if (before.plan().tests_size() > 0 && before.plan().tests(0).targets_size() > 0) {
+    place += " " + before.plan().tests(0).targets(0);
+  }
+  query.mutable_filter()->set_search(place);
+  query.set_until(before.run_id());
+  query.set_limit(kPastRuns);
+  return archive.figures(query);
 }
 
 }  // namespace lockstep

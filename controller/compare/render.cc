@@ -11,32 +11,49 @@
 #include "controller/report/html_text.h"
 #include "controller/report/summary.h"
 #include "controller/report/table.h"
+#include "controller/store/digest.h"
 
 namespace lockstep {
 namespace {
 
-// A table that the terminal and the page both show.
-struct ComparisonPart {
-  std::string title;
-  std::vector<std::string> headers;
-  std::vector<HtmlRow> rows;
-};
+using Verdict = Comparison::Verdict;
 
 std::string signed_percent(double share) { return fmt::format("{:+.1f}%", share * 100); }
 
-HtmlCell change_in_words(const Comparison::Pair& pair) {
-  const std::string prefix = pair.failed ? "FAIL: " : "";
-  if (!pair.change) return {prefix + "no figure to compare", pair.failed ? "bad" : ""};
+std::string noise_in_words(const Comparison::Pair& pair) {
+  return fmt::format("the noise of {} ({})", format_share(pair.noise_share()), pair.noise->source);
+}
+
+HtmlCell own_change_in_words(const Comparison::Pair& pair) {
+  if (!pair.change) return {"no figure to compare", pair.worse_by() > 0 ? "doubt" : ""};
+  if (is_network_fault(pair.doubt)) return {"worse: " + pair.doubt, "doubt"};
+  if (!pair.doubt.empty()) return {"can't tell: " + pair.doubt, "doubt"};
+  if (pair.within_noise()) {
+    const bool unsure = pair.verdict == Verdict::kCannotTell;
+    return {(unsure ? "can't tell: within " : "within ") + noise_in_words(pair),
+            unsure ? "doubt" : ""};
+  }
   if (*pair.change == 0) return {"the same"};
   const bool worse = pair.worse_by() > 0;
-  std::string text = prefix + (worse ? "worse" : "better");
-  if (pair.spread) {
-    text += fmt::format(", {} the spread of {}", pair.within_spread() ? "within" : "beyond",
-                        format_share(*pair.spread));
+  const std::string way = worse ? "worse" : "better";
+  if (!pair.noise) return {way + ", or noise"};
+  return {way + ", beyond " + noise_in_words(pair), worse ? "doubt" : "good"};
+}
+
+// A headline is no better than the worst figure that it hides. Those follow it in the list.
+HtmlCell change_in_words(const Comparison& comparison, const Comparison::Pair& pair) {
+  const auto place = static_cast<size_t>(&pair - comparison.pairs.data());
+  HtmlCell words = own_change_in_words(pair);
+  bool failed = pair.verdict == Verdict::kFail;
+  for (size_t next = place + 1; next < comparison.pairs.size(); ++next) {
+    const Comparison::Pair& part = comparison.pairs[next];
+    if (part.part_of != place) break;
+    const bool is_worse = part.worse_by() > std::max(0.0, pair.worse_by()) && !part.within_noise();
+    if (!is_worse || !pair.doubt.empty()) continue;
+    words = {"worse in part: see below", "doubt"};
+    failed = failed || part.verdict == Verdict::kFail;
   }
-  if (pair.failed) return {text, "bad"};
-  if (!pair.spread || pair.within_spread()) return {text};
-  return {text, worse ? "doubt" : "good"};
+  return failed ? HtmlCell{"FAIL: " + words.text, "bad"} : words;
 }
 
 std::string findings_of_pair(const Comparison::Pair& pair) {
@@ -58,20 +75,77 @@ ComparisonPart figures_part(const Comparison& comparison) {
           {format_headline(*pair.after), "number"},
           {pair.change ? signed_percent(*pair.change) : "", "number"},
           {old_p99 > 0 && new_p99 > 0 ? signed_percent((new_p99 / old_p99) - 1) : "", "number"},
-          change_in_words(pair),
+          change_in_words(comparison, pair),
           {findings_of_pair(pair), "doubt"}}});
   }
   return part;
 }
 
-ComparisonPart differences_part(const std::string& title,
-                                const std::vector<Comparison::Difference>& differences) {
+ComparisonPart differences_part(const std::string& title, const std::vector<pb::Change>& changes) {
   ComparisonPart part{title, {"what", "old", "new", "for"}};
-  for (const auto& [what, before, after, where] : differences) {
-    part.rows.push_back({{{what}, {before}, {after}, {name_some(where)}}});
+  for (const pb::Change& change : changes) {
+    part.rows.push_back({{{change.what()},
+                          {change.before()},
+                          {change.after()},
+                          {name_some({change.where().begin(), change.where().end()})}}});
   }
   return part;
 }
+
+HtmlCell worst_change_line(const Comparison::Pair& pair) {
+  const HtmlCell words = own_change_in_words(pair);
+  return {fmt::format("Worst change: {}{}: {}.", pair.label,
+                      pair.change ? ", " + signed_percent(*pair.change) : "", words.text),
+          "notice " + words.style};
+}
+
+std::string remedy_for_noise(const Comparison::Pair& pair) {
+  if (pair.part_of && pair.after->unit() == "ns" && pair.noise->source.starts_with("usual")) {
+    return "bound it with a check, such as p50-at-most";
+  }
+  return pair.noise->source == "repeats" || pair.noise->source == "history"
+             ? "raise --repeat or --duration, or find what else uses the system"
+             : "run both with --repeat 5";
+}
+
+HtmlCell gate_line(const Comparison& comparison) {
+  const double percent = *comparison.tolerance * 100;
+  if (comparison.verdict() == Verdict::kFail) {
+    return {"FAIL: " + join(comparison.failures, "; ") + ".", "notice bad"};
+  }
+  if (comparison.verdict() == Verdict::kCannotTell) {
+    const auto unsure =
+        std::ranges::count(comparison.pairs, Verdict::kCannotTell, &Comparison::Pair::verdict);
+    return {fmt::format("CAN'T TELL: the noise of {} could make or hide a change of {:g}%; {}.",
+                        counted(unsure, "figure"), percent, remedy_for_noise(*comparison.worst())),
+            "notice doubt"};
+  }
+  return {fmt::format("PASS: no paired figure is worse by more than {:g}%. The p99 is not judged.",
+                      percent),
+          "notice good"};
+}
+
+// A bar for each pair: to the left for worse, to the right for better.
+std::string change_bars(const Comparison& comparison) {
+  constexpr double kLeastReach = 0.1;
+  double reach = kLeastReach;
+  for (const Comparison::Pair& pair : comparison.pairs) {
+    reach = std::clamp(std::abs(pair.worse_by()), reach, 1.0);
+  }
+  std::string bars;
+  for (const Comparison::Pair& pair : comparison.pairs) {
+    if (!pair.change) continue;
+    const double width = 50 * std::min(std::abs(pair.worse_by()) / reach, 1.0);
+    bars += fmt::format(
+        R"({}<span class="track"><i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i></span>{})",
+        html_element("span", "", pair.label), change_in_words(comparison, pair).style,
+        pair.worse_by() > 0 ? 50 - width : 50, width,
+        html_element("span", "number", signed_percent(*pair.change)));
+  }
+  return bars.empty() ? "" : R"(<div class="bars scroll">)" + bars + "</div>";
+}
+
+}  // namespace
 
 std::vector<ComparisonPart> parts_of(const Comparison& comparison) {
   ComparisonPart unpaired{"Unpaired", {"only in", "test"}};
@@ -88,50 +162,29 @@ std::vector<ComparisonPart> parts_of(const Comparison& comparison) {
   return parts;
 }
 
-// Styled as paragraphs of the page.
 std::vector<HtmlCell> conclusions_of(const Comparison& comparison) {
+  const auto any = [&](const auto& holds) { return std::ranges::any_of(comparison.pairs, holds); };
   std::vector<HtmlCell> lines;
-  const auto add = [&](const std::string& text, const std::string& style) {
-    lines.emplace_back(text, style);
-  };
   if (comparison.pairs.empty()) {
-    add("The runs have no test with the same settings in common.", "faint");
-  } else if (std::ranges::none_of(comparison.pairs,
-                                  [](const auto& pair) { return pair.spread.has_value(); })) {
-    add("Neither run was repeated, so a change may be noise; --repeat measures the spread.",
-        "faint");
+    lines.push_back({"The runs have no test with the same settings in common.", "faint"});
+  } else {
+    lines.push_back(worst_change_line(*comparison.worst()));
   }
-  if (!comparison.failures.empty()) {
-    add("FAIL: " + join(comparison.failures, "; ") + ".", "notice bad");
-  } else if (comparison.tolerance) {
-    add(fmt::format("PASS: no paired figure is worse by more than {:g}%. The p99 is not judged.",
-                    *comparison.tolerance * 100),
-        "notice good");
+  if (any([](const auto& pair) { return pair.change && !pair.noise; })) {
+    lines.push_back(
+        {"Where the noise is unknown, a change counts as it stands; --repeat 3 measures "
+         "the noise.",
+         "faint"});
   }
+  if (any([](const auto& pair) { return !pair.doubt.empty() && !is_network_fault(pair.doubt); })) {
+    lines.push_back(
+        {"A cache's figure says nothing of the storage; 'lockstep report' gives each "
+         "finding's remedy.",
+         "faint"});
+  }
+  if (comparison.tolerance) lines.push_back(gate_line(comparison));
   return lines;
 }
-
-// A bar for each pair: to the left for worse, to the right for better.
-std::string change_bars(const Comparison& comparison) {
-  constexpr double kLeastReach = 0.1;
-  double reach = kLeastReach;
-  for (const Comparison::Pair& pair : comparison.pairs) {
-    reach = std::clamp(std::abs(pair.worse_by()), reach, 1.0);
-  }
-  std::string bars;
-  for (const Comparison::Pair& pair : comparison.pairs) {
-    if (!pair.change) continue;
-    const double width = 50 * std::min(std::abs(pair.worse_by()) / reach, 1.0);
-    bars += fmt::format(
-        R"({}<span class="track"><i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i></span>{})",
-        html_element("span", "", pair.label), change_in_words(pair).style,
-        pair.worse_by() > 0 ? 50 - width : 50, width,
-        html_element("span", "number", signed_percent(*pair.change)));
-  }
-  return bars.empty() ? "" : R"(<div class="bars scroll">)" + bars + "</div>";
-}
-
-}  // namespace
 
 std::string render_comparison(const Comparison& comparison) {
   std::string text;

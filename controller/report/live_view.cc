@@ -37,57 +37,36 @@ bool stderr_can_show() {
 }  // namespace
 
 LiveView::LiveView(const Plan& plan)
-    : plan_(plan),
+    : progress_(plan),
       on_terminal_(::isatty(STDERR_FILENO) == 1 && terminal_setting("TERM") != "dumb"),
       colour_(terminal_setting("NO_COLOR").empty()),
-      next_at_(monotonic_now() + (on_terminal_ ? 0ns : kPlainLineEvery)) {
-  for (const Step& step : plan) {
-    phases_before_.push_back(phases_before_.back() +
-                             static_cast<double>(step.tests.size() * step.repeats));
-  }
-}
-
-// A phase may be too short to be seen, so the plan sets the bounds of each step's share.
-void LiveView::follow_progress(const Activity& activity) {
-  if (activity.step >= plan_.size()) return;
-  if (std::exchange(step_, activity.step) != activity.step) {
-    phases_begun_in_step_ = 0;
-    running_test_.clear();
-  }
-  const std::vector<PlannedTest>& tests = plan_[step_].tests;
-  const auto test = std::ranges::find(tests, activity.test, &PlannedTest::name);
-  const bool running = activity.measured && activity.stage == "running";
-  if (running && running_test_ != activity.label) {
-    const auto earlier = test == tests.end() ? 0 : test - tests.begin();
-    phases_begun_in_step_ = std::max(phases_begun_in_step_, static_cast<double>(earlier)) + 1;
-    rates_.clear();
-  }
-  running_test_ = running ? activity.label : "";
-  const double unfinished = running ? 1 - activity.share_done.value_or(0) : 0;
-  const double done = std::min(phases_before_[step_] + phases_begun_in_step_ - unfinished,
-                               phases_before_[step_ + 1]);
-  progress_ = std::max(progress_, done / std::max(1.0, phases_before_.back()));
-}
+      next_at_(monotonic_now() + (on_terminal_ ? 0ns : kPlainLineEvery)) {}
 
 void LiveView::show(const Activity& activity) {
-  follow_progress(activity);
+  progress_.follow(activity);
+  show(activity, progress_.share());
+}
+
+void LiveView::show(const Activity& activity, double progress) {
+  const std::string phase = activity.measured && activity.stage == "running" ? activity.label : "";
+  if (std::exchange(running_test_, phase) != phase && !phase.empty()) rates_.clear();
   const Instant now = monotonic_now();
   if (now < next_at_) return;
   next_at_ = now + (on_terminal_ ? kRedrawEvery : kPlainLineEvery);
   if (!stderr_can_show()) return;
   if (on_terminal_) {
-    redraw(activity);
+    redraw(activity, progress);
   } else {
     print_err(plain_line(activity) + "\n");
   }
 }
 
-void LiveView::redraw(const Activity& activity) {
+void LiveView::redraw(const Activity& activity, double progress) {
   if (activity.rate) rates_.push_back(*activity.rate);
   if (rates_.size() > kSparklineSamples) rates_.pop_front();
   winsize window{};
   const bool sized = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
-  const auto lines = frame_lines({activity, progress_, rates_},
+  const auto lines = frame_lines({activity, progress, rates_},
                                  (sized ? window.ws_col : kUsualColumns) - 1, colour_);
   // Wrapping is off meanwhile, since some characters take two columns. The cursor then returns to
   // the top, from where one command clears it all.

@@ -2,10 +2,8 @@
 
 #include <deque>
 #include <string>
-#include <vector>
 
-#include "controller/model/plan.h"
-#include "controller/session/activity.h"
+#include "controller/report/run_progress.h"
 
 namespace lockstep {
 
@@ -20,20 +18,16 @@ class LiveView {
   ~LiveView() { clear(); }
 
   void show(const Activity& activity);
+  // For a run elsewhere, which knows its own progress.
+  void show(const Activity& activity, double progress);
   void clear();
 
  private:
-  void follow_progress(const Activity& activity);
-  void redraw(const Activity& activity);
+  void redraw(const Activity& activity, double progress);
 
-  const Plan& plan_;
-  // For each step, and for the end.
-  std::vector<double> phases_before_ = {0};
-  size_t step_ = 0;
-  double phases_begun_in_step_ = 0;
+  RunProgress progress_;
   // Empty between phases.
   std::string running_test_;
-  double progress_ = 0;
   std::deque<double> rates_;
 
   bool on_terminal_;

@@ -153,7 +153,14 @@ const Family& family_named(const std::string& name) {
   throw unknown_word("family", name, names);
 }
 
-ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins) {
+void resolve_paths(pb::PlanSpec& spec, const Origins& origins) {
+  size_t place = 0;
+  for (pb::TestSpec& test : *spec.mutable_tests()) {
+    origins.at(test_path(place++), [&] { read_test_spec(test); });
+  }
+}
+
+ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetSpec* given_fleet) {
   std::vector<ReadTest> tests;
   size_t local_agents = 1;
   for (pb::TestSpec& test : *spec.mutable_tests()) {
@@ -163,7 +170,9 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins) {
   const Settings settings =
       origins.at("", [&] { return settings_of(plan_options(), spec.options()); });
   ExpandedPlan plan{
-      .fleet = origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents); }),
+      .fleet = given_fleet != nullptr
+                   ? *given_fleet
+                   : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents); }),
       .timing = {read_patience(settings), settings.duration("interval"),
                  settings.given("interval")},
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};

@@ -24,7 +24,12 @@ struct ExpandedPlan {
 };
 
 // It reads the host file and the key, and touches no agent. Throws bad_input.
-ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins = {});
+// A `given_fleet` stands for the plan's own hosts.
+ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins = {},
+                         const FleetSpec* given_fleet = nullptr);
+// Only the part of that which needs no hosts: checks each test's options, and makes its paths
+// whole.
+void resolve_paths(pb::PlanSpec& spec, const Origins& origins);
 
 // Throws bad_input for a name that is no family's.
 const Family& family_named(const std::string& name);

@@ -75,6 +75,11 @@ Options output_options() {
   return options;
 }
 
+Renderer renderer_of(const std::string& option) {
+  const auto found = std::ranges::find(output_formats(), option, &OutputFormat::option);
+  return found == output_formats().end() ? nullptr : found->render;
+}
+
 Outputs::Outputs(const Settings& settings)
     : redacts_(settings.defines("redact") && settings.flag("redact")) {
   for (const char* live : {"series", "save-plan"}) {
@@ -115,9 +120,9 @@ const std::string& Outputs::history_path(const pb::Result& result) {
 }
 
 void Outputs::save_progress(const pb::Result& result) {
-  keeps_history_ = true;
+  keeps_history_ = wants_history_;
   // finish() tries again, and reports.
-  error_of_saving([&] { running_.add_file(history_path(result)); });
+  if (keeps_history_) error_of_saving([&] { running_.add_file(history_path(result)); });
   for (const File& file : files_) {
     if (redacts_) break;
     if (file.render != render_json || (file.had_content && result.results().empty())) continue;

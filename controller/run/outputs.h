@@ -13,6 +13,10 @@ namespace lockstep {
 // --json and its kin: an option for each format.
 Options output_options();
 
+// What makes the file of that option; null if there is none.
+using Renderer = std::string (*)(const pb::Result&);
+Renderer renderer_of(const std::string& option);
+
 // The files that the user asked for.
 class Outputs {
  public:
@@ -26,6 +30,7 @@ class Outputs {
   // Keeps the result file current, figure by figure. A run that calls this is also kept in the
   // user's history.
   void save_progress(const pb::Result& result);
+  void keep_out_of_history() { wants_history_ = false; }
   // Writes every output. Returns an error line for each that failed. A run that was refused before
   // its first figure replaces no file, and stays out of the history.
   std::vector<std::string> finish(const pb::Result& result, ExitStatus status = ExitStatus::kDone);
@@ -44,6 +49,7 @@ class Outputs {
   bool redacts_;
   std::vector<File> files_;
   RunningResult running_;
+  bool wants_history_ = true;
   bool keeps_history_ = false;
   std::string history_path_;
 };

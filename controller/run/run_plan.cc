@@ -1,9 +1,11 @@
 #include "controller/run/run_plan.h"
 
+#include <algorithm>
 #include <set>
 #include "common/console.h"
 #include "common/files.h"
 #include "controller/report/answers.h"
+#include "controller/remote/client.h"
 #include "controller/report/live_view.h"
 #include "controller/report/summary.h"
 #include "controller/report/verdicts.h"
@@ -13,8 +15,10 @@
 #include "controller/run/outputs.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/plan_text.h"
+#include "controller/run/remote_run.h"
 #include "controller/session/execute.h"
 #include "controller/session/interrupt.h"
+#include "controller/store/labels.h"
 
 namespace lockstep {
 namespace {
@@ -32,9 +36,7 @@ std::set<std::string> inputs_of(const ExpandedPlan& plan, const Frontend& fronte
   return paths;
 }
 
-pb::Result opening_of(const ExpandedPlan& plan, const Settings& flags, const Frontend& frontend) {
-  pb::Result result = frontend.opening;
-  for (const std::string& word : flags.command_line) result.add_command(printable(word));
+void carry_plan(const ExpandedPlan& plan, pb::Result& result) {
   const auto& options = plan.spec.options();
   if (options.contains("title")) result.set_title(printable(options.at("title")));
   if (options.contains("note")) result.add_notes(printable(options.at("note")));
@@ -43,7 +45,6 @@ pb::Result opening_of(const ExpandedPlan& plan, const Settings& flags, const Fro
   } else {
     result.add_notes("A path is not UTF-8, so this result cannot carry its plan.");
   }
-  return result;
 }
 
 ExitStatus execute_in_view(const ExpandedPlan& plan, const Watchers& saving,
@@ -66,9 +67,12 @@ void judge_all(const std::vector<Check>& checks, pb::Result& result, ExitStatus&
   }
 }
 
-std::string usual_conclusion(const ExpandedPlan& plan, const pb::Result& result) {
-  const bool has_own = plan.only_family != nullptr && plan.only_family->summarise != nullptr;
-  return (has_own ? plan.only_family->summarise(result) : render_summary(result)) +
+std::string usual_conclusion(const pb::Result& result, const Family* only_family) {
+  if (only_family == nullptr && result.plan().tests_size() == 1) {
+    only_family = &family_named(result.plan().tests(0).family());
+  }
+  const bool has_own = only_family != nullptr && only_family->summarise != nullptr;
+  return (has_own ? only_family->summarise(result) : render_summary(result)) +
          render_verdicts(result);
 }
 
@@ -85,14 +89,22 @@ Options run_options() {
                   .help = "A plan file that 'lockstep run' runs to the same effect",
                   .placeholder = "FILE"},
                  {"dry-run", Option::Kind::kFlag, "Output",
-                  "List the phases and their space; run nothing"}};
+                  "List the phases and their space; run nothing"},
+                 label_option("Output", "Mark the run, to find it by; give it once for each label"),
+                 server_option(),
+                 {"detach", Option::Kind::kFlag, "Service",
+                  "Print the run's id, and do not wait for it"}};
 }
 
 ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& frontend) {
   take_plan_flags(flags, spec);
-  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins);
+  if (flags.given("server")) return run_on_server(std::move(spec), flags, frontend);
+  if (flags.given("detach")) throw bad_input("--detach is for a service; add --server");
+  pb::Result result = opening_of(flags, frontend);
+  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins, frontend.service_fleet);
   plan.timing.needs_series |= flags.given("series");
   Outputs outputs(flags);
+  if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();
   for (const std::string& input : inputs_of(plan, frontend)) outputs.refuse_to_replace(input);
   const auto print = outputs.takes_stdout() ? print_err : print_out;
   if (flags.given("save-plan"))
@@ -102,7 +114,7 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
     return ExitStatus::kDone;
   }
 
-  pb::Result result = opening_of(plan, flags, frontend);
+  carry_plan(plan, result);
   LiveOutputs live(flags);
   const Watchers saving{
       .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }};
@@ -111,14 +123,42 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   if (plan.spec.options().contains("answer") && !result.results().empty()) {
     result.set_answer(answer_of(lower_case(trim(plan.spec.options().at("answer"))), result));
   }
-  print(frontend.conclude ? frontend.conclude(result, status) : usual_conclusion(plan, result));
+  return conclude_run(
+      result, status, frontend, outputs, [&] { live.finish(!result.results().empty()); },
+      plan.only_family);
+}
+
+pb::Result opening_of(const Settings& flags, const Frontend& frontend) {
+  pb::Result result = frontend.opening;
+  for (const std::string& word : flags.command_line) result.add_command(printable(word));
+  if (flags.given("label")) {
+    for (const auto& [name, value] : parse_labels(flags.text("label"))) {
+      (*result.mutable_labels())[name] = value;
+    }
+  }
+  return result;
+}
+
+ExitStatus exit_status_of(const pb::Result& result) {
+  if (result.status() == "interrupted") return ExitStatus::kInterrupted;
+  if (result.status() != "ok") return ExitStatus::kFailed;
+  const bool passed = std::ranges::all_of(result.checks(), &pb::Verdict::passed);
+  return passed ? ExitStatus::kDone : ExitStatus::kCheckFailed;
+}
+
+ExitStatus conclude_run(pb::Result& result, ExitStatus status, const Frontend& frontend,
+                        Outputs& outputs, const std::function<void()>& finish_series,
+                        const Family* only_family) {
+  const auto print = outputs.takes_stdout() ? print_err : print_out;
+  print(frontend.conclude ? frontend.conclude(result, status)
+                          : usual_conclusion(result, only_family));
   if (!frontend.has_own_text) {
     print_err(render_errors(result));
     if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
   }
   std::vector<std::string> errors = outputs.finish(result, status);
   try {
-    live.finish(!result.results().empty());
+    finish_series();
   } catch (const Error& error) {
     errors.emplace_back(error.what());
   }

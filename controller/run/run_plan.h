@@ -10,6 +10,10 @@
 
 namespace lockstep {
 
+class Outputs;
+struct Family;
+struct FleetSpec;
+
 // The options that run_plan reads: the plan's own, the outputs, and --dry-run.
 Options run_options();
 
@@ -31,11 +35,21 @@ struct Frontend {
   pb::Result opening;
   // By default, SIGINT, SIGTERM and SIGHUP are caught for this.
   std::function<bool()> stop_wanted;
+  // For a service's run: its hosts, in place of the plan's. It stays out of the user's history.
+  const FleetSpec* service_fleet = nullptr;
 };
 
 // The one way from a plan to its result: check it, start the fleet, run under the live view, judge
 // the checks, show and save. `flags` are over run_options(), or a part of them; those that belong
 // to a plan replace the plan's own.
 ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& frontend = {});
+
+// The first and the last part of that, which are the same for a run on a service.
+pb::Result opening_of(const Settings& flags, const Frontend& frontend);
+ExitStatus conclude_run(pb::Result& result, ExitStatus status, const Frontend& frontend,
+                        Outputs& outputs, const std::function<void()>& finish_series,
+                        const Family* only_family = nullptr);
+// As far as the result alone tells.
+ExitStatus exit_status_of(const pb::Result& result);
 
 }  // namespace lockstep

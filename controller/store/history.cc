@@ -5,20 +5,117 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
-#include <filesystem>
 
 #include "common/error.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/store/labels.h"
 
 namespace lockstep {
 namespace {
 
-std::filesystem::path history_directory() {
+namespace fs = std::filesystem;
+
+constexpr size_t kTimeDigits = 19;
+constexpr std::string_view kResultEnding = ".json";
+
+// A directory that was never made is empty; one that cannot be read is not.
+std::vector<std::string> names_in(const fs::path& directory) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw os_error("read the history in", directory.string(), error.value());
+  }
+  return names;
+}
+
+// Results name hosts and paths, which are no business of other users.
+void make_private_directory(const fs::path& directory) {
+  std::error_code error;
+  if (fs::create_directories(directory, error)) {
+    fs::permissions(directory, fs::perms::owner_all, error);
+  }
+  if (error) throw os_error("make", directory.string(), error.value());
+}
+
+}  // namespace
+
+void History::make() const {
+  make_private_directory(directory_);
+  make_private_directory(directory_ / "runs");
+}
+
+std::string History::new_file(const std::string& run_id) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return fmt::format("{:019}-{}.json", Nanos(now).count(), run_id);
+}
+
+std::string History::id_of(const std::string& file) {
+  return file.substr(0, file.size() - kResultEnding.size()).erase(0, kTimeDigits + 1);
+}
+
+std::chrono::system_clock::time_point History::time_of(const std::string& file) {
+  return std::chrono::system_clock::time_point(Nanos(std::strtoll(file.c_str(), nullptr, 10)));
+}
+
+std::vector<std::string> History::files() const {
+  std::vector<std::string> names = names_in(directory_ / "runs");
+  std::erase_if(names, [](const std::string& name) {
+    return !name.ends_with(kResultEnding) || name.find_first_not_of("0123456789") != kTimeDigits;
+  });
+  std::sort(names.rbegin(), names.rend());
+  return names;
+}
+
+std::optional<std::string> History::find(const std::string& name) const {
+  const std::vector<std::string> all = files();
+  if (name == "last" || name.starts_with("last~")) {
+    const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
+    if (back < all.size()) return all[back];
+    throw bad_input(fmt::format("there is no run '{}': {} holds {}; see 'lockstep runs'", name,
+                                path_of(""), counted(all.size(), "run")));
+  }
+  const auto named = baselines();
+  const std::string ending = fmt::format("-{}.json", named.contains(name) ? named.at(name) : name);
+  const auto found =
+      std::ranges::find_if(all, [&](const std::string& file) { return file.ends_with(ending); });
+  if (found != all.end()) return *found;
+  if (!named.contains(name)) return std::nullopt;
+  throw bad_input(fmt::format("the baseline '{}' is the run {}, which was deleted; set it again",
+                              name, named.at(name)));
+}
+
+std::map<std::string, std::string> History::baselines() const {
+  std::map<std::string, std::string> ids;
+  for (const std::string& name : names_in(directory_ / "baselines")) {
+    if (!name.starts_with('.')) ids[name] = trim(read_file(directory_ / "baselines" / name, kKiB));
+  }
+  return ids;
+}
+
+void History::set_baseline(const std::string& name, const std::string& run_id) const {
+  check_plain_name("baseline", name);
+  if (name == "last")
+    throw bad_input("'last' means the newest run; give the baseline another name");
+  const std::string path = directory_ / "baselines" / name;
+  if (!run_id.empty()) {
+    make_private_directory(directory_ / "baselines");
+    replace_file(path, run_id + "\n");
+  } else if (::unlink(path.c_str()) != 0) {
+    if (errno != ENOENT) throw os_error("remove", path);
+    throw bad_input(fmt::format("there is no baseline '{}'; see 'lockstep baseline'", name));
+  }
+}
+
+History own_history() {
   const char* state = std::getenv("XDG_STATE_HOME");
-  if (state != nullptr && state[0] == '/') return std::filesystem::path(state) / "lockstep/runs";
+  if (state != nullptr && state[0] == '/') return History(fs::path(state) / "lockstep");
   const char* home = std::getenv("HOME");
   if (home == nullptr || home[0] != '/') {
     const passwd* user = ::getpwuid(::getuid());
@@ -27,53 +124,22 @@ std::filesystem::path history_directory() {
     }
     home = user->pw_dir;
   }
-  return std::filesystem::path(home) / ".local/state/lockstep/runs";
+  return History(fs::path(home) / ".local/state/lockstep");
 }
-
-}  // namespace
 
 std::string new_history_path(const std::string& run_id) {
-  namespace fs = std::filesystem;
-  const fs::path directory = history_directory();
-  std::error_code error;
-  // Results name hosts and paths, which are no business of other users.
-  if (fs::create_directories(directory, error)) {
-    fs::permissions(directory, fs::perms::owner_all, error);
-  }
-  if (error) throw os_error("make", directory.string(), error.value());
-  // Names sort by the time of starting.
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return directory / fmt::format("{:019}-{}.json", Nanos(now).count(), run_id);
-}
-
-std::vector<std::string> history_paths() {
-  std::vector<std::string> paths;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(history_directory(), absent)) {
-    const std::string name = entry.path().filename();
-    if (name.ends_with(".json") && name.find_first_not_of("0123456789") == 19) {
-      paths.push_back(entry.path());
-    }
-  }
-  std::ranges::sort(paths, std::greater());
-  return paths;
+  const History history = own_history();
+  history.make();
+  return history.path_of(History::new_file(run_id));
 }
 
 std::string find_result(const std::string& name) {
   std::error_code ignored;
-  if (std::filesystem::exists(name, ignored) && !std::filesystem::is_directory(name, ignored)) {
-    return name;
-  }
-  const std::vector<std::string> paths = history_paths();
-  if (name == "last" || name.starts_with("last~")) {
-    const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
-    if (back < paths.size()) return paths[back];
-    throw bad_input(fmt::format("there is no run '{}': {} holds {}; see 'lockstep runs'", name,
-                                history_directory().string(), counted(paths.size(), "run")));
-  }
-  const auto found = std::ranges::find_if(
-      paths, [&](const std::string& path) { return path.ends_with("-" + name + ".json"); });
-  return found == paths.end() ? name : *found;
+  const bool is_file = fs::exists(name, ignored) && !fs::is_directory(name, ignored);
+  if (is_file || name.find('/') != std::string::npos) return name;
+  const History history = own_history();
+  const auto file = history.find(name);
+  return file ? history.path_of(*file) : name;
 }
 
 }  // namespace lockstep

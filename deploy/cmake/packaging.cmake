@@ -3,8 +3,11 @@
 set(deploy ${PROJECT_SOURCE_DIR}/deploy)
 set(LOCKSTEP_HELP_FROM ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} CACHE PATH "Programs that can run here")
 
-install(FILES ${deploy}/systemd/lockstep-agent.service DESTINATION lib/systemd/system)
+install(FILES ${deploy}/systemd/lockstep-agent.service ${deploy}/systemd/lockstep-server.service
+        DESTINATION lib/systemd/system)
 install(FILES ${deploy}/systemd/lockstep.conf DESTINATION lib/sysusers.d)
+install(FILES proto/service.proto proto/queue.proto proto/history.proto proto/plan.proto
+              proto/result.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep/proto)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/lockstep)
 install(DIRECTORY ${deploy}/kubernetes ${deploy}/slurm
         DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/lockstep/examples)

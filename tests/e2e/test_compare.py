@@ -62,12 +62,51 @@ def test_the_gate_needs_a_finished_run_with_something_in_common(tmp_path: Path) 
         compare(tmp_path, result_with(100), new, "--fail-below", "10", status=3)
 
 
-def test_a_change_is_set_against_the_spread(tmp_path: Path) -> None:
-    old = result_with(100, repeats={"values": [97, 100, 103], "spread": 0.06})
-    assert re.search(r"-5.0% .* worse, within the spread", compare(tmp_path, old, result_with(95)))
-    assert re.search(
-        r"\+8.0% .* better, beyond the spread", compare(tmp_path, old, result_with(108))
-    )
+def test_a_change_is_set_against_the_noise(tmp_path: Path) -> None:
+    def repeated(*values: float) -> Json:
+        return result_with(sorted(values)[len(values) // 2], repeats={"values": values})
+
+    gate = ("--fail-below", "10%")
+    steady = repeated(100, 100, 100)
+    assert "within the noise of 4" in compare(tmp_path, steady, repeated(101, 101, 101), *gate)
+    assert "better, beyond the noise" in compare(tmp_path, steady, repeated(107, 108, 109), *gate)
+    compare(tmp_path, steady, repeated(84, 85, 86), *gate, status=3)
+    noisy = repeated(85, 100, 110), repeated(75, 85, 105)
+    assert re.search("CAN'T TELL: .*; raise --repeat", compare(tmp_path, *noisy, *gate))
+    compare(tmp_path, *noisy, *gate, "--strict", status=3)
+    microseconds = result_with(20e3, "ns"), result_with(26e3, "ns")
+    assert "CAN'T TELL" in compare(tmp_path, *microseconds, *gate)
+
+
+@pytest.mark.parametrize(
+    ("code", "cache", "status"),
+    [
+        ("cached", "cold", 3),
+        ("unflushed", "cold", 3),
+        ("server-cached", "cold", 3),
+        ("server-cached", "server", 0),
+        ("path-failed", "cold", 3),
+        ("noisy", "cold", 0),
+    ],
+)
+def test_some_findings_never_pass(tmp_path: Path, code: str, cache: str, status: int) -> None:
+    old = result_with(100, params={"cache": cache})
+    new = result_with(150, params={"cache": cache}, findings=[{"code": code}])
+    text = compare(tmp_path, old, new, "--fail-below", "10%", status=status)
+    assert ("better" in text) == (status == 0)
+
+
+@pytest.mark.parametrize("broken", [120, None])
+def test_the_headline_is_that_of_the_worst_change(tmp_path: Path, broken: float | None) -> None:
+    def mesh(median: float, fastest: float | None) -> Json:
+        values = {"b": 100, "c": median, "d": fastest}
+        pairs = [{"from": "a", "to": to, "value": value} for to, value in values.items()]
+        return result_with(median, test="net.bandwidth", pairs=pairs)
+
+    text = compare(tmp_path, mesh(110, 1000), mesh(111, broken))
+    assert "better" not in text
+    assert "Worst change: net.bandwidth, pair a -> d" in text
+    compare(tmp_path, mesh(110, 1000), mesh(111, broken), "--fail-below", "10%", status=3)
 
 
 def test_what_else_changed_is_listed(tmp_path: Path) -> None:

@@ -26,7 +26,7 @@ def test_a_page_is_accepted_as_written(page, dry_run):
     for link in re.findall(r"\]\(([^):#]+)[#)]", text):
         assert (page.parent / link).exists(), f"{page.name} links to {link}"
     for words in commands_in(text):
-        if words[1] in (*FAMILIES, "run"):
+        if words[1] in (*FAMILIES, "run") and "--server" not in words:
             dry_run(words)
 
 

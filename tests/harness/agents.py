@@ -14,7 +14,7 @@ from harness.waiting import wait_until
 
 @dataclass(frozen=True)
 class Keys:
-    """The two files of `lockstep keygen`."""
+    """The cluster's two files from `lockstep keygen`."""
 
     controller: Path
     agent: Path

@@ -23,7 +23,7 @@ FLAGS = [
     "--disable-sync",
     "--disable-dev-shm-usage",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     # The 3-D surface needs WebGL, in software where there is no GPU.
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
@@ -70,11 +70,12 @@ class Browser:
         assert "error" not in reply, reply
         return dict(reply["result"])
 
-    def open(self, page: Path) -> None:
+    def open(self, page: Path | str) -> None:
         """Returns once the page has loaded, and a report has unpacked Plotly."""
         self._events.clear()
         self.call("Page.setLifecycleEventsEnabled", enabled=True)
-        loader = self.call("Page.navigate", url=page.as_uri())["loaderId"]
+        url = page.as_uri() if isinstance(page, Path) else page
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         while not any(
             (event["name"], event["loaderId"]) == ("load", loader)
             for event in self._seen("Page.lifecycleEvent")
@@ -89,15 +90,15 @@ class Browser:
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
-    def complaints(self) -> list[object]:
-        """The open page's exceptions, console errors and requests to any network."""
+    def complaints(self, own: str = "file:") -> list[object]:
+        """The open page's exceptions, console errors and requests to any place but its own."""
         logged = [event["entry"] for event in self._seen("Log.entryAdded")]
         urls = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
         return [
             *self._seen("Runtime.exceptionThrown"),
             *(call for call in self._seen("Runtime.consoleAPICalled") if call["type"] == "error"),
             *(entry for entry in logged if entry["level"] == "error"),
-            *(url for url in urls if not url.startswith(("file:", "data:", "blob:"))),
+            *(url for url in urls if not url.startswith((own, "data:", "blob:"))),
         ]
 
     def pdf(self) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,8 @@ def shrunk(words: list[str]) -> list[str]:
 def rig_for(words: list[str]) -> str:
     if "kubernetes" in words:
         return "kubernetes, which tests/extended/pods has"
+    if words[1] in ("serve", "token") or "--server" in words or "--user" in words:
+        return "service"
     if "slurm" in words:
         return "slurm"
     return "nfs" if words[0] == "lockstep" and any("nfs://" in word for word in words) else "ssh"
@@ -113,6 +116,27 @@ def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
             stand_ins["keys"] = f"keys-{len(list(site.iterdir()))}"
         if words[0] != AGENT.name:
             run(*(stand_ins.get(word, word) for word in words), timeout=120)
+
+
+@pytest.mark.rig("with-private-network")
+def test_commands_of_a_service(site):
+    plan = site / "filer.toml"
+    plan.write_text('[[test]]\nfamily = "disk"\ntarget = "/mnt/filer"\n')
+    with ExitStack() as serving:
+        for words in commands_for("service"):
+            if words[1] != "serve":
+                run(*words)
+                continue
+            # Only the first stays, for the commands that follow.
+            with ExitStack() as other:
+                is_first = "--listen" not in words
+                own = (
+                    []
+                    if is_first
+                    else ["--listen", "[::]:0", "--http", "0.0.0.0:0", "--state", "s"]
+                )
+                service = (serving if is_first else other).enter_context(start(*words, *own))
+                assert b"listening" in service.stdout.readline(), words
 
 
 @pytest.mark.rig("with-slurm")

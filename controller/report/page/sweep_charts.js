@@ -133,6 +133,7 @@ function barAxis(labels) {
 
 function caseChart(all) {
   const y = valueAxis(all.flatMap((m) => [m.value, m.theoretical]), all[0].unit);
+  /** @type {object[]} */
   const traces = [{
     type: "bar", name: "measured", y: all.map((m) => y.scale(m.value)),
     hovertext: all.map(hoverOf), hoverinfo: "text", error_y: errorBars(all, y.scale),

@@ -1,0 +1,191 @@
+#include "controller/cli/service_commands.h"
+
+#include <fmt/format.h>
+
+#include "common/console.h"
+#include "common/text.h"
+#include "controller/frontends/plan_file/plan_file.h"
+#include "controller/remote/client.h"
+#include "controller/remote/keys.h"
+#include "controller/report/table.h"
+#include "controller/run/outputs.h"
+#include "controller/run/plan_spec.h"
+#include "controller/run/remote_run.h"
+#include "controller/service/run_process.h"
+#include "controller/service/serve.h"
+#include "controller/service/tokens.h"
+#include "controller/store/store.h"
+
+namespace lockstep {
+namespace {
+
+Options options_of_a_run(const std::vector<std::string>& names) {
+  Options options = run_options();
+  std::erase_if(options,
+                [&](const Option& option) { return std::ranges::count(names, option.name) == 0; });
+  return options;
+}
+
+ExitStatus run_cancel(const Settings& settings) {
+  ServiceClient client(settings);
+  const pb::RunSummary before = client.cancel(settings.arguments[0]);
+  pb::WatchRequest request;
+  request.set_name(before.id());
+  pb::RunSummary run;
+  client.watch(request, [&](const pb::RunState& state) {
+    run = state.run();
+    return true;
+  });
+  const bool was_cut = run.status() == "interrupted";
+  print_out(printable(fmt::format("The run {} {} {}.", run.id(),
+                                  was_cut ? "is" : "had ended, with the status", run.status())) +
+            "\n");
+  return ExitStatus::kDone;
+}
+
+ExitStatus run_queue(const Settings& settings) {
+  const pb::FleetState fleet = ServiceClient(settings).fleet();
+  std::map<std::string, std::vector<std::string>> held;
+  for (const pb::FleetState::Host& host : fleet.hosts()) held[host.run_id()].push_back(host.name());
+  Table table({"id", "status", "since", "by", "holds", "waits for", "command"}, 7);
+  for (const pb::RunState& state : fleet.queue()) {
+    const pb::RunSummary& run = state.run();
+    std::vector<std::string> row = {run.id(),
+                                    run.status(),
+                                    run.started(),
+                                    run.owner(),
+                                    name_some(held[run.id()]),
+                                    name_some({state.waits_for().begin(), state.waits_for().end()}),
+                                    run.command()};
+    std::ranges::transform(row, row.begin(), printable);
+    table.add(row);
+  }
+  print_out(fleet.queue().empty() ? "Nothing is running or queued.\n" : table.render());
+  print_out(printable("Free: " + (held[""].empty() ? "no host" : name_some(held[""]))) + "\n");
+  return ExitStatus::kDone;
+}
+
+pb::Submission scheduled_submission(const Settings& settings) {
+  static const Options kRunOptions = run_options();
+  Settings flags(kRunOptions);
+  flags.arguments.assign(settings.arguments.begin() + 1, settings.arguments.end());
+  flags.command_line = settings.command_line;
+  for (const Option& option : kRunOptions) {
+    if (settings.given(option.name)) flags.set(option.name, settings.typed(option.name));
+  }
+  PlanFile file = read_plan_file(flags);
+  take_plan_flags(file.settings, file.spec);
+  return submission_for(file.spec, file.settings, {.origins = file.origins});
+}
+
+ExitStatus run_schedule(const Settings& settings) {
+  const size_t words = settings.arguments.size();
+  const bool sets = words > 1;
+  if (sets != settings.has("when") || (words == 1) != settings.flag("remove")) {
+    throw bad_input(
+        "give NAME, PLAN and --when to set a schedule, or NAME and --remove to remove one");
+  }
+  pb::Schedule schedule;
+  if (words > 0) schedule.set_name(printable(settings.arguments[0]));
+  schedule.set_when(printable(settings.text("when")));
+  if (sets) *schedule.mutable_submission() = scheduled_submission(settings);
+  const pb::Schedules all = ServiceClient(settings).set_schedule(schedule);
+  Table table({"name", "when", "next", "by", "last run", "note"}, 6);
+  for (const pb::Schedule& entry : all.schedules()) {
+    std::vector<std::string> row = {entry.name(),  entry.when(),        entry.next(),
+                                    entry.owner(), entry.last_run_id(), entry.note()};
+    std::ranges::transform(row, row.begin(), printable);
+    table.add(row);
+  }
+  print_out(all.schedules().empty() ? "There are no schedules.\n" : table.render());
+  return ExitStatus::kDone;
+}
+
+ExitStatus run_token(const Settings& settings) {
+  const History history(settings.has("state") ? settings.text("state")
+                                              : usual_service_state().string());
+  if (!std::filesystem::exists(history.directory() / "service.lock")) {
+    throw bad_input(fmt::format("no service has used {}; give the --state of 'lockstep serve'",
+                                history.directory().string()));
+  }
+  Store store(history, Store::Index::kShared);
+  Tokens tokens(store.database());
+  if (!settings.arguments.empty() && !settings.flag("revoke")) {
+    print_out(tokens.issue({settings.arguments[0], settings.flag("read-only")}) + "\n");
+    return ExitStatus::kDone;
+  }
+  if (settings.flag("revoke")) {
+    if (settings.arguments.empty()) throw bad_input("--revoke needs the NAME of a token; give it");
+    tokens.revoke(settings.arguments[0]);
+  }
+  Table table({"name", "may"}, 2);
+  for (const Bearer& bearer : tokens.bearers())
+    table.add({bearer.name, bearer.read_only ? "read" : "read and run"});
+  print_out(tokens.bearers().empty() ? "There are no tokens.\n" : table.render());
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+std::vector<Command> service_commands() {
+  using Kind = Option::Kind;
+  return {
+      {.name = "serve",
+       .summary = "Queue, keep and show a team's runs, with an API and a web page",
+       .options = serve_options(),
+       .examples = {"lockstep serve --local 2",
+                    "lockstep serve --hostfile nodes --agent-key keys/controller.pem --key "
+                    "keys/server.pem"},
+       .run = serve},
+      {.name = kRunProcessCommand,
+       .run = [](const Settings& /*none*/) { return carry_out_order(); }},
+      {.name = "queue",
+       .summary = "Show a service's queue, and who holds its hosts",
+       .options = client_options(),
+       .run = run_queue},
+      {.name = "attach",
+       .summary = "Follow a service's run, and show its result",
+       .arguments = "ID",
+       .least_arguments = 1,
+       .most_arguments = 1,
+       .options = client_options() + output_options() + options_of_a_run({"series"}),
+       .run = [](const Settings& flags) { return attach_to_run(flags.arguments[0], flags); }},
+      {.name = "cancel",
+       .summary = "Take a run out of a service's queue, or interrupt it",
+       .arguments = "ID",
+       .least_arguments = 1,
+       .most_arguments = 1,
+       .options = client_options(),
+       .run = run_cancel},
+      {.name = "schedule",
+       .summary = "Have a service run a plan at set times, or list those",
+       .arguments = "[NAME PLAN [TARGET...]]",
+       .most_arguments = SIZE_MAX,
+       .options =
+           Options{
+               {.name = "when",
+                .group = "Schedule",
+                .help =
+                    "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'",
+                .placeholder = "TIMES"},
+               {"remove", Kind::kFlag, "Schedule", "Remove the schedule NAME"}} +
+           options_of_a_run({"hosts", "label"}) + client_options(),
+       .examples = {"lockstep schedule filer filer.toml --when 'nightly 02:00' --server bench"},
+       .run = run_schedule},
+      {.name = "token",
+       .summary = "On the server: make a token for the page and the HTTP API, or list them",
+       .arguments = "[NAME]",
+       .most_arguments = 1,
+       .options = {{.name = "state",
+                    .group = "Service",
+                    .help = "As for 'lockstep serve'",
+                    .placeholder = "DIR"},
+                   {"read-only", Kind::kFlag, "Service",
+                    "It can see everything, and change nothing"},
+                   {"revoke", Kind::kFlag, "Service", "End the token of NAME"}},
+       .examples = {"lockstep token prometheus --read-only"},
+       .run = run_token},
+  };
+}
+
+}  // namespace lockstep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace lockstep {
+
+struct Steps {
+  // Where each new level begins, in order.
+  std::vector<size_t> places;
+  // The standard deviation about the levels, as a share.
+  double noise = 0;
+};
+
+// Finds where positive values, in order of time, moved to a new level and stayed there for two or
+// more. A series that only varies by chance has a step about once in a thousand.
+Steps find_steps(std::span<const double> values);
+
+}  // namespace lockstep

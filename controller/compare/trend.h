@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "controller/store/archive.h"
+
+namespace lockstep {
+
+// A trend for each figure that the query selects, those that got worst first.
+pb::Trends find_trends(Archive& archive, const pb::FigureQuery& query);
+std::string render_trends(const pb::Trends& trends);
+
+}  // namespace lockstep

@@ -1,0 +1,277 @@
+#include "controller/service/admission.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "common/nfs_url.h"
+#include "common/text.h"
+#include "controller/fleet/host_selector.h"
+#include "controller/run/fleet_options.h"
+#include "controller/store/labels.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Launch = FleetSpec::Launch;
+
+constexpr size_t kLongestTitle = 200;
+// Besides "hosts" and "local", which choose among the fleet.
+constexpr std::array kOpenPlanOptions = {"hosts",           "local",         "keep-going",
+                                         "silence-timeout", "stall-timeout", "interval"};
+
+bool lies_within(const fs::path& path, const fs::path& directory) {
+  const fs::path way = path.lexically_relative(directory);
+  return !way.empty() && *way.begin() != "..";
+}
+
+// As this machine resolves it, which is the best that can be known of a path on the hosts.
+std::string real_place(const std::string& target) {
+  if (is_nfs_url(target)) return target.substr(0, target.find('/', target.find("://") + 3));
+  std::error_code unreadable;
+  fs::path real = fs::weakly_canonical(target, unreadable);
+  if (unreadable) real = fs::path(target).lexically_normal();
+  return real.has_filename() ? real : real.parent_path();
+}
+
+void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site) {
+  for (const auto& [name, value] : spec.options()) {
+    if (std::ranges::count(kOpenPlanOptions, name) > 0) continue;
+    throw bad_input(fmt::format(
+        "a submitted plan cannot set '{}', since the service has its own fleet; leave it out",
+        name));
+  }
+  for (const pb::TestSpec& test : spec.tests()) {
+    for (const Option& option : family_named(test.family()).options) {
+      if (!test.options().contains(option.name)) continue;
+      // An agent that was running has its own list of what may be overwritten or remounted.
+      const bool needs_grant = option.name == "overwrite" || option.name == "remount";
+      if (needs_grant ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))
+                      : names_file_or_command(option)) {
+        throw bad_input(fmt::format(
+            "a submitted plan cannot set '{}', which reaches the server's own files or commands; "
+            "run it without --server",
+            option.name));
+      }
+    }
+    const bool is_relative = std::ranges::any_of(test.targets(), [](const std::string& target) {
+      return !target.starts_with('/') && !is_nfs_url(target);
+    });
+    if (is_relative) throw bad_input("a submitted target must be a whole path; begin it with /");
+  }
+}
+
+std::vector<size_t> places_named(const std::vector<HostSpec>& fleet, const std::string& names) {
+  try {
+    return select_hosts(fleet, names);
+  } catch (const Error& error) {
+    throw bad_input(fmt::format("a submitted plan keeps to the service's fleet: {}", error.what()));
+  }
+}
+
+FleetSpec chosen_fleet(const pb::PlanSpec& spec, const FleetSpec& whole,
+                       const std::set<std::string>& held) {
+  const auto& options = spec.options();
+  std::vector<size_t> places =
+      places_named(whole.hosts, options.contains("hosts") ? options.at("hosts") : "");
+  if (options.contains("local")) {
+    const uint64_t count = parse_count(options.at("local"));
+    if (whole.launch != Launch::kLocal || count > places.size()) {
+      throw bad_input(
+          fmt::format("the service has no {}; leave out --local, or choose among its "
+                      "hosts with --hosts",
+                      counted(count, "local agent")));
+    }
+    places.resize(count);
+  }
+  std::set<size_t> observers;
+  for (const pb::TestSpec& test : spec.tests()) {
+    if (!test.options().contains("observe")) continue;
+    for (const size_t place : places_named(whole.hosts, test.options().at("observe"))) {
+      observers.insert(place);
+    }
+  }
+  FleetSpec fleet = whole;
+  fleet.hosts.clear();
+  fleet.keep_going = options.contains("keep-going") && options.at("keep-going") == "true";
+  for (const size_t place : places) {
+    const HostSpec& host = whole.hosts[place];
+    if (observers.contains(place) || (!held.empty() && !held.contains(host.name))) continue;
+    fleet.hosts.push_back(host);
+  }
+  if (fleet.hosts.empty()) throw bad_input("no host of the fleet is left to run it; choose others");
+  return fleet;
+}
+
+// Hosts that no test is `on` stay free for other runs. A share of the hosts needs them all to
+// count.
+bool drop_idle_hosts(FleetSpec& fleet, const ExpandedPlan& plan) {
+  const auto by_share = [](const pb::TestSpec& test) { return test.on().ends_with('%'); };
+  if (plan.agenda.empty() || std::ranges::any_of(plan.spec.tests(), by_share)) return false;
+  std::set<std::string> used;
+  for (const Lineup& lineup : plan.agenda) {
+    for (const Part& part : lineup.parts) {
+      for (const size_t host : part.hosts) used.insert(plan.fleet.hosts[host].name);
+    }
+  }
+  return std::erase_if(fleet.hosts,
+                       [&](const HostSpec& host) { return !used.contains(host.name); }) > 0;
+}
+
+// A family may shape the fleet by its own options.
+void refuse_other_hosts(const FleetSpec& used, const FleetSpec& whole) {
+  std::set<std::array<std::string, 3>> known;
+  for (const HostSpec& host : whole.hosts) {
+    known.insert({host.address.with_port(), host.agent_program, host.directory});
+    known.insert({host.address.with_port(), "", ""});
+  }
+  const bool same_way = used.launch == whole.launch && used.ssh_command == whole.ssh_command;
+  for (const HostSpec& host : used.hosts) {
+    if (same_way && known.contains({host.address.with_port(), host.agent_program, host.directory}))
+      continue;
+    throw bad_input(host.name + " is not of the service's fleet; choose among those that it has");
+  }
+}
+
+bool is_allowed_by_site(const std::string& target, const Settings& site) {
+  return std::ranges::any_of(split(site.text("allow"), ','), [&](const std::string& allowed) {
+    if (is_nfs_url(allowed) != is_nfs_url(target)) return false;
+    if (!is_nfs_url(target)) return lies_within(real_place(target), real_place(allowed));
+    const auto bare = [](const std::string& url) {
+      return fs::path(url.substr(0, url.find('?'))).lexically_normal();
+    };
+    return lies_within(bare(target), bare(allowed));
+  });
+}
+
+// Agents that the service starts are allowed whatever the plan names, so the service must judge.
+void refuse_closed_target(const std::string& target, const ExpandedPlan& plan,
+                          const Settings& site) {
+  const auto refusal = [&](std::string_view why) {
+    return bad_input(fmt::format("the service does not take the target {}: {}", target, why));
+  };
+  if (!is_nfs_url(target) && lies_within(real_place(target), real_place(site.text("state")))) {
+    throw refusal("it is the service's own state; choose another");
+  }
+  if (site.has("allow")) {
+    if (is_allowed_by_site(target, site)) return;
+    throw refusal("it is outside what it allows; choose one beneath " + site.text("allow"));
+  }
+  if (plan.fleet.launch == Launch::kAlreadyRunning) return;
+  const bool reads_what_is_there =
+      std::ranges::any_of(plan.spec.tests(), [](const pb::TestSpec& test) {
+        return test.family() == "xor" || test.options().contains("existing");
+      });
+  std::error_code absent;
+  if (is_nfs_url(target))
+    throw refusal("it names a host outside the fleet; start the service with --allow for it");
+  if (reads_what_is_there || (fs::exists(target, absent) && !fs::is_directory(target, absent))) {
+    throw refusal(
+        "it would use files that are there; give a directory, or start the service with --allow "
+        "for it");
+  }
+}
+
+}  // namespace
+
+bool names_file_or_command(const Option& option) {
+  const auto takes = [&](const char* word) { return option.placeholder.starts_with(word); };
+  return takes("FILE") || takes("PATH") || takes("COMMAND");
+}
+
+const Options& site_options() {
+  static const Options kOptions = [] {
+    Options options = fleet_options();
+    std::erase_if(options, [](const Option& option) {
+      return option.name == "key" || option.name == "insecure" || option.name == "keep-going" ||
+             option.name.ends_with("-timeout");
+    });
+    return options + Options{{.name = "agent-key",
+                              .group = "Hosts",
+                              .help = "controller.pem, for agents that are running",
+                              .placeholder = "FILE"},
+                             {.name = "allow",
+                              .group = "Hosts",
+                              .help = "Take only targets beneath this directory or nfs:// URL",
+                              .placeholder = "DIR..."},
+                             {.name = "state",
+                              .group = "Service",
+                              .help = "Where the queue and the results are kept",
+                              .placeholder = "DIR"},
+                             {"insecure", Option::Kind::kFlag, "Service",
+                              "Serve anyone, with no key, token or encryption"}};
+  }();
+  return kOptions;
+}
+
+FleetSpec fleet_of_site(const Settings& site) {
+  static const Options kFleetOptions = fleet_options();
+  Settings settings(kFleetOptions);
+  for (const Option& option : site_options()) {
+    if (option.name == "insecure" || !site.given(option.name) || !settings.defines(option.name))
+      continue;
+    settings.set(option.name, site.typed(option.name));
+  }
+  if (site.text("hostfile") == "-")
+    throw bad_input("the service reads its hosts for each run; give --hostfile a file");
+  if (site.has("agent-key")) {
+    settings.set("key", site.text("agent-key"));
+  } else if (!site.has("launch") && (site.has("hosts") || site.has("hostfile"))) {
+    if (!site.flag("insecure")) {
+      throw bad_input(
+          "running agents need a key; give --agent-key controller.pem from 'lockstep keygen'");
+    }
+    settings.set("insecure", "true");
+  }
+  return read_fleet_spec(settings, 1);
+}
+
+bool Claim::clashes_with(const Claim& other) const {
+  const auto is_held = [&](const std::string& host) { return other.hosts.contains(host); };
+  const auto is_shared = [&](const std::string& place) {
+    return std::ranges::any_of(other.places, [&](const std::string& theirs) {
+      return lies_within(place, theirs) || lies_within(theirs, place);
+    });
+  };
+  return std::ranges::any_of(hosts, is_held) || std::ranges::any_of(places, is_shared);
+}
+
+Admitted admit(const pb::Submission& submission, const Settings& site,
+               const std::set<std::string>& held) {
+  const pb::PlanSpec& spec = submission.plan();
+  if (!submission.has_plan()) throw bad_input("the submission has no plan; give one");
+  check_labels({submission.labels().begin(), submission.labels().end()});
+  if (submission.title().size() > kLongestTitle) {
+    throw bad_input(
+        fmt::format("the title is over {} bytes, the limit; shorten it", kLongestTitle));
+  }
+  refuse_closed_options(spec, site);
+  const FleetSpec whole = fleet_of_site(site);
+  Admitted admitted{.fleet = chosen_fleet(spec, whole, held)};
+  admitted.plan = expand_plan(spec, {}, &admitted.fleet);
+  if (drop_idle_hosts(admitted.fleet, admitted.plan))
+    admitted.plan = expand_plan(spec, {}, &admitted.fleet);
+  refuse_other_hosts(admitted.plan.fleet, whole);
+  for (const std::string& target : admitted.plan.fleet.allowed) {
+    // The rest are grants, which only agents that the service starts would heed.
+    if (!target.starts_with('/') && !is_nfs_url(target)) {
+      if (whole.launch == Launch::kAlreadyRunning) continue;
+      throw bad_input(
+          "this plan needs more of the agents than a directory; run it without --server");
+    }
+    refuse_closed_target(target, admitted.plan, site);
+    admitted.claim.places.insert(real_place(target));
+  }
+  for (const HostSpec& host : admitted.plan.fleet.hosts) {
+    admitted.claim.hosts.insert(host.name);
+    if (!host.directory.empty() && !admitted.plan.fleet.allowed.empty()) {
+      admitted.claim.places.insert(real_place(host.directory));
+    }
+  }
+  return admitted;
+}
+
+}  // namespace lockstep

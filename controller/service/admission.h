@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "controller/run/expand_plan.h"
+#include "proto/service.pb.h"
+
+namespace lockstep {
+
+// The options of 'lockstep serve' that a run's process needs too: the fleet, and what is allowed.
+const Options& site_options();
+// Read anew each time, so that a change to a host file needs no restart.
+FleetSpec fleet_of_site(const Settings& site);
+
+// A submitted plan may not set such an option.
+bool names_file_or_command(const Option& option);
+
+// What a run keeps to itself while it lasts.
+struct Claim {
+  std::set<std::string> hosts;
+  // Directories, and the servers of URLs.
+  std::set<std::string> places;
+
+  bool clashes_with(const Claim& other) const;
+};
+
+struct Admitted {
+  // The hosts that were chosen for it, as expand_plan takes them.
+  FleetSpec fleet;
+  ExpandedPlan plan;
+  Claim claim;
+};
+
+// Checks a submission wholly. Throws bad_input for one that is wrong, or that reaches beyond the
+// fleet. With `held`, it keeps to those hosts.
+Admitted admit(const pb::Submission& submission, const Settings& site,
+               const std::set<std::string>& held = {});
+
+}  // namespace lockstep

@@ -1,0 +1,112 @@
+// One run: its place in the queue, then its live figures, then its report.
+
+const DOWNLOADS = { json: "JSON", html: "HTML", xlsx: "Excel", csv: "CSV", "host-csv": "CSV by host" };
+const MOST_LIVE_HOSTS = 32;
+
+function runFacts(run) {
+  return make("p", {}, statusBadge(run), " ", element("span", "id", run.id), " · ", timeOf(run.started),
+    ` · ${counted(run.hosts, "host")}`, run.owner && ` · by ${run.owner}`, " ", ...labelBadges(run.labels),
+    ...run.baselines.flatMap((name) => [" ", element("span", "badge live", `baseline ${name}`)]));
+}
+
+function liveCards(live) {
+  const [load] = live.loads.filter((each) => each.bytes_per_s != null);
+  const latency = (value) => (value ? formatValue(value, "ns") : "–");
+  return element("div", "cards",
+    card("Rate", live.rate == null ? "–" : formatValue(live.rate, shownUnit(live))),
+    card("Median latency", latency(load?.p50_ns)), card("p99 latency", latency(load?.p99_ns)),
+    card("Left in this phase", live.seconds_left == null ? "–" : formatSeconds(live.seconds_left)));
+}
+
+function liveHosts(live) {
+  const hosts = [...live.hosts].sort((a, b) => b.stalled_s - a.stalled_s || a.rate - b.rate).slice(0, MOST_LIVE_HOSTS);
+  if (hosts.length === live.hosts.length) hosts.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  const fastest = largest(live.hosts.map((host) => host.rate)) || 1;
+  const stateOf = (host) => (host.stalled_s >= 1
+    ? { text: `stalled for ${formatSeconds(host.stalled_s)}`, style: "bad" } : live.stage || live.label);
+  return hosts.length === 0 ? [] : [
+    element("h2", "", hosts.length < live.hosts.length ? "The slowest hosts" : "Hosts"),
+    table(["Host", "Rate", "Of the fastest", "State"], hosts.map((host) => [
+      host.name, { text: formatValue(host.rate, shownUnit(live)), style: "number" },
+      make("progress", { value: host.rate / fastest, ariaLabel: "Share of the fastest host's rate" }), stateOf(host)]))];
+}
+
+// A line for each phase. Phases in another unit than the latest are left out.
+function liveCharts(samples) {
+  const unit = shownUnit(samples.at(-1));
+  const alike = samples.filter((sample) => shownUnit(sample) === unit);
+  const chart = (kind, title, valueOf, valueUnit) => {
+    const y = valueAxis([0, ...alike.map(valueOf)], valueUnit);
+    const traces = distinct(alike.map((sample) => sample.label)).map((label) => ({
+      name: plain(label), mode: "lines+markers", marker: { size: 4 }, x: alike.map((sample) => sample.elapsed_s),
+      y: alike.map((sample) => (sample.label === label ? y.scale(valueOf(sample)) : null)),
+    }));
+    return { kind, title, traces, layout: { showlegend: true, xaxis: { title: { text: "seconds" } }, yaxis: y.axis } };
+  };
+  return [chart("rate", "Rate", (sample) => sample.rate, unit),
+    chart("latency", "p99 latency", (sample) => sample.loads[0]?.p99_ns || null, "ns")];
+}
+
+function redrawCharts(container, charts) {
+  if (!container.hasChildNodes()) container.append(...charts.map(figureOf));
+  container.querySelectorAll(".chart").forEach((area, index) => {
+    undrawn.set(area, charts[index]);
+    draw(area);
+  });
+}
+
+function baselineForm(run) {
+  const name = make("input", { name: "baseline", required: true, placeholder: "accepted" });
+  const form = make("form", { className: "row" }, field("Name it as a baseline", name), make("button", {}, "Set baseline"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    api("baselines", { name: name.value.trim(), run: run.id }).then(() => location.reload(), showTrouble);
+  };
+  return form;
+}
+
+function endedRun(run, catalog) {
+  const base = `/api/runs/${encodeURIComponent(run.id)}`;
+  const download = (text, name, ending) =>
+    make("a", { className: "button", href: `${base}/${name}`, download: `lockstep-${run.id}.${ending}` }, text);
+  const action = (text, path, query) =>
+    make("a", { className: "button", href: `${path}?${new URLSearchParams(query)}` }, text);
+  const label = Object.entries(run.labels).map((pair) => pair.join("=")).join(",");
+  return [
+    run.error && element("p", run.status === "interrupted" ? "notice doubt" : "notice bad", sentence(run.error)),
+    run.status !== "unreadable" && make("div", { className: "row" },
+      ...Object.entries(DOWNLOADS).map(([format, text]) => download(text, `report.${format}`, format.replace("-", "."))),
+      run.exit_status != null && run.figures > 0 && download("Series", "series.csv", "series.csv"),
+      run.figures > 0 && action("Compare…", "/compare", { new: run.id }),
+      run.figures > 0 && action("Trend", "/trend", { test: run.tests[0], label })),
+    run.figures === 0 && run.command && element("pre", "", run.command),
+    run.figures > 0 ? make("iframe", { title: "Report", src: `${base}/report.html` }) : empty("This run has no figures."),
+    run.status === "ok" && !catalog.read_only && baselineForm(run)];
+}
+
+function showRun(view, catalog) {
+  const [facts, state, charts, hosts] = [element("div"), element("div"), element("div", "charts"), element("div")];
+  view.append(facts, state, charts, hosts);
+  let path = `runs/${location.pathname.split("/")[2]}/state`;
+  return keepFresh(async () => {
+    const { run, ended, live, samples, waits_for: waits } = await api(path);
+    path = `runs/${encodeURIComponent(run.id)}/state`;
+    setHeading(view, runTitle(run));
+    refill(facts, runFacts(run), !ended && cancelButton(run, catalog));
+    if (ended) {
+      discardCharts(charts);
+      refill(hosts);
+      refill(state, ...endedRun(run, catalog));
+    } else if (live) {
+      const step = live.steps ? `Step ${live.step + 1} of ${live.steps}: ` : "";
+      refill(state, element("p", "", step + [live.label, live.stage].filter(Boolean).join(", ")),
+        make("progress", { value: live.progress, ariaLabel: "Progress of the run" }), liveCards(live));
+      refill(hosts, ...liveHosts(live));
+      if (samples.length) await loadCharts().then(() => redrawCharts(charts, liveCharts(samples)));
+    } else {
+      refill(state, waits.length ? empty("It shares a host or a target with ", ...spaced(waits.map(runLink)),
+        ", and waits its turn.") : empty("Starting."));
+    }
+    return !ended;
+  });
+}

@@ -1,0 +1,367 @@
+#include "controller/service/queue.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "common/child_process.h"
+#include "common/files.h"
+#include "common/random.h"
+#include "common/text.h"
+#include "common/version.h"
+#include "controller/run/dry_run.h"
+#include "controller/run/run_plan.h"
+#include "controller/service/journal.h"
+#include "controller/service/run_process.h"
+#include "controller/store/digest.h"
+#include "controller/store/json.h"
+#include "controller/store/read_result.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Nanos kOrphanPatience = 60s;
+// Agents whose controller was killed need a moment to clear up.
+constexpr Nanos kClearingTime = 1s;
+constexpr int kMostSamples = 600;
+constexpr double kSampleEverySeconds = 0.5;
+constexpr int kMostWaitsNamed = 10;
+
+void flush_to_disk(const std::filesystem::path& path) {
+  for (const std::string& name : {path.string(), path.parent_path().string()}) {
+    const Descriptor file(checked(::open(name.c_str(), O_RDONLY | O_CLOEXEC), "open", name));
+    checked(::fsync(file.get()), "write", name);
+  }
+}
+
+ExitStatus ending_status(const pb::Result& result, std::optional<int> wait_status) {
+  const bool refused = wait_status && WIFEXITED(*wait_status) &&
+                       WEXITSTATUS(*wait_status) == static_cast<int>(ExitStatus::kBadInput);
+  return refused ? ExitStatus::kBadInput : exit_status_of(result);
+}
+
+void add_sample(pb::RunState& seen, const pb::LiveState& live) {
+  *seen.mutable_live() = live;
+  auto& samples = *seen.mutable_samples();
+  if (!live.has_rate() || (!samples.empty() && live.elapsed_s() < samples.rbegin()->elapsed_s() +
+                                                                      kSampleEverySeconds)) {
+    return;
+  }
+  if (samples.size() == kMostSamples) samples.DeleteSubrange(0, 1);
+  pb::LiveState& sample = *samples.Add() = live;
+  sample.clear_hosts();
+}
+
+}  // namespace
+
+Queue::Queue(Store& store, const Settings& site, size_t most_runs)
+    : store_(store), site_(site), most_runs_(most_runs) {
+  const std::string path = store_.history().directory() / "processes.lock";
+  processes_lock_ =
+      Descriptor(checked(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open", path));
+  restore();
+}
+
+void Queue::begin() {
+  recovery_ = std::jthread([this] { await_earlier_processes(); });
+}
+
+void Queue::restore() {
+  store_.database().run("SELECT file, summary, submission FROM queue ORDER BY number", {},
+                        [&](const Database::Row& row) {
+                          Job& job = jobs_.emplace_back();
+                          job.file = row.text(0);
+                          job.summary.ParseFromString(row.text(1));
+                          job.submission.ParseFromString(row.text(2));
+                        });
+  for (Job& job : jobs_) {
+    try {
+      job.claim = admit(job.submission, site_).claim;
+    } catch (const Error& error) {
+      job.why_stopped = fmt::format("the service no longer takes this plan: {}", error.what());
+    }
+  }
+}
+
+// The runs of a service that died interrupt themselves, and save what they have.
+void Queue::await_earlier_processes() {
+  const Instant deadline = monotonic_now() + kOrphanPatience;
+  std::unique_lock lock(mutex_);
+  while (::flock(processes_lock_.get(), LOCK_EX | LOCK_NB) != 0 && monotonic_now() < deadline) {
+    if (changed_.wait_for(lock, 20ms, [&] { return stopping_; })) return;
+  }
+  ::flock(processes_lock_.get(), LOCK_SH | LOCK_NB);
+  std::vector<Job*> over;
+  for (Job& job : jobs_) {
+    // A run's first act is to save its result, so one with none has touched nothing.
+    std::error_code absent;
+    const bool had_begun = std::filesystem::exists(store_.history().path_of(job.file), absent);
+    if (job.begun || (!had_begun && job.why_stopped.empty())) continue;
+    if (had_begun && !job.stop) job.why_stopped = "the service ended abruptly during this run";
+    job.begun = true;
+    over.push_back(&job);
+  }
+  lock.unlock();
+  for (Job* job : over) close(*job, std::nullopt);
+  lock.lock();
+  if (!over.empty()) changed_.wait_for(lock, kClearingTime, [&] { return stopping_; });
+  recovered_ = true;
+  start_what_can();
+}
+
+pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string& owner,
+                             const std::string& schedule) {
+  Claim claim = admit(submission, site_).claim;
+  pb::RunOrder order;
+  *order.mutable_submission() = submission;
+  order.set_run_id(random_hex(12));
+  order.set_owner(owner);
+  pb::RunSummary summary = summarise_run(opening_of_order(order));
+  summary.set_status("queued");
+  summary.set_hosts(claim.hosts.size());
+  summary.set_owner(owner);
+  summary.set_schedule(schedule);
+
+  const std::scoped_lock lock(mutex_);
+  if (stopping_ || jobs_.size() >= most_runs_) {
+    throw Error(ExitStatus::kFailed,
+                stopping_ ? "the service is stopping; submit it again when it is back"
+                          : fmt::format("the queue is full, with {}; wait, or cancel some",
+                                        counted(jobs_.size(), "run")),
+                EAGAIN);
+  }
+  const std::string file = History::new_file(summary.id());
+  store_.database().transact([&] {
+    store_.database().run("INSERT INTO queue (file, summary, submission) VALUES (?, ?, ?)",
+                          {file, Database::Blob{summary.SerializeAsString()},
+                           Database::Blob{submission.SerializeAsString()}});
+    store_.announce(file, summary);
+  });
+  Job& job = jobs_.emplace_back();
+  job.file = file;
+  job.summary = summary;
+  job.submission = submission;
+  job.claim = std::move(claim);
+  log_event(fmt::format("run {}: submitted by {}: {}", summary.id(), owner, summary.command()));
+  start_what_can();
+  return summary;
+}
+
+std::string Queue::dry_run(const pb::Submission& submission) const {
+  return render_dry_run(admit(submission, site_).plan);
+}
+
+// The caller holds the mutex.
+void Queue::start_what_can() {
+  if (!recovered_ || stopping_) return;
+  Claim ahead;
+  for (Job& job : jobs_) {
+    if (!job.begun && !job.claim.clashes_with(ahead)) {
+      std::thread([this, &job] { carry(job); }).detach();
+      job.begun = true;
+      job.summary.set_status("running");
+      job.summary.set_started(utc_text(std::chrono::system_clock::now()));
+      ++carriers_;
+    }
+    ahead.hosts.insert(job.claim.hosts.begin(), job.claim.hosts.end());
+    ahead.places.insert(job.claim.places.begin(), job.claim.places.end());
+  }
+}
+
+pb::RunOrder Queue::order_of(const Job& job) const {
+  pb::RunOrder order;
+  for (const Option& option : site_options()) {
+    if (site_.given(option.name))
+      (*order.mutable_options())[option.name] = site_.typed(option.name);
+  }
+  *order.mutable_submission() = job.submission;
+  order.mutable_hosts()->Assign(job.claim.hosts.begin(), job.claim.hosts.end());
+  order.set_run_id(job.summary.id());
+  order.set_owner(job.summary.owner());
+  order.set_result_path(store_.history().path_of(job.file));
+  order.set_series_path(std::filesystem::path(order.result_path()).replace_extension("csv"));
+  return order;
+}
+
+void Queue::carry(Job& job) {
+  std::optional<int> wait_status;
+  std::string error;
+  try {
+    {
+      const std::scoped_lock lock(mutex_);
+      store_.announce(job.file, job.summary);
+    }
+    wait_status = supervise_run(order_of(job), processes_lock_.get(), job.stop,
+                                [&](const pb::LiveState& live) {
+                                  const std::scoped_lock lock(mutex_);
+                                  add_sample(job.seen, live);
+                                });
+    error = "the run's process " + describe_exit(*wait_status) + "; see the service's log";
+    if (WIFSIGNALED(*wait_status)) std::this_thread::sleep_for(kClearingTime);
+  } catch (const std::exception& thrown) {
+    error = thrown.what();
+  }
+  close(job, wait_status, error);
+  const std::scoped_lock lock(mutex_);
+  --carriers_;
+  changed_.notify_all();
+}
+
+// Completes the result, makes it durable, and only then forgets the job. `error` counts only if the
+// run did not end its result itself.
+void Queue::close(Job& job, std::optional<int> wait_status, const std::string& error) {
+  std::unique_lock lock(mutex_);
+  const std::string why_stopped = job.why_stopped;
+  lock.unlock();
+  const pb::RunOrder order = order_of(job);
+  pb::Result result = opening_of_order(order);
+  try {
+    result = read_result(order.result_path());
+  } catch (const Error&) {
+    result.set_status("running");
+  }
+  try {
+    const bool unfinished = result.status() == "running";
+    if (unfinished) result.set_status(why_stopped.empty() ? "failed" : "interrupted");
+    const std::string cause = why_stopped.empty() ? error : why_stopped;
+    if (unfinished || (result.status() == "interrupted" && !why_stopped.empty())) {
+      result.add_errors()->set_message(printable(cause));
+      replace_file(order.result_path(), render_json(result));
+    }
+    flush_to_disk(order.result_path());
+    pb::RunSummary facts;
+    facts.set_exit_status(static_cast<uint32_t>(ending_status(result, wait_status)));
+    store_.database().transact([&] {
+      store_.index(job.file, facts);
+      store_.database().run("DELETE FROM queue WHERE file = ?", {job.file});
+    });
+    log_event(fmt::format("run {}: {}", order.run_id(), result.status()));
+  } catch (const std::exception& thrown) {
+    log_event(
+        fmt::format("run {}: not kept until the next start: {}", order.run_id(), thrown.what()));
+  }
+  lock.lock();
+  ++ended_[result.status()];
+  for (const pb::HostInfo& host : result.hosts()) host_errors_.erase(host.name());
+  for (const pb::RunError& fault : result.errors()) host_errors_[fault.host()] = fault.message();
+  jobs_.remove_if([&](const Job& other) { return &other == &job; });
+  changed_.notify_all();
+  start_what_can();
+}
+
+Queue::Job* Queue::job_with(const std::string& id) {
+  const auto found =
+      std::ranges::find_if(jobs_, [&](const Job& job) { return job.summary.id() == id; });
+  return found == jobs_.end() ? nullptr : &*found;
+}
+
+pb::RunSummary Queue::cancel(const std::string& name, const std::string& who) {
+  const std::string id = store_.find(name).summary.id();
+  std::unique_lock lock(mutex_);
+  // Until then, a run that looks queued may still have the process of an earlier service.
+  Job* job = nullptr;
+  while ((job = job_with(id)) != nullptr && !recovered_ && !stopping_)
+    changed_.wait_for(lock, 20ms);
+  if (job != nullptr && !job->stop.exchange(true)) {
+    job->why_stopped = "cancelled by " + who;
+    log_event(fmt::format("run {}: {}", id, job->why_stopped));
+    if (!std::exchange(job->begun, true)) {
+      lock.unlock();
+      close(*job, std::nullopt);
+    }
+  }
+  if (lock) lock.unlock();
+  return state(id).run();
+}
+
+bool Queue::stop() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  for (Job& job : jobs_) {
+    if (job.begun && !job.stop.exchange(true))
+      job.why_stopped = "the service was stopped during this run";
+  }
+  changed_.notify_all();
+  const bool was_busy = carriers_ > 0;
+  changed_.wait(lock, [&] { return carriers_ == 0; });
+  return was_busy;
+}
+
+pb::RunState Queue::state_of(const Job& job) const {
+  pb::RunState state;
+  *state.mutable_run() = job.summary;
+  if (job.seen.has_live()) *state.mutable_live() = job.seen.live();
+  for (const Job& earlier : jobs_) {
+    if (job.begun || &earlier == &job || state.waits_for_size() == kMostWaitsNamed) break;
+    if (earlier.claim.clashes_with(job.claim)) state.add_waits_for(earlier.summary.id());
+  }
+  return state;
+}
+
+pb::RunState Queue::state(const std::string& name, bool with_samples) {
+  const std::scoped_lock lock(mutex_);
+  pb::RunState state;
+  const Job* job = job_with(name);
+  if (job == nullptr) {
+    *state.mutable_run() = store_.find(name).summary;
+    job = job_with(state.run().id());
+  }
+  if (job == nullptr) {
+    state.set_ended(true);
+    return state;
+  }
+  state = state_of(*job);
+  if (with_samples) *state.mutable_samples() = job->seen.samples();
+  return state;
+}
+
+void Queue::await_end(const std::string& id, Nanos at_most) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, at_most, [&] { return job_with(id) == nullptr; });
+}
+
+pb::FleetState Queue::fleet() {
+  const FleetSpec spec = fleet_of_site(site_);
+  const std::scoped_lock lock(mutex_);
+  pb::FleetState fleet;
+  fleet.set_version(release_version());
+  std::map<std::string, const Job*> holders;
+  for (const Job& job : jobs_) {
+    pb::RunState& state = *fleet.add_queue() = state_of(job);
+    if (state.has_live()) state.mutable_live()->clear_hosts();
+    if (!job.begun) continue;
+    for (const std::string& host : job.claim.hosts) holders.emplace(host, &job);
+  }
+  for (const HostSpec& host : spec.hosts) {
+    pb::FleetState::Host& shown = *fleet.add_hosts();
+    shown.set_name(printable(host.name));
+    for (const auto& [name, label] : host.labels)
+      (*shown.mutable_labels())[printable(name)] = printable(label);
+    if (host_errors_.contains(shown.name())) shown.set_error(host_errors_.at(shown.name()));
+    if (!holders.contains(host.name)) continue;
+    shown.set_run_id(holders.at(host.name)->summary.id());
+    shown.set_owner(holders.at(host.name)->summary.owner());
+  }
+  return fleet;
+}
+
+bool Queue::holds_run_of(const std::string& schedule) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(jobs_,
+                             [&](const Job& job) { return job.summary.schedule() == schedule; });
+}
+
+std::map<std::string, uint64_t> Queue::ended() {
+  const std::scoped_lock lock(mutex_);
+  return ended_;
+}
+
+std::string Queue::series_path(const std::string& name) {
+  return std::filesystem::path(store_.history().path_of(store_.find(name).file))
+      .replace_extension("csv");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "common/descriptor.h"
+#include "controller/service/admission.h"
+#include "controller/store/store.h"
+#include "proto/queue.pb.h"
+
+namespace lockstep {
+
+// The runs that have not ended. One starts when no earlier one wants a host or a place of its own.
+// Each is in the database from before it is accepted until its result is on the disk.
+class Queue {
+ public:
+  // Takes up what an earlier service left. Both must outlive this.
+  Queue(Store& store, const Settings& site, size_t most_runs);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue() { stop(); }
+
+  // No run starts before this, so a service that cannot listen spoils none.
+  void begin();
+  // A full queue is an Error with the number EAGAIN.
+  pb::RunSummary submit(const pb::Submission& submission, const std::string& owner,
+                        const std::string& schedule = "");
+  std::string dry_run(const pb::Submission& submission) const;
+  pb::RunSummary cancel(const std::string& name, const std::string& who);
+  // Interrupts what runs, and waits for it. The rest stays for the next start.
+  // Says whether anything ran.
+  bool stop();
+
+  // Of any run, with its recent samples if asked.
+  pb::RunState state(const std::string& name, bool with_samples = false);
+  // Returns at once if it has.
+  void await_end(const std::string& id, Nanos at_most);
+  pb::FleetState fleet();
+  bool holds_run_of(const std::string& schedule);
+  // How many runs have ended with each status since the start.
+  std::map<std::string, uint64_t> ended();
+  std::string series_path(const std::string& name);
+
+ private:
+  struct Job {
+    std::string file;
+    pb::RunSummary summary;
+    pb::Submission submission;
+    Claim claim;
+    // It has a process, or had one under an earlier service, or is being closed.
+    bool begun = false;
+    std::atomic<bool> stop = false;
+    std::string why_stopped;
+    pb::RunState seen;
+  };
+
+  void restore();
+  void await_earlier_processes();
+  void start_what_can();
+  void carry(Job& job);
+  void close(Job& job, std::optional<int> wait_status, const std::string& error = "");
+  pb::RunOrder order_of(const Job& job) const;
+  pb::RunState state_of(const Job& job) const;
+  Job* job_with(const std::string& id);
+
+  Store& store_;
+  const Settings& site_;
+  size_t most_runs_;
+  // Every run's process holds this, so a new service can tell when those of an old one have gone.
+  Descriptor processes_lock_;
+
+  // Taken before the database's own.
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Job> jobs_;
+  bool recovered_ = false;
+  bool stopping_ = false;
+  size_t carriers_ = 0;
+  std::map<std::string, uint64_t> ended_;
+  std::map<std::string, std::string> host_errors_;
+  std::jthread recovery_;
+};
+
+}  // namespace lockstep

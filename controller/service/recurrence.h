@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "controller/service/journal.h"
+
+namespace lockstep {
+
+// The first time after `after` that a Schedule's `when` names, in this machine's time zone. Throws
+// bad_input for any other text.
+WallTime next_turn(const std::string& when, WallTime after);
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "proto/queue.pb.h"
+
+namespace lockstep {
+
+// The families and profiles that the page's form offers.
+pb::Catalog catalog_of_tests();
+// Throws bad_input, with the line for a plan's text.
+pb::Submission submission_of(const pb::RunForm& form);
+
+}  // namespace lockstep

@@ -1,0 +1,155 @@
+#include "controller/service/run_process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <optional>
+
+#include "common/child_process.h"
+#include "common/descriptor.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "common/version.h"
+#include "controller/report/run_progress.h"
+#include "controller/run/live_outputs.h"
+#include "controller/run/live_state.h"
+#include "controller/run/run_plan.h"
+#include "controller/service/admission.h"
+#include "controller/service/journal.h"
+#include "controller/session/interrupt.h"
+#include "controller/store/json.h"
+
+namespace lockstep {
+namespace {
+
+// The child's descriptors. It sends LiveStates on the line, whose end tells it to stop.
+constexpr int kOrderDescriptor = 3;
+constexpr int kLineDescriptor = 4;
+constexpr int kLockDescriptor = 5;
+
+constexpr size_t kLongestLiveState = 128 * kKiB;
+constexpr size_t kMostHostsInSeries = 64;
+constexpr Nanos kLiveStateEvery = 200ms;
+constexpr int kSupervisorPollMs = 100;
+// After this, a run that was told to stop is killed, and its agents clear up by themselves.
+constexpr Nanos kStoppingPatience = 60s;
+
+DescriptorPair make_line() {
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "start", "a run");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+ExitStatus run_order(const pb::RunOrder& order) {
+  Settings site(site_options());
+  for (const auto& [name, value] : order.options()) site.set(name, value);
+  const Admitted admitted =
+      admit(order.submission(), site, {order.hosts().begin(), order.hosts().end()});
+  const Options options = run_options();
+  Settings flags(options);
+  flags.set("json", order.result_path());
+
+  const Plan outline = outline_of(admitted.plan.agenda);
+  RunProgress progress(outline);
+  const Instant began = monotonic_now();
+  Instant due = began;
+  Frontend frontend{.has_own_text = true, .opening = opening_of_order(order)};
+  frontend.service_fleet = &admitted.fleet;
+  frontend.stop_wanted = [] { return interrupted() || wait_readable(kLineDescriptor, 0); };
+  frontend.watchers.on_activity = [&](const Activity& activity) {
+    progress.follow(activity);
+    if (monotonic_now() < due) return;
+    due = monotonic_now() + kLiveStateEvery;
+    pb::LiveState live = live_state_of(activity);
+    live.set_progress(progress.share());
+    live.set_elapsed_s(to_seconds(monotonic_now() - began));
+    // A service that is busy misses this one; the run never waits for it.
+    const std::string bytes = live.SerializeAsString();
+    ::send(kLineDescriptor, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  };
+  // Apart from the run's flags, where it would refuse an agent that is too old for a series.
+  Settings series_flags(options);
+  series_flags.set("series", order.series_path());
+  LiveOutputs series(series_flags);
+  frontend.watchers = frontend.watchers + series.watchers();
+  frontend.watchers.wants_host_rows =
+      order.submission().series_by_host() || admitted.fleet.hosts.size() <= kMostHostsInSeries;
+  const ExitStatus status = run_plan(order.submission().plan(), flags, frontend);
+  try {
+    series.finish(false);
+  } catch (const Error& error) {
+    log_event(error.what());
+  }
+  return status;
+}
+
+}  // namespace
+
+pb::Result opening_of_order(const pb::RunOrder& order) {
+  const pb::Submission& submission = order.submission();
+  pb::Result result;
+  result.set_format(1);
+  result.set_run_id(order.run_id());
+  result.set_version(release_version());
+  result.set_started(utc_text(std::chrono::system_clock::now()));
+  for (const std::string& word : submission.command()) result.add_command(printable(word));
+  for (const auto& [name, value] : submission.labels())
+    (*result.mutable_labels())[name] = printable(value);
+  if (!submission.title().empty()) result.set_title(printable(submission.title()));
+  *result.mutable_plan() = submission.plan();
+  result.add_notes("Submitted by " + order.owner() + ".");
+  return result;
+}
+
+int supervise_run(const pb::RunOrder& order, int lock, const std::atomic<bool>& stop,
+                  const std::function<void(const pb::LiveState&)>& on_live) {
+  const Descriptor text(checked(::memfd_create("order", MFD_CLOEXEC), "start", "a run"));
+  write_all(text.get(), order.SerializeAsString(), "a run's order");
+  ::lseek(text.get(), 0, SEEK_SET);
+  const Descriptor nowhere(checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open", "/dev/null"));
+  DescriptorPair line = make_line();
+  // Read once: after an upgrade has replaced the file, the link no longer gives its name.
+  static const std::string kProgram = own_executable();
+  ChildProcess child({kProgram, kRunProcessCommand}, {{STDIN_FILENO, nowhere.get()},
+                                                      {STDOUT_FILENO, nowhere.get()},
+                                                      {kOrderDescriptor, text.get()},
+                                                      {kLineDescriptor, line.second.get()},
+                                                      {kLockDescriptor, lock}});
+  line.second.reset();
+  std::string buffer(kLongestLiveState, '\0');
+  Instant kill_at = Instant::max();
+  while (monotonic_now() < kill_at) {
+    if (stop && kill_at == Instant::max()) {
+      ::shutdown(line.first.get(), SHUT_WR);
+      kill_at = monotonic_now() + kStoppingPatience;
+    }
+    if (!wait_readable(line.first.get(), kSupervisorPollMs)) continue;
+    const ssize_t length = ::recv(line.first.get(), buffer.data(), buffer.size(), 0);
+    if (length == 0 || (length < 0 && errno != EINTR)) break;
+    pb::LiveState live;
+    if (length > 0 && live.ParseFromArray(buffer.data(), static_cast<int>(length))) on_live(live);
+  }
+  return child.wait_until(monotonic_now() + 5s).value_or(SIGKILL);
+}
+
+ExitStatus carry_out_order() {
+  pb::RunOrder order;
+  if (!order.ParseFromFileDescriptor(kOrderDescriptor) || order.run_id().empty()) {
+    throw bad_input("this command is for the service's own use; see 'lockstep serve --help'");
+  }
+  catch_interrupts();
+  try {
+    return run_order(order);
+  } catch (const Error& error) {
+    pb::Result result = opening_of_order(order);
+    result.set_status("failed");
+    result.add_errors()->set_message(printable(error.what()));
+    replace_file(order.result_path(), render_json(result));
+    return error.status();
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "controller/service/journal.h"
+#include "controller/service/queue.h"
+
+namespace lockstep {
+
+// Plans that are submitted at set times.
+class Schedules {
+ public:
+  // Both must outlive this.
+  Schedules(Database& database, Queue& queue) : database_(database), queue_(queue) {}
+
+  // As SetSchedule in proto/service.proto.
+  pb::Schedules set(pb::Schedule schedule, const std::string& owner);
+  pb::Schedules list();
+  // Submits each that is due, once however many turns it has missed, unless its last run is still
+  // in the queue.
+  void take_turns(WallTime now);
+
+ private:
+  void save(pb::Schedule& schedule, WallTime now);
+
+  Database& database_;
+  Queue& queue_;
+  std::mutex mutex_;
+};
+
+}  // namespace lockstep

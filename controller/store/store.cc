@@ -1,0 +1,307 @@
+#include "controller/store/store.h"
+
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_map>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "controller/store/digest.h"
+#include "controller/store/read_result.h"
+#include "controller/store/schema.h"
+
+namespace lockstep {
+namespace {
+
+using Blob = Database::Blob;
+using Row = Database::Row;
+
+constexpr int64_t kUsualPage = 20;
+constexpr int64_t kUsualTrendRuns = 1000;
+constexpr size_t kMostSearchWords = 32;
+// Another program waits for no more than this many files to be read.
+constexpr size_t kFilesInOneTransaction = 200;
+
+std::string database_path(const History& history, Store::Index index) {
+  if (index == Store::Index::kInMemory) return ":memory:";
+  history.make();
+  return history.directory() / "lockstep.db";
+}
+
+// A write-ahead log needs memory that all of its users share, which hosts do not.
+bool is_on_local_disk(const std::string& path) {
+  constexpr uint32_t kZfsMagic = 0x2fc12fc1;
+  constexpr std::array<uint32_t, 7> kLocal = {
+      EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+      TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, kZfsMagic};
+  struct statfs facts = {};
+  checked(::statfs(path.c_str(), &facts), "examine", path);
+  return std::ranges::count(kLocal, static_cast<uint32_t>(facts.f_type)) > 0;
+}
+
+// Changes whenever the file's content or permissions do.
+std::string stamp_of(const std::string& path) {
+  struct stat facts = {};
+  if (::stat(path.c_str(), &facts) != 0) return "unknown";
+  return std::to_string(facts.st_size) + ' ' + std::to_string(facts.st_ctim.tv_sec) + ' ' +
+         std::to_string(facts.st_ctim.tv_nsec);
+}
+
+// A condition on the table of runs, whose values it appends.
+std::string filter_condition(const pb::RunFilter& filter, const History& history,
+                             Database::Values& values) {
+  const std::vector<std::string> words = split_words(lower_case(filter.search()));
+  if (words.size() + filter.labels().size() > kMostSearchWords) {
+    throw bad_input(
+        fmt::format("a search takes {} words and labels at most; give fewer", kMostSearchWords));
+  }
+  std::string condition = "1";
+  for (const auto& [name, value] : filter.labels()) {
+    condition +=
+        " AND EXISTS (SELECT 1 FROM labels WHERE run = runs.number AND name = ? AND value = ?)";
+    values.insert(values.end(), {name, value});
+  }
+  for (const std::string& word : words) {
+    condition += " AND instr(words, ?)";
+    values.emplace_back(word);
+  }
+  if (filter.baselines_only()) {
+    condition += " AND id IN (NULL";
+    for (const auto& [name, id] : history.baselines()) {
+      condition += ", ?";
+      values.emplace_back(id);
+    }
+    condition += ")";
+  }
+  return condition;
+}
+
+}  // namespace
+
+Store::Store(History history, Index index)
+    : history_(std::move(history)), database_(database_path(history_, index)) {
+  if (index == Index::kServed) {
+    database_.run(is_on_local_disk(history_.directory()) ? "PRAGMA journal_mode = WAL"
+                                                         : "PRAGMA journal_mode = DELETE");
+  }
+  database_.run("PRAGMA synchronous = FULL");
+  migrate_schema(database_, database_path(history_, index));
+}
+
+void Store::take_in() {
+  std::unordered_map<std::string, std::string> stamps;
+  database_.run("SELECT file, stamp FROM runs", {},
+                [&](const Row& row) { stamps.emplace(row.text(0), row.text(1)); });
+  const std::string folder = history_.path_of("");
+  std::vector<std::string> changed;
+  for (const std::string& file : history_.files()) {
+    const auto known = stamps.extract(file);
+    if (!known || (!known.mapped().empty() && known.mapped() != stamp_of(folder + file))) {
+      changed.push_back(file);
+    }
+  }
+  while (!changed.empty()) {
+    database_.transact([&] {
+      for (size_t done = 0; done < kFilesInOneTransaction && !changed.empty(); ++done) {
+        index(changed.back());
+        changed.pop_back();
+      }
+    });
+  }
+  std::erase_if(stamps, [](const auto& gone) { return gone.second.empty(); });
+  if (stamps.empty()) return;
+  database_.transact([&] {
+    for (const auto& gone : stamps) database_.run("DELETE FROM runs WHERE file = ?", {gone.first});
+  });
+}
+
+void Store::index(const std::string& file, const pb::RunSummary& service_facts) {
+  const std::string stamp = stamp_of(history_.path_of(file));
+  pb::Result result;
+  try {
+    result = read_result(history_.path_of(file));
+  } catch (const Error& error) {
+    result.set_status("unreadable");
+    result.add_errors()->set_message(printable(error.what()));
+  }
+  pb::RunSummary summary = summarise_run(result);
+  summary.set_id(printable(History::id_of(file)));
+  for (const std::string& bytes :
+       database_.texts("SELECT summary FROM runs WHERE file = ?", {file})) {
+    pb::RunSummary known;
+    known.ParseFromString(bytes);
+    summary.set_owner(known.owner());
+    summary.set_schedule(known.schedule());
+    if (known.has_exit_status()) summary.set_exit_status(known.exit_status());
+  }
+  summary.MergeFrom(service_facts);
+  put(file, stamp, summary, result);
+}
+
+void Store::announce(const std::string& file, const pb::RunSummary& summary) {
+  put(file, "", summary, {});
+}
+
+void Store::put(const std::string& file, const std::string& stamp, const pb::RunSummary& summary,
+                const pb::Result& result) {
+  database_.transact([&] {
+    database_.run("DELETE FROM runs WHERE file = ?", {file});
+    database_.run("INSERT INTO runs (file, id, stamp, words, summary) VALUES (?, ?, ?, ?, ?)",
+                  {file, summary.id(), stamp, searchable_words(summary, result),
+                   Blob{summary.SerializeAsString()}});
+    const int64_t run = database_.integer("SELECT last_insert_rowid()");
+    for (const auto& [name, value] : summary.labels()) {
+      database_.run("INSERT INTO labels VALUES (?, ?, ?)", {run, name, value});
+    }
+    if (result.status() == "ok") put_figures(run, summary, result);
+  });
+}
+
+void Store::put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result) {
+  for (const pb::Measurement& measurement : result.results()) {
+    if (!measurement.has_value()) continue;
+    const pb::FigureHistory subject = subject_of(measurement);
+    const std::string identity = subject_identity(subject);
+    database_.run("INSERT OR IGNORE INTO subjects (identity, test, description) VALUES (?, ?, ?)",
+                  {identity, subject.test(), Blob{subject.SerializeAsString()}});
+    pb::FigureHistory::Point point;
+    point.set_run_id(summary.id());
+    point.set_started(summary.started());
+    point.set_value(measurement.value());
+    point.set_doubt(disqualifying_finding(measurement));
+    database_.run(
+        "INSERT OR IGNORE INTO figures SELECT ?, number, ? FROM subjects WHERE identity = ?",
+        {run, Blob{point.SerializeAsString()}, identity});
+  }
+}
+
+pb::RunList Store::list(const pb::RunQuery& query) {
+  Database::Values values;
+  const std::string from = " FROM runs WHERE " + filter_condition(query.filter(), history_, values);
+  pb::RunList page;
+  page.set_total(database_.integer("SELECT count(*)" + from, values));
+  values.emplace_back(query.limit() == 0 ? kUsualPage : int64_t{query.limit()});
+  values.emplace_back(int64_t{query.offset()});
+  database_.run("SELECT summary" + from + " ORDER BY file DESC LIMIT ? OFFSET ?", values,
+                [&](const Row& row) { page.add_runs()->ParseFromString(row.text(0)); });
+  for (const auto& [name, id] : history_.baselines()) {
+    for (pb::RunSummary& run : *page.mutable_runs()) {
+      if (run.id() == id) run.add_baselines(printable(name));
+    }
+  }
+  return page;
+}
+
+Store::Entry Store::find(const std::string& name) {
+  const auto baselines = history_.baselines();
+  std::optional<Entry> found;
+  const auto keep = [&](const Row& row) {
+    found = Entry{.file = row.text(0)};
+    found->summary.ParseFromString(row.text(1));
+  };
+  if (name == "last" || name.starts_with("last~")) {
+    const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
+    database_.run("SELECT file, summary FROM runs ORDER BY file DESC LIMIT 1 OFFSET ?",
+                  {static_cast<int64_t>(back)}, keep);
+  } else {
+    database_.run("SELECT file, summary FROM runs WHERE id = ? ORDER BY file",
+                  {baselines.contains(name) ? baselines.at(name) : name}, keep);
+  }
+  if (!found) {
+    throw Error(ExitStatus::kBadInput,
+                fmt::format("there is no run '{}'; see 'lockstep runs'", name.substr(0, 60)),
+                ENOENT);
+  }
+  for (const auto& [baseline, id] : baselines) {
+    if (id == found->summary.id()) found->summary.add_baselines(printable(baseline));
+  }
+  return *found;
+}
+
+pb::Result Store::get(const std::string& name) {
+  const Entry entry = find(name);
+  const std::string path = history_.path_of(entry.file);
+  if (std::error_code unknown; std::filesystem::exists(path, unknown) || unknown) {
+    return read_result(path);
+  }
+  pb::Result awaited;
+  awaited.set_format(1);
+  awaited.set_run_id(entry.summary.id());
+  awaited.set_status(entry.summary.status());
+  *awaited.mutable_labels() = entry.summary.labels();
+  return awaited;
+}
+
+pb::FigureHistories Store::figures(const pb::FigureQuery& query) {
+  // A whole test, a family, or a test without its family.
+  const std::string wanted = "SELECT number FROM subjects WHERE instr('.' || test || '.', ?)";
+  const std::string test = query.test().empty() ? "." : "." + lower_case(trim(query.test())) + ".";
+  Database::Values values = {test, query.until().empty() ? "~" : find(query.until()).file};
+  const std::string condition = filter_condition(query.filter(), history_, values);
+  values.emplace_back(query.limit() == 0 ? kUsualTrendRuns : int64_t{query.limit()});
+  std::map<int64_t, pb::FigureHistory> by_subject;
+  // The '+' keeps SQLite from probing each run for every subject.
+  database_.run(
+      fmt::format(
+          "WITH wanted AS ({}), chosen AS (SELECT number, file FROM runs WHERE file <= ? "
+          "AND {} AND EXISTS (SELECT 1 FROM figures WHERE run = runs.number AND +subject IN "
+          "wanted) ORDER BY file DESC LIMIT ?) SELECT subject, point FROM chosen CROSS JOIN "
+          "figures ON run = chosen.number WHERE +subject IN wanted ORDER BY file",
+          wanted, condition),
+      values, [&](const Row& row) {
+        by_subject[row.integer(0)].add_points()->ParseFromString(row.text(1));
+      });
+  pb::FigureHistories all;
+  for (auto& [subject, figure] : by_subject) {
+    figure.MergeFromString(
+        database_.texts("SELECT description FROM subjects WHERE number = ?", {subject}).at(0));
+    *all.add_figures() = std::move(figure);
+  }
+  return all;
+}
+
+std::string Store::set_baseline(const std::string& name, const std::string& run) {
+  std::string id;
+  // So that no run is pruned as it becomes a baseline.
+  database_.transact([&] {
+    if (!run.empty()) {
+      const pb::RunSummary summary = find(run).summary;
+      if (summary.status() != "ok") {
+        throw bad_input(fmt::format("the run {} is {}; choose one whose status is ok", summary.id(),
+                                    summary.status()));
+      }
+      id = summary.id();
+    }
+    if (database_.integer("SELECT count(*) FROM runs WHERE id = ?", {name}) > 0) {
+      throw bad_input(name + " is a run's id; give the baseline's name first, and then the run");
+    }
+    history_.set_baseline(name, id);
+  });
+  return id;
+}
+
+size_t Store::prune(std::chrono::system_clock::time_point before) {
+  size_t pruned = 0;
+  database_.transact([&] {
+    std::set<std::string> kept;
+    for (const auto& [name, id] : history_.baselines()) kept.insert(id);
+    for (const std::string& file : database_.texts("SELECT file FROM runs WHERE stamp != ''")) {
+      if (History::time_of(file) >= before || kept.contains(History::id_of(file))) continue;
+      const std::filesystem::path path = history_.path_of(file);
+      std::filesystem::remove(std::filesystem::path(path).replace_extension("csv"));
+      std::filesystem::remove(path);
+      database_.run("DELETE FROM runs WHERE file = ?", {file});
+      ++pruned;
+    }
+  });
+  return pruned;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "controller/store/archive.h"
+#include "controller/store/database.h"
+#include "controller/store/history.h"
+
+namespace lockstep {
+
+// A history's files, and the database beside them that indexes them. The files are the truth: the
+// index follows them, and is made again if it is lost. Threads may share one.
+class Store final : public Archive {
+ public:
+  enum class Index : uint8_t {
+    // With a rollback journal, which several hosts can use over NFS.
+    kShared,
+    // For a service: with a write-ahead log, unless the file system may be a network's.
+    kServed,
+    // For a history that this user may only read.
+    kInMemory,
+  };
+  Store(History history, Index index);
+
+  pb::RunList list(const pb::RunQuery& query) override;
+  pb::Result get(const std::string& name) override;
+  pb::FigureHistories figures(const pb::FigureQuery& query) override;
+  std::string set_baseline(const std::string& name, const std::string& run) override;
+
+  // Indexes the files that are new or changed, and forgets those that have gone.
+  void take_in();
+  // Indexes one file now. The fields of `service_facts` are kept with it from then on.
+  void index(const std::string& file, const pb::RunSummary& service_facts = {});
+  // Lists a run whose result is yet to come. take_in() leaves it alone until index() is called.
+  void announce(const std::string& file, const pb::RunSummary& summary);
+
+  struct Entry {
+    std::string file;
+    pb::RunSummary summary;
+  };
+  Entry find(const std::string& name);
+  // Deletes the runs that began before then, but for baselines and runs in the queue. Says how
+  // many.
+  size_t prune(std::chrono::system_clock::time_point before);
+
+  const History& history() const { return history_; }
+  Database& database() { return database_; }
+
+ private:
+  void put(const std::string& file, const std::string& stamp, const pb::RunSummary& summary,
+           const pb::Result& result);
+  void put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result);
+
+  History history_;
+  Database database_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,168 @@
+"""The service's page, in a real browser. LOCKSTEP_SCREENSHOTS names a directory for its views."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import run, wait_until
+from harness.browser import Browser, chromium
+from harness.made_up_results import MARKUP
+from harness.service import serving
+from harness.service_trials import noisy, plant_history
+
+pytestmark = pytest.mark.time_limit(400)
+
+
+class User:
+    def __init__(self, browser: Browser, origin: str) -> None:
+        self.browser, self.origin = browser, origin
+
+    def sees(self, condition):
+        """Waits for it, even while one view gives way to the next."""
+
+        def holds():
+            try:
+                return self.browser.evaluate(condition)
+            except AssertionError:
+                return None
+
+        return wait_until(holds, condition, 60)
+
+    def reads(self, text):
+        self.sees(f"document.querySelector('main').innerText.includes({json.dumps(text)})")
+
+    def visits(self, path):
+        self.browser.open(self.origin + path)
+
+    def focuses(self, selector):
+        found = f"document.querySelector({json.dumps(selector)})"
+        self.sees(f"{found}.focus(), document.activeElement === {found}")
+
+    def types(self, **fields):
+        for name, text in fields.items():
+            self.focuses(f'[name="{name}"], [name="option:{name}"]')
+            self.browser.call("Input.insertText", text=str(text))
+
+    def presses(self, selector, key="\r"):
+        self.focuses(selector)
+        named = {"key": key.replace("\r", "Enter"), "windowsVirtualKeyCode": ord(key)}
+        self.browser.call("Input.dispatchKeyEvent", type="keyDown", text=key, **named)
+        self.browser.call("Input.dispatchKeyEvent", type="keyUp", **named)
+
+    def starts(self):
+        self.presses("#dry-run")
+        self.reads("Nothing was run")
+        self.looks("new")
+        self.presses("#start")
+        return self.sees("location.pathname.match(/runs.(\\w+)/)[1]")
+
+    def looks(self, name):
+        """Nothing spills over the side of a narrow window or a wide one."""
+        for width in (375, 1240):
+            metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+            self.browser.call("Emulation.setDeviceMetricsOverride", **metrics)
+            self.sees(f"innerWidth === {width} && document.documentElement.scrollWidth <= {width}")
+            if directory := os.environ.get("LOCKSTEP_SCREENSHOTS"):
+                self.browser.evaluate("new Promise((done) => setTimeout(done, 700))")
+                picture = self.browser.call("Page.captureScreenshot")["data"]
+                Path(directory, f"{name}-{width}.png").write_bytes(base64.b64decode(picture))
+        assert not self.browser.evaluate("window.attacked")
+
+
+def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
+    with serving(tmp_path / "state") as service, chromium() as browser:
+        user = User(browser, service.origin)
+        user.visits("/runs")
+        user.looks("sign-in")
+        user.types(token=service.token)
+        user.presses("button")
+        user.reads("No runs are kept yet")
+        assert "token" not in browser.evaluate("location.href")
+        user.looks("empty")
+
+        user.visits("/new")
+        user.types(target=target, size="big")
+        user.presses("#dry-run")
+        user.reads("is not a size")
+        user.visits("/new")
+        user.types(target=target, size="4m", tests="write", duration="1h", title=MARKUP)
+        watched = user.starts()
+        user.sees("document.querySelectorAll('.js-plotly-plot').length === 2")
+        user.sees("/p99 latency\\s+[\\d.]+ .?s/.test(document.body.innerText)")
+        user.reads("local-2")
+        user.looks("live")
+        assert browser.complaints(service.origin) == []
+
+        user.visits("/new")
+        user.presses("label:nth-child(3) [name=kind]", " ")
+        plan = f'[[test]]\nfamily = "disk"\ntarget = "{target}"\nsize = "1m"\n'
+        user.types(plan_text=plan, labels="filer=a")
+        older = user.starts()
+        user.reads("waits its turn")
+        newer, dropped = (service.submit("disk", target, "--size", "1m") for _ in range(2))
+        user.visits("/fleet")
+        user.reads(watched)
+        user.looks("fleet")
+        user.visits("/")
+        user.looks("queue")
+        browser.evaluate("window.confirm = () => true")
+        user.presses(f"#cancel-{dropped}")
+        assert service.result(dropped)["errors"][0]["message"] == "cancelled by admin"
+        user.presses(f"#cancel-{watched}")
+        assert service.result(watched)["status"] == "interrupted"
+        assert service.result(newer)["status"] == "ok"
+
+        user.visits(f"/runs/{older}")
+        report = user.sees("document.querySelector('iframe').getAttribute('src')")
+        user.looks("report")
+        for link in browser.evaluate(
+            "[...document.querySelectorAll('[download]')].map(a => a.pathname)"
+        ):
+            assert service.http(link).status == 200
+        user.visits(report)
+        user.sees("document.querySelectorAll('.js-plotly-plot').length > 0")
+
+        user.visits("/runs")
+        user.reads(MARKUP)
+        user.looks("history")
+        for run_id in (older, newer):
+            user.presses(f"[value='{run_id}']", " ")
+        user.presses("main .row button[type=button]")
+        user.reads("Worst change: disk.")
+        user.looks("compare")
+        assert browser.complaints(service.origin) == []
+        (tmp_path / "metrics").write_bytes(service.http("/metrics").body)
+        run("sh", "-c", "promtool check metrics <metrics", cwd=tmp_path)
+
+
+def test_trends_search_schedules_and_what_goes_wrong(tmp_path):
+    values = noisy(100, 37, 1) + noisy(88, 23, 2)
+    ids = plant_history(tmp_path / "state", values, step_at=37, filer=MARKUP)
+    with serving(tmp_path / "state") as service, chromium() as browser:
+        user = User(browser, service.origin)
+        browser.open(service.link)
+        user.visits("/trend?test=disk.read")
+        user.reads(ids[37])
+        user.reads("kernel.release")
+        user.sees("document.querySelectorAll('.js-plotly-plot .point').length >= 60")
+        user.looks("trend")
+        user.visits("/runs?offset=50")
+        user.reads("51 to 60 of 60")
+        user.types(search=ids[5])
+        user.presses("[role=search] button")
+        user.reads("1 to 1 of 1 run")
+        nightly = {"plan": {"tests": [{"family": "cpu"}]}}
+        service.http("/api/schedules", {"name": "cpu", "when": "weekly", "submission": nightly})
+        user.visits("/schedules")
+        user.reads("weekly")
+        user.looks("schedules")
+        assert browser.complaints(service.origin) == []
+        user.visits("/runs/0123")
+        user.reads("There is no run '0123'")
+        user.looks("error")
+        user.visits("/")
+        service.process.terminate()
+        user.sees("document.getElementById('trouble').innerText.includes('does not answer')")
