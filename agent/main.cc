@@ -5,7 +5,9 @@
 
 #include "agent/runner/reports.h"
 #include "agent/runner/runner.h"
+#include "agent/service/copies.h"
 #include "agent/service/log.h"
+#include "agent/service/runner_process.h"
 #include "agent/service/server.h"
 #include "common/descriptor.h"
 #include "common/error.h"
@@ -21,6 +23,7 @@ struct AgentFlags {
   std::vector<std::string> allowed;
   std::vector<std::string> remountable;
   std::string log_level = "info";
+  int copies = 0;
   bool runner = false;
   std::string journal;
 };
@@ -52,6 +55,7 @@ void define_flags(CLI::App& app, AgentFlags& flags) {
   app.add_option("--launched", server.launcher_silence_ms)->group("");
   app.add_option("--journal", flags.journal)->group("");
   app.add_option("--connected-fd", server.connected_fd)->group("");
+  app.add_option("--copies", flags.copies)->group("")->needs("--connected-fd");
   app.add_flag("--runner", flags.runner)->group("");
   app.footer(
       "Example:\n  lockstep-agent --listen 0.0.0.0:7440 --key keys/agent.pem --allow /mnt/nfs");
@@ -77,6 +81,10 @@ int run_agent(int argc, char** argv) {
   }
   const Permissions permissions(flags.allowed);
   if (flags.runner) serve_as_runner(permissions, flags.journal);
+  if (flags.copies > 0) {
+    fork_into_copies(flags.server.connected_fd, flags.copies);
+    RunnerProcess::fork_ahead(permissions);
+  }
 
   const AgentLog log(flags.log_level);
   serve_controllers(flags.server, permissions);

@@ -17,6 +17,8 @@ class ChildProcess {
   // `descriptors` maps the child's numbers to ours. The child leads its own process group, so a
   // terminal's Ctrl-C reaches only us, and we end it in good order.
   ChildProcess(const std::vector<std::string>& arguments, const std::map<int, int>& descriptors);
+  // One that the caller has forked.
+  explicit ChildProcess(pid_t pid) : pid_(pid) {}
   ChildProcess(ChildProcess&& other) noexcept;
   ChildProcess& operator=(ChildProcess&&) = delete;
   ~ChildProcess();

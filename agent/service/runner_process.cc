@@ -1,6 +1,7 @@
 #include "agent/service/runner_process.h"
 
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -27,17 +28,48 @@ std::vector<std::string> runner_command(const Permissions& permissions,
 
 }  // namespace
 
-RunnerProcess::RunnerProcess(const Permissions& permissions, std::string journal_path,
+std::optional<RunnerProcess::Started>& RunnerProcess::forked_ahead() {
+  static std::optional<Started> runner;
+  return runner;
+}
+
+void RunnerProcess::fork_ahead(const Permissions& permissions) {
+  DescriptorPair sockets = make_socket_pair();
+  const pid_t pid = checked(::fork(), "start a runner");
+  if (pid == 0) {
+    ::setpgid(0, 0);
+    ::dup2(sockets.second.get(), kRunnerSocket);
+    sockets = {};
+    serve_as_runner(permissions, "");
+  }
+  forked_ahead().emplace(Started{ChildProcess(pid), std::move(sockets.first)});
+}
+
+RunnerProcess::Started RunnerProcess::start(const Permissions& permissions,
+                                            const std::string& journal_path) {
+  if (forked_ahead()) {
+    Started started = std::move(*forked_ahead());
+    forked_ahead().reset();
+    return started;
+  }
+  DescriptorPair sockets = make_socket_pair();
+  return {ChildProcess(runner_command(permissions, journal_path),
+                       {{kRunnerSocket, sockets.second.get()}}),
+          std::move(sockets.first)};
+}
+
+RunnerProcess::RunnerProcess(const Permissions& permissions, const std::string& journal_path,
                              Forward forward)
-    : RunnerProcess(permissions, std::move(journal_path), std::move(forward), make_socket_pair()) {}
+    : RunnerProcess(permissions, journal_path, std::move(forward),
+                    start(permissions, journal_path)) {}
 
 RunnerProcess::RunnerProcess(const Permissions& permissions, std::string journal_path,
-                             Forward forward, DescriptorPair sockets)
+                             Forward forward, Started started)
     : permissions_(permissions),
       journal_path_(std::move(journal_path)),
       forward_(std::move(forward)),
-      process_(runner_command(permissions, journal_path_), {{kRunnerSocket, sockets.second.get()}}),
-      pipe_(std::move(sockets.first)),
+      process_(std::move(started.process)),
+      pipe_(std::move(started.socket)),
       relay_(std::async(std::launch::async, [this] { relay(); })) {}
 
 RunnerProcess::~RunnerProcess() {

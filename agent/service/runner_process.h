@@ -19,7 +19,7 @@ class RunnerProcess {
   using Forward = std::function<void(const pb::Report&)>;
 
   // `forward` gets, on another thread, the reports that are meant for the controller.
-  RunnerProcess(const Permissions& permissions, std::string journal_path, Forward forward);
+  RunnerProcess(const Permissions& permissions, const std::string& journal_path, Forward forward);
   RunnerProcess(const RunnerProcess&) = delete;
   RunnerProcess& operator=(const RunnerProcess&) = delete;
   ~RunnerProcess();
@@ -32,9 +32,20 @@ class RunnerProcess {
   // Has this runner do a dead one's duties, and end.
   pb::Ended inherit(const std::vector<pb::Duty>& duties);
 
+  // Forks the next runner now, which spares it loading the program. It keeps no journal. The caller
+  // must have no other thread, and no descriptor past the runner's own.
+  static void fork_ahead(const Permissions& permissions);
+
  private:
+  struct Started {
+    ChildProcess process;
+    Descriptor socket;
+  };
+
+  static std::optional<Started>& forked_ahead();
+  static Started start(const Permissions& permissions, const std::string& journal_path);
   RunnerProcess(const Permissions& permissions, std::string journal_path, Forward forward,
-                DescriptorPair sockets);
+                Started started);
 
   void relay();
   // Whether the runner ended, well or badly, within the time allowed.

@@ -21,6 +21,16 @@ Nanos ping_interval(size_t hosts, Nanos silence) {
   return std::min<Nanos>(std::max<Nanos>(1s, hosts * 5ms), silence / 5);
 }
 
+// Agents that share CPUs take their Starts one after another. The probes have just shown how fast
+// this fleet takes messages, and a Start costs a few of those; for a few hosts it is not worth
+// trusting them.
+Nanos time_to_tell(size_t hosts, Nanos probing_took) {
+  constexpr size_t kFewHosts = 64;
+  const Nanos at_worst = hosts * 1500us;
+  const Nanos as_shown = std::max<Nanos>(probing_took * 4 / kProbesBefore, hosts * 50us);
+  return std::min<Nanos>(at_worst, (kFewHosts * 1500us) + as_shown);
+}
+
 bool is_probing(Stage stage) {
   return stage == Stage::kProbingBefore || stage == Stage::kProbingAfter;
 }
@@ -258,6 +268,7 @@ void Coordinator::advance() {
 
 void Coordinator::begin_probing(Stage stage, int rounds) {
   stage_ = stage;
+  probing_began_at_ = now_;
   for (const size_t host : live_participants()) {
     members_[host].probes_left = rounds;
     members_[host].best_probe = {};
@@ -309,7 +320,8 @@ void Coordinator::name_start() {
   Nanos furthest{0};
   for (const size_t host : hosts) furthest = std::max(furthest, members_[host].best_probe.error);
   // Time for the message to reach the last host, and for that host to wake its last worker.
-  start_at_ = now_ + 2ms + (4 * furthest) + (hosts.size() * 1500us) + (most_workers_ * 100us);
+  start_at_ = now_ + 2ms + (4 * furthest) + time_to_tell(hosts.size(), now_ - probing_began_at_) +
+              (most_workers_ * 100us);
   for (const size_t host : hosts) {
     pb::Command command;
     command.mutable_start()->set_start_at_ns(to_ns(start_at_ + members_[host].best_probe.offset));

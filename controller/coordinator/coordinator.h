@@ -147,6 +147,7 @@ class Coordinator {
   std::deque<size_t> unprobed_;
   size_t probes_in_flight_ = 0;
   uint64_t most_workers_ = 0;
+  Instant probing_began_at_;
   Instant start_at_;
   bool stop_pending_ = false;
   bool several_groups_ = false;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <list>
 
@@ -11,6 +12,10 @@
 
 namespace lockstep {
 namespace {
+
+// A small fleet gains little by forking, and is easier to follow in ps without it.
+constexpr size_t kMostStartedSingly = 16;
+constexpr size_t kAgentsForkedFromOne = 32;
 
 class LocalAgents final : public Launched {
  public:
@@ -22,14 +27,10 @@ class LocalAgents final : public Launched {
     for (const std::string& path : spec.allowed) command.insert(command.end(), {"--allow", path});
     const Descriptor nowhere(
         checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open", "/dev/null"));
-    for (size_t started = 0; started < spec.hosts.size(); ++started) {
-      DescriptorPair sockets = make_socket_pair();
-      // A runner that is stuck must not hold open a pipe that our own caller is reading.
-      agents_.emplace_back(command, std::map<int, int>{{STDIN_FILENO, lifeline_.first.get()},
-                                                       {STDOUT_FILENO, nowhere.get()},
-                                                       {STDERR_FILENO, nowhere.get()},
-                                                       {3, sockets.second.get()}});
-      endpoints_.push_back({.socket = std::move(sockets.first)});
+    const size_t count = spec.hosts.size();
+    const size_t batch = count > kMostStartedSingly ? kAgentsForkedFromOne : 1;
+    for (size_t started = 0; started < count; started += batch) {
+      start_agents(command, std::min(batch, count - started), nowhere.get());
     }
   }
   LocalAgents(const LocalAgents&) = delete;
@@ -44,6 +45,21 @@ class LocalAgents final : public Launched {
   std::vector<Endpoint> take_endpoints() override { return std::move(endpoints_); }
 
  private:
+  void start_agents(std::vector<std::string> command, size_t count, int nowhere) {
+    // A runner that is stuck must not hold open a pipe that our own caller is reading.
+    std::map<int, int> descriptors = {
+        {STDIN_FILENO, lifeline_.first.get()}, {STDOUT_FILENO, nowhere}, {STDERR_FILENO, nowhere}};
+    std::vector<Descriptor> theirs;
+    while (theirs.size() < count) {
+      DescriptorPair sockets = make_socket_pair();
+      descriptors[static_cast<int>(descriptors.size())] = sockets.second.get();
+      theirs.push_back(std::move(sockets.second));
+      endpoints_.push_back({.socket = std::move(sockets.first)});
+    }
+    if (count > 1) command.insert(command.end(), {"--copies", std::to_string(count)});
+    agents_.emplace_back(command, descriptors);
+  }
+
   DescriptorPair lifeline_ = make_pipe();
   std::list<ChildProcess> agents_;
   std::vector<Endpoint> endpoints_;

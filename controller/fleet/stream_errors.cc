@@ -28,6 +28,11 @@ std::string explain_stream_end(const std::string& grpc_message, bool agent_had_a
       mentions("timeout")) {
     return "unreachable: there is no route to it; check the address, the network and the firewall";
   }
+  // Both keys have one authority, so an agent whose certificate was accepted has the right key.
+  if (kind == LinkKind::kEncrypted && !mentions("handshake")) {
+    return "the agent closed the connection unanswered, though its key is this cluster's; check "
+           "that its host's clock is in the right year, and its log";
+  }
   if (kind == LinkKind::kEncrypted) {
     return "the TLS handshake failed, so the key is wrong or the agent has none; give the "
            "controller.pem that was made with its agent.pem";

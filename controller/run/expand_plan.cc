@@ -8,6 +8,7 @@
 #include "common/limits.h"
 #include "controller/families/table.h"
 #include "controller/fleet/host_selector.h"
+#include "controller/model/doubts.h"
 #include "controller/model/nearest.h"
 #include "controller/run/fleet_options.h"
 #include "controller/run/lineups.h"
@@ -183,6 +184,9 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
   plan.fleet.allowed.assign(allowed.begin(), allowed.end());
   plan.agenda = line_up(spec, expand_tests(spec, tests, plan.fleet, origins), origins);
   plan.checks = read_all_checks(spec, plan.agenda, origins);
+  std::vector<Settings> options_of_tests;
+  std::ranges::transform(tests, std::back_inserter(options_of_tests), &ReadTest::settings);
+  plan.doubts = doubts_about(options_of_tests);
   for (const char* option : {"hostfile", "key"}) {
     if (!settings.has(option) || settings.text(option) == "-") continue;
     (*spec.mutable_options())[option] = std::filesystem::absolute(settings.text(option));

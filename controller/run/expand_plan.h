@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 #include "controller/fleet/fleet.h"
 #include "controller/model/agenda.h"
@@ -19,6 +20,8 @@ struct ExpandedPlan {
   Timing timing;
   Agenda agenda;
   std::vector<Check> checks;
+  // About its options; see doubts_about.
+  std::vector<std::string> doubts;
   // Where the plan has one test.
   const Family* only_family = nullptr;
 };

@@ -60,6 +60,9 @@ bool overridden_by_flags(const std::string& option, const Settings& flags) {
       {"key", {"insecure", "local"}},
       {"insecure", {"key", "local"}}};
   const auto given = [&](const std::string& name) { return flags.given(name); };
+  // Groups are chosen from the plan's host file.
+  if (option == "hostfile" && given("hosts") && flags.typed("hosts").starts_with('@'))
+    return given(option);
   return given(option) ||
          (kRivals.contains(option) && std::ranges::any_of(kRivals.at(option), given));
 }

@@ -13,6 +13,7 @@
 #include "controller/run/expand_plan.h"
 #include "controller/run/live_outputs.h"
 #include "controller/run/outputs.h"
+#include "controller/run/plan_reading.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/plan_text.h"
 #include "controller/run/remote_run.h"
@@ -107,6 +108,7 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();
   for (const std::string& input : inputs_of(plan, frontend)) outputs.refuse_to_replace(input);
   const auto print = outputs.takes_stdout() ? print_err : print_out;
+  if (!frontend.has_own_text) print_err(render_reading(plan, flags));
   if (flags.given("save-plan"))
     replace_file(flags.text("save-plan"), render_plan_file(plan.spec, flags.text("save-plan")));
   if (flags.given("dry-run") && flags.flag("dry-run")) {

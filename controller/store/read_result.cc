@@ -82,6 +82,8 @@ void drop_unreal_figures(pb::Result& result) {
   }
 }
 
+}  // namespace
+
 pb::Result parse_result(const std::string& path, std::string_view json) {
   if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   json = trim(json);
@@ -101,8 +103,6 @@ pb::Result parse_result(const std::string& path, std::string_view json) {
   drop_unreal_figures(result);
   return result;
 }
-
-}  // namespace
 
 pb::Result read_result(const std::string& path) {
   try {

@@ -2,15 +2,22 @@
 // first byte picks the parser. Each may refuse its input, but only as bad input.
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <set>
 
 #include "agent/workloads/net/greeting.h"
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/nfs_url.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_list.h"
 #include "controller/frontends/fio/block_sizes.h"
+#include "controller/fleet/node_set.h"
+#include "controller/frontends/iozone/request.h"
+#include "controller/frontends/plan_file/document.h"
+#include "controller/model/doubts.h"
+#include "controller/store/read_result.h"
 
 namespace lockstep {
 namespace {
@@ -21,12 +28,12 @@ void insist(bool holds) {
 
 void check_fuzzed_hosts(const std::vector<HostSpec>& hosts) {
   insist(!hosts.empty() && hosts.size() <= kMaxHosts);
-  std::set<std::string> agents;
+  std::set<std::pair<std::string, uint16_t>> agents;
   for (const HostSpec& host : hosts) {
     insist(!host.address.host.starts_with('-') && !host.login.starts_with('-'));
     insist(host.name.find_first_of(" \t\n'\"`$;&|<>(){}\\*?") == std::string::npos);
     insist(parse_address(host.address.with_port()).host == host.address.host);
-    insist(agents.insert(host.address.with_port()).second);
+    insist(agents.emplace(host.address.with_port(), host.ssh_port.value_or(22)).second);
   }
 }
 
@@ -56,19 +63,69 @@ void check_fuzzed_job(std::string_view text) {
   insist(sizes.least() > 0 && std::isfinite(sizes.mean()));
 }
 
+// The first byte picks the kind of option.
+void check_fuzzed_option(std::string_view text) {
+  if (text.empty()) return;
+  const auto kinds = static_cast<uint8_t>(Option::Kind::kNumbers) + 1;
+  const Options options = {
+      {.name = "x",
+       .kind = static_cast<Option::Kind>(static_cast<uint8_t>(text[0]) % kinds),
+       .choices = {"auto"},
+       .least = 0,
+       .most = 1 << 16,
+       .sweeps = true}};
+  Settings settings(options);
+  settings.set("x", text.substr(1));
+  try {
+    doubts_about({settings});
+    // What was read reads the same again.
+    const std::vector<std::string> values = settings.values("x");
+    if (values.empty() || values.size() > 100) return;
+    settings.set("x", join(values, ","));
+    insist(settings.values("x") == values);
+  } catch (const Error&) {
+    insist(false);
+  }
+}
+
+void check_fuzzed_groups(std::string_view text) {
+  const HostFileUse use{.groups = "@a",
+                        .find_agents = [](const std::vector<Address>& asked) { return asked; }};
+  check_fuzzed_hosts(parse_host_file(text, "file", use).hosts);
+}
+
+// The first line is the flags, and the rest is the file F, which they may name.
+void feed_iozone(std::string_view text) {
+  const std::string_view flags = text.substr(0, text.find('\n'));
+  if (flags.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos) return;
+  std::ofstream("F", std::ios::binary) << text.substr(flags.size());
+  iozone::parse_request(split(flags, ' '));
+}
+
 void feed_parser(char parser, std::string_view text) {
-  // A dns: entry would send queries to the resolver.
-  if (lower_case(text).find("dns") != std::string::npos) return;
   if (parser == 's') parse_size(text);
   if (parser == 'd') insist(parse_duration(text) >= 0ns);
   if (parser == 'r') check_fuzzed_rate(parse_rate(text));
   if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
   if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
-  if (parser == 'j') check_fuzzed_job(text);
+  if (parser == 'J') check_fuzzed_job(text);
+  if (parser == 'G') check_fuzzed_groups(text);
+  if (parser == 'o') check_fuzzed_option(text);
+  if (parser == 'u') parse_nfs_url(std::string(text));
+  if (parser == 'p') parse_plan_document(text);
+  if (parser == 'j') parse_result("file", text);
+  if (parser == 'i') feed_iozone(text);
   if (parser == 'g') check_fuzzed_greeting(text);
 }
 
 }  // namespace
+
+// No input may start ClusterShell's nodeset, or send a query to the resolver.
+std::vector<std::string> expand_node_set(const std::string& /*expression*/) {
+  throw bad_input("no groups");
+}
+extern "C" int __wrap_getaddrinfo() { throw bad_input("no names"); }
+
 }  // namespace lockstep
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer fixes the name.

@@ -145,6 +145,14 @@ TEST(Histogram, KeepsValuesPastItsLastBucket) {
   EXPECT_EQ(histogram.percentile(1), 0x1p50);
 }
 
+TEST(Histogram, TheSumBehindTheMeanDoesNotOverflow) {
+  constexpr uint64_t kLong = uint64_t{1} << 39;
+  Histogram histogram;
+  histogram.add(kLong);
+  for (int doubling = 0; doubling < 30; ++doubling) histogram.merge(Histogram(histogram));
+  EXPECT_EQ(histogram.mean(), kLong);
+}
+
 TEST(Histogram, MeanAndDeviation) {
   Histogram histogram;
   for (const uint64_t value : {2, 4, 4, 4, 5, 5, 7, 9}) histogram.add(value);

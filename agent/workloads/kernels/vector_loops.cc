@@ -221,4 +221,12 @@ const VectorLoops& vector_loops(std::string_view target) {
 }
 
 }  // namespace lockstep
+
+#if HWY_MAJOR == 1 && HWY_MINOR == 0 && HWY_PATCH <= 3
+// These releases spend 5 ms calibrating a timer whenever they are loaded, for a benchmarking aid
+// that we do not use. The program's own definition takes the place of the library's.
+namespace hwy::platform {
+uint64_t TimerResolution() { return 1; }
+}  // namespace hwy::platform
+#endif
 #endif
