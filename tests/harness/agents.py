@@ -55,12 +55,13 @@ class Agents:
         key: Path | None = None,
         listen: str = "127.0.0.1:0",
         under: Sequence[object] = (),
+        program: Path = AGENT,
     ) -> Agent:
         """Returns once the agent listens. With no `key` it is --insecure."""
         self._count += 1
         log_file = self._log_directory / f"agent-{self._count}.log"
         # The agent follows its standard input, so it ends even if the tests are killed.
-        command = [*under, AGENT, "--listen", listen, "--exit-with-stdin", *flags]
+        command = [*under, program, "--listen", listen, "--exit-with-stdin", *flags]
         command += ["--key", key] if key else ["--insecure"]
         command += ["--allow", allow] if allow else []
         with log_file.open("wb") as log:

@@ -1,5 +1,6 @@
 """Checks and observations that tests of any family can use."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,21 @@ def assert_one_line_names(outcome: Outcome, *phrases: object) -> None:
     assert "; " in lines[0], f"no remedy in: {lines[0]}"
     for phrase in phrases:
         assert str(phrase).lower() in lines[0].lower()
+
+
+def holds_in_the_median_of_three(check: Callable[[], None]) -> None:
+    """For a check on a timed figure. Two runs that agree are the median, whatever a third does."""
+    misses: list[AssertionError] = []
+    for run in range(3):
+        try:
+            check()
+        except AssertionError as miss:
+            print(miss)
+            misses.append(miss)
+        if run == 1 and len(misses) != 1:
+            break
+    if len(misses) > 1:
+        raise misses[-1]
 
 
 def contents(directory: Path) -> list[str]:

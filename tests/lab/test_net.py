@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Agents, Outcome, lockstep, run, start, wait_until
+from harness.checks import holds_in_the_median_of_three
 from harness.network import MBIT, Cluster, add_host, cap, drop, named, on, pairs, sh
 
 # The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
@@ -27,16 +27,6 @@ def has_device(host: int, device: str) -> bool:
 
 def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
     return named(outcome, "slow-host", "slow-link", "oversubscribed")
-
-
-def despite_pauses(check: Callable[[], None]) -> None:
-    """An emulated link stands still while the machine does, so a check gets five tries."""
-    for _ in range(4):
-        try:
-            return check()
-        except AssertionError as spoilt:
-            print(spoilt)
-    return check()
 
 
 def iperf3_rate(source: int, sink: int, *options: str) -> float:
@@ -63,8 +53,8 @@ def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None
         assert set(pairs(incast)) == {(2, 1), (3, 1)}
         assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
 
-    despite_pauses(check_mesh)
-    despite_pauses(check_incast)
+    holds_in_the_median_of_three(check_mesh)
+    holds_in_the_median_of_three(check_incast)
 
 
 def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None:
@@ -77,7 +67,7 @@ def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None
     def check() -> None:
         assert culprits(cluster.net(*BANDWIDTH)) == [("slow-link", [2, 3])]
 
-    despite_pauses(check)
+    holds_in_the_median_of_three(check)
 
 
 def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
@@ -95,7 +85,7 @@ def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
         # These two are about the test's own short rounds.
         assert outcome.findings() <= {"short-run", "late-start"}
 
-    despite_pauses(check)
+    holds_in_the_median_of_three(check)
 
 
 def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> None:
@@ -112,7 +102,7 @@ def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> No
         outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
         assert [code for code, _ in culprits(outcome)] == ["oversubscribed"]
 
-    despite_pauses(check)
+    holds_in_the_median_of_three(check)
 
 
 def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) -> None:
@@ -147,7 +137,7 @@ def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
             assert pair["evidence"]["loss_share"] < 0.001
             assert pair["value"] == pytest.approx(160 * MBIT, rel=0.03)
 
-    despite_pauses(check)
+    holds_in_the_median_of_three(check)
 
 
 def test_load_fills_the_queue_and_shows_in_the_round_trip(agents: Agents) -> None:
@@ -158,7 +148,7 @@ def test_load_fills_the_queue_and_shows_in_the_round_trip(agents: Agents) -> Non
         idle = cluster.net(*rtt).results[0]["value"]
         assert cluster.net(*rtt, "--load").results[0]["value"] > max(2e6, 5 * idle)
 
-    despite_pauses(check)
+    holds_in_the_median_of_three(check)
 
 
 def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -> None:
@@ -187,7 +177,7 @@ def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -
             assert result["latency_ns"]["min"] == pytest.approx(truth_ns, rel=0.05)
 
         for protocol in ("tcp", "udp", "icmp"):
-            despite_pauses(partial(check, protocol))
+            holds_in_the_median_of_three(partial(check, protocol))
 
 
 def test_ipv6_and_second_addresses_carry_every_protocol(agents: Agents, tmp_path: Path) -> None:
@@ -230,11 +220,7 @@ def test_a_mesh_of_64_hosts_is_whole(agents: Agents) -> None:
         own = f"link set nl-eth address 02:00:00:00:00:{host:02x}\n"
         sh(f"printf '{own}{known}' | ip -n nl-{host} -batch -")
     cluster = Cluster(agents, *range(1, 65))
-
-    def check() -> None:
-        outcome = cluster.net("--tests", "rtt")
-        assert sum(pair["value"] > 0 for pair in pairs(outcome).values()) == 64 * 63
-        assert outcome.json["elapsed_s"] < 60
-        assert len(outcome.stdout.splitlines()) < 40
-
-    despite_pauses(check)
+    outcome = cluster.net("--tests", "rtt")
+    assert sum(pair["value"] > 0 for pair in pairs(outcome).values()) == 64 * 63
+    assert outcome.json["elapsed_s"] < 60
+    assert len(outcome.stdout.splitlines()) < 40

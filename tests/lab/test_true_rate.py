@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import MIB, Agent, Agents, Outcome, host_list, lockstep
+from harness.checks import holds_in_the_median_of_three
 
 pytestmark = [pytest.mark.rig("with-slow-disk", 100), pytest.mark.time_limit(300)]
 
@@ -19,19 +20,13 @@ def disk(*flags: object) -> Outcome:
 
 
 def assert_median_run_is_true(run: Callable[[], Outcome], **bounds: tuple[int, int]) -> None:
-    """Most runs must be in bounds and have no findings. Only a miss calls for further runs."""
-    misses: list[str] = []
-    for runs in range(1, 8):
+    def check() -> None:
         outcome = run()
-        rates = {test: outcome.result(f"disk.{test}")["value"] / MIB for test in bounds}
-        within = all(least <= rates[test] <= most for test, (least, most) in bounds.items())
-        if not within or outcome.findings():
-            misses.append(f"{rates} {outcome.findings()}")
-        if len(misses) < runs / 2:
-            return
-        if len(misses) == 4:
-            break
-    pytest.fail("\n".join(misses))
+        for test, (least, most) in bounds.items():
+            assert least <= outcome.result(f"disk.{test}")["value"] / MIB <= most
+        assert not outcome.findings(), outcome.stdout
+
+    holds_in_the_median_of_three(check)
 
 
 def on(fleet: list[Agent], *flags: object) -> Callable[[], Outcome]:

@@ -1,0 +1,69 @@
+"""Tests that share a device whose true speed is 100 MiB/s divide it as arithmetic says."""
+
+import os
+
+import pytest
+
+from harness import MIB, lockstep
+from harness.checks import holds_in_the_median_of_three
+
+pytestmark = pytest.mark.rig("with-slow-disk", 100)
+
+PACED_AND_GREEDY = """
+interference = true
+tests = "read"
+direct = true
+size = "16m"
+block = "256k"
+duration = "4s"
+[[test]]
+family = "disk"
+name = "paced"
+rate = "20m"
+[[test]]
+family = "disk"
+name = "greedy"
+with = "paced"
+"""
+
+COLD_AND_WARM = """
+tests = "read"
+size = "16m"
+duration = "500ms"
+[[test]]
+family = "disk"
+name = "cold"
+direct = true
+[[test]]
+family = "disk"
+name = "warm"
+with = "cold"
+cache = "warm"
+rate = "50m"
+"""
+
+
+def run_plan(text, directory):
+    (directory / "plan.toml").write_text(text)
+    return lockstep("run", directory / "plan.toml", os.environ["SLOW_DIR"])
+
+
+def test_a_paced_reader_keeps_its_rate_and_a_greedy_one_gets_the_rest(tmp_path):
+    def check():
+        outcome = run_plan(PACED_AND_GREEDY, tmp_path)
+        rates = [
+            outcome.result("disk.read", name=name, company=company)["value"] / MIB
+            for company in ("alone", "together")
+            for name in ("paced", "greedy")
+        ]
+        assert rates == pytest.approx([20, 100, 20, 80], rel=0.05)
+        assert not outcome.findings(), outcome.stdout
+        for result in outcome.results:
+            assert result["evidence"]["from_storage_share"] == pytest.approx(1, abs=0.05)
+
+    holds_in_the_median_of_three(check)
+
+
+def test_one_groups_reads_do_not_prove_anothers(tmp_path):
+    warm = run_plan(COLD_AND_WARM, tmp_path).result("disk.read", name="warm")
+    assert "cached" in {finding["code"] for finding in warm["findings"]}
