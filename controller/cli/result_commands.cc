@@ -88,7 +88,8 @@ Command report_command() {
           .least_arguments = 1,
           .most_arguments = 1,
           .options = output_options() + client_options() +
-                     Options{title_option(), {.name = "tests",
+                     Options{title_option(),
+                             {.name = "tests",
                               .group = "Output",
                               .help = "Only these tests: disk.read,net",
                               .placeholder = "LIST"}},

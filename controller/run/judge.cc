@@ -112,7 +112,9 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
 
 Standing source_standing(const Check& check, const pb::Measurement& m) {
   if (!m.has_source()) return cannot_pass("it is no file figure, and has no source");
-  const auto wanted = [&](const std::string& name) { return std::ranges::count(check.sources, name) > 0; };
+  const auto wanted = [&](const std::string& name) {
+    return std::ranges::count(check.sources, name) > 0;
+  };
   // What reached the server's disks reached the server.
   const bool met = wanted(m.source()) || (m.source() == "server-disk" && wanted("server"));
   return met ? Standing{0, m.source()} : cannot_pass(m.source());
@@ -176,7 +178,8 @@ Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Res
   if (check.kind == Check::Kind::kNoFindings) {
     return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
   }
-  if (check.kind == Check::Kind::kSource && m.source() == "memory") return source_standing(check, m);
+  if (check.kind == Check::Kind::kSource && m.source() == "memory")
+    return source_standing(check, m);
   for (const std::string& code : codes) {
     if (blames_a_cache(code) || code == "path-failed" || code == "wrong-interface") {
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));

@@ -7,12 +7,12 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/measure.h"
+#include "controller/analysis/sources.h"
 #include "controller/families/table.h"
 #include "controller/model/nearest.h"
 #include "controller/report/params.h"
 #include "controller/run/check.h"
 #include "controller/run/read_check.h"
-#include "controller/analysis/sources.h"
 
 namespace lockstep {
 namespace {
@@ -50,7 +50,8 @@ void read_sources(Check& check, const std::string& text) {
   check.kind = Check::Kind::kSource;
   for (const std::string& word : split(text, ',')) {
     const std::string& name = check.sources.emplace_back(trim(word));
-    if (!source_named(name)) throw unknown_word("source", name, {kSourceNames.begin(), kSourceNames.end()});
+    if (!source_named(name))
+      throw unknown_word("source", name, {kSourceNames.begin(), kSourceNames.end()});
   }
 }
 
@@ -192,7 +193,8 @@ const std::vector<std::string>& check_conditions() {
                                                        "p9999-at-most",
                                                        "max-at-most",
                                                        "no-host-under",
-                                                       "no-findings", "source",
+                                                       "no-findings",
+                                                       "source",
                                                        "ops-at-least",
                                                        "ops-at-most",
                                                        "worst-interval-at-least",

@@ -4,8 +4,8 @@
 #include <set>
 #include "common/console.h"
 #include "common/files.h"
-#include "controller/report/answers.h"
 #include "controller/remote/client.h"
+#include "controller/report/answers.h"
 #include "controller/report/live_view.h"
 #include "controller/report/summary.h"
 #include "controller/report/verdicts.h"

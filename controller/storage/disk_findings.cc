@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "common/file_job.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
-#include "controller/storage/source.h"
-#include "common/file_job.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/steady.h"
+#include "controller/storage/source.h"
 
 namespace lockstep {
 namespace {
@@ -95,7 +95,8 @@ bool keeps_the_storages_pace(const pb::FileJob& job) {
 }
 
 void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const pb::FileJob& job,
-                const TargetSurvey& targets, const std::optional<std::string>& lane, const Inquiry& inquiry) {
+                const TargetSurvey& targets, const std::optional<std::string>& lane,
+                const Inquiry& inquiry) {
   if (!engine_abilities(job.engine().name()).moves_data) {
     measurement.add_notes("the null engine moves no data, so this is Lockstep's own speed");
     return;
@@ -104,7 +105,8 @@ void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const p
   FileWork work = work_of(record, job);
   if (lane) work.counts = lane == "read" ? FileWork::Counts::kReads : FileWork::Counts::kWrites;
   const auto cache = measurement.params().find("cache");
-  work.server_warm = cache != measurement.params().end() && cache->second.string_value() == "server";
+  work.server_warm =
+      cache != measurement.params().end() && cache->second.string_value() == "server";
   work.second_look = inquiry.second_look;
   judge_source(measurement, record, work, targets);
   judge_over_time(measurement, job, inquiry);

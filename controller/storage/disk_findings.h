@@ -23,6 +23,7 @@ struct Inquiry {
 // Holds the figure against the evidence, and adds the findings that it deserves. `lane` is "read"
 // or "write" for one half of a mixed test.
 void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const pb::FileJob& job,
-                const TargetSurvey& targets, const std::optional<std::string>& lane = {}, const Inquiry& inquiry = {});
+                const TargetSurvey& targets, const std::optional<std::string>& lane = {},
+                const Inquiry& inquiry = {});
 
 }  // namespace lockstep

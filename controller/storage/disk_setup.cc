@@ -182,8 +182,8 @@ Params DiskSetup::params() const {
     std::ranges::replace(name, '-', '_');
     return name;
   };
-  for (const char* name : {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close", "verify",
-                           "shared-file", "purge-cpu-cache", "drop-caches"}) {
+  for (const char* name : {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close",
+                           "verify", "shared-file", "purge-cpu-cache", "drop-caches"}) {
     if (settings.flag(name)) params.set_flag(key(name), true);
   }
   for (const char* name : {"rate", "lock", "msync", "cpus", "numa-nodes"}) {

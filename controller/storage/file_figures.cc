@@ -7,12 +7,12 @@
 #include "common/file_job.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
-#include "controller/storage/conduct.h"
-#include "controller/storage/disk_findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/steady.h"
-#include "controller/storage/second_look.h"
+#include "controller/storage/conduct.h"
+#include "controller/storage/disk_findings.h"
 #include "controller/storage/neighbours.h"
+#include "controller/storage/second_look.h"
 
 namespace lockstep {
 namespace {
@@ -84,7 +84,10 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
   const bool flushed = drop_flushes(record);
   const auto figure_of = [&](const std::optional<std::string>& lane, double all_ops) {
     pb::Measurement figure =
-        measure(group, record, {.lane = lane, .overall_headline = has_buffered_writes(job), .steady = keeps_the_storages_pace(job) ? steady : std::nullopt});
+        measure(group, record,
+                {.lane = lane,
+                 .overall_headline = has_buffered_writes(job),
+                 .steady = keeps_the_storages_pace(job) ? steady : std::nullopt});
     describe_work(figure, job, all_ops);
     if (lane || job.source().access() != pb::FileJob::MIXED)
       add_worker_accounts(figure, record, job, lane.value_or(""));

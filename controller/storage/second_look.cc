@@ -34,8 +34,8 @@ pb::FileJob reread_of(const pb::FileJob& job, double worker_bytes) {
   files.set_evict(job.files().evict());
   if (!files.evict()) again.mutable_engine()->set_direct(true);
   // Readahead needs some room to get going.
-  const uint64_t least = std::max(source.block() * job.engine().depth(),
-                                  again.engine().direct() ? kMiB : 4 * kMiB);
+  const uint64_t least =
+      std::max(source.block() * job.engine().depth(), again.engine().direct() ? kMiB : 4 * kMiB);
   const uint64_t part = std::max(
       least, std::min(static_cast<uint64_t>(worker_bytes * kShareReadAgain), kMostReadAgain));
   files.set_size(std::min(part, job.files().size()) / source.block() * source.block());

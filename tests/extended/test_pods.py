@@ -19,7 +19,9 @@ DISK = ("disk", "/target", "--size", "2m", "--claim", "share", *PODS)
 def share():
     share = Path(os.environ["CLAIM_DIR"])
     yield share
-    wait_until(lambda: not run("kubectl", "get", "pods", "-o", "name").stdout, "the pods to go", 120)
+    wait_until(
+        lambda: not run("kubectl", "get", "pods", "-o", "name").stdout, "the pods to go", 120
+    )
     assert contents(share) == []
 
 
@@ -41,7 +43,9 @@ def test_patched_pods_go_however_the_run_ends(ending: int, share: Path, tmp_path
     patch.write_text("spec: {securityContext: {runAsUser: 1234}}")
     flags = ("--duration", "5m", "--rate", "1m", "--node-selector", "rack=2", "--pod-patch", patch)
     with start(LOCKSTEP, *DISK, *flags) as controller:
-        wait_until(lambda: contents(share) or controller.poll() is not None, "the run to begin", 200)
+        wait_until(
+            lambda: contents(share) or controller.poll() is not None, "the run to begin", 200
+        )
         wait_for_data(share)
         assert {file.stat().st_uid for file in share.iterdir()} == {1234}
         [pod] = json.loads(run("kubectl", "get", "pods", "-o", "json").stdout)["items"]

@@ -83,7 +83,9 @@ def test_the_main_job_runs_from_each_package(kind: str, tmp_path: Path, target: 
 
 def test_the_rpm_asks_only_for_glibc_and_owns_only_its_own() -> None:
     def query(option: str) -> list[str]:
-        return run("rpm", "--query", option, "--package", package("*.x86_64.rpm")).stdout.split("\n")
+        return run("rpm", "--query", option, "--package", package("*.x86_64.rpm")).stdout.split(
+            "\n"
+        )
 
     asked = {line for line in query("--requires") if line and not line.startswith("rpmlib(")}
     assert asked == {"/bin/sh", "glibc >= 2.17"}

@@ -184,7 +184,23 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 @storage("nfs-url", 400)
 def test_where_the_link_is_the_limit_nothing_is_claimed() -> None:
     run("ip", "link", "set", "lo", "mtu", 1500)
-    run(*"tc qdisc add dev lo root tbf rate 200mbit burst 128kb latency 20ms".split())
+    run(
+        *[
+            "tc",
+            "qdisc",
+            "add",
+            "dev",
+            "lo",
+            "root",
+            "tbf",
+            "rate",
+            "200mbit",
+            "burst",
+            "128kb",
+            "latency",
+            "20ms",
+        ]
+    )
     outcome = disk("--size", "16m")
     assert sources(outcome) == ["server", "server"]
     assert outcome.findings().isdisjoint(CACHE_FINDINGS)

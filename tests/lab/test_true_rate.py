@@ -34,9 +34,7 @@ def on(fleet: list[Agent], *flags: object) -> Callable[[], Outcome]:
 
 
 def test_the_shortest_command() -> None:
-    assert_median_run_is_true(
-        lambda: disk("--local", 4, "--size", "100m"), write=TRUE, read=TRUE
-    )
+    assert_median_run_is_true(lambda: disk("--local", 4, "--size", "100m"), write=TRUE, read=TRUE)
 
 
 @pytest.mark.parametrize("engine", [["psync"], ["uring", "--depth", 4]], ids=["psync", "uring"])

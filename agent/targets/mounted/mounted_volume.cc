@@ -103,7 +103,8 @@ pb::TargetFacts MountedVolume::inspect() {
   facts.set_file_system(mount_.type);
   facts.set_in_memory(backing_.in_memory());
   // An overlay's and a daemon's files have no pages of their own on the way to it.
-  facts.set_pages_go_to_device(!backing_.devices().empty() && mount_.type != "overlay" && !mount_.type.starts_with("fuse"));
+  facts.set_pages_go_to_device(!backing_.devices().empty() && mount_.type != "overlay" &&
+                               !mount_.type.starts_with("fuse"));
   facts.set_direct_block(backing_.direct_block());
   // Some file systems, such as ramfs, state no size.
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
@@ -185,7 +186,8 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
 }
 
 std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
-  context_.state<SharedHeadway>().expect(target_, request.buffers.size(), request.job.engine().direct());
+  context_.state<SharedHeadway>().expect(target_, request.buffers.size(),
+                                         request.job.engine().direct());
   Descriptor descriptor = open_descriptor(request);
   checked(::fcntl(descriptor.get(), F_SETFL, 0), "open", path_of(request.file));
   if (request.job.engine().direct()) {

@@ -18,7 +18,8 @@ constexpr int kMostLostCommits = 5;
 
 // Like the kernel's client, it sends direct writes as stable ones.
 bool writes_are_stable(const FileRequest& request) {
-  return request.job.engine().direct() || request.job.durability().sync_open() != pb::FileJob::NO_SYNC;
+  return request.job.engine().direct() ||
+         request.job.durability().sync_open() != pb::FileJob::NO_SYNC;
 }
 
 class NfsEngine final : public Engine {

@@ -156,7 +156,8 @@ void NfsVolume::remove_scratch(const std::string& name) {
 }
 
 std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
-  context_.state<SharedHeadway>().expect(target_, request.buffers.size(), request.job.engine().direct());
+  context_.state<SharedHeadway>().expect(target_, request.buffers.size(),
+                                         request.job.engine().direct());
   auto nfs = connect();
   const std::string path = require_nfs_scratch(*nfs, request.file.scratch()) +
                            own_nfs_entry(request.file.name(), kOwnPrefix);
@@ -192,10 +193,10 @@ std::vector<pb::Counter> NfsVolume::read_counters() {
                                        counter("rpc_read_calls", traffic_.reads),
                                        counter("rpc_write_calls", traffic_.writes),
                                        counter("rpc_commit_calls", traffic_.commits),
-          counter("rpc_reconnects", traffic_.reconnects),
-          counter("rpc_delays", traffic_.delays),
-          counter("resent_bytes", traffic_.resent_bytes),
-          counter("outage_ns", traffic_.outage_ns)};
+                                       counter("rpc_reconnects", traffic_.reconnects),
+                                       counter("rpc_delays", traffic_.delays),
+                                       counter("resent_bytes", traffic_.resent_bytes),
+                                       counter("outage_ns", traffic_.outage_ns)};
   add_link_counters(counters, context_, target_);
   return counters;
 }

@@ -37,7 +37,8 @@ class EdgeSearch {
 
   void run() {
     const uint64_t most = largest_size();
-    uint64_t size = setup_.has_size() ? setup_.size() : whole_blocks(kFirstSetBytes / setup_.workers());
+    uint64_t size =
+        setup_.has_size() ? setup_.size() : whole_blocks(kFirstSetBytes / setup_.workers());
     Figures figures;
     for (size = std::min(size, most);; size = std::min(2 * size, most)) {
       setup_.resize(size);
@@ -140,9 +141,10 @@ class EdgeSearch {
                                    ? "raise --max-size"
                                    : "free some space";
     if (rates_beyond_.empty()) {
-      read.add_notes(fmt::format("--beyond-cache found no edge up to {}: a cache is larger ({}), "
-                                 "or none sets the rate",
-                                 largest, remedy));
+      read.add_notes(
+          fmt::format("--beyond-cache found no edge up to {}: a cache is larger ({}), "
+                      "or none sets the rate",
+                      largest, remedy));
       return;
     }
     (*read.mutable_evidence())["cache_bytes"] = set_bytes(fitting_);
@@ -191,7 +193,8 @@ Options beyond_cache_options() {
 std::optional<std::string> why_not_beyond_cache(const DiskSetup& setup) {
   const Settings& settings = setup.settings;
   if (!settings.flag("beyond-cache")) return std::nullopt;
-  for (const char* other : {"keep", "saturate", "rate", "total-rate", "latency-limit", "ops", "io-size"}) {
+  for (const char* other :
+       {"keep", "saturate", "rate", "total-rate", "latency-limit", "ops", "io-size"}) {
     if (settings.given(other) && settings.text(other) != "false") {
       return fmt::format("--beyond-cache cannot work with --{}; drop one", other);
     }

@@ -4,16 +4,16 @@
 #include <numeric>
 #include <set>
 
+#include "controller/analysis/steady.h"
+#include "controller/storage/disk_findings.h"
 #include "controller/storage/disk_shape.h"
+#include "controller/storage/eviction.h"
 #include "controller/storage/file_figures.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/latency_search.h"
 #include "controller/storage/load.h"
 #include "controller/storage/readers.h"
 #include "controller/storage/remount.h"
-#include "controller/analysis/steady.h"
-#include "controller/storage/disk_findings.h"
-#include "controller/storage/eviction.h"
 
 namespace lockstep {
 namespace {
@@ -193,7 +193,8 @@ std::vector<pb::Measurement> DiskBench::run_timed(const DiskTest& test, Group ph
   if (cache == "server" && test.reads_file() && setup_.uses_files()) warm_the_server();
   if (!phase.purpose.empty()) phase.stop_rule = nullptr;
   GroupRecord record = perform(phase, test, job);
-  std::vector<pb::Measurement> figures = file_figures(phase, std::move(record), job, targets_, &session_);
+  std::vector<pb::Measurement> figures =
+      file_figures(phase, std::move(record), job, targets_, &session_);
   for (pb::Measurement& figure : figures) {
     if (job.engine().direct() && !setup_.job.engine().direct()) {
       figure.add_notes("reads of less than a page are cold only with direct I/O, so that was used");
@@ -222,7 +223,8 @@ std::vector<pb::Measurement> DiskBench::search(const DiskTest& test, pb::FileJob
   return figures;
 }
 
-pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std::string& purpose, Nanos duration) {
+pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std::string& purpose,
+                                 Nanos duration) {
   make_ready_for(test);
   pb::FileJob job = job_for(test);
   job.mutable_files()->set_size(size / files_per_worker(job));

@@ -18,7 +18,8 @@ class DiskBench {
   // `files_needed_later` has the files completed if the stonewall cuts their writing short.
   std::vector<pb::Measurement> run(const DiskTest& test, bool files_needed_later);
   // The same for only the first `size` bytes of each worker, shown to the user as `purpose`.
-  pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose, Nanos duration = {});
+  pb::Measurement probe(const DiskTest& test, uint64_t size, const std::string& purpose,
+                        Nanos duration = {});
   void release() { files_.release(); }
 
  private:

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "controller/families/disk/cache_edge.h"
 #include "controller/families/disk/disk_options.h"
 #include "controller/families/disk/disk_step.h"
 #include "controller/families/disk/named_options.h"
 #include "controller/families/disk/named_step.h"
 #include "controller/storage/file_set.h"
 #include "controller/storage/saturate.h"
-#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "common/engines.h"
 #include "common/limits.h"
+#include "controller/families/disk/cache_edge.h"
 #include "controller/families/disk/named_options.h"
 #include "controller/model/common_options.h"
 #include "controller/storage/conduct.h"
@@ -12,7 +13,6 @@
 #include "controller/storage/observers.h"
 #include "controller/storage/remount.h"
 #include "controller/storage/saturate.h"
-#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {
@@ -159,12 +159,18 @@ Options disk_file_options() {
 }  // namespace
 
 Options disk_options() {
-  return disk_work_options() + shape_options() +
-         beyond_cache_options() + Options{duration_option(""), {"until-steady", Option::Kind::kFlag, "Timing", "Run until the rate holds for five intervals, for --duration (2m) at most"}, rate_option(), warmup_option(), repeat_option(),
+  return disk_work_options() + shape_options() + beyond_cache_options() +
+         Options{duration_option(""),
+                 {"until-steady", Option::Kind::kFlag, "Timing",
+                  "Run until the rate holds for five intervals, for --duration (2m) at most"},
+                 rate_option(),
+                 warmup_option(),
+                 repeat_option(),
                  no_stonewall_option()} +
          load_options() + disk_io_options() + disk_file_options() + conduct_options() +
          named_options() +
-         Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option(), observe_dir_option()};
+         Options{saturate_option(), remount_option(), mixed_targets_option(), observe_option(),
+                 observe_dir_option()};
 }
 
 }  // namespace lockstep

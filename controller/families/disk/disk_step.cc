@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "controller/families/disk/cache_edge.h"
 #include "controller/families/disk/disk_bench.h"
 #include "controller/families/disk/size_search.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/load.h"
-#include "controller/families/disk/cache_edge.h"
 
 namespace lockstep {
 namespace {

@@ -71,9 +71,10 @@ void join_rails(std::vector<Rail>& rails, const RdmaPortList& models, size_t hos
 void drop_other_fabrics(Rail& rail) {
   std::map<std::string, size_t> votes;
   for (const auto& [host, port] : rail.ports) ++votes[fabric_of(port)];
-  const std::string usual = fabric_of(std::ranges::max(rail.ports, {}, [&](const auto& entry) {
-                                        return votes[fabric_of(entry.second)];
-                                      }).second);
+  const std::string usual =
+      fabric_of(std::ranges::max_element(rail.ports, {}, [&](const auto& entry) {
+                  return votes[fabric_of(entry.second)];
+                })->second);
   for (const auto& [host, port] : rail.ports) {
     if (fabric_of(port) == usual) continue;
     rail.faults[host] = fmt::format(

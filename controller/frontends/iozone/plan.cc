@@ -79,7 +79,9 @@ class GridRun {
     // The counters cannot be split between test 8's readers and writers.
     measurement.set_source("unproven");
     if (pass.access != pb::FileJob::MIXED) {
-      judge_disk(measurement, record, job, targets_, std::nullopt, {.second_look = [&] { return look_again_at_files(session, phase, measurement, targets_); }});
+      judge_disk(measurement, record, job, targets_, std::nullopt, {.second_look = [&] {
+                   return look_again_at_files(session, phase, measurement, targets_);
+                 }});
     }
     reword_findings(measurement);
     read_details(files, record, pass, cell, measurement);
