@@ -31,6 +31,8 @@ class Worker {
 
   // When this worker's clock started.
   Instant started_at() const { return started_at_; }
+  // When it was meant to, which is one instant for all hosts.
+  Instant named_start() const { return named_start_; }
   // False from the stonewall or the end of the duration.
   bool running(Instant now) const { return now < stop_at_.load(std::memory_order_relaxed); }
   // Sleeps, which is no stall. False if the worker was stopped first.
@@ -54,6 +56,7 @@ class Worker {
   std::list<Meter> meters_;
   uint64_t expected_ops_ = 0;
   Instant started_at_;
+  Instant named_start_;
   // The start, the end and the CPU time, which every lane shares.
   pb::Track timing_;
 

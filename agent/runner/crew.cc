@@ -73,6 +73,7 @@ void Crew::lead_in(Task& task, Worker& worker) const {
 
 void Crew::run(Task& task, Worker& worker, const std::function<void()>& on_finished) {
   const bool metered = !worker.meters_.empty();
+  worker.named_start_ = start_at_;
   if (metered && worker.duration() > 0ns) worker.stop_at(start_at_ + worker.duration());
   for (Meter& meter : worker.meters_) {
     if (step_ > 0ns) meter.begin_intervals(start_at_, step_);
