@@ -14,6 +14,27 @@ function(lockstep_precompile target)
   target_precompile_headers(${target} REUSE_FROM precompiled)
 endfunction()
 
+# lockstep_join(VARIABLE NAME SOURCE...)
+# Appends to VARIABLE a file that includes the sources, which then read and instantiate the
+# libraries' headers once. That is most of a build's time. CMake's own unity files hold absolute
+# paths, which would keep checkouts from sharing a cache.
+function(lockstep_join variable name)
+  set(text "")
+  foreach(source IN LISTS ARGN)
+    # Highway includes such a file again for each instruction set.
+    file(STRINGS ${source} stands_alone REGEX "hwy/foreach_target.h")
+    if(stands_alone)
+      list(APPEND ${variable} ${source})
+    else()
+      file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
+      string(APPEND text "#include \"${path}\"\n")
+    endif()
+  endforeach()
+  set(joined ${PROJECT_BINARY_DIR}/joined/${name}.cc)
+  file(CONFIGURE OUTPUT ${joined} CONTENT "${text}")
+  set(${variable} ${${variable}} ${joined} PARENT_SCOPE)
+endfunction()
+
 # lockstep_room(FOLDER [USES FOLDER...] [LINKS LIBRARY...])
 # Makes a library of one folder's sources; a subfolder is a room of its own. A room's include root
 # holds a link to its folder alone, so it can include only what it uses, directly or not. Those
@@ -31,7 +52,9 @@ function(lockstep_room folder)
   file(CREATE_LINK ${directory} ${root}/${path} SYMBOLIC)
 
   file(GLOB sources CONFIGURE_DEPENDS ${directory}/*.cc)
-  add_library(${target} STATIC ${sources})
+  set(units "")
+  lockstep_join(units ${path} ${sources})
+  add_library(${target} STATIC ${units})
   target_include_directories(${target} PUBLIC ${root})
   target_link_libraries(${target} PUBLIC ${room_LINKS})
   lockstep_precompile(${target})

@@ -13,6 +13,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes a source that lockstep_join includes for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(LOCKSTEP_WERROR)
   add_compile_options(-Werror)
 endif()
