@@ -36,7 +36,7 @@ struct EngineAbilities {
   ENGINE(allocate, .plain_calls = true) \
   ENGINE(stdio, .always_cached = true) \
   ENGINE(mmap, .always_cached = true, .maps = true) \
-  ENGINE(posixaio, .queues = true, .slot_bytes = 40'000) \
+  ENGINE(posixaio, .queues = true, .queues_across_files = true, .slot_bytes = 40'000) \
   ENGINE(uring, .queues = true, .queues_across_files = true, .worker_bytes = 128'000, .slot_bytes = 1500) \
   ENGINE(libaio, .queues = true, .queues_across_files = true, .worker_bytes = 16'000, .slot_bytes = 1200)
 // clang-format on

@@ -23,6 +23,7 @@ class PosixAioEngine final : public FileEngine {
       const aioinit pool{.aio_threads = 1 << 20, .aio_num = 64, .aio_idle_time = 1};
       ::aio_init(&pool);
     });
+    if (file().job.engine().one_descriptor()) return;
     for (Slot& slot : slots_) {
       slot.descriptor = Descriptor(checked(::fcntl(fd(), F_DUPFD_CLOEXEC, 0), "open", file().path));
     }
@@ -42,7 +43,7 @@ class PosixAioEngine final : public FileEngine {
     Slot& slot = slots_[operation.slot];
     slot.operation = &operation;
     aiocb& request = slot.request = {};
-    request.aio_fildes = slot.descriptor.get();
+    request.aio_fildes = descriptor_for(operation, slot);
     request.aio_buf = operation.buffer;
     request.aio_nbytes = operation.length;
     request.aio_offset = static_cast<off_t>(operation.offset);
@@ -64,6 +65,7 @@ class PosixAioEngine final : public FileEngine {
       const int error = in_flight_[index] == nullptr ? EINPROGRESS : ::aio_error(&slot.request);
       if (error == EINPROGRESS) continue;
       in_flight_[index] = nullptr;
+      slot.borrowed.reset();
       const ssize_t moved = ::aio_return(&slot.request);
       finish(*slot.operation, moved < 0 ? -error : moved);
       done[count++] = slot.operation;
@@ -79,9 +81,20 @@ class PosixAioEngine final : public FileEngine {
  private:
   struct Slot {
     Descriptor descriptor;
+    // For one operation on another file.
+    Descriptor borrowed;
     aiocb request{};
     Operation* operation = nullptr;
   };
+
+  int descriptor_for(const Operation& operation, Slot& slot) const {
+    const OpenFile& own = file_of(operation);
+    if (file().job.engine().one_descriptor()) return own.descriptor.get();
+    if (operation.elsewhere == nullptr) return slot.descriptor.get();
+    slot.borrowed =
+        Descriptor(checked(::fcntl(own.descriptor.get(), F_DUPFD_CLOEXEC, 0), "open", own.path));
+    return slot.borrowed.get();
+  }
 
   std::vector<Slot> slots_;
   // By slot, and null where it is idle, as aio_suspend wants it.

@@ -74,7 +74,7 @@ std::optional<std::string> why_engine_cannot(const DiskSetup& setup) {
   }
   if (job.engine().depth() > 1 && files_per_worker(job) > 1 && !engine.queues_across_files) {
     return pair("--depth and --files-per-worker together",
-                "its queue serves one file; use --engine uring or libaio, on a mount");
+                "its queue serves one file; use --engine uring, libaio or posixaio, on a mount");
   }
   if (is_nfs_url(setup.clients[0].target) &&
       (setup.settings.given("engine") || setup.settings.flag("remount") ||

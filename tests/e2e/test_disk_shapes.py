@@ -95,7 +95,6 @@ def test_the_search_serves_metadata_too(target):
         ("--arrivals poisson", "needs a rate"),
         ("--think 1ms --rate 1m", "give one"),
         ("--fsync-every 1 --fdatasync-every 1", "give one"),
-        ("--files-per-worker 2 --engine posixaio --depth 2", "uring or libaio"),
         ("--latency-limit 5ms", "as in p99:5ms"),
         ("--latency-limit p99:5", "as in p99:5ms"),
         ("--latency-limit p99:1ns --duration 100ms --block 4k --tests read", "the lightest load"),
