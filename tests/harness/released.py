@@ -25,8 +25,10 @@ RUNS = {
 
 def flags_of(programs: Path) -> set[str]:
     """Each command's flags, and whether they take a value: "disk --size VALUE"."""
-    commands = re.findall(r"^  ([a-z]+)  ", run(programs / "lockstep", "--help").stdout, re.M)
-    helps = {name: run(programs / "lockstep", name, "--help").stdout for name in commands}
+    commands = re.findall(r"^  ([a-z]+) ", run(programs / "lockstep", "--help").stdout, re.M)
+    helps = {
+        name: run(programs / "lockstep", name, "--help", status=None).stdout for name in commands
+    }
     helps["lockstep-agent"] = run(programs / "lockstep-agent", "--help").stdout
     return {
         f"{command} {flag}{' VALUE' if value else ''}"
