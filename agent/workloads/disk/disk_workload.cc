@@ -17,11 +17,12 @@
 namespace lockstep {
 namespace {
 
+using Job = pb::FileJob;
+
 // Keeps a record within a few MiB.
 constexpr uint64_t kMaxTracedOperations = 1 << 18;
 
 bool has_known_enums(const pb::FileJob& job) {
-  using Job = pb::FileJob;
   return Job::Access_IsValid(job.source().access()) &&
          Job::Pattern_IsValid(job.source().pattern()) && Job::Lock_IsValid(job.files().lock()) &&
          Job::SyncOpen_IsValid(job.durability().sync_open()) &&
