@@ -11,7 +11,7 @@ COMMANDS = ROOT / "build" / "compile_commands.json"
 
 
 def compiles(room, header, directory):
-    entry = next(e for e in json.loads(COMMANDS.read_text()) if f"/{room}/" in e["file"])
+    entry = next(e for e in json.loads(COMMANDS.read_text()) if e["file"].endswith(f"/{room}.cc"))
     words = shlex.split(entry["command"].replace(" -isystem ", " -isystem"))
     flags = [word for word in words if word.startswith(("-I", "-isystem", "-std="))]
     (directory / "scratch.cc").write_text(f'#include "{header}"\n')
