@@ -52,6 +52,10 @@ class UringEngine final : public FileEngine {
     io_uring_cqe* completion = nullptr;
     io_uring_for_each_cqe(&ring_, head, completion) {
       auto* operation = static_cast<Operation*>(io_uring_cqe_get_data(completion));
+      if (completion->res == -EOPNOTSUPP && file().job.engine().polled()) [[unlikely]] {
+        throw bad_input(file_of(*operation).path +
+                        " cannot be polled; give its device poll queues, or ask for no polling");
+      }
       finish(*operation, completion->res);
       done[count++] = operation;
     }
@@ -76,7 +80,8 @@ class UringEngine final : public FileEngine {
         IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, IORING_SETUP_COOP_TASKRUN, 0};
     int result = -EINVAL;
     for (const unsigned usual : kModes) {
-      const unsigned mode = file().job.engine().sq_poll() ? IORING_SETUP_SQPOLL : usual;
+      const unsigned mode = (file().job.engine().sq_poll() ? IORING_SETUP_SQPOLL : usual) |
+                            (file().job.engine().polled() ? IORING_SETUP_IOPOLL : 0);
       if (result == -EINVAL)
         result = io_uring_queue_init(file().job.engine().depth(), &ring_, mode);
     }

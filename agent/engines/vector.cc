@@ -16,6 +16,10 @@ class VectorEngine final : public FileEngine {
   bool submit(Operation& operation) override {
     transfer_all(operation, [&](std::byte* buffer, size_t length, off_t offset) {
       const int count = cut_into_pieces(buffer, length);
+      if (polled_) {
+        return (operation.write ? ::pwritev2 : ::preadv2)(fd(), pieces_.data(), count, offset,
+                                                          RWF_HIPRI);
+      }
       return operation.write ? ::pwritev(fd(), pieces_.data(), count, offset)
                              : ::preadv(fd(), pieces_.data(), count, offset);
     });
@@ -32,6 +36,7 @@ class VectorEngine final : public FileEngine {
     return count;
   }
 
+  const bool polled_ = file().job.engine().polled();
   const size_t page_ = ::getpagesize();
   std::array<iovec, 16> pieces_{};
 };

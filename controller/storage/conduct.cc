@@ -1,6 +1,7 @@
 #include "controller/storage/conduct.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +22,42 @@ std::string read_data_pattern(const std::string& digits) {
   return absl::HexStringToBytes(digits);
 }
 
+void copy_buckets(const pb::Histogram& from, pb::Distribution& to) {
+  for (int i = 0; i < std::min(from.buckets_size(), from.counts_size()); ++i) {
+    to.add_values_ns(
+        Histogram::middle_of(std::min<size_t>(from.buckets(i), Histogram::kBuckets - 1)));
+    to.add_counts(static_cast<double>(from.counts(i)));
+  }
+}
+
+void read_priorities(const Settings& point, pb::FileJob& job) {
+  if (point.has("nice")) {
+    int nice = 0;
+    if (!absl::SimpleAtoi(point.text("nice"), &nice) || nice < -20 || nice > 19) {
+      throw bad_input("--nice must be from -20 to 19");
+    }
+    job.mutable_placement()->set_nice(nice);
+  }
+  if (!point.has("io-class") && !point.has("io-level")) return;
+  constexpr unsigned kClassShift = 13;
+  const std::string name = point.text("io-class");
+  const unsigned number = name == "realtime" ? 1 : name == "idle" ? 3 : 2;
+  job.mutable_placement()->set_io_priority(number << kClassShift | point.number("io-level"));
+}
+
+void read_engine_modes(const Settings& point, pb::FileJob& job) {
+  pb::FileJob::Engine& engine = *job.mutable_engine();
+  if (point.has("refill-at")) engine.set_refill_at(point.number("refill-at"));
+  engine.set_sq_poll(point.flag("sq-poll"));
+  engine.set_one_descriptor(point.flag("one-descriptor"));
+  engine.set_polled(point.flag("polled"));
+  if (engine.polled() && point.text("engine") == "uring" && !point.flag("direct")) {
+    throw bad_input("io_uring polls only for direct I/O; add --direct, or drop --polled");
+  }
+}
+
 void copy_log(const pb::WorkerAccount::Log& from, pb::WorkerLog& to) {
+  for (const pb::Histogram& step : from.histograms()) copy_buckets(step, *to.add_histograms());
   for (const uint64_t ns : from.end_ns()) to.add_end_s(static_cast<double>(ns) / 1e9);
   to.mutable_ops()->Add(from.ops().begin(), from.ops().end());
   to.mutable_bytes()->Add(from.bytes().begin(), from.bytes().end());
@@ -35,15 +71,12 @@ void copy_log(const pb::WorkerAccount::Log& from, pb::WorkerLog& to) {
 void copy_lane(const pb::WorkerAccount::Lane& lane, pb::WorkerFigure& worker) {
   if (lane.has_steps()) copy_log(lane.steps(), *worker.mutable_steps());
   if (lane.has_operations()) copy_log(lane.operations(), *worker.mutable_operations());
+  if (lane.has_latencies()) copy_log(lane.latencies(), *worker.mutable_latencies());
   Histogram latency;
   latency.merge(lane.latency());
   if (latency.count() == 0) return;
   *worker.mutable_latency_ns() = summarise_latency(latency);
-  const pb::Histogram buckets = latency.to_proto();
-  for (int i = 0; i < buckets.buckets_size(); ++i) {
-    worker.mutable_latency_histogram()->add_values_ns(Histogram::middle_of(buckets.buckets(i)));
-    worker.mutable_latency_histogram()->add_counts(static_cast<double>(buckets.counts(i)));
-  }
+  copy_buckets(latency.to_proto(), *worker.mutable_latency_histogram());
 }
 
 }  // namespace
@@ -74,6 +107,32 @@ Options conduct_options() {
        .group = "I/O",
        .help = "A kernel thread polls io_uring's submissions",
        .needs = {"engine=uring"}},
+      {.name = "polled",
+       .kind = Kind::kFlag,
+       .group = "I/O",
+       .help = "Poll for completions, with no interrupt",
+       .needs = {"engine=uring,vector"}},
+      {.name = "one-descriptor",
+       .kind = Kind::kFlag,
+       .group = "I/O",
+       .help = "Let glibc serve a file's POSIX AIO requests in turn",
+       .needs = {"engine=posixaio"}},
+      {.name = "nice",
+       .group = "I/O",
+       .help = "Add this to the workers' niceness",
+       .placeholder = "N"},
+      {"io-class",
+       Kind::kChoice,
+       "I/O",
+       "The workers' I/O class",
+       "",
+       {"realtime", "best-effort", "idle"}},
+      {.name = "io-level",
+       .kind = Kind::kCount,
+       .group = "I/O",
+       .help = "Their level within it, from 0 (first) to 7",
+       .least = 0,
+       .most = 7},
       {"advise",
        Kind::kChoice,
        "I/O",
@@ -102,6 +161,13 @@ Options conduct_options() {
        .help = "Keep each worker's own latency, and its work in steps this long",
        .least = Nanos(1ms).count(),
        .most = Nanos(24h).count()},
+      {.name = "each-histogram",
+       .kind = Kind::kDuration,
+       .group = "Output",
+       .help = "Also keep a histogram for each stretch this long",
+       .least = Nanos(1ms).count(),
+       .most = Nanos(24h).count(),
+       .needs = {"each-worker"}},
       {.name = "trace",
        .kind = Kind::kFlag,
        .group = "Output",
@@ -117,8 +183,8 @@ void read_conduct(const Settings& point, pb::FileJob& job) {
   if (point.duration("ramp") > 0ns)
     job.mutable_timing()->set_ramp_ns(point.duration("ramp").count());
   if (point.flag("latency-from-issue")) job.mutable_timing()->set_latency_from_issue(true);
-  if (point.has("refill-at")) job.mutable_engine()->set_refill_at(point.number("refill-at"));
-  job.mutable_engine()->set_sq_poll(point.flag("sq-poll"));
+  read_engine_modes(point, job);
+  read_priorities(point, job);
   if (point.has("advise")) {
     using Files = pb::FileJob::Files;
     const std::string advice = point.text("advise");
@@ -135,6 +201,7 @@ void read_conduct(const Settings& point, pb::FileJob& job) {
   if (point.has("each-worker")) {
     job.mutable_each_worker()->set_step_ns(point.duration("each-worker").count());
     job.mutable_each_worker()->set_trace(point.flag("trace"));
+    job.mutable_each_worker()->set_histogram_step_ns(point.duration("each-histogram").count());
   }
   if (point.has("file")) return;
   if (job.timing().ramp_ns() > 0 && !point.has("duration")) {

@@ -112,7 +112,7 @@ std::optional<std::string> why_shapes_cannot(const DiskSetup& setup) {
         kMaxFilesPerAgent);
   }
   const bool searches = settings.has("latency-limit");
-  if (setup.job.asides().think_ns() > 0 &&
+  if (setup.job.asides().think_ns() > 0 && !settings.has("file") &&
       (settings.has("rate") || settings.has("total-rate") || searches)) {
     return "--think and a rate both set the pace; give one";
   }

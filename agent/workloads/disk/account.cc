@@ -10,6 +10,7 @@ namespace {
 // These keep a record within a few MiB.
 constexpr size_t kStepsPerAgent = 1 << 17;
 constexpr size_t kTracedPerAgent = 1 << 18;
+constexpr size_t kBucketsPerAgent = 1 << 19;
 constexpr size_t kStepsPerLane = 1 << 13;
 
 std::map<std::string, double> thread_usage() {
@@ -31,12 +32,17 @@ Account::Account(const pb::EachWorker& wanted, size_t workers, bool mixed) : mix
     book.step = std::clamp<Nanos>(Nanos(wanted.step_ns()), 1ms, 24h);
     book.steps.resize(std::min(kStepsPerAgent / workers / lanes, kStepsPerLane) / 2 * 2);
     if (wanted.trace()) book.trace.resize(kTracedPerAgent / workers / lanes);
+    if (wanted.histogram_step_ns() > 0) {
+      book.latencies.emplace(std::clamp<Nanos>(Nanos(wanted.histogram_step_ns()), 1ms, 24h),
+                             kBucketsPerAgent / workers / lanes);
+    }
   }
 }
 
 void Account::begin(Instant start) {
   start_ = start;
   for (Book& book : books_) book.step_end = start + book.step;
+  depths_ = {};
   usage_ = thread_usage();
 }
 
@@ -77,6 +83,7 @@ void Account::fill(const Book& book, const Meter& meter, pb::WorkerAccount::Lane
     steps.add_sum_ns(step.sum.count());
     steps.add_max_ns(step.longest.count());
   }
+  if (book.latencies) book.latencies->fill(end_ - start_, *lane.mutable_latencies());
   if (book.trace.empty() || book.traced < meter.ops()) return;
   pb::WorkerAccount::Log& operations = *lane.mutable_operations();
   for (const Traced& traced : std::span(book.trace).first(book.traced)) {
@@ -90,6 +97,13 @@ void Account::fill(const Book& book, const Meter& meter, pb::WorkerAccount::Lane
 pb::WorkerAccount Account::report(const std::array<const Meter*, 3>& meters) const {
   pb::WorkerAccount account;
   account.mutable_usage()->insert(usage_.begin(), usage_.end());
+  // The loop for one operation at a time does not stop to say so.
+  auto depths = depths_;
+  if (std::ranges::max(depths) == 0) depths[0] = meters[0]->ops() + (mixed_ ? meters[1]->ops() : 0);
+  for (size_t i = 0; i < depths.size(); ++i) {
+    (*account.mutable_usage())["ops_at_depth_" + std::to_string(1 << i)] =
+        static_cast<double>(depths.at(i));
+  }
   for (size_t i = 0; i < meters.size(); ++i) {
     if (meters.at(i) == nullptr || (i == 1 && !mixed_)) continue;
     pb::WorkerAccount::Lane& lane = *account.add_lanes();

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "agent/core/meter.h"
 #include "agent/engines/engine.h"
+#include "agent/workloads/disk/latency_log.h"
 #include "proto/walk.pb.h"
 
 namespace lockstep {
@@ -33,9 +36,17 @@ class Account {
     step.bytes += operation.length;
     step.sum += latency;
     step.longest = std::max(step.longest, latency);
+    if (book.latencies) [[unlikely]] {
+      book.latencies->add(now - start_, latency);
+    }
     if (book.traced < book.trace.size()) [[unlikely]] {
       book.trace[book.traced++] = {now - start_, latency, operation.offset, operation.length};
     }
+  }
+
+  // As an operation is issued: how many are then in flight.
+  void note_depth(size_t depth) {
+    ++depths_[std::min<size_t>(std::bit_width(depth), depths_.size()) - 1];
   }
 
   // The meters are those of the reads, the writes and the flushes, where each has its own.
@@ -61,6 +72,7 @@ class Account {
     Nanos step{0};
     std::vector<Step> steps;
     std::vector<Traced> trace;
+    std::optional<LatencyLog> latencies;
   };
 
   void turn_page(Book& book, Instant now) const;
@@ -68,6 +80,8 @@ class Account {
 
   bool mixed_;
   std::array<Book, 2> books_;
+  // Operations issued at a depth from 1, 2, 4 and so on.
+  std::array<uint64_t, 7> depths_{};
   Instant start_;
   Instant end_;
   std::map<std::string, double> usage_;

@@ -22,7 +22,7 @@ bool has_variations(const Job& job) {
   return job.data().verify() || job.source().access() == Job::COPY ||
          job.durability().flush_every() > 0 || job.files().lock() == Job::RECORD_LOCK ||
          job.durability().write_behind() || job.asides().ByteSizeLong() > 0 ||
-         job.engine().has_refill_at();
+         job.engine().has_refill_at() || job.files().most_open() > 0;
 }
 
 // Flushes included, where a meter counts them.
@@ -74,11 +74,12 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
   outcome.trace.mutable_offsets()->Reserve(static_cast<int>(left_to_trace_));
   outcome.trace.mutable_latencies_ns()->Reserve(static_cast<int>(left_to_trace_));
   files_.open(job_.files().fresh());
-  files_[0].engine->describe(outcome.method);
+  files_.use(0).mover->describe(outcome.method);
   outcome.method["clock"] = clock_.source();
   if (job_.files().evict()) evict();
   if (job_.files().invalidate() != Job::Files::NEVER) files_.invalidate();
   if (job_.files().preload()) preload();
+  if (files_.takes_turns()) files_.close();
 }
 
 void DiskTask::add_meters() {
@@ -124,7 +125,7 @@ void DiskTask::run() {
   worker_.begin_flush();
   if (job_.durability().flush()) flush();
   if (locks) files_.lock(LockMode::kNone);
-  if (job_.durability().close_on_clock()) files_.close();
+  if (job_.durability().close_on_clock() || files_.takes_turns()) files_.close();
   // N operations at a rate take N intervals, or more would seem achieved than was offered.
   if (schedule_.paced()) worker_.sleep_until(due_at());
   if (account_) account_->end();
@@ -147,6 +148,7 @@ bool DiskTask::wants_another_pass() {
     if (job_.files().evict() && job_.source().access() != Job::WRITE) evict();
     if (job_.files().invalidate() == Job::Files::EACH_PASS) files_.invalidate();
   }
+  if (files_.takes_turns()) files_.close();
   if (job_.files().empty_each_pass()) files_.open(true);
   return worker_.running(clock_.now());
 }
@@ -169,16 +171,17 @@ void DiskTask::settle() {
 }
 
 void DiskTask::flush() {
-  for (HeldFile& file : files_) {
+  for (size_t place = 0; place < files_.size(); ++place) {
+    HeldFile& file = files_.use(place);
     file.written().flush();
-    file.dirty = false;
+    file.dirty = file.was_written = false;
     if (files_.size() > 1) worker_.show_life();
   }
 }
 
 void DiskTask::evict() {
-  for (const HeldFile& file : files_) {
-    file.engine->evict();
+  for (size_t place = 0; place < files_.size(); ++place) {
+    files_.use(place).engine->evict();
     worker_.show_life();
   }
 }
@@ -239,6 +242,7 @@ void DiskTask::transfer_queued() {
       Operation& operation = *idle_.back();
       queue_ = &load_next(operation);
       operation.began = now_;
+      if (account_) account_->note_depth(operations_.size() - idle_.size() + 1);
       if (queue_->submit(operation)) [[unlikely]] {
         now_ = clock_.now();
         count(operation);
@@ -258,8 +262,8 @@ void DiskTask::transfer() {
   now_ = clock_.now();
   while (true) {
     const bool more = (!kOnClock || worker_.running(now_) || issued_ == 0) && has_next();
-    const bool may_issue = more && has_room() && !flush_due_ && !think_due_;
     const bool idle = idle_.size() == operations_.size();
+    const bool may_issue = more && has_room() && !flush_due_ && !think_due_ && open_next(idle);
     if (is_ramping() && more && std::max(now_, paced && idle ? due_at() : now_) >= ramp_end_) {
       resumes_pass_ = true;
       return;
@@ -284,6 +288,7 @@ void DiskTask::issue() {
   queue_ = &load_next(operation);
   ++issued_;
   if (has_variations_) before(operation);
+  if (kOnClock && account_) account_->note_depth(operations_.size() - idle_.size() + 1);
   operation.began = now_;
   if (kOnClock && schedule_.paced()) {
     if (!job_.timing().latency_from_issue()) operation.began = due_at();

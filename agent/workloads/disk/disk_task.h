@@ -79,6 +79,8 @@ class DiskTask final : public Task {
   void disturb_readahead(Operation operation);
   void flush_between(bool on_clock);
   void think();
+  // Whether the next operation's file is open, opening it unless that needs an empty queue.
+  bool open_next(bool idle);
   // In the same: passes off the clock.
   void read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit);
   void preload();

@@ -10,6 +10,7 @@
 #include "agent/probes/memory.h"
 #include "agent/targets/open_volume.h"
 #include "agent/workloads/disk/disk_task.h"
+#include "agent/workloads/disk/priorities.h"
 #include "common/engines.h"
 #include "common/file_job.h"
 #include "common/limits.h"
@@ -45,7 +46,12 @@ bool has_sound_parts(const pb::FileJob& job) {
   const auto fits = [&](uint64_t size) { return size > 0 && size <= job.files().size(); };
   const auto is_span = [](int64_t ns) { return ns >= 0 && Nanos(ns) <= 30 * 24h; };
   const uint64_t read_backs = job.source().walk().read_back_ops_size();
-  return (sizes.empty() || sizes.size() == job.files().list_size()) &&
+  const bool may_take_turns =
+      job.source().has_walk() && job.files().lock() == pb::FileJob::NO_LOCK &&
+      job.source().access() != pb::FileJob::COPY && !job.files().complete() &&
+      !(job.data().verify() && changes_files(job));
+  return job.files().most_open() <= (may_take_turns ? kMaxFilesPerWorker : 0) &&
+         (sizes.empty() || sizes.size() == job.files().list_size()) &&
          std::ranges::all_of(sizes, fits) && (read_backs == 0 || read_backs == worker_count(job)) &&
          is_span(job.timing().delay_ns()) && is_span(job.timing().ramp_ns()) &&
          job.data().pattern().size() <= kMaxPatternBytes;
@@ -123,6 +129,7 @@ class DiskWorkload final : public Workload {
     if (!places.numa_nodes().empty()) {
       bind_to_numa_node(places.numa_nodes(index % places.numa_nodes_size()));
     }
+    set_thread_priorities(places.nice(), places.io_priority());
     // The others make their calls on other threads, or make few.
     if (engine_abilities(job_.engine().name()).plain_calls) take_own_descriptor_table();
     const size_t count = files_per_worker(job_);

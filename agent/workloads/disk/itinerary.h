@@ -20,6 +20,7 @@ class Itinerary {
   bool empty() const { return next_ == end_; }
   // Only when empty. False once the pass is over, or a limit is reached.
   bool refill();
+  const Wanted& peek() const { return *next_; }
   const Wanted& take() { return *next_++; }
 
   uint64_t passes_begun() const { return passes_; }

@@ -18,6 +18,8 @@ void DiskTask::before(Operation& operation) {
     for (now_ = clock_.now(); now_ < until; now_ = clock_.now()) worker_.show_life();
   }
   HeldFile& file = files_[operation.file];
+  file.moved += operation.length;
+  file.was_written |= operation.write;
   if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
     file.engine->lock(operation.write ? LockMode::kExclusive : LockMode::kShared, operation.offset,
                       operation.length);
@@ -100,6 +102,17 @@ void DiskTask::think() {
   now_ = clock_.now();
 }
 
+bool DiskTask::open_next(bool idle) {
+  if (files_[itinerary_.peek().file].engine) [[likely]] {
+    return true;
+  }
+  if (files_.is_full() && !idle) return false;
+  files_.use(itinerary_.peek().file);
+  // Opening is on the clock, and no part of an operation's latency.
+  now_ = clock_.now();
+  return true;
+}
+
 // `visit` gets each operation of the pass, as it would be issued.
 void DiskTask::read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit) {
   while (!itinerary.empty() || itinerary.refill()) {
@@ -128,7 +141,7 @@ void DiskTask::preload() {
   Itinerary itinerary(whole, 0);
   itinerary.begin_pass();
   read_through(itinerary,
-               [&](const Operation& read) { transfer_one(*files_[read.file].engine, read); });
+               [&](const Operation& read) { transfer_one(*files_.use(read.file).engine, read); });
 }
 
 // What the last pass wrote; in file order, where that gives the same blocks.

@@ -1,6 +1,10 @@
 #include "agent/workloads/disk/worker_files.h"
 
 #include <fcntl.h>
+
+#include <algorithm>
+#include <utility>
+
 #include "agent/engines/file_engine.h"
 #include "agent/engines/null.h"
 #include "common/engines.h"
@@ -37,26 +41,92 @@ WorkerFiles::WorkerFiles(const pb::FileJob& job, std::span<const pb::DiskFile> s
 }
 
 void WorkerFiles::open(bool fresh) {
-  for (HeldFile& file : files_) open_one(file, fresh);
+  if (takes_turns()) {
+    begin_turns(fresh);
+  } else {
+    for (HeldFile& file : files_) open_one(file, fresh);
+  }
+}
+
+// The first time, each file is opened and closed, so that what is wrong shows before the clock
+// starts.
+void WorkerFiles::begin_turns(bool fresh) {
+  close();
+  if (open_.capacity() == 0) {
+    open_.reserve(job_.files().most_open());
+    if (engine_abilities(job_.engine().name()).queues_across_files) {
+      lasting_queue_ =
+          files_[0].volume.open({job_, files_[0].spec, changes_files(job_), false, buffers_, {}});
+      lasting_queue_->close();
+    }
+    for (size_t place = 0; place < files_.size(); ++place) {
+      HeldFile& file = use(place);
+      if (const OpenFile* opened = file.engine->open_file()) {
+        file.reopening = Reopening::of(opened->descriptor);
+      }
+      close();
+    }
+  }
+  for (HeldFile& file : files_) file.to_empty = fresh;
+}
+
+HeldFile& WorkerFiles::use(size_t place) {
+  HeldFile& file = files_[place];
+  if (file.engine) return file;
+  const auto& sizes = job_.files().sizes();
+  const auto share_done = [&](size_t other) {
+    const uint64_t size = sizes.empty() ? 1 : sizes[static_cast<int>(other)];
+    return static_cast<double>(files_[other].moved) / static_cast<double>(size);
+  };
+  if (is_full()) end_turn(std::ranges::max_element(open_, {}, share_done) - open_.begin());
+  open_one(file, std::exchange(file.to_empty, false));
+  open_.push_back(place);
+  const auto when = job_.files().invalidate();
+  if (when == pb::FileJob::Files::EACH_PASS ||
+      (when == pb::FileJob::Files::ONCE && !file.reopening)) {
+    invalidate_one(file);
+  }
+  return file;
+}
+
+void WorkerFiles::end_turn(size_t place_in_open) {
+  HeldFile& file = files_[open_[place_in_open]];
+  open_[place_in_open] = open_.back();
+  open_.pop_back();
+  if (std::exchange(file.was_written, false) && job_.durability().flush_on_close()) {
+    file.engine->flush();
+  }
+  file.engine->close();
+  file.engine.reset();
+  file.moved = 0;
+  file.dirty = false;
 }
 
 void WorkerFiles::open_one(HeldFile& file, bool fresh) {
   const EngineAbilities& abilities = engine_abilities(job_.engine().name());
-  const bool joins_queue = abilities.queues_across_files && &file != files_.data();
+  const bool joins_queue =
+      abilities.queues_across_files && (takes_turns() || &file != files_.data());
   const bool writable = changes_files(job_);
   const auto refill = [&file](Operation& write) {
     file.content.fill({write.buffer, write.length}, write.offset, write.generation);
   };
-  file.engine = abilities.moves_data
-                    ? file.volume.open({joins_queue ? queueless_job_ : job_, file.spec, writable,
-                                        fresh && writable, buffers_, refill})
-                    : make_null_engine();
+  const pb::FileJob& job = joins_queue ? queueless_job_ : job_;
+  if (Descriptor again =
+          file.reopening && !fresh ? file.reopening->open(file.path) : Descriptor()) {
+    file.engine =
+        make_file_engine({std::move(again), file.path, job, file.offset, writable, buffers_});
+  } else if (abilities.moves_data) {
+    file.engine = file.volume.open({job, file.spec, writable, fresh && writable, buffers_, refill});
+  } else {
+    file.engine = make_null_engine();
+  }
   if (const auto advice = job_.files().advice(); advice != pb::FileJob::Files::USUAL_ADVICE) {
     advise(file, advice == pb::FileJob::Files::RANDOM_ORDER       ? POSIX_FADV_RANDOM
                  : advice == pb::FileJob::Files::SEQUENTIAL_ORDER ? POSIX_FADV_SEQUENTIAL
                                                                   : POSIX_FADV_NORMAL);
   }
-  file.mover = (joins_queue ? files_[0] : file).engine.get();
+  file.mover =
+      lasting_queue_ ? lasting_queue_.get() : (joins_queue ? files_[0] : file).engine.get();
   file.elsewhere = joins_queue ? file.engine->open_file() : nullptr;
   if (job_.source().access() != pb::FileJob::COPY || !abilities.moves_data) return;
   pb::DiskFile copy = file.spec;
@@ -65,6 +135,8 @@ void WorkerFiles::open_one(HeldFile& file, bool fresh) {
 }
 
 void WorkerFiles::close() {
+  while (!open_.empty()) end_turn(open_.size() - 1);
+  if (takes_turns()) return;
   for (const HeldFile& file : files_) {
     if (file.copy) file.copy->close();
     file.engine->close();
@@ -72,12 +144,16 @@ void WorkerFiles::close() {
 }
 
 void WorkerFiles::invalidate() {
+  // Those that take turns are dealt with as they are opened.
+  if (takes_turns()) return;
+  for (const HeldFile& file : files_) invalidate_one(file);
+}
+
+void WorkerFiles::invalidate_one(const HeldFile& file) const {
   // Mapped pages stay unless their engine lets them go.
   const bool unmaps = engine_abilities(job_.engine().name()).maps && !changes_files(job_);
-  for (const HeldFile& file : files_) {
-    if (unmaps) file.engine->evict();
-    advise(file, POSIX_FADV_DONTNEED);
-  }
+  if (unmaps) file.engine->evict();
+  advise(file, POSIX_FADV_DONTNEED);
 }
 
 void WorkerFiles::lock(LockMode mode) {

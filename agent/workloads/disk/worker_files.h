@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "agent/data/content.h"
 #include "agent/targets/volume/volume.h"
+#include "agent/workloads/disk/reopening.h"
 
 namespace lockstep {
 
@@ -27,6 +29,12 @@ struct HeldFile {
   const OpenFile* elsewhere = nullptr;
   // Written since its last flush. Kept only where there are flushes between operations.
   bool dirty = false;
+  // Where files are opened in turn: how it was first opened, and what has happened since it last
+  // was.
+  std::optional<Reopening> reopening;
+  uint64_t moved = 0;
+  bool was_written = false;
+  bool to_empty = false;
 
   Engine& written() const { return copy ? *copy : *engine; }
 };
@@ -46,6 +54,13 @@ class WorkerFiles {
   // Drops what is clean from the cache.
   void invalidate();
 
+  // Under the job's most_open, a file has no engine until its turn.
+  bool takes_turns() const { return job_.files().most_open() > 0; }
+  // Whether opening one more would close another, which needs an empty queue.
+  bool is_full() const { return open_.size() >= job_.files().most_open(); }
+  // Opens it, unless it is open.
+  HeldFile& use(size_t place);
+
   HeldFile& operator[](size_t place) { return files_[place]; }
   auto begin() { return files_.begin(); }
   auto end() { return files_.end(); }
@@ -53,12 +68,18 @@ class WorkerFiles {
 
  private:
   void open_one(HeldFile& file, bool fresh);
+  void begin_turns(bool fresh);
+  void end_turn(size_t place_in_open);
+  void invalidate_one(const HeldFile& file) const;
 
   const pb::FileJob& job_;
   // For the files whose operations go through the first one's queue.
   pb::FileJob queueless_job_;
   std::span<std::byte> buffers_;
   std::vector<HeldFile> files_;
+  // Where files take turns: those that are open, and the queue that outlasts them.
+  std::vector<size_t> open_;
+  std::unique_ptr<Engine> lasting_queue_;
 };
 
 }  // namespace lockstep

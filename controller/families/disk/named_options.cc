@@ -168,6 +168,20 @@ Options named_options() {
        .group = group,
        .help = "Use only N of a worker's files at a time",
        .most = kMaxFilesPerWorker},
+      {"open-on-clock", Kind::kFlag, group, "Open each file as its turn comes, and close it after"},
+      {.name = "flush-on-close",
+       .kind = Kind::kFlag,
+       .group = group,
+       .help = "Flush each before it is closed",
+       .needs = {"open-on-clock"}},
+      named_text("settled", "RULE",
+                 "End once this holds: iops:2%, bw:1m, iops-slope:0.1%, bw-slope:1%"),
+      {"settled-for", Kind::kDuration, group, "Over this long", "30s"},
+      {.name = "settled-after",
+       .kind = Kind::kDuration,
+       .group = group,
+       .help = "Leaving out this long at the start",
+       .least = 0},
   };
 }
 
@@ -200,6 +214,10 @@ void check_named_options(const Settings& settings) {
   if (settings.flag("verify") && settings.flag("empty-each-loop")) {
     throw bad_input("--verify cannot read back what --empty-each-loop drops; drop one");
   }
+  if (settings.flag("open-on-clock") && settings.given("lock")) {
+    throw bad_input("--lock cannot hold a file that --open-on-clock closes; drop one");
+  }
+  read_settling(settings);
   read_file_sizes(settings);
   read_portion(settings, "offset");
   read_portion(settings, "offset-step");
@@ -229,6 +247,14 @@ SizeRange read_file_sizes(const Settings& point) {
   });
 }
 
+std::optional<Settling> read_settling(const Settings& point) {
+  if (!point.has("settled")) return std::nullopt;
+  return read_named("settled", [&] {
+    return Settling(point.text("settled"), point.duration("settled-for"),
+                    point.duration("settled-after"));
+  });
+}
+
 pb::FileJob named_job(const DiskSetup& setup, const DiskTest& test) {
   const Settings& point = setup.settings;
   pb::FileJob job = setup.job;
@@ -243,6 +269,11 @@ pb::FileJob named_job(const DiskSetup& setup, const DiskTest& test) {
     throw bad_input("a zone must hold a block; raise --zone-size");
   }
   read_named_cache(point, test, job);
+  if (point.flag("open-on-clock")) {
+    job.mutable_files()->set_most_open(walk.open_files() > 0 ? walk.open_files()
+                                                             : files_per_worker(job));
+    job.mutable_durability()->set_flush_on_close(point.flag("flush-on-close"));
+  }
   walk.set_pass_bytes(source.most_bytes());
   walk.set_pass_ops(source.most_ops());
   const bool counted_out = is_limited(source) || !point.has("duration");
@@ -251,7 +282,7 @@ pb::FileJob named_job(const DiskSetup& setup, const DiskTest& test) {
   source.clear_most_ops();
   const pb::FileJob::Files& files = job.files();
   const bool acts_between =
-      files.empty_each_pass() ||
+      files.empty_each_pass() || files.most_open() > 0 ||
       (!job.engine().direct() &&
        (files.evict() || files.invalidate() == pb::FileJob::Files::EACH_PASS));
   walk.set_endless(walk.passes() == 0 && !acts_between);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "controller/analysis/settling.h"
 #include "controller/storage/disk_setup.h"
 
 namespace lockstep {
@@ -27,6 +29,9 @@ struct SizeRange {
 };
 // From --file-size; 0 without it.
 SizeRange read_file_sizes(const Settings& point);
+
+// From --settled.
+std::optional<Settling> read_settling(const Settings& point);
 
 // The test's job, without its files.
 pb::FileJob named_job(const DiskSetup& setup, const DiskTest& test);

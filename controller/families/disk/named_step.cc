@@ -93,12 +93,24 @@ class NamedTest {
   GroupRecord perform(Group phase, const FileJobs& jobs, const Emit& emit) {
     if (jobs.empty()) return {};
     add_file_jobs(phase, session_, jobs);
+    const auto settling =
+        phase.params.text("case").empty() ? read_settling(setup_.settings) : std::nullopt;
+    std::optional<Settling::Verdict> verdict;
+    if (settling) {
+      phase.stop_rule = [&](const pb::Series& series) {
+        verdict = settling->judge(series);
+        return verdict && verdict->holds;
+      };
+    }
     GroupRecord record = session_.run(phase);
+    // The figure stays that of the whole run.
+    phase.stop_rule = nullptr;
     pb::FileJob judged = jobs.begin()->second;
     if (judged.files().invalidate() != pb::FileJob::Files::NEVER)
       judged.mutable_files()->set_evict(true);
     for (pb::Measurement& figure : file_figures(phase, record, judged, targets_)) {
       figure.set_working_set(files_.working_set(targets_));
+      if (settling) add_settling(figure, verdict);
       emit(std::move(figure));
     }
     return record;

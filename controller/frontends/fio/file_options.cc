@@ -23,9 +23,13 @@ std::string full_path(const std::string& path) {
   return full;
 }
 
+bool is_device_name(const std::string& path) {
+  return path.starts_with("/dev/") && !(path + "/").starts_with("/dev/shm/");
+}
+
 // Where a name that begins at the root may lead: a device alone, or else its directory.
 std::string target_of(const std::string& path, const FileContext& context) {
-  if (path.starts_with("/dev/") && !path.starts_with("/dev/shm/")) return path;
+  if (is_device_name(path)) return path;
   fs::path directory = fs::path(path.substr(0, path.find('$'))).parent_path();
   std::error_code absent;
   while (!context.has_clients && directory.has_relative_path() && !fs::exists(directory, absent)) {
@@ -41,11 +45,41 @@ struct FileNames {
   uint64_t count = 1;
 };
 
+// As a list for `filename`. A file with no room for a block has nothing to measure.
+std::string files_beneath(const JobSettings& settings, const FileContext& context) {
+  return settings.read("opendir", [&](const std::string& directory) {
+    if (context.has_clients)
+      throw bad_input("hosts cannot share one list; use 'lockstep files --existing'");
+    if (settings.has("filename") || settings.has("directory")) {
+      throw bad_input("it names the files; drop filename and directory");
+    }
+    const uint64_t block = least_block(settings);
+    std::vector<std::string> names;
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(full_path(directory), error), end;
+         !error && entry != end; entry.increment(error)) {
+      std::error_code gone;
+      if (!fs::is_regular_file(entry->symlink_status(gone)) || entry->file_size(gone) < block)
+        continue;
+      names.push_back(absl::StrReplaceAll(entry->path().string(), {{":", "\\:"}}));
+      if (names.size() > kMaxNamedFiles) {
+        throw bad_input("it holds too many files; use 'lockstep files --existing'");
+      }
+    }
+    if (error) throw os_error("read", directory, error.value());
+    if (names.empty()) throw bad_input("it holds no file as long as a block");
+    std::ranges::sort(names);
+    return join(names, ":");
+  });
+}
+
 FileNames file_names(const Job& job, const FileContext& context) {
   const JobSettings& settings = job.settings;
-  const bool generated = !settings.has("filename");
+  const bool listed = settings.has("opendir");
+  const bool generated = !settings.has("filename") && !listed;
   const char* option = generated ? "filename_format" : "filename";
-  const std::string text = settings.text(option, "$jobname.$jobnum.$filenum");
+  const std::string text = listed ? files_beneath(settings, context)
+                                  : settings.text(option, "$jobname.$jobnum.$filenum");
   const std::vector<std::string> directories = colon_list(settings.text("directory"));
   const bool prefixed = context.has_clients && settings.is_on("unique_filename", true) &&
                         (generated || !directories.empty()) &&
@@ -60,7 +94,8 @@ FileNames file_names(const Job& job, const FileContext& context) {
     const bool is_rooted = name.starts_with('/') || (directories.empty() && !generated &&
                                                      (name.starts_with("..") || text != name));
     if (is_rooted) name = full_path(name);
-    const std::string target = is_rooted ? target_of(name, context) : full_path(".");
+    std::string target = is_rooted ? target_of(name, context) : full_path(".");
+    if (listed) target = full_path(settings.text("opendir"));
     if (directories.empty() && std::ranges::count(names.targets, target) == 0) {
       names.targets.push_back(target);
     }
@@ -199,6 +234,12 @@ void translate_files(const Job& job, const FileContext& context, pb::TestSpec& t
   translate_sizes(job.settings, names.count, test);
   translate_upkeep(job.settings, context, test);
   translate_file_order(job.settings, names.count, test);
+  const auto devices = std::ranges::count_if(names.targets, is_device_name);
+  if (names.count > 1 && devices == 0) (*test.mutable_options())["open-on-clock"] = "true";
+  if (job.settings.is_on("fill_device") && devices < std::ssize(names.targets)) {
+    throw job.settings.mistake("fill_device",
+                               "a file system is never filled up; give a size instead");
+  }
 }
 
 }  // namespace lockstep::fio

@@ -76,6 +76,11 @@ std::string JobSettings::text(const std::string& name, const std::string& fallba
 bool JobSettings::is_on(const std::string& name, bool fallback) const {
   if (!has(name)) return fallback;
   const std::string value = text(name);
+  // For these, fio takes any number, and jobs in use say thread=8.
+  static const std::vector<std::string> kTakeAnyNumber = split_words(
+      "thread time_based group_reporting norandommap refill_buffers zero_buffers stonewall "
+      "new_group exitall");
+  if (!value.empty() && std::ranges::count(kTakeAnyNumber, name) > 0) return integer(name) != 0;
   if (!value.empty() && value != "0" && value != "1") throw mistake(name, "it must be 0 or 1");
   return value != "0";
 }
@@ -144,6 +149,10 @@ std::vector<double> percentiles_of(const Job& job) {
   };
   return job.settings.read("percentile_list", read_list,
                            "1:5:10:20:30:40:50:60:70:80:90:95:99:99.5:99.9:99.95:99.99");
+}
+
+bool awaits_steady_state(const JobSettings& settings) {
+  return settings.has("steadystate") && settings.time("steadystate_duration") > 0ns;
 }
 
 std::string unified_reporting(const Job& job) {

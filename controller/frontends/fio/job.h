@@ -87,6 +87,7 @@ struct Job {
 inline constexpr size_t kMostPercentiles = 20;
 // The percentiles that it asks for, rising.
 std::vector<double> percentiles_of(const Job& job);
+bool awaits_steady_state(const JobSettings& settings);
 // "none", "mixed" or "both".
 std::string unified_reporting(const Job& job);
 

@@ -98,7 +98,7 @@ class JsonReport {
     const Job& job = *tally.job;
     json_.text("jobname", tally.name);
     json_.whole("groupid", job.group);
-    json_.whole("error", 0.0);
+    json_.whole("error", static_cast<uint64_t>(tally.error));
     json_.whole("eta", 0.0);
     json_.whole("elapsed", std::ceil(report_.result.elapsed_s()));
     if (!tally.host.empty()) add_options("job options", job.own);
@@ -115,6 +115,9 @@ class JsonReport {
     json_.whole("ctx", tally.used("switches"));
     json_.whole("majf", tally.used("major_faults"));
     json_.whole("minf", tally.used("minor_faults"));
+    json_.object("iodepth_level", [&] {
+      for (const auto& [label, percent] : tally.depths()) json_.real(label, percent);
+    });
     const Latencies latency = tally.mixed().latency;
     add_classes("latency_ns", latency, 1ns);
     add_classes("latency_us", latency, 1us);
@@ -124,7 +127,25 @@ class JsonReport {
     json_.real("latency_percentile", 100);
     json_.whole("latency_window", 0.0);
     if (job.settings.has("description")) json_.text("desc", job.settings.text("description"));
+    if (tally.settling != nullptr) json_.object("steadystate", [&] { add_steady_state(tally); });
     if (report_.tallies.has_clients) add_host(tally.host);
+  }
+
+  void add_steady_state(const Tally& tally) {
+    const JobSettings& settings = tally.job->settings;
+    const std::string rule = settings.text("steadystate");
+    json_.text("ss", rule);
+    json_.whole("duration", to_seconds(settings.time("steadystate_duration")));
+    json_.whole("attained", tally.settled("settled"));
+    if (tally.settled("settling_to_s") == 0) return;
+    json_.text("criterion", fmt::format("{:f}{}", tally.settled("settling_criterion"),
+                                        rule.ends_with('%') ? "%" : ""));
+    json_.real("max_deviation", tally.settled("settling_departure"));
+    json_.real("slope", tally.settled("settling_slope"));
+    json_.object("data", [&] {
+      json_.whole("bw_mean", tally.settled("settling_bytes_per_s"));
+      json_.whole("iops_mean", tally.settled("settling_ops_per_s"));
+    });
   }
 
   void add_host(const std::string& host) {

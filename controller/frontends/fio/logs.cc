@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "common/files.h"
@@ -12,7 +13,7 @@
 namespace lockstep::fio {
 namespace {
 
-enum class Logged : uint8_t { kBandwidth, kIops, kLatency, kNothing };
+enum class Logged : uint8_t { kBandwidth, kIops, kLatency, kHistograms, kNothing };
 
 struct LogKind {
   const char* option;
@@ -21,11 +22,13 @@ struct LogKind {
 };
 
 // Submission is not timed by itself, so that log is empty, as fio's is for most engines.
-constexpr std::array<LogKind, 5> kLogKinds = {{{"write_bw_log", "bw", Logged::kBandwidth},
-                                               {"write_iops_log", "iops", Logged::kIops},
-                                               {"write_lat_log", "lat", Logged::kLatency},
-                                               {"write_lat_log", "clat", Logged::kLatency},
-                                               {"write_lat_log", "slat", Logged::kNothing}}};
+constexpr std::array<LogKind, 6> kLogKinds = {
+    {{"write_bw_log", "bw", Logged::kBandwidth},
+     {"write_iops_log", "iops", Logged::kIops},
+     {"write_lat_log", "lat", Logged::kLatency},
+     {"write_lat_log", "clat", Logged::kLatency},
+     {"write_lat_log", "slat", Logged::kNothing},
+     {"write_hist_log", "clat_hist", Logged::kHistograms}}};
 
 std::string log_path(const Job& job, const LogKind& kind, size_t clone) {
   const std::string prefix = job.settings.text(kind.option);
@@ -64,7 +67,41 @@ void add_steps(std::vector<LogEntry>& entries, const pb::WorkerLog& log, Logged 
   }
 }
 
+// fio's 1,856 bins are 64 for each power of two; each step of coarseness joins them in pairs.
+std::string histogram_bins(const pb::Distribution& histogram, uint64_t coarseness) {
+  constexpr uint64_t kBins = 1856;
+  std::vector<uint64_t> bins(kBins >> coarseness);
+  for (int i = 0; i < histogram.counts_size(); ++i) {
+    const auto ns = static_cast<uint64_t>(histogram.values_ns(i));
+    const uint64_t shift = std::bit_width(ns | 64) - 7;
+    bins[std::min((shift * 64) + (ns >> shift), kBins - 1) >> coarseness] +=
+        static_cast<uint64_t>(histogram.counts(i));
+  }
+  return fmt::to_string(fmt::join(bins, ", "));
+}
+
+std::string histogram_log_text(const Tally& clone) {
+  const JobSettings& settings = clone.job->settings;
+  const double zero_s = settings.is_on("log_unix_epoch") ? clone.began_unix_s : 0;
+  std::multimap<uint64_t, std::string> lines;
+  for (const Flow* flow : {&clone.read, &clone.write}) {
+    if (flow->workers.empty()) continue;
+    const pb::WorkerLog& log = flow->workers.front()->latencies();
+    for (int i = 0; i < std::min(log.end_s_size(), log.histograms_size()); ++i) {
+      const auto ms = static_cast<uint64_t>(((zero_s + log.end_s(i)) * 1e3) + 1e-3);
+      lines.emplace(
+          ms, fmt::format(
+                  "{}, {}, {:.0f}, {}\n", ms, flow == &clone.read ? 0 : 1, flow->bytes / flow->ops,
+                  histogram_bins(log.histograms(i), settings.integer("log_hist_coarseness"))));
+    }
+  }
+  std::string text;
+  for (const auto& [ms, line] : lines) text += line;
+  return text;
+}
+
 std::string log_text(const Tally& clone, Logged logged) {
+  if (logged == Logged::kHistograms) return histogram_log_text(clone);
   const JobSettings& settings = clone.job->settings;
   std::vector<LogEntry> entries;
   for (const Flow* flow : {&clone.read, &clone.write}) {

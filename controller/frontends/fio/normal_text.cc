@@ -120,11 +120,27 @@ std::string host_mark(const Report& report, const std::string& host) {
   return report.tallies.has_clients && !host.empty() ? "<" + printable(host) + "> " : "";
 }
 
+std::string steady_state_line(const Tally& tally) {
+  if (tally.settling == nullptr) return "";
+  const std::string line =
+      fmt::format("  steadystate  : attained={}", tally.settled("settled") > 0 ? "yes" : "no");
+  if (tally.settled("settling_to_s") == 0) return line + "\n";
+  const ShortNumbers show(*tally.job);
+  const std::string rule = tally.job->settings.text("steadystate");
+  const double bytes_per_s = tally.settled("settling_bytes_per_s");
+  return fmt::format("{}, bw={}/s ({}/s), iops={}, {} {}={:.3f}{}\n", line,
+                     show.binary(bytes_per_s), show.decimal(bytes_per_s),
+                     show.count(tally.settled("settling_ops_per_s")),
+                     rule.starts_with("bw") ? "bw" : "iops",
+                     rule.find("slope") != std::string::npos ? "slope" : "mean dev",
+                     tally.settled("settling_criterion"), rule.ends_with('%') ? "%" : "");
+}
+
 std::string job_lines(const Report& report, const Tally& tally) {
   const Job& job = *tally.job;
-  std::string text = fmt::format("{}\n{}: (groupid={}, jobs={}): err= 0: pid=0: {}\n",
+  std::string text = fmt::format("{}\n{}: (groupid={}, jobs={}): err={:2}: pid=0: {}\n",
                                  host_mark(report, tally.host), printable(tally.name), job.group,
-                                 tally.clones, report.time_text());
+                                 tally.clones, tally.error, report.time_text());
   if (job.settings.has("description")) {
     text += fmt::format("  Description  : [{}]\n", printable(job.settings.text("description")));
   }
@@ -136,13 +152,18 @@ std::string job_lines(const Report& report, const Tally& tally) {
     text += "  fsync/fdatasync/sync_file_range:\n" + latency_line("sync", tally.flushes) +
             percentile_lines("sync", tally.flushes, job);
   }
+  std::vector<std::string> depths;
+  for (const auto& [label, percent] : tally.depths())
+    depths.push_back(fmt::format("{}={:.1f}%", label, percent));
   return text +
          fmt::format(
              "  cpu          : usr={:.2f}%, sys={:.2f}%, ctx={:.0f}, majf={:.0f}, minf={:.0f}\n"
+             "  IO depths    : {}\n"
              "     issued rwts: total={:.0f},{:.0f},0,{} short=0,0,0,0 dropped=0,0,0,0\n",
              tally.cpu_percent("user_s"), tally.cpu_percent("system_s"), tally.used("switches"),
-             tally.used("major_faults"), tally.used("minor_faults"), tally.read.ops,
-             tally.write.ops, tally.flushes.count());
+             tally.used("major_faults"), tally.used("minor_faults"), join(depths, ", "),
+             tally.read.ops, tally.write.ops, tally.flushes.count()) +
+         steady_state_line(tally);
 }
 
 std::string group_lines(const Report& report, const Tally& member) {

@@ -27,36 +27,46 @@ constexpr TableRow kTableRows[] = {
     {Fate::kHonoured, Type::kSwitch,
      "time_based unique_filename create_on_open create_only allow_file_create "
      "pre_read unlink unlink_each_loop direct buffered randrepeat allrandrepeat overwrite "
-     "end_fsync fsync_on_close norandommap zero_buffers invalidate file_append "
-     "sqthread_poll exitall stonewall|wait_for_previous new_group do_verify "
+     "end_fsync fsync_on_close norandommap zero_buffers refill_buffers scramble_buffers "
+     "invalidate file_append "
+     "sqthread_poll hipri fill_device|fill_fs exitall stonewall|wait_for_previous new_group "
+     "do_verify "
      "verify_only group_reporting stats per_job_logs log_max_value log_offset log_unix_epoch "
      "clat_percentiles lat_percentiles disk_util"},
     {Fate::kHonoured, Type::kInteger,
      "kb_base loops numjobs nrfiles|nr_files openfiles zonesize zonerange zoneskip randseed "
      "offset_align number_ios fsync fdatasync rwmixread rwmixwrite buffer_compress_percentage "
      "dedupe_percentage iodepth iodepth_low iodepth_batch_complete_min|iodepth_batch_complete "
-     "thinktime_blocks cpumask log_avg_msec bwavgtime iopsavgtime significant_figures"},
-    {Fate::kHonoured, Type::kTime, "runtime|timeout ramp_time thinktime"},
+     "thinktime_blocks cpumask prio prioclass rate_cycle log_avg_msec log_hist_msec "
+     "log_hist_coarseness bwavgtime iopsavgtime significant_figures"},
+    {Fate::kHonoured, Type::kTime,
+     "runtime|timeout ramp_time thinktime steadystate_duration|ss_dur "
+     "steadystate_ramp_time|ss_ramp"},
     {Fate::kHonoured, Type::kText,
      "name description wait_for startdelay directory filename filename_format file_service_type "
      "zonemode rw|readwrite unified_rw_reporting fallocate fadvise_hint "
      "offset|fileoffset offset_increment random_distribution percentage_random random_generator "
      "bs|blocksize bsrange|blocksize_range bssplit ba|blockalign buffer_pattern sync size "
      "io_size|io_limit filesize ioengine rate rate_iops rate_process cpus_allowed "
-     "cpus_allowed_policy numa_cpu_nodes verify verify_pattern percentile_list"},
-    {Fate::kHonoured, Type::kOptionalText, "write_bw_log write_iops_log write_lat_log"},
+     "cpus_allowed_policy numa_cpu_nodes verify verify_pattern percentile_list "
+     "numa_mem_policy nice opendir steadystate|ss rate_min|ratemin rate_iops_min max_latency"},
+    {Fate::kHonoured, Type::kOptionalText,
+     "write_bw_log write_iops_log write_lat_log write_hist_log"},
 
     {Fate::kAccepted, Type::kSwitch, "thread", "workers are always threads"},
     {Fate::kAccepted, Type::kSwitch, "create_serialize", "files are made before the clock starts"},
     {Fate::kAccepted, Type::kSwitch, "fixedbufs registerfiles",
      "io_uring always has both, and the storage gets the same requests"},
-    {Fate::kAccepted, Type::kText, "clocksource", "the cheapest true clock is always used"},
+    {Fate::kAccepted, Type::kText, "clocksource gtod_cpu",
+     "the cheapest true clock is always used"},
     {Fate::kAccepted, Type::kSwitch,
      "gtod_reduce disable_lat disable_clat disable_slat disable_bw_measurement|disable_bw",
      "the clock is read once an operation in any case, so all is still reported"},
     {Fate::kAccepted, Type::kSwitch, "slat_percentiles", "submission is not timed by itself"},
-    {Fate::kAccepted, Type::kSwitch, "refill_buffers scramble_buffers",
-     "every write has new data in any case"},
+    {Fate::kAccepted, Type::kSwitch, "allow_mounted_write",
+     "it lifts a guard that stays: a mounted device is never written to"},
+    {Fate::kAccepted, Type::kText, "verify_async verify_async_cpus",
+     "the same blocks are read back, and each worker checks its own"},
     {Fate::kAccepted, Type::kInteger, "buffer_compress_chunk",
      "the same share of the data compresses, spread over every 4 KiB"},
     {Fate::kAccepted, Type::kInteger,
@@ -72,36 +82,26 @@ constexpr TableRow kTableRows[] = {
     {Fate::kAccepted, Type::kInteger, "verify_interval verify_offset",
      "every byte is checked, with no headers"},
     {Fate::kAccepted, Type::kSwitch, "verify_state_save", "checking needs no state file"},
-    {Fate::kAccepted, Type::kInteger, "rate_cycle log_entries log_compression hugepage-size",
+    {Fate::kAccepted, Type::kInteger, "log_entries log_compression hugepage-size",
      "it tunes a part of fio that has no counterpart"},
-    {Fate::kAccepted, Type::kInteger, "log_hist_coarseness", "no histogram log is written"},
 
     {Fate::kRefused, Type::kText, "exec_prerun exec_postrun",
      "a job never runs commands on the hosts; run them before or after"},
     {Fate::kRefused, Type::kText,
-     "ioscheduler cgroup cgroup_weight cgroup_nodelete uid gid lockmem nice prio prioclass "
-     "priohint gtod_cpu log_compression_cpus sqthread_poll_cpu",
+     "ioscheduler cgroup cgroup_weight cgroup_nodelete uid gid lockmem "
+     "priohint log_compression_cpus sqthread_poll_cpu",
      "a job does not change its host's settings; set it where the agent starts", "0"},
-    {Fate::kRefused, Type::kSwitch, "allow_mounted_write",
-     "a mounted device is never written to; unmount it", "0"},
     {Fate::kRefused, Type::kSwitch, "create_fsync", "new files are always flushed; drop it", "1"},
-    {Fate::kRefused, Type::kText, "opendir", "use 'lockstep files --existing'"},
     {Fate::kRefused, Type::kText, "rw_sequencer", "use 'lockstep disk --tests recrewrite'",
      "sequential"},
+    {Fate::kRefused, Type::kText, "unit_base", "rates are shown in bytes; drop it", "0 8"},
     {Fate::kRefused, Type::kText, "lockfile", "use 'lockstep disk --lock'", "none"},
-    {Fate::kRefused, Type::kText,
-     "steadystate|ss steadystate_duration|ss_dur steadystate_ramp_time|ss_ramp "
-     "steadystate_check_interval|ss_interval",
-     "use 'lockstep disk --until-steady'", "0"},
+    {Fate::kRefused, Type::kText, "steadystate_check_interval|ss_interval", "use --interval",
+     "1 1s 1000ms"},
     {Fate::kRefused, Type::kText, "latency_target latency_window latency_percentile latency_run",
      "use 'lockstep disk --latency-limit'", "0"},
-    {Fate::kRefused, Type::kText, "rate_min|ratemin rate_iops_min max_latency",
-     "use a check in a plan file; --save-plan writes one", "0"},
-    {Fate::kRefused, Type::kSwitch, "fill_device|fill_fs", "give a size", "0"},
     {Fate::kRefused, Type::kText, "flow flow_id flow_sleep flow_watermark",
      "jobs cannot pace each other; give each a rate", "0"},
-    {Fate::kRefused, Type::kText, "write_hist_log log_hist_msec",
-     "use --series for percentiles over time", "0"},
     {Fate::kRefused, Type::kText,
      "write_iolog read_iolog read_iolog_chunked replay_no_stall replay_redirect replay_scale "
      "replay_align replay_time_scale replay_skip merge_blktrace_file merge_blktrace_scalars "
@@ -113,20 +113,20 @@ constexpr TableRow kTableRows[] = {
      "zone_reset_frequency",
      "trims and zoned devices are not driven; use fio itself", "0"},
     {Fate::kRefused, Type::kText,
-     "verify_async verify_async_cpus verify_backlog verify_backlog_batch experimental_verify "
+     "verify_backlog verify_backlog_batch experimental_verify "
      "verify_state_load",
-     "writes are read back after each pass; drop it", "0"},
-    {Fate::kRefused, Type::kText, "mem|iomem iomem_align|mem_align numa_mem_policy",
-     "buffers are private, page-aligned and local; drop it", "malloc mmap 0 default local"},
+     "writes are read back after the last pass; drop it", "0"},
+    {Fate::kRefused, Type::kText, "mem|iomem iomem_align|mem_align",
+     "buffers are private, page-aligned and local; drop it", "malloc mmap shm 0 512 4096 4k 4K"},
     {Fate::kRefused, Type::kSwitch,
-     "hipri nowait uncached atomic thp bs_unaligned|blocksize_unaligned bs_is_seq_rand "
+     "nowait uncached atomic thp bs_unaligned|blocksize_unaligned bs_is_seq_rand "
      "serialize_overlap rate_ignore_thinktime dedupe_global log_prio log_store_compressed "
      "log_alternate_epoch block_error_percentiles",
      "Lockstep has nothing like it; drop it, or use fio itself", "0"},
     {Fate::kRefused, Type::kText,
      "hipri_percentage force_async cmdprio cmdprio_percentage cmdprio_class cmdprio_bssplit "
      "write_barrier sync_file_range write_hint io_submit_mode thinktime_spin thinktime_iotime "
-     "thinktime_blocks_type dedupe_mode dedupe_working_set_percentage exit_what unit_base profile "
+     "thinktime_blocks_type dedupe_mode dedupe_working_set_percentage exit_what profile "
      "log_alternate_epoch_clock_id",
      "Lockstep has nothing like it; drop it, or use fio itself",
      "0 none inline complete repeat group"},

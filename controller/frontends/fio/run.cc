@@ -10,6 +10,7 @@
 #include "common/console.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "controller/frontends/fio/demands.h"
 #include "controller/frontends/fio/logs.h"
 #include "controller/frontends/fio/report.h"
 #include "controller/frontends/fio/translate.h"
@@ -69,11 +70,27 @@ void check_output_path(const Invocation& call, const pb::PlanSpec& plan) {
   throw bad_input(call.output + " is named for two purposes; give --output a file of its own");
 }
 
+// Makes an error of each job's first clone that fell short of its demands.
+void judge_demands(const Tallies& tallies, pb::Result& result, ExitStatus& status) {
+  std::set<const Job*> failed;
+  for (const Tally& clone : tallies.clones) {
+    const auto unmet = unmet_demand(clone);
+    if (!unmet || !failed.insert(clone.job).second) continue;
+    pb::RunError& error = *result.add_errors();
+    error.set_host(clone.host);
+    error.set_message(clone.job->test_name + ": " + unmet->message);
+    if (status != ExitStatus::kDone) continue;
+    status = ExitStatus::kFailed;
+    result.set_status("failed");
+  }
+}
+
 // Returns what goes to standard output.
 std::string conclude(const Invocation& call, const JobList& list, pb::Result& result,
                      ExitStatus& status) {
   for (const std::string& note : job_notes(list)) result.add_notes(note);
   const Report report{list, result, tally(list, result, has_clients(call)), call.shows_idleness};
+  judge_demands(report.tallies, result, status);
   const bool has_figures = status == ExitStatus::kDone || !report.tallies.clones.empty();
   std::string text = has_figures ? render_report(report, call) : "";
   std::string errors = is_watched() ? "" : render_errors(result);

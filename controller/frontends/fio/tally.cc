@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/frontends/fio/demands.h"
 
 namespace lockstep::fio {
 namespace {
@@ -66,6 +67,7 @@ void add_worker(Tally& clone, const pb::Measurement& measurement, const pb::Work
   } else {
     clone.seconds = worker.seconds();
     clone.usage = {worker.evidence().begin(), worker.evidence().end()};
+    if (awaits_steady_state(clone.job->settings)) clone.settling = &measurement;
     clone.began_unix_s = clone.used("began_unix_s");
   }
   if (worker.ops() == 0) return;
@@ -93,6 +95,9 @@ std::map<std::string, std::vector<Tally>> clones_of(const Job& job, const Figure
         add_worker(own[i], *measurement, host.workers(static_cast<int>(i)));
       }
     }
+  }
+  for (auto& [host, own] : clones) {
+    for (Tally& clone : own) clone.error = unmet_demand(clone).value_or(UnmetDemand()).error;
   }
   return clones;
 }
@@ -180,6 +185,7 @@ Samples Flow::iops_samples() const { return samples_of(*this, &pb::WorkerLog::op
 
 void Tally::add(const Tally& other) {
   clones += other.clones;
+  if (error == 0) error = other.error;
   read.add(other.read);
   write.add(other.write);
   flushes.add(other.flushes);
@@ -203,6 +209,22 @@ std::vector<std::pair<std::string, Flow>> Tally::flows() const {
 
 double Tally::used(const std::string& what) const {
   return usage.contains(what) ? usage.at(what) : 0;
+}
+
+std::vector<std::pair<std::string, double>> Tally::depths() const {
+  std::vector<std::pair<std::string, double>> shares;
+  double all = 0;
+  for (int depth = 1; depth <= 64; depth *= 2) {
+    const std::string label = std::to_string(depth);
+    all += shares.emplace_back(depth < 64 ? label : ">=64", used("ops_at_depth_" + label)).second;
+  }
+  for (auto& [label, share] : shares) share *= 100 / std::max(all, 1.0);
+  return shares;
+}
+
+double Tally::settled(const std::string& what) const {
+  return settling != nullptr && settling->evidence().contains(what) ? settling->evidence().at(what)
+                                                                    : 0;
 }
 
 double Tally::cpu_percent(const std::string& what) const {

@@ -53,6 +53,10 @@ struct Tally {
   size_t clone = 0;
   // When its clock started, by its host's calendar.
   double began_unix_s = 0;
+  // As in UnmetDemand: the first of those in it.
+  int error = 0;
+  // With steadystate: the figure whose evidence holds the verdict.
+  const pb::Measurement* settling = nullptr;
   Flow read;
   Flow write;
   Latencies flushes;
@@ -66,6 +70,10 @@ struct Tally {
   // The flows that its job wants shown, under fio's names.
   std::vector<std::pair<std::string, Flow>> flows() const;
   double used(const std::string& what) const;
+  // The percentage of operations that were issued at each depth, by fio's labels.
+  std::vector<std::pair<std::string, double>> depths() const;
+  // From the verdict on its steady state; 0 without one.
+  double settled(const std::string& what) const;
   double cpu_percent(const std::string& what) const;
 };
 

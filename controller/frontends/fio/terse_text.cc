@@ -52,8 +52,8 @@ std::string flow_columns(const Report& report, const Tally& tally, const std::st
 
 std::string terse_line(const Report& report, const Tally& tally, uint64_t version) {
   std::string line =
-      fmt::format("{}{};{};{};0", version, version > 2 ? std::string(";") + kVersion : "",
-                  as_column(tally.name), tally.job->group);
+      fmt::format("{}{};{};{};{}", version, version > 2 ? std::string(";") + kVersion : "",
+                  as_column(tally.name), tally.job->group, tally.error);
   // Reads and writes as one take the columns of the reads.
   std::vector<std::pair<std::string, Flow>> flows = tally.flows();
   flows.resize(std::max<size_t>(flows.size(), 3), {"trim", {}});
@@ -62,8 +62,7 @@ std::string terse_line(const Report& report, const Tally& tally, uint64_t versio
   line += fmt::format(";{:f}%;{:f}%;{:.0f};{:.0f};{:.0f}", tally.cpu_percent("user_s"),
                       tally.cpu_percent("system_s"), tally.used("switches"),
                       tally.used("major_faults"), tally.used("minor_faults"));
-  // The seven columns of the depths reached, which are not measured.
-  line += ";;;;;;;";
+  for (const auto& [label, percent] : tally.depths()) line += fmt::format(";{:.1f}%", percent);
   const Latencies latency = tally.mixed().latency;
   auto classes = latency.classes(1us);
   for (const auto& [label, percent] : latency.classes(1ns)) classes[0].second += percent;

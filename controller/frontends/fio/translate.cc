@@ -9,6 +9,8 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "controller/analysis/settling.h"
+#include "controller/frontends/fio/demands.h"
 #include "controller/frontends/fio/file_options.h"
 #include "controller/frontends/fio/option_table.h"
 #include "controller/frontends/fio/work_options.h"
@@ -37,6 +39,13 @@ void translate_engine(const JobSettings& settings, TestOptions& options) {
     throw settings.mistake("direct", "mmap always goes through the cache; drop one of them");
   }
   if (is_direct(settings) && engine != "null") options["direct"] = "true";
+  if (settings.is_on("hipri")) {
+    if (settings.text("ioengine") != "pvsync2" && !(engine == "uring" && is_direct(settings))) {
+      throw settings.mistake("hipri", "it needs pvsync2, or io_uring with direct=1");
+    }
+    options["polled"] = "true";
+  }
+  if (engine == "posixaio") options["one-descriptor"] = "true";
   if (!queues(engine)) return;
   const uint64_t depth = settings.integer_within("iodepth", 1, kMaxDepth, 1);
   options["depth"] = std::to_string(depth);
@@ -68,7 +77,10 @@ void translate_durability(const JobSettings& settings, const Workload& work, Tes
       "sync", "0", {{"0", ""}, {"none", ""}, {"1", "sync"}, {"sync", "sync"}, {"dsync", "dsync"}});
   if (!work.writes) return;
   if (!flag.empty() && options["engine"] != "mmap") options[flag] = "true";
-  const bool at_end = settings.is_on("end_fsync") || settings.is_on("fsync_on_close");
+  const bool on_close = settings.is_on("fsync_on_close");
+  if (on_close && options.contains("open-on-clock")) options["flush-on-close"] = "true";
+  const bool at_end =
+      settings.is_on("end_fsync") || (on_close && !options.contains("flush-on-close"));
   if (!at_end) options["no-flush"] = "true";
   if (settings.integer("fsync") > 0 && settings.integer("fdatasync") > 0) {
     throw settings.mistake("fdatasync", "fsync is given too; give one of them");
@@ -131,6 +143,10 @@ void translate_data(const JobSettings& settings, TestOptions& options) {
     if (!options.contains("compressible")) options["data-pattern"] = digits;
   } else if (settings.is_on("zero_buffers") && !checks) {
     options["data-pattern"] = "00";
+  } else if (!settings.is_on("scramble_buffers", true) && !settings.is_on("refill_buffers") &&
+             !checks && !options.contains("compressible") && !options.contains("duplicates")) {
+    // fio then writes the same buffers over and over.
+    options["duplicates"] = "100";
   }
 }
 
@@ -148,6 +164,43 @@ void translate_placement(const JobSettings& settings, TestOptions& options) {
   } else if (nodes != "all") {
     options["numa-nodes"] = nodes;
   }
+  const std::string memory = settings.text("numa_mem_policy", "local");
+  if (memory != "default" && memory != "local" &&
+      !(options.contains("numa-nodes") &&
+        (memory == "bind:" + nodes || memory == "prefer:" + nodes))) {
+    throw settings.mistake(
+        "numa_mem_policy",
+        "memory lies where the worker runs; name the same nodes in numa_cpu_nodes");
+  }
+}
+
+void translate_priorities(const JobSettings& settings, TestOptions& options) {
+  const auto read_nice = [](const std::string& text) {
+    const bool raises = text.starts_with('-');
+    const uint64_t steps = read_integer(text.substr(raises ? 1 : 0));
+    if (steps > (raises ? 20 : 19)) throw bad_input("it must be from -20 to 19");
+    return steps == 0 ? "" : fmt::format("{}{}", raises ? "-" : "", steps);
+  };
+  const std::string nice = settings.read("nice", read_nice, "0");
+  if (!nice.empty()) options["nice"] = nice;
+  if (!settings.has("prio") && settings.integer("prioclass") == 0) return;
+  options["io-level"] = std::to_string(settings.integer_within("prio", 0, 7, 0));
+  options["io-class"] = settings.choice(
+      "prioclass", "0",
+      {{"0", "best-effort"}, {"1", "realtime"}, {"2", "best-effort"}, {"3", "idle"}});
+}
+
+void translate_steady_state(const JobSettings& settings, TestOptions& options) {
+  if (!awaits_steady_state(settings)) return;
+  const Nanos window = settings.time("steadystate_duration");
+  const Nanos skipped = settings.time("steadystate_ramp_time");
+  options["settled"] = settings.read("steadystate", [&](std::string rule) {
+    std::ranges::replace(rule, '_', '-');
+    const Settling checked(rule, window, skipped);
+    return rule;
+  });
+  options["settled-for"] = fmt::format("{}us", window / 1us);
+  options["settled-after"] = fmt::format("{}us", skipped / 1us);
 }
 
 void translate_reporting(const Job& job, TestOptions& options) {
@@ -163,6 +216,12 @@ void translate_reporting(const Job& job, TestOptions& options) {
                                       settings.integer_within("iopsavgtime", 1, kDayMs, 500));
   options["each-worker"] = fmt::format("{}ms", logs && window_ms > 0 ? window_ms : sample_ms);
   if (logs && window_ms == 0) options["trace"] = "true";
+  settings.integer_within("log_hist_coarseness", 0, 6, 0);
+  const uint64_t histogram_ms = settings.integer_within("log_hist_msec", 0, kDayMs, 0);
+  if (histogram_ms > 0 && settings.has("write_hist_log")) {
+    options["each-histogram"] = fmt::format("{}ms", histogram_ms);
+  }
+  check_demands(settings);
 }
 
 pb::TestSpec test_of(const Job& job, const Invocation& call) {
@@ -183,6 +242,8 @@ pb::TestSpec test_of(const Job& job, const Invocation& call) {
   translate_durability(job.settings, work, options);
   translate_data(job.settings, options);
   translate_placement(job.settings, options);
+  translate_priorities(job.settings, options);
+  translate_steady_state(job.settings, options);
   translate_reporting(job, options);
   std::vector<std::string> overwritable;
   for (const std::string& path : call.overwritable) {
@@ -208,6 +269,11 @@ pb::PlanSpec translate(const JobList& list, const Invocation& call) {
   for (const Job& job : list.jobs) {
     if (first_of_phase == nullptr || first_of_phase->phase != job.phase) first_of_phase = &job;
     pb::TestSpec& test = *plan.add_tests() = test_of(job, call);
+    if (awaits_steady_state(job.settings) != awaits_steady_state(first_of_phase->settings)) {
+      throw bad_input(job.origin +
+                      ": jobs that run together end together in a steady state; give "
+                      "steadystate to all of them, or add stonewall");
+    }
     if (first_of_phase != &job) test.set_with(first_of_phase->test_name);
   }
   return plan;
@@ -229,12 +295,19 @@ std::vector<std::string> job_notes(const JobList& list) {
     if (settings.is_on("time_based") && settings.time("runtime") == 0ns) {
       note("time_based has no effect without a runtime.");
     }
-    if (settings.is_on("create_on_open") ||
-        settings.integer("openfiles", UINT64_MAX) < settings.integer("nrfiles", 1)) {
-      note("the files are opened before the clock starts, so the cost of opening is left out.");
+    if (settings.integer("iodepth") > 1 && engine == "posixaio") {
+      note("posixaio does one operation at a time on each file, whatever iodepth says.");
+    }
+    if (settings.is_on("create_on_open")) {
+      note("the files are created, empty, before the clock starts, so that cost is left out.");
+    }
+    const Workload work = workload_of(settings);
+    if (work.reads && work.writes && (settings.has("rate") || settings.has("rate_iops")) &&
+        (settings.has("rwmixread") || settings.has("rwmixwrite"))) {
+      note("the limits on the rate set the shares of reads and writes, whatever rwmixread says.");
     }
     if (settings.has("filename") && job.clones() > 1 && !settings.has("offset_increment") &&
-        !workload_of(settings).random) {
+        !work.random) {
       note(
           "all clones go over the same blocks in the same order, so a cache can serve them as "
           "one.");

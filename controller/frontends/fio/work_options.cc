@@ -34,8 +34,8 @@ uint64_t same_for_both(const JobSettings& settings, const char* name, uint64_t f
   });
 }
 
-// fio's zones are CHOICES/EXTENT, both in percent.
-std::string zones_skew(const std::vector<std::string>& parts) {
+// fio's zones are CHOICES/EXTENT. An extent is in percent, or with `whole` in bytes of so many.
+std::string zones_skew(const std::vector<std::string>& parts, uint64_t whole = 0) {
   std::string skew = "zones";
   double choices = 0;
   double extent = 0;
@@ -43,13 +43,16 @@ std::string zones_skew(const std::vector<std::string>& parts) {
     const std::vector<std::string> halves = split(parts[i], '/');
     if (halves.size() != 2) throw bad_input("write zoned:ACCESS/SIZE:ACCESS/SIZE, in percent");
     choices += read_real(halves[0]);
-    extent += read_real(halves[1]);
-    skew += fmt::format(":{:g}:{:g}", read_real(halves[1]), read_real(halves[0]));
+    const double share = whole == 0 ? read_real(halves[1])
+                                    : 100 * static_cast<double>(read_integer(halves[1])) /
+                                          static_cast<double>(whole);
+    extent += share;
+    skew += fmt::format(":{:.7f}:{:g}", share, read_real(halves[0]));
   }
-  if (choices != 100 || extent > 100) {
-    throw bad_input("the accesses must add up to 100, and the sizes to no more");
+  if (std::abs(choices - 100) > 1e-6 || extent > 100 + 1e-6) {
+    throw bad_input("the accesses must add up to 100, and the sizes to no more than the file");
   }
-  return extent < 100 ? fmt::format("{}:{:g}:0", skew, 100 - extent) : skew;
+  return extent < 100 - 1e-6 ? fmt::format("{}:{:.7f}:0", skew, 100 - extent) : skew;
 }
 
 // A share h of the blocks gets 1 - h of the operations, and so again within that share. Each zone
@@ -68,22 +71,30 @@ std::string pareto_skew(double share) {
   return skew;
 }
 
-std::string skew_of(const std::string& distribution) {
+std::string skew_of(const std::string& distribution, const JobSettings& settings) {
   const std::vector<std::string> parts = split(distribution, ':');
   if (parts[0] == "random") return "";
   if (parts[0] == "zoned") return zones_skew(parts);
+  if (parts[0] == "zoned_abs") {
+    if (settings.integer("nrfiles", 1) > 1 || settings.text("size", "%").ends_with('%')) {
+      throw bad_input("it needs one file, and its size in bytes");
+    }
+    return zones_skew(parts, std::max<uint64_t>(settings.integer("size"), 1));
+  }
   if (parts[0] == "zipf" && parts.size() <= 2) {
     return fmt::format("zipf:{:g}", parts.size() == 2 ? read_real(parts[1]) : 1.1);
   }
   if (parts[0] == "pareto" && parts.size() <= 2) {
     return pareto_skew(parts.size() == 2 ? read_real(parts[1]) : 0.2);
   }
-  throw bad_input("use random, zipf:THETA, pareto:H or zoned:ACCESS/SIZE");
+  throw bad_input("use random, zipf:THETA, pareto:H, zoned:ACCESS/SIZE or zoned_abs:ACCESS/SIZE");
 }
 
 void translate_random_order(const Job& job, const Workload& work, NativeOptions& options) {
   const JobSettings& settings = job.settings;
-  const std::string skew = settings.read("random_distribution", skew_of, "random");
+  const std::string skew = settings.read(
+      "random_distribution", [&](const std::string& text) { return skew_of(text, settings); },
+      "random");
   const std::string generator =
       settings.choice("random_generator", "tausworthe",
                       {{"tausworthe", "draws"}, {"tausworthe64", "draws"}, {"lfsr", "shuffle"}});
