@@ -71,7 +71,7 @@ void add_settling(pb::Measurement& figure, const std::optional<Settling::Verdict
     }
   }
   if (!verdict) return;
-  figure.mutable_evidence()->insert({{"settled", verdict->holds ? 1 : 0},
+  figure.mutable_evidence()->insert({{"settled", verdict->holds ? 1.0 : 0.0},
                                      {"settling_from_s", verdict->from_s},
                                      {"settling_to_s", verdict->to_s},
                                      {"settling_bytes_per_s", verdict->bytes_per_s},

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import KIB, LOCKSTEP, MIB, ROOT, host_list, lockstep, run
-from harness.fio import files_in, fio, fio_json
+from harness.fio import OURS, files_in, fio, fio_json
 
 WRITE = "--name=w --rw=write --size=256k --filename=data"
 
@@ -162,3 +162,35 @@ def test_named_files_in_the_disk_command(target):
     assert [result["bytes"] for result in outcome.results] == [MIB, MIB]
     assert files_in(target) == {f"d/{w}.{f}": 128 * KIB for w in (0, 1) for f in (0, 1)}
     assert "add --file" in lockstep("disk", target, "--loops", 2, status=2).stderr
+
+
+@pytest.mark.parametrize("engine", ["psync", "libaio", "posixaio"])
+def test_files_are_opened_flushed_and_closed_in_turn(target, tmp_path, engine):
+    job = (
+        "--name=j --rw=write --nrfiles=3 --filesize=16k --openfiles=1 --fsync_on_close=1 --loops=2"
+    )
+    watched = ("strace", "-fyo", tmp_path / "trace", "--trace=openat,fsync,close", *OURS)
+    fio(target, job, f"--ioengine={engine} --iodepth=4 --verify=crc32c", program=watched)
+    trace = (tmp_path / "trace").read_text()
+    calls = re.findall(r"(openat|fsync|close)\((?:\d+<|AT_FDCWD[^\"]*\")[^>\"]*j\.0\.(\d)", trace)
+    one_pass = [(call, str(file)) for file in range(3) for call in ("openat", "fsync", "close")]
+    assert any(calls[start : start + 18] == one_pass * 2 for start in range(len(calls)))
+
+
+def test_priorities_and_polling_reach_the_kernel(target, tmp_path):
+    calls = "--trace=setpriority,ioprio_set,preadv2"
+    watched = ("strace", "-fo", tmp_path / "trace", calls, *OURS)
+    job = "--name=j --size=8k --nice=1 --prioclass=2 --prio=5 --ioengine=pvsync2 --hipri"
+    fio(target, job, program=watched)
+    trace = (tmp_path / "trace").read_text()
+    assert f"setpriority(PRIO_PROCESS, 0, {os.nice(0) + 1}" in trace
+    assert "IOPRIO_CLASS_BE, 5" in trace
+    assert trace.count("RWF_HIPRI") == 2
+
+
+def test_opendir_reads_the_files_beneath_a_directory(target):
+    (target / "tree/deep").mkdir(parents=True)
+    for name, size in (("a:b", 8 * KIB), ("deep/c", 16 * KIB), ("empty", 0)):
+        (target / "tree" / name).write_bytes(os.urandom(size))
+    assert fio_json(target, "--name=r --opendir=tree")["jobs"][0]["read"]["io_bytes"] == 24 * KIB
+    assert "--overwrite" in fio(target, "--name=w --opendir=tree --rw=write", status=2).stderr

@@ -13,6 +13,7 @@ EITHER_WAY = [
     "fsync_on_close=1", "unlink=1", "overwrite=1", "fallocate=posix", "fallocate=truncate",
     "refill_buffers", "zero_buffers", "buffer_compress_percentage=40", "buffer_pattern=0xfeed",
     "dedupe_percentage=30", "thinktime=10us", "create_serialize=0", "rate_iops=100000", "pre_read=1",
+    "nice=1", "prio=4", "scramble_buffers=0", "max_latency=60s", "thread=8",
 ]  # fmt: skip
 
 
@@ -46,11 +47,13 @@ def files_of(choose: random.Random, block: int) -> list[str]:
 def section_of(choose: random.Random) -> list[str]:
     block = choose.choice([4096, 8192, 65536])
     work = choose.choice(["read", "write", "randread", "randwrite", "randrw"])
-    engine = choose.choice(["psync", "sync", "pvsync", "libaio", "io_uring"])
+    engine = choose.choice(["psync", "sync", "pvsync", "libaio", "io_uring", "posixaio"])
     lines = [f"rw={work}", f"bs={block}", f"ioengine={engine}", f"numjobs={choose.randint(1, 3)}"]
     lines += files_of(choose, block) + choose.sample(EITHER_WAY, 2)
     # fio issues operations past an amount while its queue has room.
-    if engine in ("libaio", "io_uring") and not any("io_size" in x or "_ios" in x for x in lines):
+    if engine in ("libaio", "io_uring", "posixaio") and not any(
+        "io_size" in x or "_ios" in x for x in lines
+    ):
         lines.append("iodepth=4")
     # Clones of fio that share a file would remove it under each other.
     if any(line.startswith("filename=") for line in lines):

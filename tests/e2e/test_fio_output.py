@@ -10,7 +10,7 @@ from harness.fio import OURS, REAL, fio, fio_json
 MIX = "--name=mix.1 --rw=randrw --bs=4096B --iodepth=2 --numjobs=2 --size=256k --group_reporting"
 PACED = "--time_based --runtime=600ms --bwavgtime=100 --iopsavgtime=100 --rate_iops=200"
 # Lockstep does not measure these.
-ABSENT = {"iodepth_level", "iodepth_submit", "iodepth_complete"}
+ABSENT = {"iodepth_submit", "iodepth_complete"}
 
 
 def shape(value, path=""):
@@ -93,3 +93,42 @@ def test_logs_of_each_operation_and_of_steps(target):
     rows = [line.split(", ") for line in (target / "x_iops.1.log").read_text().splitlines()]
     assert [(row[0], len(row)) for row in rows[:4]] == [(f"{n}00", 5) for n in (1, 2, 3, 4)]
     assert sum(int(row[1]) for row in rows) / 10 == pytest.approx(job["read"]["total_ios"], rel=0.2)
+
+
+def test_a_histogram_log_holds_every_operation_in_fios_bins(target):
+    logged = "--name=j --size=64k --write_hist_log=h --log_hist_msec=200"
+    read = fio_json(target, logged, PACED)["jobs"][0]["read"]
+    lines = (target / "h_clat_hist.1.log").read_text().splitlines()
+    rows = [[int(field) for field in line.split(", ")] for line in lines]
+    assert (rows[0][0] % 200, rows[0][1:3]) == (0, [0, 4096])
+    assert {len(row) for row in rows} == {3 + 1856}
+    assert sum(sum(row[3:]) for row in rows) == read["total_ios"]
+    last = max(place for row in rows for place, count in enumerate(row[3:]) if count)
+    assert (64 + last % 64) << (last // 64 - 1) == pytest.approx(read["clat_ns"]["max"], rel=0.03)
+
+
+def test_the_depths_that_were_reached(target):
+    deep = "--name=deep --size=4m --ioengine=libaio --iodepth=16 --name=one --size=64k --iodepth=16"
+    queued, single = fio_json(target, deep)["jobs"]
+    assert single["iodepth_level"]["1"] == 100
+    assert queued["iodepth_level"]["16"] > queued["iodepth_level"]["32"] == 0
+    assert sum(queued["iodepth_level"].values()) == pytest.approx(100)
+
+
+def test_a_steady_state_ends_the_job_and_is_reported(target):
+    paced = "--name=j --size=64k --time_based --rate_iops=200 --interval=200ms --ss_dur=1"
+    [job] = fio_json(target, paced, "--runtime=50 --ss=iops:50%")["jobs"]
+    assert (job["steadystate"]["attained"], job["job_runtime"] < 40_000) == (1, True)
+    assert job["steadystate"]["data"]["iops_mean"] == pytest.approx(200, rel=0.3)
+    assert job["steadystate"]["data"]["bw_mean"] == pytest.approx(200 * 4096, rel=0.3)
+    assert "attained=no" in fio(target, paced, "--runtime=300ms --ss=bw_slope:1%").stdout
+
+
+def test_a_job_that_falls_short_of_its_demands_fails(target):
+    job = "--name=j --size=64k --max_latency=30s --rate_iops_min=1"
+    assert fio_json(target, job)["jobs"][0]["error"] == 0
+    slow = "--name=slow --size=64k --time_based --runtime=2600ms --rate_iops=20 --rate_iops_min=99"
+    late = "--name=late --size=1m --bs=1m --max_latency=1us"
+    outcome = fio(target, slow, "--rate_cycle=500", late, "--output-format=json", status=1)
+    assert [job["error"] for job in json.loads(outcome.stdout)["jobs"]] == [5, 110]
+    assert "rate_iops_min was missed" in outcome.stderr

@@ -5,6 +5,7 @@
 #include "agent/data/operation_source.h"
 #include "agent/workloads/disk/account.h"
 #include "common/text.h"
+#include "controller/analysis/settling.h"
 #include "controller/frontends/fio/translate.h"
 #include "controller/run/expand_plan.h"
 #include "controller/storage/file_names.h"
@@ -47,6 +48,36 @@ TEST(Fio, TranslatesWhatIsEasyToGetWrong) {
   EXPECT_EQ(fio_option("--rw=randread --random_distribution=zoned:50/5:50/15", "skew"),
             "zones:5:50:15:50:80:0");
   EXPECT_NE(fio_option("--rw=randread --random_distribution=pareto:0.2", "skew"), "");
+}
+
+TEST(Settling, JudgesOnlyTheLatestWholeStretch) {
+  pb::Series series;
+  series.set_step_s(1);
+  for (const double rate : {500, 98, 100, 102, 7}) {
+    series.add_ops_per_s(rate);
+    series.add_bytes_per_s(rate * 1024);
+  }
+  series.set_end_s(4.5);
+  EXPECT_DOUBLE_EQ(Settling("iops:3%", 3s, 0s).judge(series).value().criterion, 2);
+  EXPECT_TRUE(Settling("bw:3k", 3s, 1s).judge(series).value().holds);
+  EXPECT_FALSE(Settling("iops-slope:1.5", 3s, 0s).judge(series).value().holds);
+  EXPECT_FALSE(Settling("iops:3%", 4s, 0s).judge(series).value().holds);
+  EXPECT_FALSE(Settling("iops:3%", 3s, 2s).judge(series).has_value());
+}
+
+RC_GTEST_PROP(LatencyLog, LosesNothingHoweverLittleRoomItHas, ()) {
+  LatencyLog log(10ms, *rc::gen::inRange<size_t>(0, 50));
+  const auto latencies = *rc::gen::container<std::vector<int>>(rc::gen::inRange(0, 9'000'000));
+  Nanos at{0};
+  for (const int latency : latencies) log.add(at += Nanos(latency), Nanos(latency));
+  pb::WorkerAccount::Log filled;
+  log.fill(at, filled);
+  uint64_t count = 0;
+  for (const pb::Histogram& step : filled.histograms()) {
+    count += std::reduce(step.counts().begin(), step.counts().end());
+  }
+  RC_ASSERT(count == latencies.size());
+  RC_ASSERT(std::ranges::is_sorted(filled.end_ns()));
 }
 
 TEST(Fio, SectionsRunTogetherUpToAStonewall) {
