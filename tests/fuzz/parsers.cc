@@ -6,17 +6,26 @@
 #include <set>
 
 #include "agent/workloads/net/greeting.h"
+#include "common/credentials.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_list.h"
+#include "controller/fleet/host_selector.h"
 #include "controller/fleet/node_set.h"
 #include "controller/frontends/fio/block_sizes.h"
+#include "controller/frontends/fio/job_list.h"
 #include "controller/frontends/iozone/request.h"
-#include "controller/frontends/plan_file/document.h"
+#include "controller/frontends/plan_file/plan_file.h"
 #include "controller/model/doubts.h"
+#include "controller/model/shapes.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/run_plan.h"
+#include "controller/service/recurrence.h"
+#include "controller/storage/latency_search.h"
+#include "controller/store/labels.h"
 #include "controller/store/read_result.h"
 
 namespace lockstep {
@@ -94,27 +103,72 @@ void check_fuzzed_groups(std::string_view text) {
   check_fuzzed_hosts(parse_host_file(text, "file", use).hosts);
 }
 
-// The first line is the flags, and the rest is the file F, which they may name.
-void feed_iozone(std::string_view text) {
+// The first line is the flags, and the rest is the file F, which is all that they may name.
+std::vector<std::string> fuzzed_command_line(std::string_view text) {
   const std::string_view flags = text.substr(0, text.find('\n'));
-  if (flags.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos) return;
+  if (flags.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos) {
+    throw bad_input("no paths");
+  }
   std::ofstream("F", std::ios::binary) << text.substr(flags.size());
-  iozone::parse_request(split(flags, ' '));
+  return split(flags, ' ');
 }
 
-void feed_parser(char parser, std::string_view text) {
+void feed_fio(std::string_view text) {
+  if (text.find("include") != std::string_view::npos) return;
+  const fio::Invocation call = fio::read_command_line(fuzzed_command_line(text), run_options());
+  if (std::ranges::count(call.job_files, "-", &fio::JobSource::path) == 0) fio::list_jobs(call);
+}
+
+const FleetSpec& fuzzed_fleet() {
+  static const FleetSpec kFleet{.hosts =
+                                    parse_host_file("n[1-2] rack=a\nn[3-4] rack=b", "file").hosts};
+  return kFleet;
+}
+
+// With a fleet given, the plan's own hosts are never looked at.
+void feed_plan(std::string_view text) {
+  Settings flags(run_options());
+  flags.arguments = {"plan"};
+  const PlanFile file = read_plan_text(text, flags);
+  expand_plan(file.spec, file.origins, &fuzzed_fleet());
+}
+
+void check_fuzzed_selection(std::string_view text) {
+  const std::vector<size_t> chosen = select_hosts(fuzzed_fleet().hosts, text);
+  insist(!chosen.empty() && std::ranges::max(chosen) < fuzzed_fleet().hosts.size());
+}
+
+void check_fuzzed_mix(std::string_view text) {
+  const std::vector<pb::WeightedSize> mix = parse_size_mix(text);
+  insist(!mix.empty() && std::isfinite(mean_size(mix)));
+}
+
+void feed_word_parser(char parser, std::string_view text) {
+  const WallTime today(24h * 20'000);
   if (parser == 's') parse_size(text);
   if (parser == 'd') insist(parse_duration(text) >= 0ns);
   if (parser == 'r') check_fuzzed_rate(parse_rate(text));
-  if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
-  if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
-  if (parser == 'J') check_fuzzed_job(text);
-  if (parser == 'G') check_fuzzed_groups(text);
   if (parser == 'o') check_fuzzed_option(text);
   if (parser == 'u') parse_nfs_url(std::string(text));
-  if (parser == 'p') parse_plan_document(text);
+  if (parser == 'm') check_fuzzed_mix(text);
+  if (parser == 'z') parse_skew(text);
+  if (parser == 'L') insist(parse_latency_limit(text).most > 0ns);
+  if (parser == 'b') parse_labels(text);
+  if (parser == 'n') check_fuzzed_selection(text);
+  if (parser == 'w') insist(next_turn(std::string(text), today) > today);
+}
+
+void feed_parser(char parser, std::string_view text) {
+  feed_word_parser(parser, text);
+  if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
+  if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
+  if (parser == 'G') check_fuzzed_groups(text);
+  if (parser == 'J') check_fuzzed_job(text);
+  if (parser == 'F') feed_fio(text);
+  if (parser == 'p') feed_plan(text);
   if (parser == 'j') parse_result("file", text);
-  if (parser == 'i') feed_iozone(text);
+  if (parser == 'i') iozone::parse_request(fuzzed_command_line(text));
+  if (parser == 'k') parse_credentials(text, Role::kAgent, "file");
   if (parser == 'g') check_fuzzed_greeting(text);
 }
 

@@ -191,6 +191,7 @@ TEST_P(SimulationOfAFleet, StartsTogetherForAFewMessagesEach) {
   expect_a_true_report(cluster, measured(phase, outcome));
   const Truth truth = truth_about(cluster);
   EXPECT_LT(truth.last_start - truth.first_start, 10ms);
+  EXPECT_LT(truth.first_start - truth.last_ready, 3s);
   EXPECT_EQ(cluster.end().replies.size(), hosts);
   EXPECT_LT(cluster.commands_sent(), 70 * hosts);
 }
