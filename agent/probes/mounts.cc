@@ -60,8 +60,13 @@ std::vector<Mount> read_mounts() {
 
 Mount mount_of(int fd) {
   const auto id = read_keyed_number(fmt::format("/proc/self/fdinfo/{}", fd), "mnt_id:");
-  for (const Mount& mount : read_mounts()) {
-    if (id == static_cast<uint64_t>(mount.id)) return mount;
+  // Only its own line is parsed, since a host of containers has thousands.
+  const std::string table = "\n" + read_kernel_file("/proc/self/mountinfo").value_or("");
+  const size_t start = id ? table.find(fmt::format("\n{} ", *id)) : std::string::npos;
+  if (start != std::string::npos) {
+    const std::string_view rest = std::string_view(table).substr(start + 1);
+    const std::vector<Mount> found = parse_mounts(rest.substr(0, rest.find('\n')));
+    if (!found.empty()) return found.front();
   }
   // A chroot hides the mount that it lies on.
   return {.type = "unknown"};

@@ -19,6 +19,7 @@
 #include "common/descriptor.h"
 #include "common/error.h"
 #include "common/launch_protocol.h"
+#include "common/lean_stream.h"
 #include "common/text.h"
 #include "common/thread_room.h"
 #include "common/transport.h"
@@ -107,6 +108,7 @@ std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentServ
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // Otherwise two agents could bind one port and share its connections.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  for (const auto& [name, value] : lean_stream_arguments()) builder.AddChannelArgument(name, value);
 
   if (config.connected_fd >= 0) {
     auto server = builder.BuildAndStart();

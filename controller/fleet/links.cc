@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 
+#include "common/lean_stream.h"
 #include "common/text.h"
 #include "common/transport.h"
 #include "controller/fleet/stream_errors.h"
@@ -35,6 +36,7 @@ std::shared_ptr<grpc::Channel> open_channel(Endpoint& endpoint,
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  for (const auto& [name, value] : lean_stream_arguments()) arguments.SetInt(name, value);
   if (endpoint.socket) {
     ::fcntl(endpoint.socket.get(), F_SETFL, O_NONBLOCK);
     return grpc::CreateCustomInsecureChannelFromFd("local", endpoint.socket.release(), arguments);

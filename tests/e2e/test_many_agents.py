@@ -16,7 +16,7 @@ ENDLESS = [*FILES, "--rate", "16k", "--duration", "100s"]
 
 
 def test_every_agent_does_its_own_work_with_its_own_data(target: Path) -> None:
-    outcome = lockstep("disk", target, *FILES, "--verify", "--no-stonewall", "--keep")
+    outcome = lockstep("disk", target, *FILES, "--verify", "--no-stonewall", "--keep", "own")
     for result in outcome.results:
         assert len({host["name"] for host in result["hosts"]}) == AGENTS
         assert result["bytes"] == AGENTS * 16 * KIB
