@@ -40,7 +40,7 @@ lockstep_room(frontends/profile USES frontends/plan_file)
 include(frontends/profile/shipped_plans.cmake)
 lockstep_embed_plans(lockstep_controller_frontends_profile)
 
-lockstep_room(service USES compare frontends/plan_file LINKS Boost::headers OpenSSL::SSL)
+lockstep_room(service USES compare frontends/profile LINKS Boost::headers OpenSSL::SSL)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/service/page)
 set(charts ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 file(GLOB views CONFIGURE_DEPENDS ${page}/*_view.js)

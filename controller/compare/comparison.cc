@@ -22,6 +22,22 @@ using Verdict = Comparison::Verdict;
 
 constexpr uint32_t kPastRuns = 30;
 
+// Any fall counts: a packet that is one byte too large is lost.
+bool has_smaller_mtu(const pb::Measurement& before, const pb::Measurement& after) {
+  const auto has_finding = [](const pb::Measurement& m) {
+    return std::ranges::count(finding_codes(m), "mtu") > 0;
+  };
+  if (has_finding(after) && !has_finding(before)) return true;
+  if (after.test() != "net.mtu") return false;
+  std::map<std::pair<std::string, std::string>, double> sizes;
+  for (const pb::PairFigure& pair : before.pairs()) sizes[{pair.from(), pair.to()}] = pair.value();
+  const auto fell = [&](const pb::PairFigure& pair) {
+    return pair.has_value() && pair.value() < sizes[{pair.from(), pair.to()}];
+  };
+  return (after.has_value() && after.value() < before.value()) ||
+         std::ranges::any_of(after.pairs(), fell);
+}
+
 Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& after,
                          std::string label) {
   Comparison::Pair pair{&before, &after, std::move(label)};
@@ -30,10 +46,7 @@ Comparison::Pair pair_up(const pb::Measurement& before, const pb::Measurement& a
         before.value() == after.value() ? 0 : (after.value() - before.value()) / before.value();
   }
   pair.doubt = disqualifying_finding(after);
-  const auto has_mtu = [](const pb::Measurement& m) {
-    return std::ranges::count(finding_codes(m), "mtu") > 0;
-  };
-  if (pair.doubt.empty() && has_mtu(after) && !has_mtu(before)) pair.doubt = "mtu";
+  if (pair.doubt.empty() && has_smaller_mtu(before, after)) pair.doubt = "mtu";
   // An old figure from a broken path is a true one to improve on.
   const std::string old_doubt = disqualifying_finding(before);
   if (pair.doubt.empty() && !is_network_fault(old_doubt)) pair.doubt = old_doubt;
@@ -197,6 +210,8 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
     if (pair.verdict != Verdict::kFail) continue;
     if (!pair.after->has_value()) {
       ++failed["missing from the new run"];
+    } else if (pair.doubt == "mtu") {
+      ++failed["with a smaller MTU"];
     } else if (!pair.doubt.empty()) {
       ++failed[fmt::format("with the finding '{}'", pair.doubt)];
     } else {

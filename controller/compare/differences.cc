@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "controller/report/params.h"
 #include "controller/report/run_facts.h"
+#include "controller/store/digest.h"
 
 namespace lockstep {
 namespace {
@@ -79,14 +80,6 @@ void compare_common_places(DifferenceList& differences,
   for (const auto& [place, facts] : before) {
     if (after.contains(place)) differences.compare(facts, after.at(place), place);
   }
-}
-
-std::string targets_in_words(const pb::Result& result) {
-  std::set<std::string> targets;
-  for (const pb::TestSpec& test : result.plan().tests()) {
-    targets.insert(test.targets().begin(), test.targets().end());
-  }
-  return join({targets.begin(), targets.end()}, ", ");
 }
 
 NamedFacts facts_of_run(const pb::Result& result, bool with_targets) {

@@ -26,6 +26,7 @@ std::string noise_in_words(const Comparison::Pair& pair) {
 
 HtmlCell own_change_in_words(const Comparison::Pair& pair) {
   if (!pair.change) return {"no figure to compare", pair.worse_by() > 0 ? "doubt" : ""};
+  if (pair.doubt == "mtu") return {"worse: a smaller MTU", "doubt"};
   if (is_network_fault(pair.doubt)) return {"worse: " + pair.doubt, "doubt"};
   if (!pair.doubt.empty()) return {"can't tell: " + pair.doubt, "doubt"};
   if (pair.within_noise()) {

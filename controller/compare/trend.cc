@@ -7,6 +7,7 @@
 #include <cmath>
 #include <list>
 #include <map>
+#include <set>
 
 #include "common/error.h"
 #include "common/statistics.h"
@@ -55,6 +56,16 @@ void leave_out_doubted(pb::Trend& trend) {
     trend.add_notes(fmt::format("Left out: {} with a finding such as '{}'.",
                                 counted(erase(doubted), "run"), code));
   }
+}
+
+void note_mixed_targets(pb::Trend& trend) {
+  std::set<std::string> targets;
+  for (const auto& point : trend.figure().points()) targets.insert(point.target());
+  targets.erase("");
+  if (targets.size() < 2) return;
+  trend.add_notes(
+      fmt::format("These runs have different targets ({}); choose one by a label or a search.",
+                  name_some({targets.begin(), targets.end()})));
 }
 
 std::string trend_verdict(const pb::Trend& trend) {
@@ -195,6 +206,7 @@ pb::Trends find_trends(Archive& archive, const pb::FigureQuery& query) {
     *trend.mutable_figure() = std::move(figure);
     leave_out_doubted(trend);
     if (trend.figure().points().empty()) continue;
+    note_mixed_targets(trend);
     find_levels(trend);
     *trends.add_trends() = std::move(trend);
   }

@@ -161,8 +161,8 @@ pb::RunSummary ServiceClient::submit(const pb::Submission& submission) {
   return connection_->call(&pb::Runs::Stub::Submit, submission);
 }
 
-std::string ServiceClient::dry_run(const pb::Submission& submission) {
-  return connection_->call(&pb::Runs::Stub::DryRun, submission).text();
+pb::DryRunReply ServiceClient::dry_run(const pb::Submission& submission) {
+  return connection_->call(&pb::Runs::Stub::DryRun, submission);
 }
 
 pb::RunSummary ServiceClient::cancel(const std::string& name) {

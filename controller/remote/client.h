@@ -29,7 +29,7 @@ class ServiceClient final : public Archive {
   std::string set_baseline(const std::string& name, const std::string& run) override;
 
   pb::RunSummary submit(const pb::Submission& submission);
-  std::string dry_run(const pb::Submission& submission);
+  pb::DryRunReply dry_run(const pb::Submission& submission);
   pb::RunSummary cancel(const std::string& name);
   pb::FleetState fleet();
   pb::Schedules set_schedule(const pb::Schedule& schedule);

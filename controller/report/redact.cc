@@ -145,12 +145,23 @@ void keep_entries(google::protobuf::Map<std::string, std::string>& table, Keeps 
   }
 }
 
+// A service records who submitted a run, and who cancelled it.
+void forget_users(pb::Result& result) {
+  for (std::string& note : *result.mutable_notes()) {
+    if (note.starts_with("Submitted by ")) note = "Submitted by [user].";
+  }
+  for (pb::RunError& error : *result.mutable_errors()) {
+    if (error.message().starts_with("cancelled by ")) error.set_message("cancelled by [user]");
+  }
+}
+
 }  // namespace
 
 pb::Result redacted(pb::Result result) {
   const Redactor redactor(result);
   result.clear_command();
   result.clear_labels();
+  forget_users(result);
   std::map<std::string, size_t> machines;
   for (pb::HostInfo& host : *result.mutable_hosts()) {
     const size_t machine =

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "common/console.h"
 #include "common/files.h"
 #include "common/output_stream.h"
 #include "common/text.h"
+#include "controller/model/doubts.h"
 #include "controller/remote/client.h"
 #include "controller/report/live_view.h"
 #include "controller/run/expand_plan.h"
@@ -122,6 +124,17 @@ void refuse_outputs_when_detached(const Settings& flags) {
   }
 }
 
+// The command line's own doubts have been told already.
+std::string without_told_doubts(const std::string& reading, const Settings& flags) {
+  const std::vector<std::string> told = doubts_about({flags});
+  std::string text;
+  for (const std::string& line : split(reading, '\n')) {
+    const auto is_this = [&](const std::string& doubt) { return line.ends_with(doubt); };
+    if (!line.empty() && std::ranges::none_of(told, is_this)) text += printable(line) + "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 pb::Submission submission_for(pb::PlanSpec spec, const Settings& flags, const Frontend& frontend) {
@@ -134,7 +147,6 @@ pb::Submission submission_for(pb::PlanSpec spec, const Settings& flags, const Fr
   *submission.mutable_plan() = std::move(spec);
   *submission.mutable_labels() = opening.labels();
   *submission.mutable_command() = opening.command();
-  submission.set_title(opening.title());
   submission.set_series_by_host(flags.given("series"));
   return submission;
 }
@@ -149,13 +161,14 @@ ExitStatus run_on_server(pb::PlanSpec spec, const Settings& flags, const Fronten
   if (flags.given("key")) outputs.refuse_to_replace(flags.text("key"));
   if (flags.flag("detach")) refuse_outputs_when_detached(flags);
   ServiceClient client(flags);
-  const std::string phases = client.dry_run(submission);
+  const pb::DryRunReply checked_plan = client.dry_run(submission);
+  if (!frontend.has_own_text) print_err(without_told_doubts(checked_plan.reading(), flags));
   if (flags.given("save-plan")) {
     replace_file(flags.text("save-plan"),
                  render_plan_file(submission.plan(), flags.text("save-plan")));
   }
   if (flags.flag("dry-run")) {
-    (outputs.takes_stdout() ? print_err : print_out)(phases);
+    (outputs.takes_stdout() ? print_err : print_out)(checked_plan.text());
     return ExitStatus::kDone;
   }
   const std::string id = printable(client.submit(submission).id());

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "controller/fleet/host_selector.h"
 #include "controller/run/fleet_options.h"
+#include "controller/storage/file_names.h"
 #include "controller/store/labels.h"
 
 namespace lockstep {
@@ -21,7 +22,8 @@ using Launch = FleetSpec::Launch;
 constexpr size_t kLongestTitle = 200;
 // Besides "hosts" and "local", which choose among the fleet.
 constexpr std::array kOpenPlanOptions = {"hosts",           "local",         "keep-going",
-                                         "silence-timeout", "stall-timeout", "interval"};
+                                         "silence-timeout", "stall-timeout", "interval",
+                                         "title",           "note",          "answer"};
 
 bool lies_within(const fs::path& path, const fs::path& directory) {
   const fs::path way = path.lexically_relative(directory);
@@ -147,31 +149,60 @@ bool is_allowed_by_site(const std::string& target, const Settings& site) {
   });
 }
 
+Error target_refusal(const std::string& target, std::string_view why) {
+  return bad_input(fmt::format("the service does not take the target {}: {}", target, why));
+}
+
+void refuse_beyond_site(const std::string& target, const Settings& site) {
+  if (!is_nfs_url(target) && lies_within(real_place(target), real_place(site.text("state")))) {
+    throw target_refusal(target, "it is the service's own state; choose another");
+  }
+  if (!site.has("allow") || is_allowed_by_site(target, site)) return;
+  throw target_refusal(target,
+                       "it is outside what it allows; choose one beneath " + site.text("allow"));
+}
+
 // Agents that the service starts are allowed whatever the plan names, so the service must judge.
 void refuse_closed_target(const std::string& target, const ExpandedPlan& plan,
                           const Settings& site) {
-  const auto refusal = [&](std::string_view why) {
-    return bad_input(fmt::format("the service does not take the target {}: {}", target, why));
-  };
-  if (!is_nfs_url(target) && lies_within(real_place(target), real_place(site.text("state")))) {
-    throw refusal("it is the service's own state; choose another");
-  }
-  if (site.has("allow")) {
-    if (is_allowed_by_site(target, site)) return;
-    throw refusal("it is outside what it allows; choose one beneath " + site.text("allow"));
-  }
-  if (plan.fleet.launch == Launch::kAlreadyRunning) return;
+  refuse_beyond_site(target, site);
+  if (site.has("allow") || plan.fleet.launch == Launch::kAlreadyRunning) return;
   const bool reads_what_is_there =
       std::ranges::any_of(plan.spec.tests(), [](const pb::TestSpec& test) {
         return test.family() == "xor" || test.options().contains("existing");
       });
   std::error_code absent;
   if (is_nfs_url(target))
-    throw refusal("it names a host outside the fleet; start the service with --allow for it");
+    throw target_refusal(
+        target, "it names a host outside the fleet; start the service with --allow for it");
   if (reads_what_is_there || (fs::exists(target, absent) && !fs::is_directory(target, absent))) {
-    throw refusal(
+    throw target_refusal(
+        target,
         "it would use files that are there; give a directory, or start the service with --allow "
         "for it");
+  }
+}
+
+// With any name and content, a plan could plant a file that the server would run. fio's own names
+// (JOB.WORKER.FILE) with Lockstep's own data are as harmless as any test's files.
+void refuse_closed_files(const pb::TestSpec& test, const ExpandedPlan& plan, const Settings& site) {
+  const auto& options = test.options();
+  if (!options.contains("file")) return;
+  const bool is_bounded = site.has("allow") || plan.fleet.launch == Launch::kAlreadyRunning;
+  const bool has_own_data = options.contains("data-pattern") && options.at("data-pattern") != "00";
+  for (const std::string& pattern : file_patterns(options.at("file"))) {
+    const std::string name = fill_file_pattern(pattern, "host", 0, 0);
+    const bool is_numbered =
+        name.find('/') == std::string::npos && pattern.ends_with(".{worker}.{file}");
+    if (!is_bounded && (has_own_data || !is_numbered)) {
+      throw bad_input(
+          fmt::format("a submitted plan cannot choose a file's {}; start the service with --allow "
+                      "for its directory",
+                      is_numbered ? "content (--data-pattern, or fio's buffer_pattern)"
+                                  : "name (--file, or fio's filename)"));
+    }
+    for (const std::string& target : test.targets())
+      refuse_beyond_site(fs::path(target) / name, site);
   }
 }
 
@@ -180,6 +211,12 @@ void refuse_closed_target(const std::string& target, const ExpandedPlan& plan,
 bool names_file_or_command(const Option& option) {
   const auto takes = [&](const char* word) { return option.placeholder.starts_with(word); };
   return takes("FILE") || takes("PATH") || takes("COMMAND");
+}
+
+std::string title_of(const pb::Submission& submission) {
+  const auto& options = submission.plan().options();
+  return submission.title().empty() && options.contains("title") ? options.at("title")
+                                                                 : submission.title();
 }
 
 const Options& site_options() {
@@ -244,7 +281,7 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
   const pb::PlanSpec& spec = submission.plan();
   if (!submission.has_plan()) throw bad_input("the submission has no plan; give one");
   check_labels({submission.labels().begin(), submission.labels().end()});
-  if (submission.title().size() > kLongestTitle) {
+  if (title_of(submission).size() > kLongestTitle) {
     throw bad_input(
         fmt::format("the title is over {} bytes, the limit; shorten it", kLongestTitle));
   }
@@ -265,6 +302,8 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
     refuse_closed_target(target, admitted.plan, site);
     admitted.claim.places.insert(real_place(target));
   }
+  for (const pb::TestSpec& test : admitted.plan.spec.tests())
+    refuse_closed_files(test, admitted.plan, site);
   for (const HostSpec& host : admitted.plan.fleet.hosts) {
     admitted.claim.hosts.insert(host.name);
     if (!host.directory.empty() && !admitted.plan.fleet.allowed.empty()) {

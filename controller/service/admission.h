@@ -17,6 +17,9 @@ FleetSpec fleet_of_site(const Settings& site);
 // A submitted plan may not set such an option.
 bool names_file_or_command(const Option& option);
 
+// Its own, or else its plan's.
+std::string title_of(const pb::Submission& submission);
+
 // What a run keeps to itself while it lasts.
 struct Claim {
   std::set<std::string> hosts;

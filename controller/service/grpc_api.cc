@@ -80,7 +80,7 @@ class Calls final : public pb::Runs::Service {
   }
   Status DryRun(ServerContext* /*context*/, const pb::Submission* request,
                 pb::DryRunReply* reply) override {
-    return answering([&] { reply->set_text(served_.queue.dry_run(*request)); });
+    return answering([&] { *reply = served_.queue.dry_run(*request); });
   }
   Status Watch(ServerContext* /*context*/, const pb::WatchRequest* request,
                grpc::ServerWriter<pb::RunState>* writer) override {

@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/run/dry_run.h"
+#include "controller/run/plan_reading.h"
 #include "controller/run/run_plan.h"
 #include "controller/service/journal.h"
 #include "controller/service/run_process.h"
@@ -150,8 +151,13 @@ pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string
   return summary;
 }
 
-std::string Queue::dry_run(const pb::Submission& submission) const {
-  return render_dry_run(admit(submission, site_).plan);
+pb::DryRunReply Queue::dry_run(const pb::Submission& submission) const {
+  const ExpandedPlan plan = admit(submission, site_).plan;
+  const Options no_options;
+  pb::DryRunReply reply;
+  reply.set_text(render_dry_run(plan));
+  reply.set_reading(render_reading(plan, Settings(no_options)));
+  return reply;
 }
 
 // The caller holds the mutex.

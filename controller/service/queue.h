@@ -31,7 +31,7 @@ class Queue {
   // A full queue is an Error with the number EAGAIN.
   pb::RunSummary submit(const pb::Submission& submission, const std::string& owner,
                         const std::string& schedule = "");
-  std::string dry_run(const pb::Submission& submission) const;
+  pb::DryRunReply dry_run(const pb::Submission& submission) const;
   pb::RunSummary cancel(const std::string& name, const std::string& who);
   // Interrupts what runs, and waits for it. The rest stays for the next start.
   // Says whether anything ran.

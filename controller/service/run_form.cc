@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 #include "common/text.h"
 #include "controller/families/table.h"
 #include "controller/frontends/plan_file/plan_file.h"
+#include "controller/frontends/profile/profile.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/run_plan.h"
 #include "controller/service/admission.h"
@@ -12,26 +16,73 @@
 namespace lockstep {
 namespace {
 
-void read_pasted_plan(const std::string& text, const pb::RunForm& form,
-                      pb::Submission& submission) {
-  const Options options = run_options();
+// A job file can include the server's files, and quote its environment.
+void refuse_fio_job(const std::string& text) {
+  for (const std::string& line : split(text, '\n')) {
+    const std::string key(trim(line.substr(0, line.find('='))));
+    if (key != "[global]" && key != "rw" && key != "readwrite" && key != "ioengine") continue;
+    throw bad_input(
+        "that is a fio job, which the form does not take; submit it with 'lockstep fio JOB "
+        "--server', or paste what its --save-plan writes");
+  }
+}
+
+Settings form_flags(const Options& options, const std::string& name,
+                    const std::vector<std::string>& targets) {
   Settings flags(options);
-  flags.arguments = {"the plan"};
-  flags.arguments.insert(flags.arguments.end(), form.targets().begin(), form.targets().end());
-  const PlanFile file = read_plan_text(text, flags);
-  for (const Option& option : options) {
-    const bool is_taken = Settings(plan_options()).defines(option.name) || option.name == "label" ||
-                          option.name == "title";
+  flags.arguments = {name};
+  flags.arguments.insert(flags.arguments.end(), targets.begin(), targets.end());
+  return flags;
+}
+
+void take_plan_file(const PlanFile& file, pb::Submission& submission) {
+  for (const Option& option : file.settings.options()) {
+    const bool is_taken = Settings(plan_options()).defines(option.name) || option.name == "label";
     if (is_taken || !file.settings.given(option.name)) continue;
     throw bad_input(
         fmt::format("a submitted plan cannot set '{}'; leave it out, and download the outputs from "
                     "the run's page",
                     option.name));
   }
-  const pb::Result opening = opening_of(file.settings, {});
   *submission.mutable_plan() = file.spec;
-  *submission.mutable_labels() = opening.labels();
-  submission.set_title(opening.title());
+  *submission.mutable_labels() = opening_of(file.settings, {}).labels();
+}
+
+void read_pasted_plan(const pb::RunForm& form, pb::Submission& submission) {
+  refuse_fio_job(form.plan_text());
+  const Options options = run_options();
+  const Settings flags =
+      form_flags(options, "the plan", {form.targets().begin(), form.targets().end()});
+  take_plan_file(read_plan_text(form.plan_text(), flags), submission);
+}
+
+void add_flag_words(const google::protobuf::Map<std::string, std::string>& options,
+                    std::vector<std::string>& words) {
+  for (const auto& [name, value] :
+       std::map<std::string, std::string>(options.begin(), options.end())) {
+    if (value != "false") words.push_back("--" + name);
+    if (value != "false" && value != "true") words.push_back(value);
+  }
+}
+
+void read_chosen_profile(const pb::RunForm& form, pb::Submission& submission) {
+  const Options own = profile_options();
+  const Options options = own + run_options();
+  Settings flags =
+      form_flags(options, form.profile(), {form.targets().begin(), form.targets().end()});
+  auto chosen = form.profile_options();
+  if (form.quick()) chosen["quick"] = "true";
+  for (const auto& [name, value] : chosen) {
+    if (!Settings(own).defines(name))
+      throw bad_input(
+          fmt::format("a profile has no option '{}'; see 'lockstep profile --help'", name));
+    flags.set(name, value);
+  }
+  take_plan_file(read_profile(flags), submission);
+  std::vector<std::string> words = {"lockstep", "profile"};
+  words.insert(words.end(), flags.arguments.begin(), flags.arguments.end());
+  add_flag_words(chosen, words);
+  submission.mutable_command()->Assign(words.begin(), words.end());
 }
 
 // What would do the same in a terminal, for a plan of one test and nothing else.
@@ -40,39 +91,69 @@ std::vector<std::string> command_for(const pb::PlanSpec& spec) {
   const pb::TestSpec& test = spec.tests(0);
   std::vector<std::string> words = {"lockstep", test.family()};
   words.insert(words.end(), test.targets().begin(), test.targets().end());
-  for (const auto* options : {&test.options(), &spec.options()}) {
-    for (const auto& [name, value] :
-         std::map<std::string, std::string>(options->begin(), options->end())) {
-      if (value != "false") words.push_back("--" + name);
-      if (value != "false" && value != "true") words.push_back(value);
-    }
-  }
+  add_flag_words(test.options(), words);
+  add_flag_words(spec.options(), words);
   return words;
 }
 
-}  // namespace
+void offer_option(const Option& option, pb::Catalog::Entry& entry) {
+  if (names_file_or_command(option)) return;
+  pb::Catalog::Option& shown = *entry.add_options();
+  shown.set_name(option.name);
+  shown.set_group(option.group);
+  shown.set_help(option.help);
+  shown.set_fallback(option.fallback);
+  shown.mutable_choices()->Assign(option.choices.begin(), option.choices.end());
+  shown.set_is_flag(option.kind == Option::Kind::kFlag);
+}
 
-pb::Catalog catalog_of_tests() {
+void offer_family(const Family& family, pb::Catalog::Entry& entry) {
+  entry.set_takes_target(entry.takes_target() || family.most_targets > 0);
+  entry.set_needs_target(entry.needs_target() || family.least_targets > 0);
+}
+
+// Of the options that replace a key, only those whose key its plan has.
+void offer_profile(pb::Catalog::Entry& entry) {
+  const Options options = profile_options() + run_options();
+  const pb::PlanSpec spec = read_profile(form_flags(options, entry.name(), {"/"})).spec;
+  std::set<std::string> keys = {"quick", "only"};
+  for (const pb::TestSpec& test : spec.tests()) {
+    offer_family(family_named(test.family()), entry);
+    for (const auto& [key, value] : test.options()) keys.insert(key == "total-size" ? "size" : key);
+  }
+  for (const Option& option : profile_options()) {
+    if (keys.contains(option.name)) offer_option(option, entry);
+  }
+}
+
+pb::Catalog make_catalog() {
   pb::Catalog catalog;
   for (const Family& family : families()) {
     if (!family.has_command) continue;
     pb::Catalog::Entry& entry = *catalog.add_families();
     entry.set_name(family.name);
     entry.set_summary(family.summary);
-    entry.set_takes_target(family.most_targets > 0);
-    entry.set_needs_target(family.least_targets > 0);
-    for (const Option& option : family.options) {
-      if (names_file_or_command(option)) continue;
-      pb::Catalog::Option& shown = *entry.add_options();
-      shown.set_name(option.name);
-      shown.set_group(option.group);
-      shown.set_help(option.help);
-      shown.set_fallback(option.fallback);
-      shown.mutable_choices()->Assign(option.choices.begin(), option.choices.end());
-      shown.set_is_flag(option.kind == Option::Kind::kFlag);
+    offer_family(family, entry);
+    for (const Option& option : family.options) offer_option(option, entry);
+  }
+  for (const auto& [name, question] : profile_questions()) {
+    pb::Catalog::Entry& entry = *catalog.add_profiles();
+    entry.set_name(name);
+    entry.set_summary(question);
+    try {
+      offer_profile(entry);
+    } catch (const Error& error) {
+      entry.set_summary(error.what());
     }
   }
   return catalog;
+}
+
+}  // namespace
+
+pb::Catalog catalog_of_tests() {
+  static const pb::Catalog kCatalog = make_catalog();
+  return kCatalog;
 }
 
 pb::Submission submission_of(const pb::RunForm& form) {
@@ -83,14 +164,15 @@ pb::Submission submission_of(const pb::RunForm& form) {
     throw bad_input("give one of a plan, a plan's text and a profile");
   }
   if (form.has_plan()) *submission.mutable_plan() = form.plan();
-  if (!form.plan_text().empty()) read_pasted_plan(form.plan_text(), form, submission);
+  if (!form.plan_text().empty()) read_pasted_plan(form, submission);
+  if (!form.profile().empty()) read_chosen_profile(form, submission);
   if (!form.hosts().empty())
     (*submission.mutable_plan()->mutable_options())["hosts"] = form.hosts();
   for (const auto& [name, value] : form.labels()) (*submission.mutable_labels())[name] = value;
   if (!form.title().empty()) submission.set_title(form.title());
   submission.set_series_by_host(form.series_by_host());
-  *submission.mutable_command() = form.command();
-  if (form.command().empty()) {
+  if (!form.command().empty()) *submission.mutable_command() = form.command();
+  if (submission.command().empty()) {
     for (const std::string& word : command_for(submission.plan())) submission.add_command(word);
   }
   return submission;

@@ -51,6 +51,7 @@ ExitStatus run_order(const pb::RunOrder& order) {
   const Options options = run_options();
   Settings flags(options);
   flags.set("json", order.result_path());
+  if (!order.submission().title().empty()) flags.set("title", order.submission().title());
 
   const Plan outline = outline_of(admitted.plan.agenda);
   RunProgress progress(outline);
@@ -98,7 +99,8 @@ pb::Result opening_of_order(const pb::RunOrder& order) {
   for (const std::string& word : submission.command()) result.add_command(printable(word));
   for (const auto& [name, value] : submission.labels())
     (*result.mutable_labels())[name] = printable(value);
-  if (!submission.title().empty()) result.set_title(printable(submission.title()));
+  if (const std::string title = title_of(submission); !title.empty())
+    result.set_title(printable(title));
   *result.mutable_plan() = submission.plan();
   result.add_notes("Submitted by " + order.owner() + ".");
   return result;

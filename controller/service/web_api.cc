@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "controller/compare/render.h"
 #include "controller/compare/trend.h"
+#include "controller/report/redact.h"
 #include "controller/run/outputs.h"
 #include "controller/service/run_form.h"
 #include "controller/store/json.h"
@@ -97,7 +98,9 @@ HttpReply run_document(const HttpRequest& request, const std::string& run, const
                        Service service) {
   const std::string id = service.store.find(run).summary.id();
   HttpReply reply{.type = "application/octet-stream"};
+  const bool redacts = request.query.contains("redact") && request.parameter("redact") != "false";
   if (name == "series.csv") {
+    if (redacts) throw bad_input("'redact' does not reach the series; drop it");
     const std::string path = service.queue.series_path(id);
     if (!std::filesystem::exists(path))
       throw Error(ExitStatus::kBadInput, "this run has no series", ENOENT);
@@ -106,7 +109,8 @@ HttpReply run_document(const HttpRequest& request, const std::string& run, const
     const auto render =
         name.starts_with("report.") ? renderer_of(name.substr(name.find('.') + 1)) : nullptr;
     if (render == nullptr) throw no_such_path(request);
-    reply.body = render(service.store.get(id));
+    const pb::Result result = service.store.get(id);
+    reply.body = redacts ? render(redacted(result)) : render(result);
   }
   if (name == "report.html") {
     reply.type = "text/html; charset=utf-8";
@@ -163,8 +167,7 @@ HttpReply answer_post(const HttpRequest& request, const std::vector<std::string>
   if (path[0] != "runs" && path[0] != "dry-run") throw no_such_path(request);
   const pb::Submission submission = submission_of(body_as<pb::RunForm>(request));
   if (path[0] == "runs") return json_reply(service.queue.submit(submission, bearer.name), 201);
-  pb::DryRunReply reply;
-  reply.set_text(service.queue.dry_run(submission));
+  pb::DryRunReply reply = service.queue.dry_run(submission);
   *reply.mutable_submission() = submission;
   return json_reply(reply);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/text.h"
 
@@ -44,6 +45,14 @@ std::string searchable_words(const pb::RunSummary& summary, const pb::Result& re
     words.insert(words.end(), test.targets().begin(), test.targets().end());
   }
   return lower_case(join(words, "\n"));
+}
+
+std::string targets_in_words(const pb::Result& result) {
+  std::set<std::string> targets;
+  for (const pb::TestSpec& test : result.plan().tests()) {
+    targets.insert(test.targets().begin(), test.targets().end());
+  }
+  return join({targets.begin(), targets.end()}, ", ");
 }
 
 pb::FigureHistory subject_of(const pb::Measurement& measurement) {

@@ -12,6 +12,7 @@ namespace lockstep {
 pb::RunSummary summarise_run(const pb::Result& result);
 // The text that a search looks through, in lower case.
 std::string searchable_words(const pb::RunSummary& summary, const pb::Result& result);
+std::string targets_in_words(const pb::Result& result);
 // What the measurement is of, with no points, and a text that is equal for equal ones.
 pb::FigureHistory subject_of(const pb::Measurement& measurement);
 std::string subject_identity(const pb::FigureHistory& subject);

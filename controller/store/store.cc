@@ -165,6 +165,7 @@ void Store::put(const std::string& file, const std::string& stamp, const pb::Run
 }
 
 void Store::put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result) {
+  const std::string target = targets_in_words(result);
   for (const pb::Measurement& measurement : result.results()) {
     if (!measurement.has_value()) continue;
     const pb::FigureHistory subject = subject_of(measurement);
@@ -175,6 +176,7 @@ void Store::put_figures(int64_t run, const pb::RunSummary& summary, const pb::Re
     point.set_run_id(summary.id());
     point.set_started(summary.started());
     point.set_value(measurement.value());
+    point.set_target(target);
     point.set_doubt(disqualifying_finding(measurement));
     database_.run(
         "INSERT OR IGNORE INTO figures SELECT ?, number, ? FROM subjects WHERE identity = ?",

@@ -86,6 +86,8 @@ def test_a_change_is_set_against_the_noise(tmp_path: Path) -> None:
         ("server-cached", "cold", 3),
         ("server-cached", "server", 0),
         ("path-failed", "cold", 3),
+        ("wrong-interface", "cold", 3),
+        ("mtu", "cold", 3),
         ("noisy", "cold", 0),
     ],
 )
@@ -107,6 +109,17 @@ def test_the_headline_is_that_of_the_worst_change(tmp_path: Path, broken: float 
     assert "better" not in text
     assert "Worst change: net.bandwidth, pair a -> d" in text
     compare(tmp_path, mesh(110, 1000), mesh(111, broken), "--fail-below", "10%", status=3)
+
+
+@pytest.mark.parametrize(("size", "status"), [(8950, 3), (9000, 0), (9100, 0)])
+def test_any_fall_of_an_mtu_fails(tmp_path: Path, size: int, status: int) -> None:
+    def paths(last: int) -> Json:
+        sizes = {"b": 1500, "c": 9000, "d": last}
+        pairs = [{"from": "a", "to": to, "value": value} for to, value in sizes.items()]
+        return result_with(9000, "B", test="net.mtu", pairs=pairs)
+
+    text = compare(tmp_path, paths(9000), paths(size), "--fail-below", "10%", status=status)
+    assert ("Worst change: net.mtu, +0.0%: worse: a smaller MTU" in text) == (status == 3)
 
 
 def test_what_else_changed_is_listed(tmp_path: Path) -> None:

@@ -143,6 +143,9 @@ ExitStatus run(const std::vector<std::string>& words, const std::vector<std::str
     if (call.show_command) print_out(as_command(list));
     return ExitStatus::kDone;
   }
+  if (!call.output.empty() && flags.flag("detach")) {
+    throw bad_input("--detach does not wait to write --output; drop one of them");
+  }
   if (!call.output.empty()) check_output_path(call, plan);
   check_log_paths(list);
   for (const JobSource& file : call.job_files) frontend.inputs.push_back(file.path);

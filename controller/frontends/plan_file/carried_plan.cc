@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/remote/client.h"
 #include "controller/report/run_facts.h"
 #include "controller/store/history.h"
 #include "controller/store/read_result.h"
@@ -31,8 +32,11 @@ bool names_a_result(const std::string& name) {
   return head.find("\"format\"") != std::string::npos && head.find('{') < head.find_first_of("=#");
 }
 
-pb::PlanSpec carried_plan(const std::string& name) {
-  const pb::Result result = read_result(find_result(name));
+pb::PlanSpec carried_plan(const std::string& name, const Settings& flags) {
+  std::error_code absent;
+  const bool is_served = flags.given("server") && !std::filesystem::exists(name, absent);
+  const pb::Result result =
+      is_served ? ServiceClient(flags).get(name) : read_result(find_result(name));
   if (!result.plan().tests().empty()) return result.plan();
   throw bad_input(fmt::format("{} is a result that carries no tests to run; repeat its command: {}",
                               name, command_text(result)));

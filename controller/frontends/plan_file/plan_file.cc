@@ -226,7 +226,7 @@ PlanFile read_plan_text(std::string_view text, const Settings& flags) {
 PlanFile read_plan_file(const Settings& flags) {
   const std::string& name = flags.arguments.at(0);
   if (!names_a_result(name)) return read_plan_text(read_file(name, kMiB), flags);
-  PlanFile file{.spec = carried_plan(name), .settings = flags};
+  PlanFile file{.spec = carried_plan(name, flags), .settings = flags};
   file.origins.set("", name + ": ");
   for (pb::TestSpec& test : *file.spec.mutable_tests()) {
     if (flags.arguments.size() == 1 || family_named(test.family()).most_targets == 0) continue;

@@ -81,12 +81,18 @@ Options profile_options() {
          replacing_options();
 }
 
-std::string list_profiles() {
-  Table table({"profile", "question"}, 2);
+std::map<std::string, std::string> profile_questions() {
+  std::map<std::string, std::string> questions;
   for (const std::string& name : profile_names()) {
     const std::string_view text = shipped_plans().at(name);
-    table.add({name, std::string(trim(text.substr(1, text.find('\n'))))});
+    questions[name] = trim(text.substr(1, text.find('\n')));
   }
+  return questions;
+}
+
+std::string list_profiles() {
+  Table table({"profile", "question"}, 2);
+  for (const auto& [name, question] : profile_questions()) table.add({name, question});
   return table.render() + "\nTry one with 'lockstep profile NAME TARGET --quick'.\n";
 }
 

@@ -23,6 +23,7 @@ function timelineChart(m) {
     hovertemplate: `%{y:.4~r} ${y.name} at %{x:.3~r} s`,
   });
   const hosts = (m.hosts ?? []).filter((host) => host.timeline?.length);
+  /** @type {object[]} */
   const traces = [line("total", values, { color: COLOURS[0], width: 2.5 })];
   if (hosts.length > 1 && hosts.length <= MOST_LINES) {
     traces.push(...hosts.map((host, index) =>
@@ -31,7 +32,7 @@ function timelineChart(m) {
   const marks = [{ x: start, label: "all started", side: "left" }];
   if (wall > start) marks.push({ x: wall, label: "stonewall", side: "right" });
   if (m.levels?.length) traces.push(levelsTrace(m.levels, y));
-  for (const { from_s: x } of m.levels?.slice(1) ?? []) marks.push({ x, label: "change" });
+  for (const { from_s: x } of m.levels?.slice(1) ?? []) marks.push({ x, label: "change", side: "center" });
   const flushed = m.headline === "overall" && values.at(-1) === 0;
   return {
     kind: "timeline", title: `Throughput over time${flushed ? ", 0 while flushing" : ""}`, traces,

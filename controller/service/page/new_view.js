@@ -21,6 +21,7 @@ function chosenEntry(title, name, entries, fieldsOf) {
   const details = element("div");
   const show = () => {
     const entry = entries[menu.selectedIndex];
+    if (!entry) return;
     details.replaceChildren(element("p", "faint", sentence(entry.summary)), ...fieldsOf(entry));
   };
   menu.onchange = show;
@@ -38,13 +39,13 @@ function testFields(family) {
 
 function profileFields(profile) {
   return [make("div", { className: "fields" }, profile.takes_target && targetField(profile.needs_target),
-    field("Quick", make("input", { type: "checkbox", name: "quick" }), "A short form, to try it out"))];
+    ...profile.options.map(optionField))];
 }
 
 function planFields() {
   const text = field("Plan", make("textarea", {
     name: "plan_text", rows: 12, required: true, spellcheck: false, placeholder: PLAN_EXAMPLE,
-  }), "TOML or JSON, as for 'lockstep run'");
+  }), "TOML or JSON, as for 'lockstep run'. Submit a fio job with 'lockstep fio JOB --server'");
   text.className = "whole";
   return [element("div", "fields", text, targetField(false, "In place of the plan's own"))];
 }
@@ -64,10 +65,10 @@ function runFormOf(form) {
   const targets = text("target") ? [text("target")] : [];
   const common = { hosts: text("hosts"), title: text("title"), labels: labelsIn(text("labels")) };
   if (given.has("plan_text")) return { ...common, plan_text: given.get("plan_text"), targets };
-  if (given.has("profile")) return { ...common, profile: text("profile"), quick: given.has("quick"), targets };
-  const options = [...given.keys()].filter((name) => name.startsWith("option:") && text(name)).map((name) =>
-    [name.slice("option:".length), form.elements[name].type === "checkbox" ? "true" : text(name)]);
-  return { ...common, plan: { tests: [{ family: text("family"), targets, options: Object.fromEntries(options) }] } };
+  const options = Object.fromEntries([...given.keys()].filter((name) => name.startsWith("option:") && text(name))
+    .map((name) => [name.slice("option:".length), form.elements[name].type === "checkbox" ? "true" : text(name)]));
+  if (given.has("profile")) return { ...common, profile: text("profile"), profile_options: options, targets };
+  return { ...common, plan: { tests: [{ family: text("family"), targets, options }] } };
 }
 
 function scheduleFields(submission) {
@@ -85,11 +86,11 @@ function scheduleFields(submission) {
 
 async function showDryRun(form, outcome) {
   try {
-    const { text, submission } = await api("dry-run", runFormOf(form));
+    const { text, reading, submission } = await api("dry-run", runFormOf(form));
     const start = actionButton("Start the run", "primary", async () =>
       location.assign(`/runs/${(await api("runs", submission)).id}`));
     start.id = "start";
-    outcome.replaceChildren(element("h2", "", "Dry run"), make("pre", { className: "columns", tabIndex: 0 }, text),
+    outcome.replaceChildren(element("h2", "", "Dry run"), make("pre", { className: "columns", tabIndex: 0 }, reading, text),
       start, scheduleFields(submission));
     start.focus();
   } catch (error) {

@@ -18,7 +18,7 @@ function make(tag, properties, ...children) {
   return Object.assign(element(tag, "", ...children.filter((child) => child)), properties);
 }
 
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 const link = (href, ...children) => make("a", { href }, ...children);
 const runLink = (id) => make("a", { href: `/runs/${encodeURIComponent(id)}`, className: "id" }, id);
 const empty = (...children) => element("p", "empty", ...children);

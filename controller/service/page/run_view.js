@@ -1,6 +1,6 @@
 // One run: its place in the queue, then its live figures, then its report.
 
-const DOWNLOADS = { json: "JSON", html: "HTML", xlsx: "Excel", csv: "CSV", "host-csv": "CSV by host" };
+const DOWNLOADS = { json: "JSON", html: "HTML", xlsx: "Excel", csv: "CSV", "host-csv": "CSV by host", junit: "JUnit" };
 const MOST_LIVE_HOSTS = 32;
 
 function runFacts(run) {
@@ -65,20 +65,31 @@ function baselineForm(run) {
   return form;
 }
 
-function endedRun(run, catalog) {
-  const base = `/api/runs/${encodeURIComponent(run.id)}`;
+function downloads(run, base) {
   const download = (text, name, ending) =>
     make("a", { className: "button", href: `${base}/${name}`, download: `lockstep-${run.id}.${ending}` }, text);
+  const reports = Object.entries(DOWNLOADS).map(([format, text]) =>
+    download(text, `report.${format}`, format === "junit" ? "xml" : format.replace("-", ".")));
+  const series = run.exit_status != null && run.figures > 0 && download("Series", "series.csv", "series.csv");
+  const redact = make("input", { type: "checkbox", name: "redact" });
+  redact.onchange = () => {
+    for (const report of reports) report.search = redact.checked ? "redact=true" : "";
+    if (series) series.hidden = redact.checked;
+  };
+  return make("div", { className: "row centred", role: "group", ariaLabel: "Downloads" }, ...reports, series,
+    field("Without names and paths", redact));
+}
+
+function endedRun(run, catalog) {
+  const base = `/api/runs/${encodeURIComponent(run.id)}`;
   const action = (text, path, query) =>
     make("a", { className: "button", href: `${path}?${new URLSearchParams(query)}` }, text);
   const label = Object.entries(run.labels).map((pair) => pair.join("=")).join(",");
   return [
     run.error && element("p", run.status === "interrupted" ? "notice doubt" : "notice bad", sentence(run.error)),
-    run.status !== "unreadable" && make("div", { className: "row" },
-      ...Object.entries(DOWNLOADS).map(([format, text]) => download(text, `report.${format}`, format.replace("-", "."))),
-      run.exit_status != null && run.figures > 0 && download("Series", "series.csv", "series.csv"),
-      run.figures > 0 && action("Compare…", "/compare", { new: run.id }),
-      run.figures > 0 && action("Trend", "/trend", { test: run.tests[0], label })),
+    run.status !== "unreadable" && downloads(run, base),
+    run.figures > 0 && element("div", "row", action("Compare…", "/compare", { new: run.id }),
+      action("Trend", "/trend", { test: run.tests[0], label })),
     run.figures === 0 && run.command && element("pre", "", run.command),
     run.figures > 0 ? make("iframe", { title: "Report", src: `${base}/report.html` }) : empty("This run has no figures."),
     run.status === "ok" && !catalog.read_only && baselineForm(run)];
