@@ -24,7 +24,7 @@ std::unique_ptr<Archive> open_archive(const Settings& settings) {
   if (settings.has("server")) return std::make_unique<ServiceClient>(settings);
   if (own_history().files().empty()) return indexed_history(Store::Index::kInMemory);
   try {
-    return indexed_history(Store::Index::kShared);
+    return indexed_history(Store::Index::kOwn);
   } catch (const Error& error) {
     print_err("lockstep: reading every result instead of the index: " + printable(error.what()) +
               "\n");

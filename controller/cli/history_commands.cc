@@ -124,7 +124,7 @@ ExitStatus run_baseline(const Settings& settings) {
 
 ExitStatus run_prune(const Settings& settings) {
   if (!settings.has("keep-for")) throw bad_input("say which runs to keep: --keep-for 90d");
-  Store store(own_history(), Store::Index::kShared);
+  Store store(own_history(), Store::Index::kOwn);
   store.take_in();
   const size_t pruned =
       store.prune(std::chrono::system_clock::now() - settings.duration("keep-for"));

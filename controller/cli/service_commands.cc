@@ -108,7 +108,7 @@ ExitStatus run_token(const Settings& settings) {
     throw bad_input(fmt::format("no service has used {}; give the --state of 'lockstep serve'",
                                 history.directory().string()));
   }
-  Store store(history, Store::Index::kShared);
+  Store store(history, Store::Index::kServed);
   Tokens tokens(store.database());
   if (!settings.arguments.empty() && !settings.flag("revoke")) {
     print_out(tokens.issue({settings.arguments[0], settings.flag("read-only")}) + "\n");

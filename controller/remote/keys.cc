@@ -103,12 +103,6 @@ std::string login_name() {
   return user == nullptr ? std::to_string(::getuid()) : printable(user->pw_name);
 }
 
-std::string own_host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  checked(::gethostname(name.data(), name.size() - 1), "read", "this host's name");
-  return name.data();
-}
-
 std::filesystem::path usual_service_state() { return own_history().directory() / "service"; }
 
 }  // namespace lockstep

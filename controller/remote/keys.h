@@ -30,7 +30,6 @@ Credentials load_user_key(const std::string& path);
 
 // This user's login, or else its number.
 std::string login_name();
-std::string own_host_name();
 // Where 'lockstep serve' keeps its state with no --state.
 std::filesystem::path usual_service_state();
 

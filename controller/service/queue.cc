@@ -27,6 +27,7 @@ namespace {
 constexpr Nanos kOrphanPatience = 60s;
 // Agents whose controller was killed need a moment to clear up.
 constexpr Nanos kClearingTime = 1s;
+constexpr Nanos kHostsReadEvery = 10s;
 constexpr int kMostSamples = 600;
 constexpr double kSampleEverySeconds = 0.5;
 constexpr int kMostWaitsNamed = 10;
@@ -329,8 +330,17 @@ void Queue::await_end(const std::string& id, Nanos at_most) {
   changed_.wait_for(lock, at_most, [&] { return job_with(id) == nullptr; });
 }
 
+std::vector<HostSpec> Queue::recent_hosts() {
+  const std::scoped_lock lock(hosts_mutex_);
+  if (monotonic_now() >= hosts_due_) {
+    hosts_ = fleet_of_site(site_).hosts;
+    hosts_due_ = monotonic_now() + kHostsReadEvery;
+  }
+  return hosts_;
+}
+
 pb::FleetState Queue::fleet() {
-  const FleetSpec spec = fleet_of_site(site_);
+  const std::vector<HostSpec> hosts = recent_hosts();
   const std::scoped_lock lock(mutex_);
   pb::FleetState fleet;
   fleet.set_version(release_version());
@@ -341,7 +351,7 @@ pb::FleetState Queue::fleet() {
     if (!job.begun) continue;
     for (const std::string& host : job.claim.hosts) holders.emplace(host, &job);
   }
-  for (const HostSpec& host : spec.hosts) {
+  for (const HostSpec& host : hosts) {
     pb::FleetState::Host& shown = *fleet.add_hosts();
     shown.set_name(printable(host.name));
     for (const auto& [name, label] : host.labels)

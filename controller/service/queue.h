@@ -68,12 +68,18 @@ class Queue {
   pb::RunOrder order_of(const Job& job) const;
   pb::RunState state_of(const Job& job) const;
   Job* job_with(const std::string& id);
+  std::vector<HostSpec> recent_hosts();
 
   Store& store_;
   const Settings& site_;
   size_t most_runs_;
   // Every run's process holds this, so a new service can tell when those of an old one have gone.
   Descriptor processes_lock_;
+
+  // Every open page asks for the fleet each second, and reading it may ask DNS or a cluster.
+  std::mutex hosts_mutex_;
+  std::vector<HostSpec> hosts_;
+  Instant hosts_due_ = Instant::min();
 
   // Taken before the database's own.
   std::mutex mutex_;

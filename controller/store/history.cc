@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstdlib>
 
 #include "common/error.h"
@@ -111,6 +113,12 @@ void History::set_baseline(const std::string& name, const std::string& run_id) c
     if (errno != ENOENT) throw os_error("remove", path);
     throw bad_input(fmt::format("there is no baseline '{}'; see 'lockstep baseline'", name));
   }
+}
+
+std::string own_host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  checked(::gethostname(name.data(), name.size() - 1), "read", "this host's name");
+  return name.data();
 }
 
 History own_history() {

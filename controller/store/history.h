@@ -37,6 +37,7 @@ class History {
   std::filesystem::path directory_;
 };
 
+std::string own_host_name();
 // In $XDG_STATE_HOME/lockstep, or else ~/.local/state/lockstep.
 History own_history();
 // Makes that directory, and names the file for a run that starts now. Throws where it cannot.

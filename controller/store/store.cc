@@ -29,12 +29,6 @@ constexpr size_t kMostSearchWords = 32;
 // Another program waits for no more than this many files to be read.
 constexpr size_t kFilesInOneTransaction = 200;
 
-std::string database_path(const History& history, Store::Index index) {
-  if (index == Store::Index::kInMemory) return ":memory:";
-  history.make();
-  return history.directory() / "lockstep.db";
-}
-
 // A write-ahead log needs memory that all of its users share, which hosts do not.
 bool is_on_local_disk(const std::string& path) {
   constexpr uint32_t kZfsMagic = 0x2fc12fc1;
@@ -44,6 +38,14 @@ bool is_on_local_disk(const std::string& path) {
   struct statfs facts = {};
   checked(::statfs(path.c_str(), &facts), "examine", path);
   return std::ranges::count(kLocal, static_cast<uint32_t>(facts.f_type)) > 0;
+}
+
+std::string database_path(const History& history, Store::Index index) {
+  if (index == Store::Index::kInMemory) return ":memory:";
+  history.make();
+  const bool for_this_host = index == Store::Index::kOwn && !is_on_local_disk(history.directory());
+  return history.directory() /
+         (for_this_host ? "lockstep." + own_host_name() + ".db" : "lockstep.db");
 }
 
 // Changes whenever the file's content or permissions do.

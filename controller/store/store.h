@@ -14,8 +14,9 @@ namespace lockstep {
 class Store final : public Archive {
  public:
   enum class Index : uint8_t {
-    // With a rollback journal, which several hosts can use over NFS.
-    kShared,
+    // For a user's history, with a rollback journal. Where the file system may be a network's,
+    // whose locks may not reach other hosts, each host has its own.
+    kOwn,
     // For a service: with a write-ahead log, unless the file system may be a network's.
     kServed,
     // For a history that this user may only read.
