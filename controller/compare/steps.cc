@@ -16,6 +16,9 @@ constexpr double kLeastStep = 0.03;
 constexpr double kLeastScatter = 0.005;
 constexpr double kOutlierDeviations = 3;
 constexpr size_t kMostSteps = 50;
+// A place that fits worse by this many variances is a hundred times less likely.
+constexpr double kRivalVariances = 9.2;
+constexpr size_t kRivalReach = 3;
 
 // One odd run is drawn in towards its neighbours; two together are left as a level.
 std::vector<double> without_outliers(const std::vector<double>& logs) {
@@ -137,6 +140,21 @@ Steps find_steps(std::span<const double> values) {
   while (edges.size() > 2 && drop_weakest_edge(series, edges)) {
   }
   return {{edges.begin() + 1, edges.end() - 1}, deviation_about(series, edges)};
+}
+
+std::vector<size_t> rival_places(std::span<const double> values, size_t place, double noise) {
+  std::vector<double> logs;
+  for (const double value : values) logs.push_back(std::log(value));
+  const Stretches series(logs);
+  const auto gain = [&](size_t at) { return series.gain(0, at, logs.size()); };
+  const double least = gain(place) - (kRivalVariances * noise * noise);
+  std::vector<size_t> rivals;
+  for (size_t at = place - std::min(place - 1, kRivalReach);
+       at <= place + kRivalReach && at < logs.size(); ++at) {
+    if (at != place && gain(at) >= least) rivals.push_back(at);
+  }
+  std::ranges::sort(rivals, std::greater(), gain);
+  return rivals;
 }
 
 }  // namespace lockstep

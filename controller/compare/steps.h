@@ -16,4 +16,8 @@ struct Steps {
 // more. A series that only varies by chance has a step about once in a thousand.
 Steps find_steps(std::span<const double> values);
 
+// The places beside a step's own at which it may as well have come, the likeliest first. `values`
+// are those of its two levels.
+std::vector<size_t> rival_places(std::span<const double> values, size_t place, double noise);
+
 }  // namespace lockstep

@@ -24,7 +24,7 @@ namespace {
 // With fewer runs, only a step far beyond their noise shows.
 constexpr int kRunsToTell = 8;
 // Each costs the reading of two results.
-constexpr size_t kMostExplainedSteps = 20;
+constexpr size_t kMostExplainedSteps = 30;
 constexpr size_t kTrendColumns = 60;
 
 std::string trend_figure(const pb::FigureHistory& figure, double value) {
@@ -120,27 +120,73 @@ void find_levels(pb::Trend& trend) {
   }
 }
 
-// Figures that stepped in one run share what changed then.
-void explain_steps(pb::Trends& trends, Archive& archive) {
-  std::map<std::pair<std::string, std::string>, std::vector<pb::Change>> known;
-  for (pb::Trend& trend : *trends.mutable_trends()) {
-    for (int at = trend.steps_size() - 1; at >= 0; --at) {
-      pb::Trend::Step& step = *trend.mutable_steps(at);
-      const std::pair runs(trend.figure().points(static_cast<int>(step.index()) - 1).run_id(),
-                           step.run_id());
-      if (!known.contains(runs) && known.size() == kMostExplainedSteps) {
-        trend.add_notes(fmt::format("To see what changed at {1}: lockstep compare {0} {1}",
-                                    runs.first, runs.second));
-        continue;
-      }
-      if (!known.contains(runs)) {
-        const pb::Result before = archive.get(runs.first);
-        const pb::Result after = archive.get(runs.second);
-        known[runs] = changed_inventory(before, after);
-        std::ranges::move(changed_settings(before, after), std::back_inserter(known[runs]));
-      }
-      step.mutable_changes()->Assign(known[runs].begin(), known[runs].end());
+// What changed between one run and the next. Figures that stepped in one run share that.
+class StepExplainer {
+ public:
+  explicit StepExplainer(Archive& archive) : archive_(archive) {}
+
+  void explain(pb::Trend& trend, int number) {
+    const auto& points = trend.figure().points();
+    pb::Trend::Step& step = *trend.mutable_steps(number);
+    const Changes* changes = changes_at(trend.figure(), step.index());
+    if (changes == nullptr) {
+      trend.add_notes(fmt::format("To see what changed at {1}: lockstep compare {0} {1}",
+                                  points[static_cast<int>(step.index()) - 1].run_id(),
+                                  step.run_id()));
+      return;
     }
+    // Where the figures leave the very run in doubt, a change of the inventory settles it.
+    for (const size_t place : rivals_of(trend, number)) {
+      if (!changes->inventory.empty()) break;
+      const Changes* there = changes_at(trend.figure(), place);
+      if (there == nullptr || there->inventory.empty()) continue;
+      changes = there;
+      step.set_index(place);
+      step.set_run_id(points[static_cast<int>(place)].run_id());
+    }
+    step.mutable_changes()->Add(changes->inventory.begin(), changes->inventory.end());
+    step.mutable_changes()->Add(changes->settings.begin(), changes->settings.end());
+  }
+
+ private:
+  struct Changes {
+    std::vector<pb::Change> inventory;
+    std::vector<pb::Change> settings;
+  };
+
+  static std::vector<size_t> rivals_of(const pb::Trend& trend, int number) {
+    const auto& points = trend.figure().points();
+    const size_t from = number > 0 ? trend.steps(number - 1).index() : 0;
+    const size_t to =
+        number + 1 < trend.steps_size() ? trend.steps(number + 1).index() : points.size();
+    std::vector<double> values;
+    for (size_t at = from; at < to; ++at) values.push_back(points[static_cast<int>(at)].value());
+    std::vector<size_t> places =
+        rival_places(values, trend.steps(number).index() - from, trend.noise());
+    for (size_t& place : places) place += from;
+    return places;
+  }
+
+  // Null once too many have been read.
+  const Changes* changes_at(const pb::FigureHistory& figure, size_t place) {
+    const std::pair runs(figure.points(static_cast<int>(place) - 1).run_id(),
+                         figure.points(static_cast<int>(place)).run_id());
+    if (known_.contains(runs)) return &known_.at(runs);
+    if (known_.size() == kMostExplainedSteps) return nullptr;
+    const pb::Result before = archive_.get(runs.first);
+    const pb::Result after = archive_.get(runs.second);
+    return &(known_[runs] = {changed_inventory(before, after), changed_settings(before, after)});
+  }
+
+  Archive& archive_;
+  std::map<std::pair<std::string, std::string>, Changes> known_;
+};
+
+void explain_steps(pb::Trends& trends, Archive& archive) {
+  StepExplainer explainer(archive);
+  for (pb::Trend& trend : *trends.mutable_trends()) {
+    for (int number = trend.steps_size() - 1; number >= 0; --number)
+      explainer.explain(trend, number);
   }
 }
 

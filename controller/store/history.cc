@@ -32,7 +32,9 @@ std::vector<std::string> names_in(const fs::path& directory) {
     names.push_back(entry->path().filename());
   }
   if (error && error != std::errc::no_such_file_or_directory) {
-    throw os_error("read the history in", directory.string(), error.value());
+    throw failure(
+        fmt::format("cannot read the history in {}: {}; make that a directory which you can read",
+                    directory.string(), error.message()));
   }
   return names;
 }

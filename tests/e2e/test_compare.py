@@ -119,7 +119,9 @@ def test_any_fall_of_an_mtu_fails(tmp_path: Path, size: int, status: int) -> Non
         return result_with(9000, "B", test="net.mtu", pairs=pairs)
 
     text = compare(tmp_path, paths(9000), paths(size), "--fail-below", "10%", status=status)
-    assert ("Worst change: net.mtu, +0.0%: worse: a smaller MTU" in text) == (status == 3)
+    assert ("Worst change: net.mtu, pair a -> d, -0.6%: worse: a smaller MTU" in text) == (
+        status == 3
+    )
 
 
 def test_what_else_changed_is_listed(tmp_path: Path) -> None:

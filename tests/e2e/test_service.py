@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import json
 import re
 import shutil
 import signal
@@ -44,7 +45,8 @@ def test_a_command_gives_the_same_output_and_status_on_a_service(service, target
     assert shape(there) == shape(here) != []
     assert (tmp_path / "s.csv").read_text().startswith("time,")
     assert service.run("attach", "last", status=3).stdout == there.stdout
-    assert service.run("report", "last", "--json", "-").stdout == (tmp_path / "r.json").read_text()
+    kept = json.loads(service.run("report", "last", "--json", "-").stdout)
+    assert kept == json.loads((tmp_path / "r.json").read_text())
     assert "filer=a" in service.run("runs").stdout
     assert "Nothing was run" in service.run("net", "--dry-run").stdout
     assert_one_line_names(service.run("disk", target / "absent", status=2), "absent")

@@ -34,7 +34,7 @@ def test_a_title_junit_and_a_redacted_copy(service, target, tmp_path):
     ):
         assert ElementTree.fromstring(junit).find(".//failure") is not None
     copy = service.http("/api/runs/last/report.json?redact=true").body.decode()
-    assert copy == (tmp_path / "r.json").read_text()
+    assert json.loads(copy) == json.loads((tmp_path / "r.json").read_text())
     for private in (str(target), "local-1", kept["notes"][0]):
         assert private in json.dumps(kept)
         assert private not in copy
