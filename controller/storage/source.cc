@@ -42,6 +42,7 @@ struct Claim {
   // The settings alone keep the storage out of it.
   bool by_request = false;
   std::string remedy;
+  double page = kPageBytes;
 
   const char* finding() const { return writes ? "unflushed" : "cached"; }
 };
@@ -57,7 +58,14 @@ std::vector<std::string> hosts_whose_target(const GroupRecord& record, const Tar
   return names;
 }
 
-Claim claim_of_reads(const FileWork& work, bool has_client_cache) {
+// The smallest of the clients', so that no more is asked of the storage than it must have moved.
+double page_of_clients(const TargetSurvey& targets) {
+  uint64_t smallest = UINT64_MAX;
+  for (const auto& [host, facts] : targets.facts) smallest = std::min(smallest, facts.page_bytes());
+  return std::max(kPageBytes, targets.facts.empty() ? 0 : static_cast<double>(smallest));
+}
+
+Claim claim_of_reads(const FileWork& work, bool has_client_cache, double page) {
   Claim claim{.bytes = work.read_bytes,
               .by_request = work.warm,
               .remedy = work.warm && work.read_bytes > 0 ? "cold reads measure the storage"
@@ -70,7 +78,8 @@ Claim claim_of_reads(const FileWork& work, bool has_client_cache) {
                      {"machine_read_bytes", stored}};
     return claim;
   }
-  const double pages = has_client_cache && !work.direct ? work.scattered_reads * kPageBytes : 0;
+  claim.page = page;
+  const double pages = has_client_cache && !work.direct ? work.scattered_reads * page : 0;
   const double needed = std::max(work.read_bytes, pages);
   if (pages > work.read_bytes && !work.warm) {
     claim.remedy = "reads that share a page need only one fetch: " + claim.remedy;
@@ -149,11 +158,11 @@ std::string shortfall_in_words(const Claim& claim, const Reckoned& reckoned, con
                         : "the client's cache answered, so the figure is partly memory's";
   }
   if (!claim.writes && reckoned.moved >= kLeastProvenShare * claim.bytes &&
-      work.scattered_reads * kPageBytes > claim.bytes) {
+      work.scattered_reads * claim.page > claim.bytes) {
     return fmt::format(
         "the storage supplied pages for only {} of the reads, so the figure is "
         "partly memory's",
-        format_share(reckoned.moved / kPageBytes / work.scattered_reads));
+        format_share(reckoned.moved / claim.page / work.scattered_reads));
   }
   const char* subject = reckoned.source == Source::kUnproven
                             ? "all of the machine's disks and ports together moved"
@@ -225,7 +234,7 @@ void judge_source(pb::Measurement& measurement, const GroupRecord& record, const
   std::vector<Claim> claims;
   if (work.counts != FileWork::Counts::kWrites &&
       work.read_bytes + work.lookups + work.listed > 0) {
-    claims.push_back(claim_of_reads(work, has_client_cache));
+    claims.push_back(claim_of_reads(work, has_client_cache, page_of_clients(targets)));
   }
   if (work.counts != FileWork::Counts::kReads && work.written_bytes + work.changes > 0) {
     claims.push_back(claim_of_writes(work));

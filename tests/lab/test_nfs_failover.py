@@ -52,21 +52,33 @@ def test_direct_writes_are_stable_ones() -> None:
     assert stabilities.count(nfs.UNSTABLE) >= 16
 
 
-def test_writes_that_a_commit_shows_to_be_lost_are_sent_again() -> None:
-    restarted = False
+def forgetful_server(after_flushes: int = 0) -> str:
+    """It loses the writes of one flush, and from then on has another verifier."""
+    flushes = 0
 
-    def lose_the_first_pass(call, forward):
-        nonlocal restarted
-        restarted |= call.procedure == nfs.COMMIT and call.count == 0
-        if call.procedure == nfs.WRITE and not restarted:
+    def meddle(call, forward):
+        nonlocal flushes
+        flushes += call.procedure == nfs.COMMIT and call.count == 0
+        if call.procedure == nfs.WRITE and flushes == after_flushes:
             call.blank_data()
         answer = forward()
-        if call.procedure in (nfs.WRITE, nfs.COMMIT) and restarted:
+        if call.procedure in (nfs.WRITE, nfs.COMMIT) and flushes > after_flushes:
             answer[-1] ^= 1
         return answer
 
+    return through(meddle)
+
+
+@pytest.mark.parametrize("test", ["rewrite", "randwrite", "copy"])
+def test_each_kind_of_write_is_sent_again_as_it_was(test: str) -> None:
+    job = ("--size", "1m", "--block", "16k", "--tests", f"write,{test}", "--verify")
+    outcome = lockstep("disk", forgetful_server(after_flushes=1), *job)
+    assert outcome.result(f"disk.{test}")["evidence"]["resent_bytes"] == MIB
+
+
+def test_writes_that_a_commit_shows_to_be_lost_are_sent_again() -> None:
     job = ("--size", "2m", "--block", "64k", "--depth", 4, "--tests", "write,read", "--verify")
-    outcome = lockstep("disk", through(lose_the_first_pass), *job)
+    outcome = lockstep("disk", forgetful_server(), *job)
     assert outcome.result("disk.write")["evidence"]["resent_bytes"] == 2 * MIB
     assert "outage" in outcome.findings("disk.write")
     assert "outage" not in outcome.findings("disk.read")

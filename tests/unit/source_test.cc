@@ -16,7 +16,8 @@ constexpr double kMoved = 1e9;
 using CounterValues = std::map<std::string, double>;
 
 // A figure of 100 MB/s by one host, with these counters.
-pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool network = false) {
+pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool network = false,
+                       uint64_t page_bytes = 4096) {
   pb::Measurement figure;
   figure.set_value(kMoved / 10);
   figure.set_bytes(kMoved);
@@ -31,6 +32,7 @@ pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool
   record.hosts.emplace_back();
   TargetSurvey targets;
   targets.facts[0].set_file_system("any");
+  targets.facts[0].set_page_bytes(page_bytes);
   targets.mounts.facts[0].set_network(network);
   judge_source(figure, record, work, targets);
   return figure;
@@ -60,6 +62,12 @@ TEST(Source, EachScatteredReadNeedsAPageOfItsOwn) {
   EXPECT_EQ(verdict_on(work, {{"device_read_bytes", kMoved}}), "memory cached");
   work.direct = true;
   EXPECT_EQ(verdict_on(work, {{"device_read_bytes", kMoved}}), "device");
+}
+
+TEST(Source, APageIsAsLargeAsTheClientSays) {
+  const FileWork work{.read_bytes = kMoved, .scattered_reads = kMoved / 4096};
+  EXPECT_EQ(judged(work, {{"device_read_bytes", kMoved}}).source(), "device");
+  EXPECT_EQ(judged(work, {{"device_read_bytes", kMoved}}, false, 65536).source(), "memory");
 }
 
 TEST(Source, AnObserverJudgesTheServersDisks) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
@@ -105,6 +106,7 @@ pb::TargetFacts MountedVolume::inspect() {
   // An overlay's and a daemon's files have no pages of their own on the way to it.
   facts.set_pages_go_to_device(!backing_.devices().empty() && mount_.type != "overlay" &&
                                !mount_.type.starts_with("fuse"));
+  facts.set_page_bytes(::getpagesize());
   facts.set_direct_block(backing_.direct_block());
   // Some file systems, such as ramfs, state no size.
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);

@@ -131,7 +131,10 @@ void WorkerFiles::open_one(HeldFile& file, bool fresh) {
   if (job_.source().access() != pb::FileJob::COPY || !abilities.moves_data) return;
   pb::DiskFile copy = file.spec;
   copy.set_name(file.spec.copy_to());
-  file.copy = file.volume.open({job_, copy, true, fresh, buffers_, refill});
+  const auto copy_again = [&file](Operation& write) {
+    file.content.fill({write.buffer, write.length}, write.offset, file.spec.generation());
+  };
+  file.copy = file.volume.open({job_, copy, true, fresh, buffers_, copy_again});
 }
 
 void WorkerFiles::close() {

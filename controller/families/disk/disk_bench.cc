@@ -30,14 +30,14 @@ bool on_every_target(const TargetSurvey& targets, const Holds& holds) {
 bool is_cold_only_if_direct(const pb::FileJob& job, const TargetSurvey& targets) {
   const pb::FileJob::Source& source = job.source();
   if (source.access() != pb::FileJob::READ || source.pattern() != pb::FileJob::RANDOM ||
-      source.block() >= 4 * kKiB || !source.sizes().empty() || !job.files().evict() ||
+      !source.sizes().empty() || !job.files().evict() ||
       engine_abilities(job.engine().name()).always_cached) {
     return false;
   }
   const uint64_t grain = std::gcd(std::gcd(source.block(), source.alignment()),
                                   std::gcd(job.files().size(), job.files().step()));
   return on_every_target(targets, [&](const pb::TargetFacts& facts) {
-    return facts.direct_block() > 0 && grain % facts.direct_block() == 0;
+    return source.block() < facts.page_bytes() && facts.direct_block() > 0 && grain % facts.direct_block() == 0;
   });
 }
 
