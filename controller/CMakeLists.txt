@@ -1,6 +1,10 @@
 pkg_check_modules(XLSXWRITER REQUIRED IMPORTED_TARGET xlsxwriter)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 find_package(SQLite3 REQUIRED)
+# The newest CMake has renamed it.
+if(NOT TARGET SQLite3::SQLite3)
+  add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
+endif()
 
 # From the ground floor up.
 lockstep_room(model LINKS lockstep_common)
@@ -12,7 +16,7 @@ lockstep_room(analysis USES model LINKS Boost::headers)
 lockstep_room(session USES analysis coordinator fleet)
 
 lockstep_room(storage USES session)
-lockstep_room(store USES model LINKS SQLite::SQLite3)
+lockstep_room(store USES model LINKS SQLite3::SQLite3)
 
 lockstep_room(remote USES store)
 
