@@ -58,10 +58,6 @@ function(lockstep_room folder)
   target_include_directories(${target} PUBLIC ${root})
   target_link_libraries(${target} PUBLIC ${room_LINKS})
   lockstep_precompile(${target})
-  if(LOCKSTEP_TOOLCHAIN AND NOT path MATCHES "^agent/workloads/(kernels|xor)$")
-    # A room as one file builds several times faster. Highway's files include themselves.
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
 
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME program)
   foreach(used IN LISTS room_USES)
