@@ -4,6 +4,8 @@
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
 target_link_libraries(precompiled PUBLIC fmt::fmt)
+# GCC passes over a header that was compiled with other definitions.
+target_compile_definitions(precompiled PRIVATE $<TARGET_PROPERTY:rpc,INTERFACE_COMPILE_DEFINITIONS>)
 target_precompile_headers(precompiled PRIVATE ${LOCKSTEP_OLD_GLIBC}
   <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map>
   <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant> <vector>
