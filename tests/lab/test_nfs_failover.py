@@ -52,17 +52,19 @@ def test_direct_writes_are_stable_ones() -> None:
     assert stabilities.count(nfs.UNSTABLE) >= 16
 
 
-def forgetful_server(after_flushes: int = 0) -> str:
-    """It loses the writes of one flush, and from then on has another verifier."""
-    flushes = 0
+def forgetful_server(spared_writes: int = 0) -> str:
+    """It loses the writes up to the next flush, and from then on has another verifier."""
+    writes, restarted = 0, False
 
     def meddle(call, forward):
-        nonlocal flushes
-        flushes += call.procedure == nfs.COMMIT and call.count == 0
-        if call.procedure == nfs.WRITE and flushes == after_flushes:
+        nonlocal writes, restarted
+        writes += call.procedure == nfs.WRITE
+        losing = writes > spared_writes and not restarted
+        restarted |= losing and call.procedure == nfs.COMMIT and call.count == 0
+        if losing and call.procedure == nfs.WRITE:
             call.blank_data()
         answer = forward()
-        if call.procedure in (nfs.WRITE, nfs.COMMIT) and flushes > after_flushes:
+        if call.procedure in (nfs.WRITE, nfs.COMMIT) and restarted:
             answer[-1] ^= 1
         return answer
 
@@ -72,7 +74,7 @@ def forgetful_server(after_flushes: int = 0) -> str:
 @pytest.mark.parametrize("test", ["rewrite", "randwrite", "copy"])
 def test_each_kind_of_write_is_sent_again_as_it_was(test: str) -> None:
     job = ("--size", "1m", "--block", "16k", "--tests", f"write,{test}", "--verify")
-    outcome = lockstep("disk", forgetful_server(after_flushes=1), *job)
+    outcome = lockstep("disk", forgetful_server(spared_writes=64), *job)
     assert outcome.result(f"disk.{test}")["evidence"]["resent_bytes"] == MIB
 
 
@@ -154,7 +156,7 @@ def test_files_go_when_a_server_returns_after_the_run_gave_up() -> None:
         kill_server()
         _, stderr = process.communicate(timeout=60)
     assert process.returncode == 1
-    assert b"cannot mount nfs://127.0.0.1" in stderr
+    assert b"the agent keeps trying" in stderr
     assert contents(export())
     run("sh", "-c", os.environ["NFS_START_SERVER"])
     wait_until(lambda: not contents(export()), "the files to go")

@@ -15,8 +15,8 @@
 #include <cstring>
 #include <mutex>
 #include <random>
-
 #include <thread>
+
 #include "agent/core/run_ending.h"
 #include "agent/targets/nfs/raw_calls.h"
 #include "common/text.h"
@@ -26,6 +26,8 @@ namespace lockstep {
 namespace {
 
 constexpr Nanos kNfsMountLimit = 10s;
+// Clearing up takes many calls, and would never end if each "later" began it again.
+constexpr Nanos kLongestOutageAtTheEnd = 400ms;
 constexpr int kMostNfsLossesInARow = 8;
 
 // Asked of the library that is loaded, which need not be the one that we were built with.
@@ -131,9 +133,9 @@ void NfsConnection::reconnect(int losses_in_a_row) {
 }
 
 Nanos NfsConnection::note_outage() {
-  if (run_is_ending) throw NfsLost(url_);
   const Instant now = monotonic_now();
   if (!outage_since_) outage_since_ = waiting_since_.value_or(now);
+  if (run_is_ending && now - *outage_since_ > kLongestOutageAtTheEnd) throw NfsLost(url_);
   return now - *outage_since_;
 }
 
