@@ -12,6 +12,7 @@ bool is_made_of(std::string_view text, std::string_view letters) {
 bool is_own_name(std::string_view name) {
   if (!name.starts_with(kOwnPrefix)) return false;
   name.remove_prefix(kOwnPrefix.size());
+  if (name == "probe") return true;
   if (name.ends_with(kLabelSuffix)) name.remove_suffix(kLabelSuffix.size());
   const size_t dot = name.find('.');
   if (dot == 0 || dot == std::string_view::npos) return false;

@@ -167,7 +167,7 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
     return open_named_file(place_.get(), file, flags, request.fresh, context_);
   }
   require_plain_name(file.name());
-  if (!file.name().starts_with(kOwnPrefix)) {
+  if (!is_own_name(file.name())) {
     throw bad_input(fmt::format("{} is not a name for one of Lockstep's files", path));
   }
   const Descriptor directory = Scratch(place_.get(), target_, file.scratch(), context_).open();

@@ -22,7 +22,8 @@ namespace {
 // "/name", for a name that Lockstep could have given.
 std::string own_nfs_entry(const std::string& name, std::string_view prefix) {
   require_plain_name(name);
-  if (!name.starts_with(prefix)) {
+  // A file that clearing up would not know must never be made.
+  if (prefix == kOwnPrefix ? !is_own_name(name) : !name.starts_with(prefix)) {
     throw bad_input(fmt::format("'{}' is not a name that Lockstep gives to what it makes", name));
   }
   return "/" + name;

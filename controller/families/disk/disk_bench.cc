@@ -37,7 +37,8 @@ bool is_cold_only_if_direct(const pb::FileJob& job, const TargetSurvey& targets)
   const uint64_t grain = std::gcd(std::gcd(source.block(), source.alignment()),
                                   std::gcd(job.files().size(), job.files().step()));
   return on_every_target(targets, [&](const pb::TargetFacts& facts) {
-    return source.block() < facts.page_bytes() && facts.direct_block() > 0 && grain % facts.direct_block() == 0;
+    return source.block() < facts.page_bytes() && facts.direct_block() > 0 &&
+           grain % facts.direct_block() == 0;
   });
 }
 
