@@ -102,7 +102,8 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   if (flags.given("server")) return run_on_server(std::move(spec), flags, frontend);
   if (flags.given("detach")) throw bad_input("--detach is for a service; add --server");
   pb::Result result = opening_of(flags, frontend);
-  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins, frontend.service_fleet);
+  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins,
+      frontend.service_fleet != nullptr ? frontend.service_fleet : frontend.own_fleet);
   plan.timing.needs_series |= flags.given("series");
   Outputs outputs(flags);
   if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();
@@ -164,7 +165,10 @@ ExitStatus conclude_run(pb::Result& result, ExitStatus status, const Frontend& f
   } catch (const Error& error) {
     errors.emplace_back(error.what());
   }
-  for (const std::string& error : errors) print_err("lockstep: " + printable(error) + "\n");
+  for (const std::string& error : errors) {
+    const std::string line = "lockstep: " + printable(error);
+    print_err(frontend.error_line ? frontend.error_line(line) : line + "\n");
+  }
   return status == ExitStatus::kDone && !errors.empty() ? ExitStatus::kFailed : status;
 }
 

@@ -37,6 +37,10 @@ struct Frontend {
   std::function<bool()> stop_wanted;
   // For a service's run: its hosts, in place of the plan's. It stays out of the user's history.
   const FleetSpec* service_fleet = nullptr;
+  // The plan's hosts, where the front end knows more of them than a plan's options can say.
+  const FleetSpec* own_fleet = nullptr;
+  // Makes the line that tells of an output that could not be written.
+  std::function<std::string(std::string_view)> error_line;
 };
 
 // The one way from a plan to its result: check it, start the fleet, run under the live view, judge

@@ -3,9 +3,10 @@
 #include "controller/analysis/measure.h"
 #include "controller/frontends/iozone/client_file.h"
 #include "controller/frontends/iozone/figures.h"
-#include "controller/frontends/iozone/jobs.h"
 #include "controller/frontends/iozone/places.h"
 #include "controller/frontends/iozone/text.h"
+#include "controller/frontends/iozone/translate.h"
+#include "controller/run/expand_plan.h"
 #include "tests/unit/support.h"
 
 namespace lockstep::iozone {
@@ -23,14 +24,18 @@ std::string refusal_for(const std::string& flags) {
 
 // Its cells, first and last, its passes, and how the first pass is done.
 std::string summary_of(const Request& request) {
-  const std::vector<Cell> cells = grid(request);
-  const std::vector<const Pass*> passes = selected_passes(request);
-  const pb::FileJob job = job_of(request, *passes.front(), cells.front());
+  const pb::TestSpec test = plan_of(request).tests(0);
+  Settings settings(family_named(test.family()).options);
+  for (const auto& [name, value] : test.options()) settings.set(name, value);
+  settings.arguments.assign(test.targets().begin(), test.targets().end());
+  const PassSetup setup(settings, 2);
+  const std::vector<Cell>& cells = setup.cells;
+  const pb::FileJob job = setup.job(*setup.passes.front(), cells.front());
   std::string text = fmt::format(
       "{} cells {}/{}..{}/{} x{}, {} passes, {}", cells.size(), cells.front().file_kib,
       cells.front().record_kib, cells.back().file_kib, cells.back().record_kib,
       cells.back().workers,
-      std::ranges::count_if(passes, [&](auto* pass) { return !is_skipped(request, *pass); }),
+      setup.passes.size(),
       job.engine().name());
   if (job.engine().depth() > 1) text += fmt::format(" {}", job.engine().depth());
   if (job.engine().direct()) text += " direct";
@@ -99,6 +104,20 @@ TEST(Iozone, WhatIozoneMisreadsIsTakenAsMeantWithAWarning) {
   EXPECT_TRUE(request_for("-Rab out.xls -s4g -r 64K -i0").warnings.empty());
 }
 
+TEST(Iozone, OperandsThatIozoneReadsLenientlyAreTakenWithAWarning) {
+  EXPECT_THAT(request_for("-i0 -i4-").tests, ElementsAre(0, 4));
+  EXPECT_THAT(request_for("-i 0,1,").tests, ElementsAre(0, 1));
+  EXPECT_THAT(request_for("-t 2x").worker_counts, ElementsAre(2));
+  EXPECT_THAT(request_for("-s 1m,").file_sizes, ElementsAre(1024));
+  EXPECT_THAT(request_for("-t -T").worker_counts, ElementsAre(8));
+  EXPECT_TRUE(request_for("-t -T").has("T"));
+  for (const char* flags : {"-i0 -i4-", "-t 2x", "-s 1m,", "-t -T"}) {
+    EXPECT_THAT(request_for(flags).warnings, ElementsAre(HasSubstr("is taken as"))) << flags;
+  }
+  EXPECT_THAT(refusal_for("-j -e"), HasSubstr("-j lacks"));
+  EXPECT_THAT(refusal_for("-i 13-"), HasSubstr("-i 13-:"));
+}
+
 TEST(Iozone, RefusalsNameTheFlag) {
   const std::map<std::string, std::string> refusals = {{"-t 2 -a", "-t and -a"},
                                                        {"-u 2 -U /mnt", "-u and -U"},
@@ -137,7 +156,7 @@ TEST(Iozone, ThroughputFiguresFollowIozonesDefinitions) {
   request.clients = {{"a", "", "", ""}, {"b", "", "", ""}, {"a", "", "", ""}};
   const Pass& pass = *selected_passes(request).front();
   pb::Measurement measurement =
-      blank_measurement({.test = test_name(pass), .params = params_of(grid(request).front())});
+      blank_measurement({.test = pass.work().test(), .params = grid(request).front().params()});
   measurement.set_value(1);
   (*measurement.mutable_evidence())[kUntilSettled] = 4;
   const auto add_worker = [](pb::HostFigure& host, double kib, double seconds) {
@@ -176,6 +195,7 @@ RC_GTEST_PROP(Iozone, AnyWordsAreRefusedOrGiveWorkToDo, ()) {
     RC_ASSERT(!selected_passes(request).empty());
     RC_ASSERT(!grid(request).empty());
     for (const Cell& cell : grid(request)) RC_ASSERT(cell.record_kib <= cell.file_kib);
+    RC_ASSERT(expand_plan(plan_of(request)).agenda.at(0).parts.at(0).steps.size() == grid(request).size());
     RC_ASSERT(preamble(request, 0).find('"') == std::string::npos);
   } catch (const Error& error) {
     RC_ASSERT(error.status() == ExitStatus::kBadInput);

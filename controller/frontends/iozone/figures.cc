@@ -7,12 +7,7 @@
 namespace lockstep::iozone {
 namespace {
 
-Cell cell_of(const pb::Measurement& measurement) {
-  const auto param = [&](const char* name) {
-    return static_cast<uint64_t>(measurement.params().at(name).number_value());
-  };
-  return {param("size") / kKiB, param("block") / kKiB, param("workers")};
-}
+Cell cell_of(const pb::Measurement& measurement) { return cell_of_params(measurement.params()); }
 
 // A result groups workers by host, and a client file may mix its hosts' lines.
 std::vector<const pb::WorkerFigure*> workers_by_number(const Request& request,
@@ -35,7 +30,7 @@ Figure figure_of(const Request& request, const pb::Measurement& measurement) {
   const auto record_bytes = static_cast<double>(cell_of(measurement).record_kib * kKiB);
   const double unit_bytes = request.has("O") || request.has("N") ? record_bytes : kKiB;
   const double think_s =
-      request.has("+J") ? 0 : static_cast<double>(request.job.asides().busy_ns()) / 1e9;
+      request.has("+J") ? 0 : to_seconds(request.think);
   Figure figure;
   double total = 0;
   for (const pb::WorkerFigure* worker : workers_by_number(request, measurement)) {
@@ -59,17 +54,8 @@ void Figures::add(const pb::Measurement& measurement) {
 }
 
 const Figure* Figures::find(const Pass& pass, const Cell& cell) const {
-  const auto found = figures_.find({test_name(pass), cell});
+  const auto found = figures_.find({pass.work().test(), cell});
   return found == figures_.end() ? nullptr : &found->second;
-}
-
-std::string test_name(const Pass& pass) { return "iozone." + std::string(pass.name); }
-
-Params params_of(const Cell& cell) {
-  return Params()
-      .set("size", cell.file_kib * kKiB)
-      .set("block", cell.record_kib * kKiB)
-      .set("workers", cell.workers);
 }
 
 uint64_t table_value(const Request& request, const Figure* figure) {

@@ -11,9 +11,6 @@
 
 namespace lockstep::iozone {
 
-// The evidence that holds the time from a pass's first start until its untimed work has ended.
-inline constexpr const char* kUntilSettled = "until_settled_s";
-
 // One pass, in IOzone's terms. Amounts are KiB, or operations under -O and -N.
 struct Figure {
   struct Worker {
@@ -44,9 +41,6 @@ class Figures {
   std::map<std::pair<std::string, Cell>, Figure> figures_;
 };
 
-// A measurement's test and params, by which Figures knows it.
-std::string test_name(const Pass& pass);
-Params params_of(const Cell& cell);
 // The table's integer. It is 0 only for a pass that did not run.
 uint64_t table_value(const Request& request, const Figure* figure);
 

@@ -31,16 +31,6 @@ Apply set_number(uint64_t Request::* field, uint64_t least, uint64_t most,
   };
 }
 
-template <typename Part, typename Number>
-Apply set_in_job(Part* (pb::FileJob::*part)(), void (Part::*set)(Number), uint64_t least,
-                 uint64_t most, std::string_view echo = {}) {
-  return [=](Request& request, Operand text) {
-    const uint64_t number = parse_between(text, least, most);
-    ((request.job.*part)()->*set)(static_cast<Number>(number));
-    echo_number(request, echo, number);
-  };
-}
-
 // Zero keeps the default.
 Apply set_size(uint64_t Request::* field, std::string_view echo) {
   return [=](Request& request, Operand text) {
@@ -71,8 +61,7 @@ void add_worker_count(Request& request, Operand text) {
 }
 
 void set_think_time(Request& request, Operand text) {
-  const Nanos think = parse_duration(text + "ms");
-  request.job.mutable_asides()->set_busy_ns(think.count());
+  request.think = parse_duration(text + "ms");
 }
 
 void echo_machine(Request& request, Operand) {
@@ -89,7 +78,6 @@ void check_pattern_byte(Request& request, Operand text) {
 }
 
 const std::vector<Flag>& flag_table() {
-  using Job = pb::FileJob;
   using R = Request;
   // clang-format off
   static const std::vector<Flag> kFlags = {
@@ -106,7 +94,7 @@ const std::vector<Flag>& flag_table() {
     {"i", "N", "run test N, from 0 to 12; repeatable", "", add_tests},
     {"E", "", "add the pwrite and pread columns"},
     {"+n", "", "skip second passes", "No retest option selected"},
-    {"j", "N", "stride, in records", "", set_in_job(&Job::mutable_source, &Job::Source::set_stride, 1, kLargeNumber)},
+    {"j", "N", "stride, in records", "", set_number(&R::stride, 1, kLargeNumber)},
     {"f", "FILE", "the test file", "", [](R& r, Operand path) { r.files = {path}; }},
     {"F", "FILE...", "a file for each worker", "", [](R& r, Operand path) { r.files.push_back(path); }},
     {"+R", "LIST", "read the workers' file names from LIST", "", [](R& r, Operand path) { r.files = read_name_list(path); }},
@@ -125,17 +113,17 @@ const std::vector<Flag>& flag_table() {
     {"B", "", "use mmap", "Using mmap files"},
     {"D", "", "use mmap, with MS_ASYNC after each record", "Using msync(MS_ASYNC) on mmap files"},
     {"G", "", "use mmap, with MS_SYNC after each record", "Using msync(MS_SYNC) on mmap files"},
-    {"H", "N", "POSIX AIO, N deep", "", set_in_job(&Job::mutable_engine, &Job::Engine::set_depth, 1, kMaxDepth, "POSIX Async I/O (no bcopy). Depth {}")},
-    {"k", "N", "the same", "", set_in_job(&Job::mutable_engine, &Job::Engine::set_depth, 1, kMaxDepth, "POSIX Async I/O (no bcopy). Depth {}")},
+    {"H", "N", "POSIX AIO, N deep", "", set_number(&R::depth, 1, kMaxDepth, "POSIX Async I/O (no bcopy). Depth {}")},
+    {"k", "N", "the same", "", set_number(&R::depth, 1, kMaxDepth, "POSIX Async I/O (no bcopy). Depth {}")},
     {"+d", "", "check every byte that is read", "Diagnostic mode enabled."},
     {"V", "N", "the same", "Verify Mode.", check_pattern_byte},
-    {"+w", "PERCENT", "pages that can be deduplicated", "", set_in_job(&Job::mutable_data, &Job::Data::set_duplicate_percent, 0, 100, "Dedup activated {} percent.")},
-    {"+y", "PERCENT", "of those, equal within and across files", "", set_in_job(&Job::mutable_data, &Job::Data::set_duplicate_everywhere_percent, 0, 100, "Dedupe within & across {} percent.")},
-    {"+C", "PERCENT", "of those, equal only within a file", "", set_in_job(&Job::mutable_data, &Job::Data::set_duplicate_in_file_percent, 0, 100, "Dedupe within {} percent.")},
+    {"+w", "PERCENT", "pages that can be deduplicated", "", set_number(&R::duplicate_percent, 0, 100, "Dedup activated {} percent.")},
+    {"+y", "PERCENT", "of those, equal within and across files", "", set_number(&R::duplicate_everywhere_percent, 0, 100, "Dedupe within & across {} percent.")},
+    {"+C", "PERCENT", "of those, equal only within a file", "", set_number(&R::duplicate_in_file_percent, 0, 100, "Dedupe within {} percent.")},
     {"K", "", "disturb readahead every 100 records"},
     {"J", "MS", "think before each operation, off the clock", "", set_think_time},
     {"+J", "", "leave the think time on the clock"},
-    {"+O", "N", "at most N operations a second for each worker", "", set_in_job(&Job::mutable_pace, &pb::Pace::set_ops_per_s, 1, kLargeNumber)},
+    {"+O", "N", "at most N operations a second for each worker", "", set_number(&R::ops_per_s, 1, kLargeNumber)},
     {"+q", "SECONDS", "pause after each pass", "", set_number(&R::pause_s, 0, 86400, "Delay {} seconds between tests enabled.")},
     {"p", "", "drop the buffer from the CPU's caches before each operation", "Purge Mode On"},
     {"P", "N", "bind workers to CPUs, from CPU N", "", set_number(&R::first_cpu, 0, 65535, "Binding to processors from {}")},
@@ -218,7 +206,8 @@ std::string flag_help() {
   for (const Flag& flag : flag_table()) {
     text += fmt::format("  {:<14}{}\n", fmt::format("-{} {}", flag.name, flag.operand), flag.help);
   }
-  return text + "\n  --json FILE, --html FILE, --csv FILE, --xlsx FILE: Lockstep's own reports\n";
+  return text + "\n  --json FILE, --html FILE, --csv FILE, --xlsx FILE: Lockstep's own reports\n"
+"  --save-plan FILE, --dry-run: a plan for 'lockstep run'; list the passes and run nothing\n";
 }
 
 }  // namespace lockstep::iozone

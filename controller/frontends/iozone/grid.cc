@@ -9,10 +9,6 @@
 namespace lockstep::iozone {
 namespace {
 
-// To save time, a plain -a gives files above this size no records below that one.
-constexpr uint64_t kCrossoverFileKib = 16UL * 1024;
-constexpr uint64_t kCrossoverRecordKib = 64;
-
 // A default bound gives way to one that the user set: "-n 1g" alone is a sweep of one size.
 std::vector<uint64_t> sweep_axis(const Request& request, const std::string& least_flag,
                                  uint64_t least, const std::string& most_flag, uint64_t most) {
@@ -54,21 +50,18 @@ std::vector<uint64_t> record_axis(const Request& request) {
   return sweep_axis(request, "y", request.min_record, "q", request.max_record);
 }
 
+GridAxes axes_of(const Request& request) {
+  return {.file_kib = file_axis(request),
+          .record_kib = record_axis(request),
+          .workers = request.throughput() ? request.worker_counts : std::vector<uint64_t>{1},
+          .splits_size = request.throughput() && request.has("+k"),
+          .crosses_over = sweeps(request) && crosses_over(request)};
+}
+
 std::vector<Cell> grid(const Request& request) {
-  std::vector<Cell> cells;
-  for (const uint64_t workers : request.worker_counts) {
-    const uint64_t file = file_axis(request).front() / (request.has("+k") ? workers : 1);
-    if (file < record_axis(request).front()) return {};
-    cells.push_back({file, record_axis(request).front(), workers});
-  }
-  if (request.throughput()) return cells;
-  for (const uint64_t file : file_axis(request)) {
-    const bool skips_small = crosses_over(request) && file > kCrossoverFileKib;
-    for (const uint64_t record : record_axis(request)) {
-      if (record > file || (skips_small && record < kCrossoverRecordKib)) continue;
-      cells.push_back({file, record});
-    }
-  }
+  std::vector<Cell> cells = grid_cells(axes_of(request));
+  // Throughput mode leaves out no count of workers.
+  if (cells.size() < request.worker_counts.size()) cells.clear();
   return cells;
 }
 

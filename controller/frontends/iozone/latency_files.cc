@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/units.h"
+#include "controller/frontends/iozone/places.h"
 
 namespace lockstep::iozone {
 namespace {
@@ -50,6 +51,17 @@ void LatencyFiles::check() const {
   for (const Pass* pass : selected_passes(request_)) {
     for (size_t worker = 0; worker < workers; ++worker) {
       check_latency_file(trace_name(*pass, worker));
+    }
+  }
+}
+
+void LatencyFiles::add_traces(const Pass& pass, const Cell& cell, const GroupRecord& record) {
+  const std::vector<FileSpot> places = places_of(request_);
+  for (const HostRecord& host : record.hosts) {
+    const auto detail = unpack<pb::DiskDetail>(host.record.detail());
+    int next = 0;
+    for (size_t worker = 0; worker < cell.workers && next < detail.traces_size(); ++worker) {
+      if (places[worker].host == host.host) add_trace(pass, cell, worker, detail.traces(next++));
     }
   }
 }

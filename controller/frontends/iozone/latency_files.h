@@ -16,11 +16,12 @@ class LatencyFiles {
 
   // Throws bad_input if one of the names is taken by some other file.
   void check() const;
-  void add_trace(const Pass& pass, const Cell& cell, size_t worker,
-                 const pb::DiskDetail::Trace& trace);
+  void add_traces(const Pass& pass, const Cell& cell, const GroupRecord& record);
   void add_histogram(const Pass& pass, const Cell& cell, const pb::Measurement& measurement);
 
  private:
+  void add_trace(const Pass& pass, const Cell& cell, size_t worker,
+                 const pb::DiskDetail::Trace& trace);
   std::string trace_name(const Pass& pass, size_t worker) const;
   void append(const std::string& name, const std::string& text);
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
 #include "common/error.h"
-#include "common/grants.h"
 #include "controller/frontends/iozone/grid.h"
 
 namespace lockstep::iozone {
@@ -18,26 +18,6 @@ std::string file_name_of(const Request& request, size_t worker) {
   }
   if (!request.files.empty()) return request.files[worker];
   return request.throughput() ? fmt::format("iozone.DUMMY.{}", worker) : "iozone.tmp";
-}
-
-FleetSpec local_fleet(const Request& request) {
-  FleetSpec fleet;
-  fleet.hosts.push_back({.name = "local-1", .address = {"127.0.0.1"}});
-  std::set<std::string> allowed;
-  for (const Place& place : places_of(request)) {
-    std::error_code error;
-    if (!std::filesystem::is_directory(place.directory, error)) {
-      throw bad_input(
-          fmt::format("there is no directory {}; make it, or correct -f or -F", place.directory));
-    }
-    allowed.insert(place.directory);
-    // A link may lead elsewhere, to a file that is only read.
-    const std::filesystem::path real = std::filesystem::canonical(place.path(), error);
-    if (!error) allowed.insert(real.parent_path());
-  }
-  if (request.has("U")) allowed.insert({request.mount_point, kRemountGrant + request.mount_point});
-  fleet.allowed.assign(allowed.begin(), allowed.end());
-  return fleet;
 }
 
 // A client's relative directory starts at the login directory, where its agent is started.
@@ -61,33 +41,10 @@ HostSpec host_of(const Client& client) {
   return host;
 }
 
-FleetSpec cluster_fleet(const Request& request) {
-  FleetSpec fleet;
-  fleet.launch = FleetSpec::Launch::kSsh;
-  fleet.push_if_missing = true;
-  if (const char* rsh = std::getenv("RSH"); rsh != nullptr && *rsh != 0) fleet.ssh_command = rsh;
-  std::set<std::string> further_directories;
-  size_t worker = 0;
-  for (const Place& place : places_of(request)) {
-    if (place.host == fleet.hosts.size()) {
-      fleet.hosts.push_back(host_of(request.clients[worker]));
-      fleet.hosts.back().directory = place.directory;
-    }
-    if (place.directory != fleet.hosts[place.host].directory) {
-      further_directories.insert(place.directory);
-    }
-    ++worker;
-  }
-  fleet.allowed.assign(further_directories.begin(), further_directories.end());
-  return fleet;
-}
-
 }  // namespace
 
-std::string Place::path() const { return std::filesystem::path(directory) / name; }
-
-std::vector<Place> places_of(const Request& request) {
-  std::vector<Place> places;
+std::vector<FileSpot> places_of(const Request& request) {
+  std::vector<FileSpot> places;
   std::map<std::string, size_t> hosts;
   for (size_t worker = 0; worker < most_workers(request); ++worker) {
     std::filesystem::path path = file_name_of(request, worker);
@@ -107,8 +64,25 @@ std::vector<Place> places_of(const Request& request) {
   return places;
 }
 
-FleetSpec fleet_of(const Request& request) {
-  return request.cluster() ? cluster_fleet(request) : local_fleet(request);
+void require_directories(const Request& request) {
+  for (const FileSpot& place : places_of(request)) {
+    std::error_code error;
+    if (std::filesystem::is_directory(place.directory, error)) continue;
+    throw bad_input(
+        fmt::format("there is no directory {}; make it, or correct -f or -F", place.directory));
+  }
+}
+
+FleetSpec cluster_of(const Request& request) {
+  FleetSpec fleet;
+  fleet.launch = FleetSpec::Launch::kSsh;
+  fleet.push_if_missing = true;
+  if (const char* rsh = std::getenv("RSH"); rsh != nullptr && *rsh != 0) fleet.ssh_command = rsh;
+  for (const Client& client : request.clients) {
+    if (std::ranges::count(fleet.hosts, client.host, &HostSpec::name) > 0) continue;
+    fleet.hosts.push_back(host_of(client));
+  }
+  return fleet;
 }
 
 }  // namespace lockstep::iozone

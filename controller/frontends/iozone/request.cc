@@ -50,7 +50,9 @@ class WordReader {
     const std::string name = word.substr(2, equals - 2);
     if (name == "help" || name == "version") {
       request_.given.insert(name.substr(0, 1));
-    } else if (name == "json" || name == "html" || name == "csv" || name == "xlsx") {
+    } else if (name == "dry-run") {
+      request_.given.insert(name);
+    } else if (name == "json" || name == "html" || name == "csv" || name == "xlsx" || name == "save-plan") {
       request_.outputs[name] =
           equals == std::string::npos ? take_operand("-" + name, "FILE") : word.substr(equals + 1);
     } else if (!name.empty()) {
@@ -68,14 +70,54 @@ class WordReader {
         apply(*flag, "");
         continue;
       }
+      if (at == word.size() && takes_as_zero(*flag)) return;
       std::string operand = at < word.size() ? word.substr(at) : take_operand(name, flag->operand);
       if (flag->operand == "SIZE" && next_ < words_.size() && is_size_unit(words_[next_])) {
         operand += words_[next_++];
         warn(fmt::format("the separate unit is taken as part of -{} {}", name, operand));
       }
-      apply(*flag, operand);
+      apply(*flag, mend_operand(*flag, operand));
       return;
     }
+  }
+
+  static bool takes_number(const Flag& flag) {
+    return flag.operand == "N" || flag.operand == "PERCENT" || flag.operand == "SECONDS" ||
+           flag.operand == "BYTES";
+  }
+
+  static bool understands(const Flag& flag, const std::string& operand) {
+    try {
+      Request trial;
+      flag.apply(trial, operand);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // IOzone reads the next flag as the number 0, which for some is the default: "-t -T".
+  bool takes_as_zero(const Flag& flag) {
+    if (next_ == words_.size() || !is_flag(words_[next_])) return false;
+    if (!takes_number(flag) && flag.operand != "SIZE") return false;
+    if (!understands(flag, "0")) return false;
+    warn(fmt::format("-{0} lacks its operand, and is taken as -{0} 0, as in IOzone; {1} still counts",
+                     flag.name, words_[next_]));
+    apply(flag, "0");
+    return true;
+  }
+
+  // IOzone reads a number as far as its digits go: "-i4-".
+  std::string mend_operand(const Flag& flag, const std::string& operand) {
+    const size_t digits = std::min(operand.find_first_not_of("0123456789"), operand.size());
+    if (digits == 0 || (!takes_number(flag) && flag.operand != "SIZE")) return operand;
+    if (understands(flag, operand)) return operand;
+    // A size keeps its unit, and a list of tests its commas.
+    std::string mended = operand.substr(0, operand.find_last_not_of("-,;.") + 1);
+    if (takes_number(flag) && !understands(flag, mended)) mended = operand.substr(0, digits);
+    if (!understands(flag, mended)) return operand;
+    warn(fmt::format("-{0} {1} is taken as -{0} {2}", flag.name, operand, mended));
+    return mended;
   }
 
   std::string take_operand(const std::string& name, std::string_view what) {
@@ -126,8 +168,6 @@ Request parse_request(const std::vector<std::string>& words) {
   if (words.empty()) throw bad_input("no flags were given; try 'iozone -a', or see 'iozone -h'");
   Request request;
   request.words = words;
-  request.job.mutable_source()->set_stride(17);
-  request.job.mutable_engine()->set_depth(1);
   WordReader(request).read_all();
   if (!request.has("h") && !request.has("v")) apply_rules(request);
   return request;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/file_job.pb.h"
+#include "common/clock.h"
 
 namespace lockstep::iozone {
 
@@ -55,8 +55,13 @@ struct Request {
   std::string client_file;
   std::vector<Client> clients;
 
-  // What the flags set in every pass's job.
-  pb::FileJob job;
+  uint64_t stride = 17;
+  uint64_t depth = 1;
+  uint64_t ops_per_s = 0;
+  Nanos think{0};
+  uint64_t duplicate_percent = 0;
+  uint64_t duplicate_everywhere_percent = 0;
+  uint64_t duplicate_in_file_percent = 0;
   uint64_t first_cpu = 0;
   uint64_t pause_s = 0;
   uint64_t cache_kib = 1024;

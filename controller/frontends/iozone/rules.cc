@@ -45,9 +45,7 @@ void refuse_conflicts(const Request& request) {
   refuse_together(request, "K", "H k", "drop -K");
   refuse_together(request, "O", "N", "choose one unit");
   refuse_together(request, "+E", "+d V", "another program's file cannot be checked");
-  if (request.job.data().duplicate_everywhere_percent() +
-          request.job.data().duplicate_in_file_percent() >
-      100) {
+  if (request.duplicate_everywhere_percent + request.duplicate_in_file_percent > 100) {
     throw bad_input("-+y and -+C add up to over 100 percent; lower one of them");
   }
 }
@@ -121,7 +119,7 @@ void settle_tests(Request& request) {
     if (passes.empty()) throw bad_input(why + "; choose another with -i");
     request.warnings.push_back(why + ", and is skipped");
   }
-  const auto writes = [](const Pass* pass) { return pass->access != pb::FileJob::READ; };
+  const auto writes = [](const Pass* pass) { return pass->work().access != pb::FileJob::READ; };
   if (request.has("+E") && (request.files.empty() || std::ranges::any_of(passes, writes))) {
     throw bad_input("-+E only reads; name the file with -f or -F, and choose -i 1, 3, 5, 7 or 10");
   }

@@ -53,7 +53,7 @@ std::string preamble(const Request& request, std::time_t began) {
       "\tProcessor cache size set to {} kBytes.\n"
       "\tProcessor cache line size set to {} bytes.\n"
       "\tFile stride size set to {} * record size.\n",
-      request.cache_kib, request.cache_line_bytes, request.job.source().stride());
+      request.cache_kib, request.cache_line_bytes, request.stride);
   return text + (request.throughput() ? worker_range(request) : table_header(request));
 }
 

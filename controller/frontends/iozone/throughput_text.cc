@@ -13,9 +13,9 @@ std::string_view worker_noun(const Request& request) {
 
 // IOzone pads the count and tabs to the figure differently from one block to the next.
 std::string who_sees(std::string_view who, const Pass& pass, size_t workers) {
-  const bool padded = pass.test == 0 || pass.name == "read" || pass.engine == "stdio";
+  const bool padded = pass.test == 0 || pass.name == "read" || pass.work().engine == "stdio";
   const bool two_tabs =
-      pass.name == "read" || (pass.engine == "stdio" && who.starts_with("Parent"));
+      pass.name == "read" || (pass.work().engine == "stdio" && who.starts_with("Parent"));
   return fmt::format("\t{} throughput for {:>{}} {} \t{}", who, workers, padded ? 2 : 1,
                      pass.block_name, two_tabs ? "\t" : "");
 }

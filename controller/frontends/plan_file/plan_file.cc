@@ -75,7 +75,9 @@ const Family& family_of_entry(const PlanNode& entry) {
   const PlanNode* node = entry.find("family");
   if (node == nullptr) {
     std::vector<std::string> names;
-    for (const Family& family : families()) names.push_back(family.name);
+    for (const Family& family : families()) {
+ if (family.has_command) names.push_back(family.name);
+}
     throw mistake_at(entry.line, "this test has no 'family'; give one of " + join(names, ", "));
   }
   const std::string name = lower_case(trim(join(node->texts(), ",")));

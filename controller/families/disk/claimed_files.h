@@ -3,18 +3,17 @@
 #include <map>
 #include <vector>
 
-#include "controller/frontends/iozone/grid.h"
-#include "controller/frontends/iozone/places.h"
+#include "controller/families/disk/pass_setup.h"
 #include "controller/session/session.h"
 #include "controller/storage/preflight.h"
 #include "proto/named_file.pb.h"
 
-namespace lockstep::iozone {
+namespace lockstep {
 
 // The workers' files, and what each holds from one pass to the next.
-class TestFiles {
+class ClaimedSet {
  public:
-  TestFiles(Session& session, const Request& request, uint64_t workers);
+  ClaimedSet(Session& session, const PassSetup& setup, uint64_t workers);
 
   // Refuses, before anything is written, files that the run could not use or must not change.
   void check(uint64_t largest_bytes);
@@ -25,7 +24,6 @@ class TestFiles {
 
   // The worker's entry in a job that is about to run.
   pb::DiskFile enter(size_t worker, const pb::FileJob& job, bool only_read);
-  const std::vector<Place>& places() const { return places_; }
   // What each host finds where its first worker's file lies.
   TargetSurvey survey() const;
 
@@ -37,9 +35,9 @@ class TestFiles {
   void look(bool write);
 
   Session& session_;
-  const Request& request_;
-  std::vector<Place> places_;
+  const PassSetup& setup_;
+  std::vector<FileSpot> places_;
   std::vector<pb::ClaimedFiles::File> states_;
 };
 
-}  // namespace lockstep::iozone
+}  // namespace lockstep

@@ -1,27 +1,29 @@
-#include "controller/frontends/iozone/test_files.h"
+#include "controller/families/disk/claimed_files.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "common/random.h"
 #include "common/units.h"
-#include "controller/frontends/iozone/jobs.h"
 
-namespace lockstep::iozone {
+namespace lockstep {
 namespace {
 
-uint64_t new_file_id() { return random_word() << 24; }
+uint64_t fresh_file_id() { return random_word() << 24; }
 
 }  // namespace
 
-TestFiles::TestFiles(Session& session, const Request& request, uint64_t workers)
-    : session_(session), request_(request), places_(places_of(request)) {
+ClaimedSet::ClaimedSet(Session& session, const PassSetup& setup, uint64_t workers)
+    : session_(session), setup_(setup), places_(setup.spots) {
   places_.resize(workers);
 }
 
 template <typename Query>
-std::map<size_t, Any> TestFiles::ask_hosts(const std::string& purpose, const Query& shared) {
+std::map<size_t, Any> ClaimedSet::ask_hosts(const std::string& purpose, const Query& shared) {
   std::map<size_t, Query> by_host;
-  for (const Place& place : places_) {
+  for (const FileSpot& place : places_) {
     pb::NamedFile& file = *by_host.try_emplace(place.host, shared).first->second.add_files();
     file.set_directory(place.directory);
     file.set_name(place.name);
@@ -32,10 +34,10 @@ std::map<size_t, Any> TestFiles::ask_hosts(const std::string& purpose, const Que
   return session_.ask(purpose, queries);
 }
 
-void TestFiles::look(bool write) {
+void ClaimedSet::look(bool write) {
   pb::ClaimFiles query;
   query.set_write(write);
-  query.set_keep(request_.has("w"));
+  query.set_keep(setup_.settings.flag("leave-files"));
   states_.assign(places_.size(), {});
   for (const auto& [host, answer] : ask_hosts("opening the files", query)) {
     const auto claims = unpack<pb::ClaimedFiles>(answer);
@@ -46,15 +48,15 @@ void TestFiles::look(bool write) {
   }
 }
 
-bool TestFiles::is_foreign(size_t worker) const {
+bool ClaimedSet::is_foreign(size_t worker) const {
   return states_[worker].identity() != 0 && !states_[worker].ours();
 }
 
-TargetSurvey TestFiles::survey() const {
+TargetSurvey ClaimedSet::survey() const {
   std::vector<Assignment> queries;
   for (size_t worker = 0; worker < places_.size(); ++worker) {
-    const Place& place = places_[worker];
-    if (place.host < queries.size()) continue;
+    const FileSpot& place = places_[worker];
+    if (std::ranges::count(queries, place.host, &Assignment::host) > 0) continue;
     pb::InspectTarget query;
     query.set_target(is_foreign(worker) ? place.path() : place.directory);
     queries.push_back({place.host, pack(query)});
@@ -67,7 +69,7 @@ TargetSurvey TestFiles::survey() const {
   return survey;
 }
 
-void TestFiles::check(uint64_t largest_bytes) {
+void ClaimedSet::check(uint64_t largest_bytes) {
   look(false);
   for (size_t worker = 0; worker < places_.size(); ++worker) {
     const pb::ClaimedFiles::File& state = states_[worker];
@@ -76,15 +78,15 @@ void TestFiles::check(uint64_t largest_bytes) {
           .on_host(session_.hosts()[places_[worker].host].name);
     };
     const bool foreign = is_foreign(worker);
-    if (foreign && changes_files(request_)) {
+    if (foreign && setup_.changes_files()) {
       refuse(
           " is not a file that Lockstep made, and would be overwritten; remove it or use "
           "another name");
     }
-    if (foreign && state.id() == 0 && (request_.has("+d") || request_.has("V"))) {
+    if (foreign && state.id() == 0 && setup_.settings.flag("verify")) {
       refuse(" is not a file that Lockstep made, so it cannot be checked; drop -+d and -V");
     }
-    if (needs_kept_file(request_) && state.size() < largest_bytes) {
+    if (setup_.needs_kept_file() && state.size() < largest_bytes) {
       refuse(fmt::format(
           " {}, and the tests need {} kB; add -i 0, or first write it with -i 0 -w",
           state.identity() == 0 ? "is missing" : fmt::format("has {} kB", state.size() / kKiB),
@@ -93,11 +95,11 @@ void TestFiles::check(uint64_t largest_bytes) {
   }
 }
 
-void TestFiles::require_room(const TargetSurvey& targets, uint64_t largest_bytes) const {
+void ClaimedSet::require_room(const TargetSurvey& targets, uint64_t largest_bytes) const {
   std::map<std::string, double> needed;
   std::map<size_t, std::string> surveyed;
   for (size_t worker = 0; worker < places_.size(); ++worker) {
-    const Place& place = places_[worker];
+    const FileSpot& place = places_[worker];
     // The survey saw each host's first directory, and another may be on another file system.
     if (surveyed.try_emplace(place.host, place.directory).first->second != place.directory)
       continue;
@@ -113,26 +115,26 @@ void TestFiles::require_room(const TargetSurvey& targets, uint64_t largest_bytes
   }
 }
 
-void TestFiles::claim() {
-  const bool write = changes_files(request_);
+void ClaimedSet::claim() {
+  const bool write = setup_.changes_files();
   look(write);
   std::set<std::pair<size_t, uint64_t>> seen;
   for (size_t worker = 0; write && worker < places_.size(); ++worker) {
-    if (states_[worker].size() == 0) states_[worker].set_id(new_file_id());
+    if (states_[worker].size() == 0) states_[worker].set_id(fresh_file_id());
     if (seen.emplace(places_[worker].host, states_[worker].identity()).second) continue;
     throw bad_input(fmt::format("two workers would write {}; give each a file of its own",
                                 places_[worker].path()));
   }
 }
 
-void TestFiles::remove() { ask_hosts("removing the files", pb::RemoveFiles()); }
+void ClaimedSet::remove() { ask_hosts("removing the files", pb::RemoveFiles()); }
 
-pb::DiskFile TestFiles::enter(size_t worker, const pb::FileJob& job, bool only_read) {
+pb::DiskFile ClaimedSet::enter(size_t worker, const pb::FileJob& job, bool only_read) {
   pb::ClaimedFiles::File& state = states_[worker];
   const bool writes = job.source().access() == pb::FileJob::WRITE && !only_read;
   if (job.files().fresh()) {
     state.set_size(0);
-    state.set_id(new_file_id());
+    state.set_id(fresh_file_id());
   }
   pb::DiskFile file;
   file.set_target(is_foreign(worker) ? places_[worker].path() : places_[worker].directory);
@@ -148,4 +150,4 @@ pb::DiskFile TestFiles::enter(size_t worker, const pb::FileJob& job, bool only_r
   return file;
 }
 
-}  // namespace lockstep::iozone
+}  // namespace lockstep
