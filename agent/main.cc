@@ -22,6 +22,7 @@ struct AgentFlags {
   ServerConfig server;
   std::vector<std::string> allowed;
   std::vector<std::string> remountable;
+  std::vector<std::string> overwritable;
   std::string log_level = "info";
   int copies = 0;
   bool runner = false;
@@ -44,6 +45,10 @@ void define_flags(CLI::App& app, AgentFlags& flags) {
                  "Let --remount unmount and mount this fstab entry")
       ->type_name("MOUNT_POINT")
       ->check(CLI::ExistingDirectory.description(""));
+  app.add_option("--allow-overwrite", flags.overwritable,
+                 "Let --overwrite write to this file or device")
+      ->type_name("PATH")
+      ->check(CLI::ExistingFile.description(""));
   app.add_option("--log-level", flags.log_level, "How much to log on standard error")
       ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
   app.add_flag("--exit-with-stdin", server.exit_with_stdin, "Stop when standard input closes");
@@ -78,6 +83,9 @@ int run_agent(int argc, char** argv) {
   raise_descriptor_limit();
   for (const std::string& point : flags.remountable) {
     flags.allowed.push_back(kRemountGrant + std::filesystem::absolute(point).string());
+  }
+  for (const std::string& path : flags.overwritable) {
+    flags.allowed.push_back(kOverwriteGrant + std::filesystem::absolute(path).string());
   }
   const Permissions permissions(flags.allowed);
   if (flags.runner) serve_as_runner(permissions, flags.journal);

@@ -9,5 +9,7 @@ inline constexpr const char* kRemountGrant = "remount:";
 // Whichever mount holds the path may be. It is for agents that the run starts itself, since the
 // controller doesn't know their mount points.
 inline constexpr const char* kRemountHolderGrant = "remount-holder:";
+// The file or device that follows may be written. It is how --allow-overwrite is passed on.
+inline constexpr const char* kOverwriteGrant = "overwrite:";
 
 }  // namespace lockstep

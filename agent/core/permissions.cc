@@ -47,7 +47,8 @@ Permissions::Permissions(const std::vector<std::string>& allowed) {
     if (path.empty()) throw bad_input("--allow needs a directory");
     if (is_nfs_url(path)) {
       allowed_.push_back(exports_.emplace_back(parse_nfs_url(path)).text());
-    } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant)) {
+    } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant) ||
+               path.starts_with(kOverwriteGrant)) {
       allowed_.push_back(path);
     } else {
       allowed_.push_back(directories_.emplace_back(fs::absolute(path)));
@@ -63,9 +64,14 @@ std::vector<std::string> Permissions::as_flags() const {
 
 bool Permissions::covers(const std::string& real_path) const {
   // Resolved at each use, since a directory may be mounted or made after the agent starts.
-  return std::ranges::any_of(directories_, [&](const auto& root) {
+  const auto holds = [&](const std::string& root) {
     return (real_path + "/").starts_with(resolved(root));
-  });
+  };
+  const auto names = [&](const std::string& grant) {
+    return grant.starts_with(kOverwriteGrant) &&
+           resolved(grant.substr(grant.find(':') + 1)) == real_path + "/";
+  };
+  return std::ranges::any_of(directories_, holds) || std::ranges::any_of(allowed_, names);
 }
 
 Descriptor Permissions::open(const std::string& path, int flags) const {

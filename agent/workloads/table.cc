@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/overwrite.h"
 #include "agent/targets/mounted/placed_files.h"
 #include "agent/targets/nfs_queries.h"
 #include "agent/targets/target_queries.h"
@@ -24,6 +25,7 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              placed_file_handlers(),
+             overwrite_handlers(),
              disk_handlers(),
              gpu_handlers(),
              kernel_handlers(),

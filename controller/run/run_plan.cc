@@ -102,8 +102,9 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   if (flags.given("server")) return run_on_server(std::move(spec), flags, frontend);
   if (flags.given("detach")) throw bad_input("--detach is for a service; add --server");
   pb::Result result = opening_of(flags, frontend);
-  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins,
-      frontend.service_fleet != nullptr ? frontend.service_fleet : frontend.own_fleet);
+  ExpandedPlan plan =
+      expand_plan(std::move(spec), frontend.origins,
+                  frontend.service_fleet != nullptr ? frontend.service_fleet : frontend.own_fleet);
   plan.timing.needs_series |= flags.given("series");
   Outputs outputs(flags);
   if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();

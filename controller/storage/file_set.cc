@@ -150,7 +150,7 @@ void FileSet::release() {
 }
 
 void FileSet::renew() {
-  if (written_ && !kept_) {
+  if (written_ && !kept_ && !foreign_) {
     release();
     make_directories();
   }

@@ -25,7 +25,7 @@ class FileSet {
     kWhole,
   };
 
-  // `foreign` means that each TARGET is a user's own file or device, which is only ever read.
+  // `foreign` means that each TARGET is a user's own file or device, which workers take parts of.
   FileSet(Session& session, const DiskSetup& setup, bool foreign);
 
   const std::vector<WorkerFile>& files() const { return files_; }

@@ -1,5 +1,6 @@
 """IOzone mode, against IOzone's own output and command lines in the folder iozone/."""
 
+import json
 import os
 import re
 import signal
@@ -223,6 +224,21 @@ def test_an_interrupt_fails_the_run_and_removes_the_file(target: Path) -> None:
         stdout, _ = process.communicate(timeout=30)
     assert process.returncode == 130
     assert b"complete" not in stdout
+    assert not list(target.iterdir())
+
+
+def test_flags_their_saved_plan_and_their_result_run_the_same_passes(
+    target: Path, tmp_path: Path
+) -> None:
+    plan, result = tmp_path / "plan.toml", tmp_path / "result.json"
+    for flags in ("-a -g 128 -y 32 -i 0 -i 2 -+n", "-l 1 -u 2 -s 128 -+k -i 0 -i 8 -e -+d"):
+        first = iozone(f"{flags} --save-plan {plan}", target)
+        result.write_text(json.dumps(first.json))
+        passes = [(each["test"], each["params"]) for each in first.results]
+        for source in (plan, result):
+            again = lockstep("run", source)
+            assert [(each["test"], each["params"]) for each in again.results] == passes
+    assert "iozone.rewrite" in iozone("-a --dry-run", target, save=False).stdout
     assert not list(target.iterdir())
 
 

@@ -31,12 +31,10 @@ std::string summary_of(const Request& request) {
   const PassSetup setup(settings, 2);
   const std::vector<Cell>& cells = setup.cells;
   const pb::FileJob job = setup.job(*setup.passes.front(), cells.front());
-  std::string text = fmt::format(
-      "{} cells {}/{}..{}/{} x{}, {} passes, {}", cells.size(), cells.front().file_kib,
-      cells.front().record_kib, cells.back().file_kib, cells.back().record_kib,
-      cells.back().workers,
-      setup.passes.size(),
-      job.engine().name());
+  std::string text =
+      fmt::format("{} cells {}/{}..{}/{} x{}, {} passes, {}", cells.size(), cells.front().file_kib,
+                  cells.front().record_kib, cells.back().file_kib, cells.back().record_kib,
+                  cells.back().workers, setup.passes.size(), job.engine().name());
   if (job.engine().depth() > 1) text += fmt::format(" {}", job.engine().depth());
   if (job.engine().direct()) text += " direct";
   if (job.durability().sync_open() == pb::FileJob::FULL_SYNC) text += " O_SYNC";
@@ -195,7 +193,8 @@ RC_GTEST_PROP(Iozone, AnyWordsAreRefusedOrGiveWorkToDo, ()) {
     RC_ASSERT(!selected_passes(request).empty());
     RC_ASSERT(!grid(request).empty());
     for (const Cell& cell : grid(request)) RC_ASSERT(cell.record_kib <= cell.file_kib);
-    RC_ASSERT(expand_plan(plan_of(request)).agenda.at(0).parts.at(0).steps.size() == grid(request).size());
+    RC_ASSERT(expand_plan(plan_of(request)).agenda.at(0).parts.at(0).steps.size() ==
+              grid(request).size());
     RC_ASSERT(preamble(request, 0).find('"') == std::string::npos);
   } catch (const Error& error) {
     RC_ASSERT(error.status() == ExitStatus::kBadInput);

@@ -16,6 +16,7 @@
 #include "agent/targets/mounted/directory.h"
 #include "agent/targets/mounted/mounted_metadata.h"
 #include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/overwrite.h"
 #include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
 #include "agent/targets/mounted/stragglers.h"
@@ -163,6 +164,9 @@ Descriptor MountedVolume::open_descriptor(const FileRequest& request) const {
   const std::string path = path_of(file);
   const int flags = open_flags(request);
   if (file.name().empty() && !request.writable) return open_users_file();
+  if (file.name().empty() && request.job.files().overwrite()) {
+    return open_to_overwrite(target_, flags, context_);
+  }
   if (file.scratch().empty()) {
     return open_named_file(place_.get(), file, flags, request.fresh, context_);
   }

@@ -151,6 +151,7 @@ GroupRecord DiskBench::perform(Group& phase, const DiskTest& test, const pb::Fil
   FileJobs jobs;
   for (const auto& [host, places] : assignment) {
     pb::FileJob::Files& own = *(jobs[host] = job).mutable_files();
+    own.set_overwrite(targets_.foreign_bytes && changes_files(job));
     for (const size_t place : places) {
       pb::DiskFile& file = *own.add_list() = files_.files()[place].file;
       // On a shared target, each host may know it by a path of its own.

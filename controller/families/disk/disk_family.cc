@@ -8,6 +8,7 @@
 #include "controller/families/disk/named_options.h"
 #include "controller/families/disk/named_step.h"
 #include "controller/storage/file_set.h"
+#include "controller/storage/overwrite.h"
 #include "controller/storage/saturate.h"
 
 namespace lockstep {
@@ -29,12 +30,23 @@ Step saturating_disk_step(const DiskSetup& start, const std::string& target,
                          start.engine().queues && !start.has_test("copy"), step_at);
 }
 
+void require_overwritten_targets(const Settings& settings, const std::vector<HostSpec>& hosts) {
+  if (!settings.has("overwrite")) return;
+  std::vector<std::string> targets = settings.arguments;
+  std::ranges::transform(hosts, std::back_inserter(targets), &HostSpec::directory);
+  const auto is_named = [&](const std::string& target) { return may_overwrite(settings, target); };
+  if (std::ranges::any_of(targets, is_named)) return;
+  throw bad_input(fmt::format("--overwrite {} names no TARGET; write the same path for both",
+                              settings.text("overwrite")));
+}
+
 Plan make_disk_plan(const Settings& settings, const std::vector<HostSpec>& hosts) {
   if (settings.given("size") && settings.has("total-size")) {
     throw bad_input("--size and --total-size both set the size; give one");
   }
   check_named_options(settings);
   if (settings.has("file")) return make_named_plan(settings, hosts);
+  require_overwritten_targets(settings, hosts);
   if (settings.has("keep")) kept_directory(settings.text("keep"));
   const bool own_threads = !settings.given("threads");
   Plan plan;
@@ -79,7 +91,9 @@ Family disk_family() {
       .options = disk_options(),
       .least_targets = 1,
       .most_targets = 64,
-      .make_plan = make_disk_plan};
+      .directory_options = {"overwrite"},
+      .make_plan = make_disk_plan,
+      .shape_fleet = grant_overwriting};
 }
 
 }  // namespace lockstep

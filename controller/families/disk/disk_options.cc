@@ -11,6 +11,7 @@
 #include "controller/storage/load.h"
 #include "controller/storage/mount_survey.h"
 #include "controller/storage/observers.h"
+#include "controller/storage/overwrite.h"
 #include "controller/storage/remount.h"
 #include "controller/storage/saturate.h"
 
@@ -145,6 +146,7 @@ Options disk_file_options() {
        .group = "Files",
        .help = "Leave the files in TARGET/lockstep-NAME for a later run",
        .placeholder = "NAME"},
+      overwrite_option(),
       {"shared-file", Kind::kFlag, "Files", "All workers use parts of one file"},
       {.name = "compressible",
        .kind = Kind::kPercent,

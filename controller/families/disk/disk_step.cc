@@ -9,24 +9,44 @@
 #include "controller/session/repeated.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/load.h"
+#include "controller/storage/overwrite.h"
 
 namespace lockstep {
 namespace {
 
+bool only_reads(const Settings& settings) {
+  return std::ranges::none_of(settings.values("tests"),
+                              [](const std::string& name) { return disk_test(name).writes(); });
+}
+
+void refuse_misuse_of_foreign_file(const DiskSetup& setup) {
+  const Settings& settings = setup.settings;
+  const std::string& first = setup.clients[0].target;
+  if (settings.has("keep") || setup.has_test("copy") || setup.has_test("cachesize")) {
+    throw bad_input(
+        fmt::format("{} is not a directory, and --keep, copy and cachesize make files "
+                    "of their own; give a directory",
+                    first));
+  }
+  for (const DiskClient& client : setup.clients) {
+    if (only_reads(settings) || may_overwrite(settings, client.target)) continue;
+    throw bad_input(fmt::format(
+        "{} is not a directory, and Lockstep never writes to a user's file or device unasked; give "
+        "a directory or --tests read, or let its data be destroyed with --overwrite {}",
+        client.target, shell_quote(client.target)));
+  }
+  if (setup.job.data().verify() && !disk_test(settings.text("tests")).creates) {
+    throw bad_input(
+        fmt::format("{} is not a directory, and --verify knows only what this run has "
+                    "written there; drop it, or begin with the write test",
+                    first));
+  }
+}
+
 // Workers take equal parts of a user's file, all of it unless a size was given.
 void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
-  const Settings& settings = setup.settings;
+  refuse_misuse_of_foreign_file(setup);
   const std::string& target = setup.clients[0].target;
-  const bool only_reads = std::ranges::all_of(
-      settings.values("tests"),
-      [](const std::string& name) { return !disk_test(name).writes() && name != "cachesize"; });
-  if (!only_reads || setup.job.data().verify() || settings.has("keep")) {
-    throw bad_input(
-        fmt::format("{} is not a directory, and Lockstep never writes to a user's file "
-                    "or device; give a directory, or --tests read without --verify or "
-                    "--keep",
-                    target));
-  }
   if (files_per_worker(setup.job) > 1) {
     throw bad_input(target + " is one file; give a directory, or drop --files-per-worker");
   }
@@ -41,6 +61,16 @@ void fit_to_foreign_file(DiskSetup& setup, uint64_t file_bytes) {
         "or give a larger file",
         target, format_bytes(static_cast<double>(file_bytes)), counted(setup.workers(), "worker")));
   }
+}
+
+void check_overwritten(Session& session, const DiskSetup& setup) {
+  if (only_reads(setup.settings) || !setup.uses_files()) return;
+  HostTargets overwritten;
+  for (const size_t host : session.live_hosts(setup.clients.size())) {
+    const std::string& target = setup.clients[host].target;
+    if (may_overwrite(setup.settings, target)) overwritten[host] = target;
+  }
+  if (!overwritten.empty()) check_overwrite(session, overwritten);
 }
 
 // With no size given, kept files are used at the size that they have. Returns that size.
@@ -59,6 +89,7 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
+  check_overwritten(session, setup);
   const bool grows = setup.settings.flag("beyond-cache");
   if (grows && targets.foreign_bytes) {
     throw bad_input("--beyond-cache makes files of its own; give a directory");
@@ -82,6 +113,8 @@ void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& target
   const std::vector<std::string> tests = setup.settings.values("tests");
   if (targets.foreign_bytes) {
     fit_to_foreign_file(setup, *targets.foreign_bytes);
+    // Earlier steps may have taken hours.
+    check_overwritten(session, setup);
   } else if (setup.settings.has("keep") && !setup.auto_size()) {
     adopt_kept_size(session, setup);
   } else if (setup.auto_size() && !setup.has_test("cachesize")) {

@@ -12,6 +12,7 @@
 #include "common/random.h"
 #include "controller/families/disk/named_options.h"
 #include "controller/storage/file_names.h"
+#include "controller/storage/overwrite.h"
 
 namespace lockstep {
 namespace {
@@ -78,7 +79,11 @@ NamedSet::NamedSet(Session& session, const DiskSetup& setup, const pb::FileJob& 
     }
     for (auto& [path, place] : files.places) {
       place.to_fill = fills_files(setup.settings, job) && place.found.size() < place.length;
-      if (!place.is_users() || !changes_files(job) || may_overwrite(path)) continue;
+      if (!place.is_users() || !changes_files(job)) continue;
+      if (may_overwrite(setup.settings, path)) {
+        check_overwrite(session, {{host, path}});
+        continue;
+      }
       throw bad_input(fmt::format("{0} is not a file that Lockstep made, and would be overwritten; "
                                   "use another name, or allow it with --overwrite {1}",
                                   path, shell_quote(path)))
@@ -168,13 +173,6 @@ void NamedSet::measure_out(Use& use, Place& place, uint64_t worker) const {
     use.bytes = end - use.offset;
     place.length = std::max(place.length, end);
   }
-}
-
-bool NamedSet::may_overwrite(const std::string& path) const {
-  if (!setup_.settings.defines("overwrite")) return false;
-  return std::ranges::any_of(setup_.settings.values("overwrite"), [&](const std::string& allowed) {
-    return fs::path(allowed).lexically_normal() == fs::path(path).lexically_normal();
-  });
 }
 
 std::vector<DiskClient> NamedSet::clients() const {

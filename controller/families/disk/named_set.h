@@ -59,7 +59,6 @@ class NamedSet {
   void name_files();
   void find(const std::vector<size_t>& hosts);
   void measure_out(Use& use, Place& place, uint64_t worker) const;
-  bool may_overwrite(const std::string& path) const;
   void refuse_unusable() const;
   void make(const std::vector<size_t>& hosts);
   void lay_out(const std::vector<size_t>& hosts);

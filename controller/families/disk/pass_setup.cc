@@ -22,8 +22,9 @@ constexpr uint64_t kTracedOperations = 1 << 18;
 
 // These mean just what they mean to the disk family.
 constexpr std::array kDiskOptionsOfPasses = {
-    "engine", "depth", "direct", "sync",       "dsync",           "msync", "close",       "no-flush",
-    "lock",   "cpus",  "verify", "duplicates", "purge-cpu-cache", "rate",  "no-stonewall", "stride"};
+    "engine",          "depth",    "direct",       "sync",  "dsync",  "msync",
+    "close",           "no-flush", "lock",         "cpus",  "verify", "duplicates",
+    "purge-cpu-cache", "rate",     "no-stonewall", "stride"};
 
 const Options& all_disk_options() {
   static const Options kOptions = disk_options();
@@ -63,7 +64,8 @@ std::vector<GridCell> read_cells(const Settings& settings) {
     throw bad_input(fmt::format("the grid has over {} cells, the limit; narrow it", kMaxPhases));
   }
   std::vector<GridCell> cells = grid_cells(axes);
-  if (cells.empty()) throw bad_input("the block is larger than the file; lower it or raise the size");
+  if (cells.empty())
+    throw bad_input("the block is larger than the file; lower it or raise the size");
   return cells;
 }
 
@@ -126,7 +128,9 @@ Options pass_options() {
 std::string FileSpot::path() const { return std::filesystem::path(directory) / name; }
 
 PassSetup::PassSetup(Settings given, size_t host_count)
-    : settings(std::move(given)), cells(read_cells(settings)), spots(read_spots(settings, host_count)) {
+    : settings(std::move(given)),
+      cells(read_cells(settings)),
+      spots(read_spots(settings, host_count)) {
   for (const std::string& name : settings.values("tests")) passes.push_back(&disk_pass(name));
   if (settings.number("duplicates-everywhere") + settings.number("duplicates-in-file") > 100) {
     throw bad_input("the shares of duplicates add up to over 100 percent; lower one of them");

@@ -41,7 +41,10 @@ const DiskPass& disk_pass(std::string_view name) {
 }
 
 Params GridCell::params() const {
-  return Params().set("size", file_kib * kKiB).set("block", record_kib * kKiB).set("workers", workers);
+  return Params()
+      .set("size", file_kib * kKiB)
+      .set("block", record_kib * kKiB)
+      .set("workers", workers);
 }
 
 std::vector<GridCell> grid_cells(const GridAxes& axes) {

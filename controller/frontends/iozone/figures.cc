@@ -29,8 +29,7 @@ std::vector<const pb::WorkerFigure*> workers_by_number(const Request& request,
 Figure figure_of(const Request& request, const pb::Measurement& measurement) {
   const auto record_bytes = static_cast<double>(cell_of(measurement).record_kib * kKiB);
   const double unit_bytes = request.has("O") || request.has("N") ? record_bytes : kKiB;
-  const double think_s =
-      request.has("+J") ? 0 : to_seconds(request.think);
+  const double think_s = request.has("+J") ? 0 : to_seconds(request.think);
   Figure figure;
   double total = 0;
   for (const pb::WorkerFigure* worker : workers_by_number(request, measurement)) {

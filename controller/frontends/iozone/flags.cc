@@ -60,9 +60,7 @@ void add_worker_count(Request& request, Operand text) {
   request.worker_counts.push_back(count == 0 ? 8 : count);
 }
 
-void set_think_time(Request& request, Operand text) {
-  request.think = parse_duration(text + "ms");
-}
+void set_think_time(Request& request, Operand text) { request.think = parse_duration(text + "ms"); }
 
 void echo_machine(Request& request, Operand) {
   utsname name{};
@@ -206,8 +204,10 @@ std::string flag_help() {
   for (const Flag& flag : flag_table()) {
     text += fmt::format("  {:<14}{}\n", fmt::format("-{} {}", flag.name, flag.operand), flag.help);
   }
-  return text + "\n  --json FILE, --html FILE, --csv FILE, --xlsx FILE: Lockstep's own reports\n"
-"  --save-plan FILE, --dry-run: a plan for 'lockstep run'; list the passes and run nothing\n";
+  return text +
+         "\n  --json FILE, --html FILE, --csv FILE, --xlsx FILE: Lockstep's own reports\n"
+         "  --save-plan FILE, --dry-run: a plan for 'lockstep run'; list the passes and run "
+         "nothing\n";
 }
 
 }  // namespace lockstep::iozone

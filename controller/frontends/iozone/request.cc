@@ -52,7 +52,8 @@ class WordReader {
       request_.given.insert(name.substr(0, 1));
     } else if (name == "dry-run") {
       request_.given.insert(name);
-    } else if (name == "json" || name == "html" || name == "csv" || name == "xlsx" || name == "save-plan") {
+    } else if (name == "json" || name == "html" || name == "csv" || name == "xlsx" ||
+               name == "save-plan") {
       request_.outputs[name] =
           equals == std::string::npos ? take_operand("-" + name, "FILE") : word.substr(equals + 1);
     } else if (!name.empty()) {
@@ -101,8 +102,9 @@ class WordReader {
     if (next_ == words_.size() || !is_flag(words_[next_])) return false;
     if (!takes_number(flag) && flag.operand != "SIZE") return false;
     if (!understands(flag, "0")) return false;
-    warn(fmt::format("-{0} lacks its operand, and is taken as -{0} 0, as in IOzone; {1} still counts",
-                     flag.name, words_[next_]));
+    warn(fmt::format(
+        "-{0} lacks its operand, and is taken as -{0} 0, as in IOzone; {1} still counts", flag.name,
+        words_[next_]));
     apply(flag, "0");
     return true;
   }

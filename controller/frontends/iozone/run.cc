@@ -78,7 +78,8 @@ class Narrator {
     };
     own.on_record = [this](const Group& group, const GroupRecord& record) {
       if (!request_.has("Q")) return;
-      latency_files_.add_traces(pass_of_test(group.test), cell_of_params(group.params.values()), record);
+      latency_files_.add_traces(pass_of_test(group.test), cell_of_params(group.params.values()),
+                                record);
     };
     own.on_figure = [this](const pb::Result& result, size_t place) {
       take(result.results(static_cast<int>(place)));

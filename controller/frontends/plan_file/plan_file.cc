@@ -76,8 +76,8 @@ const Family& family_of_entry(const PlanNode& entry) {
   if (node == nullptr) {
     std::vector<std::string> names;
     for (const Family& family : families()) {
- if (family.has_command) names.push_back(family.name);
-}
+      if (family.has_command) names.push_back(family.name);
+    }
     throw mistake_at(entry.line, "this test has no 'family'; give one of " + join(names, ", "));
   }
   const std::string name = lower_case(trim(join(node->texts(), ",")));
