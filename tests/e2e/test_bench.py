@@ -8,7 +8,7 @@ from harness.commands import BIN, ROOT, run
 BENCH = ROOT / "tests" / "bench"
 sys.path.append(str(BENCH))
 
-from frame import Comparison, Peer, at_least, at_most  # noqa: E402
+from frame import Comparison, Peer, at_least, at_most, within  # noqa: E402
 from frame.rounds import interleave  # noqa: E402
 from frame.tables import Tables  # noqa: E402
 
@@ -29,6 +29,10 @@ def test_the_ratio_is_the_median_of_each_rounds_ratio() -> None:
         ["0.50", "0.50 to 1.00", "≤ 1.00", "yes"],
     ]
     assert tables.misses == 1
+
+
+def test_a_band_is_missed_on_either_side() -> None:
+    assert [within(0.15).shortfall(ratio) > 0 for ratio in (0.8, 1, 1.2)] == [True, False, True]
 
 
 def test_cases_are_found_and_chosen_by_family_or_name() -> None:

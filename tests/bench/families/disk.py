@@ -1,7 +1,9 @@
 """Disk tests beside fio and a bare loop of system calls."""
 
+import csv
 import json
 import mmap
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,22 +11,20 @@ from statistics import median
 from typing import Any
 
 from frame import Accuracy, Bench, Comparison, Peer, at_least, at_most, case
-from frame.bench import Word
+from frame.bench import Unavailable, Word
 
 MIB = 2**20
 SECONDS = 0.5
 FOR_A_TIME = ("--time_based", f"--runtime={SECONDS * 1000:.0f}ms")
+NULL_ENGINE = f"--engine null --size 1g --cache warm --duration {SECONDS}s".split()
 # fio at its best, short of giving up its latency histogram.
-TUNED_URING = [
-    "--ioengine=io_uring",
-    "--iodepth=32",
+IN_BATCHES = [
     "--iodepth_batch_submit=32",
     "--iodepth_batch_complete_max=32",
-    "--fixedbufs",
-    "--registerfiles",
     "--norandommap",
     "--disable_slat=1",
 ]
+TUNED_URING = ["--ioengine=io_uring", "--iodepth=32", "--fixedbufs", "--registerfiles", *IN_BATCHES]
 
 
 def fio(bench: Bench, *flags: Word, under: Sequence[Word] = ()) -> dict[str, Any]:
@@ -33,6 +33,14 @@ def fio(bench: Bench, *flags: Word, under: Sequence[Word] = ()) -> dict[str, Any
     out = bench.run(*under, *command).stdout
     job: dict[str, Any] = json.loads(out[out.index("{") :])["jobs"][0]
     return job
+
+
+def elbencho(bench: Bench, column: str, *flags: Word) -> float:
+    """A column of its last phase, with one thread that records every latency."""
+    report = bench.directory() / "report.csv"
+    bench.run("elbencho", "--nolive", "-t", 1, "--lat", "--lathisto", "--csvfile", report, *flags)
+    with report.open() as rows:
+        return float(list(csv.DictReader(rows))[-1][column])
 
 
 def make_file(bench: Bench, size: str) -> Path:
@@ -46,44 +54,71 @@ def make_file(bench: Bench, size: str) -> Path:
 def cached_reads(
     bench: Bench, work: str, mode: str, block: int, fio_target: float, bare_target: float
 ) -> Comparison:
-    """All three read one file, since the size of its pages in the cache sways the rate."""
+    """All read one file, since the size of its pages in the cache sways the rate."""
     path = make_file(bench, "1g")
     bare = bench.compile("file_loop.cc", "-luring")
     test = "read" if mode == "read" else "randread"
     ours = ["--tests", test, "--block", str(block), "--cache", "warm", "--duration", f"{SECONDS}s"]
     theirs = [f"--filename={path}", f"--rw={test}", f"--bs={block}", "--invalidate=0", *FOR_A_TIME]
+    peers = [
+        Peer("fio", lambda: float(fio(bench, *theirs)["read"]["iops"]), at_least(fio_target)),
+        Peer(
+            "bare loop",
+            lambda: float(bench.run(bare, mode, path, block, SECONDS).stdout),
+            at_least(bare_target),
+        ),
+    ]
     if mode == "uring":
         ours += ["--engine", "uring", "--depth", "32"]
         theirs += TUNED_URING
-    return Comparison(
-        work,
-        "op/s",
-        lambda: float(bench.results("disk", path, *ours)[0]["ops_per_s"]),
-        [
-            Peer("fio", lambda: float(fio(bench, *theirs)["read"]["iops"]), at_least(fio_target)),
-            Peer(
-                "bare loop",
-                lambda: float(bench.run(bare, mode, path, block, SECONDS).stdout),
-                at_least(bare_target),
-            ),
-        ],
-    )
+    else:
+        order = ["--rand"] if test == "randread" else []
+        flags = ["-r", "-b", str(block), "--infloop", "--timelimit", "1", *order, str(path)]
+        measure = partial(elbencho, bench, "IOPS [last]", *flags)
+        peers.append(Peer("elbencho", measure, at_least(1.2), needs="elbencho"))
+    return Comparison(work, "op/s", partial(ops_per_s, bench, path, *ours), peers)
+
+
+def ops_per_s(bench: Bench, target: Path, *flags: Word) -> float:
+    return float(bench.results("disk", target, *flags)[0]["ops_per_s"])
 
 
 @case("disk.randread", needs=["fio", "g++"])
 def random_reads(bench: Bench) -> Iterator[Comparison]:
-    yield cached_reads(bench, "4 KiB random read, cached, psync", "randread", 4096, 1.15, 0.95)
+    yield cached_reads(bench, "4 KiB random read, cached, psync", "randread", 4096, 1.15, 0.97)
 
 
 @case("disk.smallread", needs=["fio", "g++"])
 def small_reads(bench: Bench) -> Iterator[Comparison]:
-    yield cached_reads(bench, "512 B sequential read, cached", "read", 512, 1.4, 0.93)
+    yield cached_reads(bench, "512 B sequential read, cached", "read", 512, 1.4, 0.95)
 
 
 @case("disk.uring", needs=["fio", "g++"])
 def uring_reads(bench: Bench) -> Iterator[Comparison]:
     work = "4 KiB random read, cached, io_uring, depth 32"
-    yield cached_reads(bench, work, "uring", 4096, 1.25, 0.93)
+    yield cached_reads(bench, work, "uring", 4096, 1.25, 0.97)
+
+
+@case("disk.libaio", needs=["fio"])
+def libaio_reads(bench: Bench) -> Iterator[Comparison]:
+    path = make_file(bench, "1g")
+    ours = f"--tests randread --block 4k --cache warm --duration {SECONDS}s"
+    ours += " --engine libaio --depth 32"
+    usual = [f"--filename={path}", "--rw=randread", "--bs=4k", "--invalidate=0", *FOR_A_TIME]
+    usual += ["--ioengine=libaio", "--iodepth=32"]
+
+    def with_fio(*flags: str) -> float:
+        return float(fio(bench, *usual, *flags)["read"]["iops"])
+
+    yield Comparison(
+        "4 KiB random read, cached, libaio, depth 32",
+        "op/s",
+        partial(ops_per_s, bench, path, *ours.split()),
+        [
+            Peer("fio", with_fio, at_least(1.1)),
+            Peer("fio, in batches", partial(with_fio, *IN_BATCHES), at_least(1.1)),
+        ],
+    )
 
 
 def touch_free_memory() -> None:
@@ -114,6 +149,13 @@ def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
         path.unlink()
         return rate
 
+    def with_elbencho() -> float:
+        touch_free_memory()
+        flags = ("-w", "-b", "1m", "-s", "1g", "--blockvarpct", 100, path)
+        rate = elbencho(bench, "MiB/s [last]", *flags) * MIB
+        path.unlink()
+        return rate
+
     yield Comparison(
         "1 MiB writes of unique data to tmpfs",
         "B/s",
@@ -121,6 +163,7 @@ def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
         [
             Peer("fio, `refill_buffers`", with_fio, at_least(1.1)),
             Peer("bare loop, one constant buffer", with_bare_loop, at_least(0.9)),
+            Peer("elbencho", with_elbencho, at_least(1.2), needs="elbencho"),
         ],
     )
 
@@ -133,12 +176,51 @@ def null_engine(bench: Bench) -> Iterator[Comparison]:
     yield Comparison(
         "null engine",
         "op/s",
-        lambda: float(bench.results("disk", directory, *ours.split())[0]["ops_per_s"]),
+        partial(ops_per_s, bench, directory, *ours.split()),
         [
             Peer("fio", lambda: float(fio(bench, *theirs)["read"]["iops"]), at_least(3)),
             Peer("50 ns an operation", lambda: 1e9 / 50, at_least(1)),
         ],
     )
+
+
+@case("disk.released")
+def null_engine_beside_the_release(bench: Bench) -> Iterator[Comparison]:
+    if "RELEASED_SOURCE" not in os.environ:
+        raise Unavailable("needs RELEASED_SOURCE; see tests/extended/released-programs")
+    released = Path(os.environ["RELEASED_SOURCE"], "build", "bin", "lockstep")
+    directory = bench.directory()
+
+    def with_release(flags: list[str]) -> float:
+        out = bench.run(released, "disk", directory, *flags, "--json", "-").stdout
+        return float(json.loads(out)["results"][0]["ops_per_s"])
+
+    for test, order in (("read", "sequential"), ("randread", "random")):
+        flags = [*NULL_ENGINE, "--tests", test, "--block", "4k"]
+        yield Comparison(
+            f"null engine, {order}",
+            "op/s",
+            partial(ops_per_s, bench, directory, *flags),
+            [Peer("the last release", partial(with_release, flags), at_least(0.95))],
+        )
+
+
+@case("disk.shapes")
+def cost_of_shapes(bench: Bench) -> Iterator[Comparison]:
+    directory = bench.directory()
+
+    def ns_each(*shape: str, more_ns: float = 0) -> float:
+        flags = [*NULL_ENGINE, "--tests", "randread", *shape]
+        return 1e9 / ops_per_s(bench, directory, *flags) + more_ns
+
+    plain = partial(ns_each, "--block", "4k", more_ns=15)
+    for shape in ("4k:70+64k:30", "4k --skew zipf:1.2", "4k --skew hot:20:80"):
+        yield Comparison(
+            f"null engine, `--block {shape}`",
+            "ns",
+            partial(ns_each, "--block", *shape.split()),
+            [Peer("plain random order and 15 ns", plain, at_most(1))],
+        )
 
 
 @case("disk.direct", needs=["fio"])

@@ -46,7 +46,7 @@ def cached(bench: Bench) -> Iterator[Comparison]:
         "the same, start-up included",
         "B/s",
         partial(timed, bench.program, "xor", path),
-        [Peer("`dd bs=1M`", with_dd)],
+        [Peer("`dd bs=1M`", with_dd, at_least(1.4))],
     )
 
 

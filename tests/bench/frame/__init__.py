@@ -1,7 +1,7 @@
 """What a module in families/ builds its cases from."""
 
 from frame.bench import Bench, Unavailable
-from frame.cases import Accuracy, Comparison, Measure, Peer, Target, at_least, at_most, case
+from frame.cases import Accuracy, Comparison, Measure, Peer, Target, at_least, at_most, case, within
 
 __all__ = [
     "Accuracy",
@@ -14,4 +14,5 @@ __all__ = [
     "at_least",
     "at_most",
     "case",
+    "within",
 ]

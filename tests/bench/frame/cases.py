@@ -12,6 +12,7 @@
 Each is measured before the function goes on, so a `with` around the `yield` holds meanwhile.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,22 +24,33 @@ Measure = Callable[[], float]
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on Lockstep's figure divided by the peer's."""
+    """Bounds on Lockstep's figure divided by the peer's."""
 
-    ratio: float
-    is_ceiling: bool
+    least: float = 0
+    most: float = math.inf
 
     def shortfall(self, ratio: float) -> float:
         """The share by which `ratio` misses the target; 0 or less if it holds."""
-        return (ratio / self.ratio - 1) * (1 if self.is_ceiling else -1)
+        return max(ratio / self.most - 1, 1 - ratio / self.least if self.least else -1)
+
+    def __str__(self) -> str:
+        if not self.least:
+            return f"≤ {self.most:.2f}"
+        if self.most == math.inf:
+            return f"≥ {self.least:.2f}"
+        return f"{self.least:.2f} to {self.most:.2f}"
 
 
 def at_least(ratio: float) -> Target:
-    return Target(ratio, is_ceiling=False)
+    return Target(least=ratio)
 
 
 def at_most(ratio: float) -> Target:
-    return Target(ratio, is_ceiling=True)
+    return Target(most=ratio)
+
+
+def within(share: float) -> Target:
+    return Target(1 - share, 1 + share)
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Peer:
     name: str
     measure: Measure
     target: Target | None = None
+    # A program that no distribution is sure to have. Without it this peer is left out.
+    needs: str | None = None
 
 
 @dataclass(frozen=True)

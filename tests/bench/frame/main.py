@@ -10,6 +10,7 @@ import shutil
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import families
@@ -56,8 +57,12 @@ def run_case(case: Case, options: argparse.Namespace, tables: Tables) -> None:
     with ExitStack() as cleanup:
         for item in case.build(Bench(options.bin.resolve(), options.disk.resolve(), cleanup)):
             if isinstance(item, Comparison):
-                measures = [item.lockstep, *(peer.measure for peer in item.peers)]
-                tables.add_comparison(item, interleave(measures, options.rounds))
+                absent = {p.needs for p in item.peers if p.needs and not shutil.which(p.needs)}
+                tables.absent |= absent
+                peers = [peer for peer in item.peers if peer.needs not in absent]
+                measures = [item.lockstep, *(peer.measure for peer in peers)]
+                figures = interleave(measures, options.rounds)
+                tables.add_comparison(replace(item, peers=peers), figures)
             else:
                 rounds = min(options.rounds, item.most_rounds)
                 tables.add_accuracy(item, interleave(list(item.tools.values()), rounds))
@@ -90,6 +95,8 @@ def run_cases(cases: list[Case], options: argparse.Namespace) -> int:
             status = 130
             break
         print(f"{case.name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
+    for program in sorted(tables.absent):
+        remarks.append(f"- `{program}` is not on the PATH, so its rows are left out")
     heading = f"{describe_machine()}; rounds: {options.rounds}."
     print("\n\n".join(filter(None, [heading, str(tables), "\n".join(remarks)])))
     return status or (3 if tables.misses else 0)

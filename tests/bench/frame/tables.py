@@ -33,6 +33,7 @@ class Tables:
     speed: list[Row] = field(default_factory=list)
     accuracy: list[Row] = field(default_factory=list)
     misses: int = 0
+    absent: set[str] = field(default_factory=set)
 
     def add_comparison(self, comparison: Comparison, figures: Sequence[Sequence[float]]) -> None:
         """`figures` holds Lockstep's rounds, then each peer's."""
@@ -55,7 +56,7 @@ class Tables:
     def _judge(self, target: Target | None, ratio: float) -> Row:
         if target is None:
             return ["", ""]
-        bound = f"{'≤' if target.is_ceiling else '≥'} {target.ratio:.2f}"
+        bound = str(target)
         if target.shortfall(ratio) <= 0:
             return [bound, "yes"]
         self.misses += 1
