@@ -1,6 +1,7 @@
 #include "agent/probes/mounts.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
@@ -59,7 +60,9 @@ std::vector<Mount> read_mounts() {
 }
 
 Mount mount_of(int fd) {
-  const auto id = read_keyed_number(fmt::format("/proc/self/fdinfo/{}", fd), "mnt_id:");
+  // A worker may have a table of descriptors of its own.
+  const auto id =
+      read_keyed_number(fmt::format("/proc/self/task/{}/fdinfo/{}", ::gettid(), fd), "mnt_id:");
   // Only its own line is parsed, since a host of containers has thousands.
   const std::string table = "\n" + read_kernel_file("/proc/self/mountinfo").value_or("");
   const size_t start = id ? table.find(fmt::format("\n{} ", *id)) : std::string::npos;
