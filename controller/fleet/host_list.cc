@@ -14,6 +14,7 @@
 #include "controller/fleet/host_line.h"
 #include "controller/fleet/host_pattern.h"
 #include "controller/fleet/node_set.h"
+#include "controller/model/nearest.h"
 
 namespace lockstep {
 namespace {
@@ -51,11 +52,37 @@ void take_low_port_as_count(HostSpec& host, HostText& file) {
   host.address.port.reset();
 }
 
+// What a label may have been meant to set, from another tool's word for it or a slip of the hand.
+std::optional<std::string> setting_meant_by_label(const std::string& key) {
+  static const std::map<std::string, std::string> kWords = {
+      {"workers", "threads=N"}, {"numjobs", "threads=N"}, {"np", "threads=N"},
+      {"cpu", "threads=N"},     {"count", "threads=N"},   {"path", "dir=PATH"},
+      {"target", "dir=PATH"},   {"workdir", "dir=PATH"},  {"dirs", "dir=PATH"},
+      {"port", "HOST:PORT"},    {"user", "USER@HOST"}};
+  if (kWords.contains(key)) return kWords.at(key);
+  // Any short word is near another.
+  const auto near = key.size() < 6 ? std::nullopt : nearest(key, {"threads", "directory"});
+  if (!near) return std::nullopt;
+  return near == "threads" ? "threads=N" : "dir=PATH";
+}
+
+void point_out_doubtful_labels(const HostSpec& settings, HostText& file) {
+  for (const auto& label : settings.labels) {
+    const auto meant = setting_meant_by_label(label.first);
+    if (!meant) continue;
+    file.note_once("label for " + *meant, [&] {
+      return fmt::format("{}= is read as a label, which sets nothing; you may have meant {}",
+                         label.first, *meant);
+    });
+  }
+}
+
 std::vector<HostSpec> read_host_lines(HostText& file) {
   HostCollector hosts;
   file.for_each_line([&](std::string_view text) {
     const HostLine line = parse_host_line(text);
     for (const HostMention& mention : line.mentions) hosts.reserve(mention.pattern, line.settings);
+    point_out_doubtful_labels(line.settings, file);
   });
   file.for_each_line([&](std::string_view text) {
     const HostLine line = parse_host_line(text);

@@ -71,7 +71,8 @@ def test_a_rate_is_never_exceeded(target, engine):
 
 def test_too_few_operations_for_a_rate_are_flagged(target):
     flags = ["--size", "64k", "--block", "4k", "--rate", "0.1iops", "--duration", "2100ms"]
-    [finding] = lockstep("disk", target, "--tests", "read", *flags).results[0]["findings"]
+    findings = lockstep("disk", target, "--tests", "read", *flags).results[0]["findings"]
+    [finding] = [finding for finding in findings if finding["code"] == "short-run"]
     assert "with only 1 operation," in finding["message"]
 
 

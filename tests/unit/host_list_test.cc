@@ -73,6 +73,14 @@ TEST(HostFile, CountsRepeatedLinesAsWorkers) {
   EXPECT_EQ(hosts[1].threads, std::nullopt);
 }
 
+TEST(HostFile, PointsOutALabelThatLooksLikeASetting) {
+  const auto notes = [](const char* text) { return parse_host_file(text, "hosts").notes; };
+  EXPECT_THAT(notes("a thraeds=4\nb thraeds=4"), ElementsAre(HasSubstr("meant threads=N")));
+  EXPECT_THAT(notes("a Path=/mnt"), ElementsAre(HasSubstr("path= is read as a label")));
+  EXPECT_THAT(notes("a port=7000"), ElementsAre(HasSubstr("HOST:PORT")));
+  EXPECT_THAT(notes("a rack=1 disk=ssd region=eu switch=s1 chassis=2 datacenter=x"), ElementsAre());
+}
+
 TEST(HostFile, NamesTheLineAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"# nobody\n", "names no host"},

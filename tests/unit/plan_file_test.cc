@@ -169,6 +169,15 @@ TEST(PlanDocument, BracketsInTextAreNotNesting) {
   EXPECT_EQ(root.find("b")->text, brackets + "'");
 }
 
+TEST(PlanDocument, ReadsAsPeopleSaveIt) {
+  const PlanNode root = parse_plan_document("# it's\ra\u00A0=\u00A0'x\u00A0y'\rb = 00:10:00\r");
+  EXPECT_EQ(root.find("a")->text, "x\u00A0y");
+  EXPECT_EQ(root.find("b")->text, "00:10:00");
+  EXPECT_EQ(root.find("b")->line, 3);
+  EXPECT_THAT(error_from([] { parse_plan_document("// ours\n{}"); }),
+              testing::HasSubstr("no comments"));
+}
+
 RC_GTEST_PROP(PlanDocument, AnyTextIsReadOrRefusedWithItsLine, ()) {
   const std::vector<std::string> pieces = {"{", "}", "[",  "]", "\"", "'", "\\",     ":",   ",",
                                            "=", ".", "\n", "#", "a",  "1", "\"k\":", "true"};

@@ -53,6 +53,9 @@ PlanNode parse_plan_document(std::string_view text) {
     throw mistake_at(1, "this is UTF-16 or binary; save the plan as UTF-8");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (trim(text).starts_with("//") || trim(text).starts_with("/*")) {
+    throw mistake_at(1, "JSON has no comments, and TOML's begin with #; remove this one");
+  }
   PlanNode root =
       trim(text).starts_with('{') ? parse_json_document(text) : parse_toml_document(text);
   normalise_plan_keys(root);

@@ -38,6 +38,21 @@ void refuse_deep_toml(std::string_view text) {
   }
 }
 
+// What a web page makes of spaces, and an old editor of line ends. Quoted text is left as it is.
+std::string with_plain_toml_spaces(std::string_view saved) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  std::string text(saved);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '#' || text[at] == '"' || text[at] == '\'') {
+      at = end_of_toml_text(text, at);
+    } else if (std::string_view(text).substr(at).starts_with(kNoBreakSpace)) {
+      text.replace(at, kNoBreakSpace.size(), kNoBreakSpace.size(), ' ');
+    }
+  }
+  return text;
+}
+
 PlanNode plan_node_of(const toml::node& source, size_t depth) {
   PlanNode node{.line = source.source().begin.line};
   if (!source.is_value() && depth > kDeepestPlan) throw nested_too_deep(node.line);
@@ -58,6 +73,10 @@ PlanNode plan_node_of(const toml::node& source, size_t depth) {
     node.text = plain_decimal(source.as_floating_point()->get());
   } else if (source.is_boolean()) {
     node.text = source.as_boolean()->get() ? "true" : "false";
+  } else if (source.is_time() && source.as_time()->get().nanosecond == 0) {
+    // A duration as Slurm writes it.
+    const toml::time& time = source.as_time()->get();
+    node.text = fmt::format("{:02}:{:02}:{:02}", time.hour, time.minute, time.second);
   } else {
     throw mistake_at(node.line, "no option takes a date or a time of day; put the value in quotes");
   }
@@ -67,9 +86,10 @@ PlanNode plan_node_of(const toml::node& source, size_t depth) {
 }  // namespace
 
 PlanNode parse_toml_document(std::string_view text) {
-  refuse_deep_toml(text);
+  const std::string plain = with_plain_toml_spaces(text);
+  refuse_deep_toml(plain);
   try {
-    return plan_node_of(toml::parse(text), 1);
+    return plan_node_of(toml::parse(plain), 1);
   } catch (const toml::parse_error& error) {
     throw mistake_at(
         error.source().begin.line,
