@@ -3,6 +3,7 @@
 tests/lab/test_manual.py runs them.
 """
 
+import os
 import re
 
 import pytest
@@ -17,7 +18,12 @@ ALLOCATION = {"SLURM_JOB_ID": 1, "SLURM_JOB_NODELIST": "node[01-16]"}
 @pytest.fixture
 def dry_run(tmp_path, keys):
     furnish(tmp_path, keys, "node[01-16]")
-    return lambda words: lockstep(*words[1:], "--dry-run", save=False, cwd=tmp_path, env=ALLOCATION)
+    # Even a dry run asks for the nodes, and must not ask the developer's own cluster.
+    kubectl = tmp_path / "kubectl"
+    kubectl.write_text("#!/bin/sh\necho 'row|node01|True|'\n")
+    kubectl.chmod(0o755)
+    env = ALLOCATION | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    return lambda words: lockstep(*words[1:], "--dry-run", save=False, cwd=tmp_path, env=env)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

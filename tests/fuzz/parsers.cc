@@ -127,7 +127,8 @@ const FleetSpec& fuzzed_fleet() {
 
 // With a fleet given, the plan's own hosts are never looked at.
 void feed_plan(std::string_view text) {
-  Settings flags(run_options());
+  static const Options kOptions = run_options();
+  Settings flags(kOptions);
   flags.arguments = {"plan"};
   const PlanFile file = read_plan_text(text, flags);
   expand_plan(file.spec, file.origins, &fuzzed_fleet());

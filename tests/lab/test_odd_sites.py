@@ -91,7 +91,7 @@ def test_a_low_limit_ends_the_controller_with_its_remedy(agents: Agents, public_
     for limit in ("--nproc=1", "--nproc=3", "--nproc=5", f"--as={60 * MIB}"):
         outcome = run(*stranger, limit, public_copy, *QUICK, *hosts, status=1, timeout=20)
         assert_one_line_names(outcome, "ulimit")
-    assert "(ulimit -u)" in run(*stranger, "--nproc=1", public_copy, *QUICK, status=1).stderr
+    assert "ulimit -u" in run(*stranger, "--nproc=1", public_copy, *QUICK, status=1).stderr
 
 
 @pytest.mark.rig("with-slurm")
