@@ -1,6 +1,7 @@
 #include "controller/report/interference.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <map>
 #include "common/text.h"
 #include "common/units.h"
@@ -12,6 +13,15 @@ namespace {
 
 std::string times_as_much(double value, double base) {
   return base > 0 ? fmt::format("{:.2f}", value / base) : "";
+}
+
+void add_latency_cells(std::vector<std::string>& row, double alone_ns, double together_ns) {
+  if (alone_ns <= 0 || together_ns <= 0) {
+    row.resize(row.size() + 3);
+    return;
+  }
+  row.insert(row.end(),
+             {format_ns(alone_ns), format_ns(together_ns), times_as_much(together_ns, alone_ns)});
 }
 
 }  // namespace
@@ -47,17 +57,19 @@ std::vector<std::vector<std::string>> interference_rows(const pb::Result& result
 
   std::vector<std::vector<std::string>> rows = {
       {"test", "alone", "together", "ratio", "p99 alone", "p99 together", "ratio"}};
+  // The figure of a latency test is its median, which a queue that comes and goes leaves alone.
+  const bool shows_means = std::ranges::any_of(
+      pairs, [](const Interference& pair) { return pair.alone->unit() == "ns"; });
+  if (shows_means) rows[0].insert(rows[0].end(), {"mean alone", "mean together", "ratio"});
   for (const auto& [alone, together] : pairs) {
     const std::string params = describe_params(*alone, varying[label_of(*alone)]);
-    const double p99_alone = alone->latency_ns().p99();
-    const double p99_together = together->latency_ns().p99();
-    const bool timed = p99_alone > 0 && p99_together > 0 && alone->unit() != "FLOP/s";
     rows.push_back({label_of(*alone) + (params.empty() ? "" : " (" + params + ")"),
                     format_figure(*alone, alone->value()),
                     format_figure(*together, together->value()),
-                    times_as_much(together->value(), alone->value()),
-                    timed ? format_ns(p99_alone) : "", timed ? format_ns(p99_together) : "",
-                    timed ? times_as_much(p99_together, p99_alone) : ""});
+                    times_as_much(together->value(), alone->value())});
+    const pb::Latency idle = alone->unit() == "FLOP/s" ? pb::Latency() : alone->latency_ns();
+    add_latency_cells(rows.back(), idle.p99(), together->latency_ns().p99());
+    if (shows_means) add_latency_cells(rows.back(), idle.mean(), together->latency_ns().mean());
   }
   return rows;
 }

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +75,26 @@ def test_each_way_of_sending_gives_a_figure(options: str, method: dict[str, str]
         assert method.items() <= result.get("method", {}).items()
 
 
+@pytest.mark.parametrize(
+    "options", ["--tests rtt", "--tests rtt --protocol udp", "--tests connect"]
+)
+def test_a_large_latency_mesh_gives_each_pair_one_turn(options: str) -> None:
+    pace = ("--rate", "200iops", "--duration", "80ms", "--margin", 99)
+    (result,) = lockstep("net", "--local", 17, *pace, *options.split()).results
+    assert len({(pair["from"], pair["to"]) for pair in result["pairs"] if pair["value"]}) == 17 * 16
+    assert result["ops"] <= 17 * 16 * 17
+    assert 100 < result["ops_per_s"] < 220
+
+
+@pytest.mark.skipif(any(Path("/sys/class/infiniband").glob("*")), reason="this host has RDMA")
+def test_rdma_says_what_a_host_lacks() -> None:
+    assert "has no RDMA device" in lockstep("net", "--protocol", "rdma", status=2).stderr
+    without_library = {"LOCKSTEP_IBVERBS": "libnosuch.so.1"}
+    outcome = lockstep("net", "--protocol", "rdma", env=without_library, status=2)
+    assert "install rdma-core" in outcome.stderr
+    lockstep("net", "--tests", "rtt", *BRIEF, env=without_library)
+
+
 def test_a_full_socket_is_not_blamed_on_the_path() -> None:
     outcome = lockstep(
         *("net", "--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern"),
@@ -113,6 +134,9 @@ def test_a_range_with_too_few_ports_is_explained() -> None:
         ("--network nosuch0", "127.0.0.1"),
         ("--network 10.0.0.0/99", "not a subnet"),
         ("--congestion nosuch", "reno"),
+        ("--verb read", "--protocol rdma"),
+        ("--protocol rdma --buffer 1m", "for sockets"),
+        ("--tests watch --rate 5000iops", "1000 probes"),
     ],
 )
 def test_bad_input_names_its_cause(options: str, cause: str) -> None:

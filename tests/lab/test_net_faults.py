@@ -1,13 +1,14 @@
 """Paths that die, drop large packets or take another interface, between hosts in namespaces."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import Agents, Json, Keys, Outcome, host_list, lockstep, run
+from harness import Agents, Json, Keys, Outcome, host_list, lockstep, run, start
 from harness.network import Cluster, add_host, drop, named, on, pairs, sh, stop_dropping
 
 pytestmark = pytest.mark.rig("with-capped-link", "300mbit")
@@ -189,3 +190,56 @@ def test_a_healthy_mesh_gives_none_of_these_findings(agents: Agents) -> None:
     outcome = Cluster(agents, 1, 2, 3).net(*tests, "--network", "nl-eth")
     assert outcome.result("net.mtu")["value"] == 1500
     assert not outcome.findings() & set(NEW_CODES)
+
+
+def test_a_watch_names_when_and_where_latency_and_loss_changed(
+    agents: Agents, tmp_path: Path
+) -> None:
+    add_host(4)
+    series = tmp_path / "watch.csv"
+    watch = ("net", "--tests", "watch", "--rate", "50iops", "--interval", "500ms")
+    cluster = Cluster(agents, 1, 2, 3, 4)
+    with cluster.during(2, *watch, "--duration", "7s", "--series", series) as running:
+        time.sleep(2)
+        drop(3, "udp dport 7441 numgen inc mod 5 == 0")
+        # A queue that is kept full, and has room for every probe.
+        sh("tc -n nl-sw qdisc replace dev nl-p2 root tbf rate 50mbit burst 32kb limit 16mb")
+        with start(*on(1), "ping", "-qf", "-l", 6, "-s", 30000, "-w", 6, "10.77.0.2"):
+            running.result()
+    outcome = running.result()
+    found = named(outcome, *NEW_CODES, "latency-changed", "loss")
+    assert found == [("latency-changed", [2]), ("loss", [3])]
+    for code in ("latency-changed", "loss"):
+        began = re.search(r"from (\S+) s to the end", message(outcome, code))
+        assert began
+        assert float(began[1]) == pytest.approx(2.6, abs=1.2)
+    assert series.read_text().count(",net.watch,") >= 14
+
+
+def test_the_congestion_profile_shows_a_queue_that_the_probes_share(agents: Agents) -> None:
+    """Every host's traffic leaves by one capped port, which holds 20 ms."""
+    sh("tc -n nl-2 qdisc add dev lo root tbf rate 100mbit burst 64kb latency 20ms")
+    sh("ip -n nl-2 link set lo mtu 1500")
+    profile = ("profile", "congestion", "--quick", "--local", 6, "--duration", "700ms")
+    outcome = lockstep(*profile, under=on(2))
+    idle = outcome.result("net.rtt", company="alone")["latency_ns"]
+    loaded = outcome.result("net.rtt", company="together")["latency_ns"]
+    assert idle["p50"] < 2e6 < loaded["p50"] < 60e6
+    row = next(line for line in outcome.stdout.splitlines() if "probes: net.rtt" in line)
+    assert f" {loaded['p99'] / idle['p99']:.2f} " in row
+    assert row.endswith(f" {loaded['mean'] / idle['mean']:.2f}")
+    assert "company-left" not in outcome.findings()
+
+
+def test_a_timetable_measures_again_a_pair_that_missed_its_turn(agents: Agents) -> None:
+    hosts = [agents.start(listen="10.77.0.2:0", under=on(2)) for _ in range(16)]
+    hosts.append(agents.start(listen="10.77.0.3:0", under=on(3)))
+    # The first echo, which is not timed, outlasts a turn.
+    sh("tc -n nl-3 qdisc add dev nl-eth root tbf rate 8mbit burst 4kb limit 1mb")
+    options = ("--tests", "rtt", "--sample", 3, "--block", "32k", "--duration", "20ms")
+    outcome = lockstep("net", "--hosts", host_list(hosts), "--insecure", *options, under=on(2))
+    (result,) = outcome.results
+    far = [pair for pair in result["pairs"] if hosts[-1].address in (pair["from"], pair["to"])]
+    assert far
+    assert all(pair["value"] > 20e6 for pair in far)
+    assert "so they had another" in outcome.stdout

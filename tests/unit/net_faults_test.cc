@@ -1,6 +1,7 @@
 #include <random>
 
 #include "agent/workloads/net/mtu_search.h"
+#include "controller/families/net/changes.h"
 #include "controller/families/net/link_rates.h"
 #include "controller/families/net/rails.h"
 #include "controller/families/net/stretches.h"
@@ -41,6 +42,38 @@ RC_GTEST_PROP(TimeStretches, CoverWhatACountOfInstantsSays, ()) {
         parts, [&](const TimeStretch& part) { return part.from <= at && at < part.to; }));
   }
   RC_ASSERT(covered_length(whole, parts).count() == covered);
+}
+
+// An hour of ten probes a second, whose round trips wander by a fifth.
+ChangeFinder watched_hour(uint32_t seed, int from, int to, double slowdown, double lost) {
+  std::minstd_rand random(seed);
+  ChangeFinder finder(0.5);
+  for (int second = 0; second < 3600; ++second) {
+    const bool struck = from <= second && second < to;
+    const double usual_ns = 1e6 + static_cast<double>(random() % 200'000);
+    finder.add({.from = 1s * second,
+                .to = 1s * (second + 1),
+                .answered = struck ? 10 - lost : 10,
+                .lost = struck ? lost : 0,
+                .median_ns = struck ? usual_ns * slowdown : usual_ns});
+  }
+  return finder;
+}
+
+RC_GTEST_PROP(ChangeFinder, PlacesAChangeAndFindsNoOther, (uint32_t seed, bool loses)) {
+  const int from = *rc::gen::inRange(5, 3000);
+  const int to = from + *rc::gen::inRange(3, 500);
+  const ChangeFinder finder = watched_hour(seed, from, to, loses ? 1 : 3, loses ? 2 : 0);
+  const auto changes = loses ? finder.losses() : finder.latency_changes();
+  RC_ASSERT((loses ? finder.latency_changes() : finder.losses()).empty());
+  RC_ASSERT(changes.size() == size_t{1});
+  RC_ASSERT(changes[0].from == 1s * from && changes[0].to == 1s * to && !changes[0].unending);
+}
+
+TEST(ChangeFinder, PassesOverABlip) {
+  const ChangeFinder finder = watched_hour(1, 100, 102, 50, 1);
+  EXPECT_THAT(finder.latency_changes(), IsEmpty());
+  EXPECT_THAT(finder.losses(), IsEmpty());
 }
 
 struct SampleAdapter {

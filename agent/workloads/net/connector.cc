@@ -46,8 +46,7 @@ class Connector final : public FlowTask {
     if (!persist("close", await_reset)) return false;
     const Instant now = monotonic_now();
     teardown_.add((now - closing_at).count());
-    meter_->record(now, connected_at - began_at, 0);
-    heard(now);
+    record_round_trip(now, connected_at - began_at, 0);
     return true;
   }
 

@@ -46,8 +46,7 @@ class DatagramPinger : public FlowTask {
           moved_datagram(::recv(socket(), room_.data(), room_.size(), receive_flags()), "receive");
       const Instant now = monotonic_now();
       if (is_reply({room_.data(), size})) {
-        meter_->record(now, now - sent_at, block());
-        heard(now);
+        record_round_trip(now, now - sent_at, block());
         longest_ = std::max(longest_, now - sent_at);
         report().set_received(report().received() + 1);
         break;

@@ -3,26 +3,37 @@
 #include <cstring>
 #include <thread>
 
+#include "agent/probes/thread_cpu.h"
 #include "common/random.h"
 #include "common/text.h"
 
 namespace lockstep {
 
 FlowTask::FlowTask(FlowSetup setup)
-    : setup_(std::move(setup)),
-      watch_(setup_.port, setup_.end, socket()),
-      cpu_before_(read_thread_cpu()) {
+    : setup_(std::move(setup)), watch_(setup_.port, setup_.end, socket()) {
   if (!setup_.end.lane().empty()) meter_ = &setup_.worker.add_meter(setup_.end.lane());
   report().set_flow(setup_.end.flow());
   block_for_at_most(socket(), kTick);
   reset_on_close(socket());
 }
 
+void FlowTask::await_own_turn() {
+  const Nanos turn(job().turn_ns());
+  if (turn <= 0ns) {
+    began_at_ = setup_.worker.started_at();
+    ends_at_ = began_at_ + setup_.worker.duration();
+    return;
+  }
+  const Instant due = setup_.worker.named_start() + (turn * setup_.end.turn());
+  setup_.worker.sleep_until(due);
+  began_at_ = monotonic_now();
+  ends_at_ = due + turn;
+}
+
 void FlowTask::run() {
-  const Instant start = setup_.worker.started_at();
-  ends_at_ = start + setup_.worker.duration();
-  cpu_before_ = read_thread_cpu();
-  watch_.begin(start);
+  await_own_turn();
+  const ThreadCpu cpu_before = read_thread_cpu();
+  watch_.begin(began_at_);
   try {
     exchange();
     watch_.end(std::min(monotonic_now(), ends_at_), report());
@@ -38,11 +49,11 @@ void FlowTask::run() {
     setup_.worker.sleep_until(ends_at_);
   }
   const ThreadCpu cpu = read_thread_cpu();
-  const double seconds = to_seconds(monotonic_now() - start);
-  report().set_cpu_share(to_seconds(std::max(0ns, cpu.running - cpu_before_.running - spun_)) /
+  const double seconds = to_seconds(monotonic_now() - began_at_);
+  report().set_cpu_share(to_seconds(std::max(0ns, cpu.running - cpu_before.running - spun_)) /
                          seconds);
   report().set_busy_share(report().cpu_share() +
-                          (to_seconds(cpu.waiting - cpu_before_.waiting) / seconds));
+                          (to_seconds(cpu.waiting - cpu_before.waiting) / seconds));
 }
 
 void FlowTask::note_method(const std::string& name, const std::string& how) const {
@@ -54,6 +65,10 @@ bool FlowTask::keep_waiting() {
   setup_.worker.show_life();
   const Instant now = monotonic_now();
   const bool in_time = on_clock(now);
+  // The next turn must not wait, and an echo outstays its pinger only if that has not hung up.
+  if (job().turn_ns() > 0) {
+    return in_time || (meter_ == nullptr && now < ends_at_ + kTick && setup_.worker.running(now));
+  }
   if (meter_ == nullptr) return setup_.worker.running(now);
   return in_time || (meter_->ops() == 0 && now < ends_at_ + kFirstExchangeGrace);
 }

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "agent/core/workload.h"
-#include "agent/probes/thread_cpu.h"
 #include "agent/workloads/net/data_port.h"
 #include "agent/workloads/net/path_watch.h"
 #include "agent/workloads/net/sockets.h"
@@ -59,8 +58,13 @@ class FlowTask : public Task {
   }
   // Says that test traffic came from the peer.
   void heard(Instant now) { watch_.heard(now); }
+  // Times an exchange that ended at `now`.
+  void record_round_trip(Instant now, Nanos latency, uint64_t bytes) {
+    if (!std::exchange(awaits_peer_, false)) meter_->record(now, latency, bytes);
+    heard(now);
+  }
   // When so many blocks are due.
-  Instant due_at(double blocks) const { return setup_.worker.started_at() + time_for(blocks); }
+  Instant due_at(double blocks) const { return began_at_ + time_for(blocks); }
   // Whether to go on waiting for the peer. The first exchange may outlast the clock, so that a
   // path that is longer than the round still gives a figure.
   bool keep_waiting();
@@ -79,13 +83,16 @@ class FlowTask : public Task {
   Nanos spun_{0};
 
  private:
+  void await_own_turn();
   Nanos time_for(double blocks) const;
 
   PathWatch watch_;
+  // In a timetable the peer may still be busy with its last turn, so the first exchange is untimed.
+  bool awaits_peer_ = setup_.job.turn_ns() > 0;
+  Instant began_at_;
   Instant ends_at_;
   Instant earliest_turn_;
   double blocks_done_ = 0;
-  ThreadCpu cpu_before_;
 };
 
 // Fills the memory with bytes that no link can compress.

@@ -9,6 +9,7 @@
 #include "agent/workloads/net/mtu_probe.h"
 #include "agent/workloads/net/network_links.h"
 #include "agent/workloads/net/rdma_ports.h"
+#include "agent/workloads/net/timetable.h"
 #include "common/limits.h"
 #include "common/text.h"
 
@@ -97,7 +98,8 @@ void validate_net_job(const pb::NetJob& job) {
   for (const pb::NetJob::End& end : job.ends()) {
     const FlowRole* role = pb::NetJob::Role_IsValid(end.role()) ? &kFlowRoles[end.role()] : nullptr;
     if (role == nullptr || end.block() < role->least_block || end.block() > role->most_block ||
-        (role->needs_lane && end.lane().empty()) || !std::isfinite(end.ops_per_s())) {
+        (role->needs_lane && end.lane().empty()) || !std::isfinite(end.ops_per_s()) ||
+        end.turn() > kMostFlowEnds || Nanos(job.turn_ns()) > 1h) {
       throw bad_input("the network job is outside this agent's limits; see net.proto");
     }
     memory += static_cast<double>(std::max(2 * end.block(), kMiB));
@@ -111,6 +113,7 @@ class NetWorkload final : public Workload {
       : job_(std::move(job)), port_(data_port_of(context, job_.port_id())) {
     validate_net_job(job_);
     outcomes_.resize(job_.ends_size());
+    seats_ = seat_ends(job_);
     port_->finish_greetings();
     for (const pb::NetJob::End& end : job_.ends()) {
       sockets_.push_back(port_->shelf().take(end.flow()));
@@ -118,13 +121,16 @@ class NetWorkload final : public Workload {
     }
   }
 
-  size_t worker_count() const override { return outcomes_.size(); }
+  size_t worker_count() const override { return seats_.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
-    const size_t index = worker.index();
-    const pb::NetJob::End& end = job_.ends(static_cast<int>(index));
-    return kFlowRoles[end.role()].make(
-        {job_, end, *port_, worker, outcomes_[index], std::move(sockets_[index])});
+    std::vector<std::unique_ptr<Task>> tasks;
+    for (const int place : seats_[worker.index()]) {
+      const pb::NetJob::End& end = job_.ends(place);
+      tasks.push_back(kFlowRoles[end.role()].make(
+          {job_, end, *port_, worker, outcomes_[place], std::move(sockets_[place])}));
+    }
+    return one_after_another(std::move(tasks));
   }
 
   std::vector<pb::Counter> read_counters() override {
@@ -135,6 +141,7 @@ class NetWorkload final : public Workload {
   void finish(pb::Record& record) override {
     // What is left belongs to pairs that could not be measured.
     port_->shelf().clear();
+    if (job_.turn_ns() > 0) drop_progress_logs(record);
     pb::NetDetail detail;
     for (const FlowOutcome& outcome : outcomes_) {
       *detail.add_ends() = outcome.report;
@@ -152,6 +159,7 @@ class NetWorkload final : public Workload {
   std::vector<NetworkLink> links_before_ = list_links();
   std::vector<Descriptor> sockets_;
   std::vector<FlowOutcome> outcomes_;
+  std::vector<std::vector<int>> seats_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // RDMA bandwidth and round trips. A stream is counted by its completions, each of which says that
 // the peer's adapter has the data.
 
+#include <fmt/format.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 
@@ -35,15 +36,16 @@ class RdmaEnd : public FlowTask {
 
   const Verb& settings() const { return job().rdma(); }
 
-  // For when nothing has completed. A brief spin keeps small messages flowing.
-  void idle(Instant now, Instant busy_at, Nanos limit) {
+  // For a turn of the loop, from `before` to `now`, that had nothing to do. A brief spin keeps
+  // small messages flowing.
+  void idle(Instant before, Instant now, Instant busy_at, Nanos limit) {
     constexpr Nanos kLongestSpin = 20us;
     check_peer(now);
     if (job().poll()) return;
     if (now - busy_at >= kLongestSpin || paced()) {
       link_.await_completion(limit);
     } else {
-      spun_ += monotonic_now() - now;
+      spun_ += now - before;
     }
   }
 
@@ -75,7 +77,23 @@ class RdmaEnd : public FlowTask {
     trade("ready");
     const pb::NetJob::Role role = setup_.end.role();
     if (role == pb::NetJob::RDMA_SERVE || role == pb::NetJob::RDMA_ECHO) return;
-    for (size_t queue = 0; queue < settings().queue_pairs(); ++queue) link_.post_trial(queue);
+    try_path(1);
+    const size_t packet = std::min(block(), link_.path_mtu());
+    try {
+      try_path(packet);
+    } catch (const Error&) {
+      check_peer(monotonic_now());
+      throw Error(ExitStatus::kFailed,
+                  fmt::format("RDMA packets that carry {} bytes are dropped, though small ones "
+                              "cross; give the hosts and the switches one MTU",
+                              fmt::group_digits(packet)),
+                  EMSGSIZE);
+    }
+  }
+
+  void try_path(size_t bytes) {
+    for (size_t queue = 0; queue < settings().queue_pairs(); ++queue)
+      link_.post_trial(queue, bytes);
     for (size_t done = 0; (done += link_.poll().size()) < settings().queue_pairs();) {
       link_.await_completion(kTick);
       stay_patient();
@@ -120,7 +138,9 @@ class RdmaStreamer final : public RdmaEnd {
   void move_data() override {
     Instant busy_at = setup_.worker.started_at();
     for (Instant now = busy_at; on_clock(now);) {
-      const Instant next_due = fill_queues(now);
+      const Instant before = now;
+      const Instant due = paced() ? due_at(static_cast<double>(posted_)) : now;
+      const bool posted = due <= now && post_batch();
       const std::span<const ibv_wc> done = link_.poll();
       now = monotonic_now();
       for (const ibv_wc& completion : done) in_flight_[completion.wr_id] -= batch_;
@@ -128,30 +148,27 @@ class RdmaStreamer final : public RdmaEnd {
         meter_->count(done.size() * batch_, done.size() * batch_ * block());
         meter_->mark(now);
       }
-      if (done.empty()) {
-        idle(now, busy_at, std::min(kTick, next_due - now));
+      if (!done.empty()) heard(now);
+      if (posted || !done.empty()) {
+        busy_at = now;
       } else {
-        heard(busy_at = now);
+        idle(before, now, busy_at, due <= before ? kTick : std::min(kTick, due - now));
       }
     }
   }
 
-  // Returns when there will be more to post, unless that waits on a completion.
-  Instant fill_queues(Instant now) {
-    for (size_t full = 0; full < in_flight_.size(); turn_ = (turn_ + 1) % in_flight_.size()) {
-      if (in_flight_[turn_] + batch_ > settings().depth()) {
-        ++full;
-        continue;
-      }
-      if (paced() && due_at(static_cast<double>(posted_)) > now) {
-        return due_at(static_cast<double>(posted_));
-      }
-      link_.post(turn_, batch_);
-      in_flight_[turn_] += batch_;
+  // One batch, to the next queue that has room. A soft adapter does the work inside the call, so
+  // filling the queues at once would leave its completions long uncounted.
+  bool post_batch() {
+    for (size_t tried = 0; tried < in_flight_.size(); ++tried) {
+      const size_t queue = std::exchange(turn_, (turn_ + 1) % in_flight_.size());
+      if (in_flight_[queue] + batch_ > settings().depth()) continue;
+      link_.post(queue, batch_);
+      in_flight_[queue] += batch_;
       posted_ += batch_;
-      full = 0;
+      return true;
     }
-    return now + kTick;
+    return false;
   }
 
   // A completion for each small message would be the limit.
@@ -174,14 +191,15 @@ class RdmaServer final : public RdmaEnd {
 
  private:
   void move_data() override {
-    for (Instant busy_at; keep_waiting();) {
+    Instant busy_at;
+    for (Instant now = monotonic_now(); keep_waiting();) {
       const std::span<const ibv_wc> done = link_.poll();
       for (const ibv_wc& completion : done) link_.post_receive(completion.wr_id);
-      const Instant now = monotonic_now();
+      const Instant before = std::exchange(now, monotonic_now());
       if (!done.empty()) {
         busy_at = now;
       } else if (settings().verb() == Verb::SEND) {
-        idle(now, busy_at, kTick);
+        idle(before, now, busy_at, kTick);
       } else {
         link_.await_completion(kTick);
       }
@@ -232,7 +250,7 @@ class RdmaPingEnd : public RdmaEnd {
 
   template <typename Condition>
   bool spin_until(const Condition& is_met) {
-    constexpr unsigned kSpinsBetweenLooks = 256;
+    constexpr unsigned kSpinsBetweenLooks = 2048;
     for (unsigned spins = 1; !is_met(); ++spins) {
       reap();
       if (spins % kSpinsBetweenLooks != 0) continue;
@@ -260,8 +278,7 @@ class RdmaPinger final : public RdmaPingEnd {
       const Instant sent_at = monotonic_now();
       if (!send_message() || !receive_message()) break;
       const Instant now = monotonic_now();
-      meter_->record(now, now - sent_at, block());
-      heard(now);
+      record_round_trip(now, now - sent_at, block());
       make_room();
     }
   }
@@ -273,7 +290,12 @@ class RdmaEcho final : public RdmaPingEnd {
 
  private:
   void move_data() override {
-    while (receive_message() && send_message() && keep_waiting()) make_room();
+    // The next message may be here already, so the clock is seldom read.
+    constexpr unsigned kMessagesBetweenLooks = 256;
+    for (unsigned echoed = 1; receive_message() && send_message(); ++echoed) {
+      make_room();
+      if (echoed % kMessagesBetweenLooks == 0 && !keep_waiting()) break;
+    }
   }
 };
 

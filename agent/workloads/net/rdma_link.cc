@@ -19,7 +19,7 @@ using Rdma = pb::NetJob::Rdma;
 
 // Every adapter can put a message of this size into the request itself, which saves it a fetch.
 constexpr size_t kMostInlineBytes = 64;
-constexpr size_t kCacheLineBytes = 64;
+constexpr size_t kLargestRdmaPacket = 4096;
 // 4.096 µs * 2^17 is 0.54 s, and eight tries outlast an outage of 4 s.
 constexpr uint8_t kAckTimeoutCode = 17;
 constexpr uint8_t kMostRetries = 7;
@@ -61,7 +61,7 @@ RdmaLink::RdmaLink(const Rdma& settings, size_t block)
     : settings_(settings),
       block_(block),
       stride_(((block / 4096) + 1) * 4096),
-      memory_((2 * stride_) + kCacheLineBytes),
+      memory_((2 * stride_) + kLargestRdmaPacket),
       context_(open_rdma_device(settings.port().device())) {
   raise_memlock_limit();
   ibv_device_attr device{};
@@ -214,11 +214,11 @@ void RdmaLink::post(size_t queue, size_t count) {
   submit(queue, &requests_[requests_.size() - count]);
 }
 
-void RdmaLink::post_trial(size_t queue) {
-  ibv_sge one_byte{sent_part_.addr, 1, sent_part_.lkey};
+void RdmaLink::post_trial(size_t queue, size_t bytes) {
+  ibv_sge part{sent_part_.addr, static_cast<uint32_t>(bytes), sent_part_.lkey};
   ibv_send_wr request{};
   request.wr_id = queue;
-  request.sg_list = &one_byte;
+  request.sg_list = &part;
   request.num_sge = 1;
   request.opcode = IBV_WR_RDMA_WRITE;
   request.send_flags = IBV_SEND_SIGNALED;

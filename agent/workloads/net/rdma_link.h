@@ -28,8 +28,8 @@ class RdmaLink {
 
   // Posts `count` operations of the verb. Only the last makes a completion, whose id is `queue`.
   void post(size_t queue, size_t count);
-  // The same for a write of one byte, which lands outside the inbox.
-  void post_trial(size_t queue);
+  // The same for a write of a packet or less, which lands outside the inbox.
+  void post_trial(size_t queue, size_t bytes);
   void post_receive(size_t queue);
   // What has completed, without waiting. It throws for an operation that failed.
   std::span<const ibv_wc> poll();

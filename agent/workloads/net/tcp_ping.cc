@@ -53,8 +53,7 @@ class TcpPinger final : public TcpPingEnd {
       const Instant sent_at = monotonic_now();
       if (!send_message() || !receive_message()) break;
       const Instant now = monotonic_now();
-      meter_->record(now, now - sent_at, block());
-      heard(now);
+      record_round_trip(now, now - sent_at, block());
     }
     ::shutdown(socket(), SHUT_WR);
   }

@@ -198,6 +198,28 @@ bool hinders(const NetTest& test, const MtuPaths& paths, HostPair pair,
   return !agreed && (too_large || test.is_bandwidth());
 }
 
+// RDMA may take another path than IP does, so its flows try a full packet of their own.
+std::set<HostPair> report_dropped_rdma(const RoundRunner& runner, const PairFigures& pairs,
+                                       pb::Measurement& measurement) {
+  std::set<HostPair> measured;
+  std::set<HostPair> hindered;
+  for (const auto& [pair, figure] : pairs) {
+    measured.insert(pair);
+    if (figure.evidence().contains("too_large")) hindered.insert(pair);
+  }
+  for (size_t count = 0; const Culprit& culprit : find_culprits(measured, hindered)) {
+    if (++count > kMostMtuFindings) break;
+    const HostPair pair = culprit.pairs.front();
+    if (culprit.kind == Culprit::Kind::kLink) {
+      add_finding(measurement, "mtu", runner.name_of(pair) + ": " + pairs.at(pair).error(),
+                  {runner.name_of(pair.from), runner.name_of(pair.to)});
+    } else {
+      add_finding(measurement, "mtu", pairs.at(pair).error(), {runner.name_of(culprit.host)});
+    }
+  }
+  return hindered;
+}
+
 }  // namespace
 
 pb::Measurement measure_mtu(RoundRunner& runner, const Round& pairs) {
@@ -244,7 +266,8 @@ std::set<HostPair> find_black_holes(RoundRunner& runner, PairFigures& pairs,
                                     const std::set<HostPair>& silent,
                                     pb::Measurement& measurement) {
   const NetTest& test = runner.test();
-  if (test.is_rdma() || !runner.ports().are_all_current() ||
+  if (test.is_rdma()) return report_dropped_rdma(runner, pairs, measurement);
+  if (!runner.ports().are_all_current() ||
       (!test.is_bandwidth() && test.flows.back().block <= kSafePayload) ||
       (silent.empty() && !deserves_probe(test, pairs))) {
     return {};

@@ -18,6 +18,8 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kMostPairErrors = 10;
+// That one host calls in one phase.
+constexpr size_t kMostTimetabledFlows = 64;
 
 std::string describe_failure(const NetTest& test, const pb::PairFigure& pair) {
   if (pair.evidence().contains("too_large")) return "could not be measured: " + pair.error();
@@ -67,6 +69,37 @@ std::vector<Round> rounds_of(const NetTest& test, const std::vector<size_t>& hos
   return schedule_rounds(test.pattern, hosts, test.both_ways, test.sample);
 }
 
+// Hands over each result, and returns the pairs that a timetable had to measure again.
+std::vector<std::string> play_rounds(RoundRunner& runner, std::span<const Round> rounds,
+                                     const std::function<void(RoundResult)>& take) {
+  const NetTest& test = runner.test();
+  std::vector<std::string> repeated;
+  if (!test.has_timetable || !runner.ports().are_all_current()) {
+    for (const Round& round : rounds) {
+      if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
+      take(runner.run(round, test.duration));
+    }
+    return repeated;
+  }
+  const size_t most_turns = std::max<size_t>(kMostTimetabledFlows / test.flows.size(), 1);
+  while (!rounds.empty()) {
+    const std::span<const Round> turns = rounds.first(std::min(rounds.size(), most_turns));
+    rounds = rounds.subspan(turns.size());
+    RoundResult result = runner.run_timetable(turns);
+    // A turn cannot wait for a long path, as a round of its own does.
+    std::vector<Round> unanswered(turns.begin(), turns.end());
+    for (Round& round : unanswered) {
+      std::erase_if(round, [&](HostPair pair) { return result.pairs[pair].error() != kNoTraffic; });
+      for (const HostPair pair : round) repeated.push_back(runner.name_of(pair));
+    }
+    take(std::move(result));
+    for (const Round& round : unanswered) {
+      if (!round.empty()) take(runner.run(round, test.duration));
+    }
+  }
+  return repeated;
+}
+
 pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& hosts) {
   Session& session = runner.session();
   const NetTest& test = runner.test();
@@ -77,16 +110,18 @@ pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& ho
   Outages outages(runner);
   InterfaceUse interfaces(runner);
   pb::Measurement measurement;
-  for (const Round& round : rounds) {
-    if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
-    RoundResult result = runner.run(round, test.duration);
+  const std::vector<std::string> repeated = play_rounds(runner, rounds, [&](RoundResult result) {
     if (is_mesh) mesh.add(result);
     outages.add(result);
     interfaces.add(result);
     measurement = std::move(result.total);
-    pairs.merge(result.pairs);
-  }
+    for (auto& [pair, figure] : result.pairs) pairs[pair] = std::move(figure);
+  });
   if (is_mesh) measurement = mesh.finish(test.blank_phase(), pairs);
+  if (!repeated.empty()) {
+    measurement.add_notes("No answer came in their turn, so they had another: " +
+                          name_some(repeated));
+  }
   // A round counts only the hosts that timed something in it.
   (*measurement.mutable_params())["clients"].set_number_value(static_cast<double>(hosts.size()));
   if (test.pattern == "bisect" && hosts.size() % 2 == 1) {

@@ -174,13 +174,14 @@ void add_net_schedule(NetTest& test, const Settings& point, size_t hosts) {
     throw bad_input(
         "so many flows at once would overload a host; give --sample 8, or lower --streams");
   }
-  test.both_ways =
-      point.flag("both-ways") || (mesh && !test.is_bandwidth() && !point.flag("load") &&
-                                  test.clients > kMostHostsProbedOneWay);
+  const bool many_probes =
+      mesh && !test.is_bandwidth() && !point.flag("load") && test.clients > kMostHostsProbedOneWay;
+  test.both_ways = point.flag("both-ways") || many_probes;
   const Nanos usual =
       test.is_bandwidth() ? 3s : std::clamp<Nanos>(Nanos(6s) / (mesh ? peers : 1), 100ms, 1s);
   test.duration = point.has("duration") ? point.duration("duration") : usual;
   test.warmup = point.duration("warmup");
+  test.has_timetable = many_probes && !test.is_rdma() && test.warmup == 0ns && test.duration < 1s;
   test.params.set("pattern", test.pattern).set("clients", uint64_t{test.clients});
   if (test.sample > 0) test.params.set("sample", uint64_t{test.sample});
   if (point.flag("both-ways")) test.params.set_flag("both_ways", true);

@@ -49,6 +49,8 @@ struct NetTest {
   pb::NetJob job;
   pb::ListRdmaPorts rdma_ports;
   bool in_survey = false;
+  // Its rounds are so many and so short that they share a phase.
+  bool has_timetable = false;
 
   bool is_bandwidth() const { return name == "bandwidth"; }
   bool is_paced() const { return flows.front().ops_per_s > 0; }

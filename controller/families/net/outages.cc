@@ -41,6 +41,15 @@ Instant first_start_of(const GroupRecord& record) {
   return first;
 }
 
+// How long a healthy flow of the pair goes without hearing anything.
+Nanos exchange_time(const NetTest& test, const pb::PairFigure& figure) {
+  if (!test.is_rdma() || !test.is_bandwidth()) return from_seconds(figure.latency_ns().p50() / 1e9);
+  // Nothing is seen of a message until all of it has crossed, beside those of the other queues.
+  const size_t at_once = test.flows.size() * test.job.rdma().queue_pairs();
+  const auto bytes = static_cast<double>(test.flows.front().block * at_once);
+  return test.is_paced() || figure.value() <= 0 ? 0ns : from_seconds(bytes / figure.value());
+}
+
 }  // namespace
 
 // A pair is silent while all of its streams are.
@@ -80,8 +89,8 @@ void Outages::add(const RoundResult& round) {
   }
   const Instant began_at = first_start_of(round.record);
   for (const auto& [pair, silences] : by_pair) {
-    const auto round_trip = static_cast<int64_t>(round.pairs.at(pair).latency_ns().p50());
-    if (silences.path) judge(pair, silences, Nanos(round_trip), began_at);
+    if (!silences.path) continue;
+    judge(pair, silences, exchange_time(runner_.test(), round.pairs.at(pair)), began_at);
   }
 }
 

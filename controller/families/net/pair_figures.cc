@@ -36,7 +36,10 @@ void add_flow_evidence(pb::PairFigure& figure, const NetTest::Flow& kind,
   add_to_evidence(evidence, "receiver_cpu_share", reports.callee.cpu_share());
   for (const pb::FlowReport* end : {&reports.caller, &reports.callee}) {
     raise_evidence(evidence, "busiest_worker_share", end->busy_share());
-    if (!end->error().empty()) figure.set_error(printable(end->error()));
+    // When one end fails, all that the other sees is that it has gone.
+    if (!end->error().empty() && (figure.error().empty() || figure.error().ends_with("hung up"))) {
+      figure.set_error(printable(end->error()));
+    }
     if (end->too_large()) evidence["too_large"] = 1;
   }
   if (!kind.counted) return;
@@ -122,7 +125,7 @@ RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows&
         std::ranges::count_if(result.record.hosts, is_member) < (serves_alone ? 1 : 2)) {
       figure.set_error(kHostLost);
     } else if (figure.error().empty() && figure.value() <= 0) {
-      figure.set_error("it connected, but no test traffic got through");
+      figure.set_error(kNoTraffic);
     }
     if (!figure.error().empty()) figure.clear_value();
   }

@@ -9,10 +9,12 @@
 namespace lockstep {
 
 inline constexpr const char* kHostLost = "a host of the pair was lost";
+inline constexpr const char* kNoTraffic = "it connected, but no test traffic got through";
 
 struct RoundFlow {
   HostPair pair;
   const NetTest::Flow* kind = nullptr;
+  uint32_t turn = 0;
 };
 // By flow number.
 using RoundFlows = std::map<uint32_t, RoundFlow>;

@@ -100,6 +100,44 @@ std::map<size_t, pb::RdmaPorts> ask_for_rdma_ports(Session& session, const NetTe
   return ports;
 }
 
+// Hosts may name their adapters differently, but each name must be some host's.
+void require_named_ports(const NetTest& test, const std::map<size_t, pb::RdmaPorts>& hosts) {
+  std::set<std::string> known;
+  for (const auto& [host, own] : hosts) {
+    for (const pb::RdmaPort& port : own.ports()) {
+      known.insert({port.device(), fmt::format("{}:{}", port.device(), port.number())});
+    }
+  }
+  for (const std::string& name : test.rdma_ports.devices()) {
+    if (known.contains(name)) continue;
+    throw bad_input(fmt::format("no host has the RDMA device {}{}; 'lockstep hosts' lists them",
+                                name, test.port.network().empty() ? "" : " in that --network"));
+  }
+}
+
+// A spare port with no cable is common, so it is an error only if it was asked for.
+void report_unused_ports(Session& session, const NetTest& test, const std::vector<Rail>& rails,
+                         const std::map<size_t, pb::RdmaPorts>& hosts) {
+  std::map<std::string, std::vector<std::string>> hosts_by_fault;
+  for (const auto& [host, own] : hosts) {
+    for (const pb::RdmaPort& port : own.ports()) {
+      const std::string fault = printable(port.fault());
+      const auto reports_it = [&, place = host](const Rail& rail) {
+        return rail.faults.contains(place) && rail.faults.at(place) == fault;
+      };
+      if (fault.empty() || std::ranges::any_of(rails, reports_it)) continue;
+      hosts_by_fault[fault].push_back(session.hosts()[host].name);
+    }
+  }
+  for (const auto& [fault, names] : hosts_by_fault) {
+    const std::string text = fmt::format("Not measured on {}: {}", name_some(names), fault);
+    if (test.rdma_ports.devices_size() > 1) {
+      session.report_error(failure(fmt::format("net.{}: {}", test.name, fault)).on_host(names[0]));
+    }
+    session.note(text);
+  }
+}
+
 }  // namespace
 
 std::vector<Rail> match_rails(const std::map<size_t, pb::RdmaPorts>& hosts) {
@@ -118,7 +156,9 @@ std::vector<Rail> match_rails(const std::map<size_t, pb::RdmaPorts>& hosts) {
 }
 
 void check_rails(Session& session, const NetTest& test) {
-  const std::vector<Rail> rails = match_rails(ask_for_rdma_ports(session, test));
+  const std::map<size_t, pb::RdmaPorts> hosts = ask_for_rdma_ports(session, test);
+  require_named_ports(test, hosts);
+  const std::vector<Rail> rails = match_rails(hosts);
   if (rails.size() != 1 || rails[0].faults.empty()) return;
   const auto& [host, fault] = *rails[0].faults.begin();
   throw bad_input(fault).on_host(session.hosts()[host].name);
@@ -127,6 +167,7 @@ void check_rails(Session& session, const NetTest& test) {
 std::vector<Rail> find_rails(Session& session, const NetTest& test) {
   const std::map<size_t, pb::RdmaPorts> hosts = ask_for_rdma_ports(session, test);
   std::vector<Rail> rails = match_rails(hosts);
+  report_unused_ports(session, test, rails, hosts);
   for (const Rail& rail : rails) {
     std::vector<std::string> absent;
     for (const auto& [host, ports] : hosts) {

@@ -23,26 +23,41 @@ RoundResult RoundRunner::run(const Round& round, Nanos duration, const std::stri
   return run(round, std::move(phase));
 }
 
-RoundFlows RoundRunner::number_flows(const Round& round) {
+RoundResult RoundRunner::run_timetable(std::span<const Round> rounds) {
+  Group phase = test_.blank_phase();
+  phase.duration *= std::ssize(rounds);
+  RoundResult result = run_phase(rounds, std::move(phase));
+  // Each pair had one turn of the phase.
+  const auto turns = static_cast<double>(rounds.size());
+  result.total.set_window_s(result.total.window_s() / turns);
+  for (auto& [pair, figure] : result.pairs) {
+    if (figure.has_value()) (*figure.mutable_evidence())["ops_per_s"] *= turns;
+  }
+  return result;
+}
+
+RoundFlows RoundRunner::number_flows(std::span<const Round> rounds) {
   RoundFlows flows;
-  for (const HostPair pair : round) {
-    for (const NetTest::Flow& flow : test_.flows) flows[next_flow_++] = {pair, &flow};
+  for (uint32_t turn = 0; turn < rounds.size(); ++turn) {
+    for (const HostPair pair : rounds[turn]) {
+      for (const NetTest::Flow& flow : test_.flows) flows[next_flow_++] = {pair, &flow, turn};
+    }
   }
   return flows;
 }
 
-RoundResult RoundRunner::run(const Round& round, Group phase) {
-  RoundFlows flows = number_flows(round);
+RoundResult RoundRunner::run_phase(std::span<const Round> rounds, Group phase) {
+  RoundFlows flows = number_flows(rounds);
   std::map<HostPair, std::string> unreachable = dial(flows);
   std::set<size_t> cut_off;
   for (const auto& [pair, why] : unreachable) cut_off.insert({pair.from, pair.to});
   if (ports_.unbind(cut_off)) {
-    flows = number_flows(round);
+    flows = number_flows(rounds);
     unreachable = dial(flows);
   }
   std::erase_if(flows, [&](const auto& entry) { return unreachable.contains(entry.second.pair); });
 
-  phase.jobs = jobs_for(flows);
+  phase.jobs = jobs_for(flows, rounds.size() > 1 ? test_.duration : 0ns);
   RoundResult result =
       read_round(phase, flows.empty() ? GroupRecord() : session_.run(phase), flows);
   for (const auto& [pair, why] : unreachable) result.pairs[pair].set_error(why);
@@ -95,6 +110,7 @@ pb::NetJob::End RoundRunner::end_of(uint32_t number, const RoundFlow& flow, bool
   end.set_flow(number);
   end.set_role(calls ? flow.kind->caller : *flow.kind->callee);
   end.set_peer(peer);
+  end.set_turn(flow.turn);
   end.set_block(flow.kind->block);
   if (calls || end.role() == pb::NetJob::RDMA_STREAM) end.set_ops_per_s(flow.kind->ops_per_s);
   if (!flow.kind->counted || calls != flow.kind->is_counted_by_caller()) return end;
@@ -107,13 +123,14 @@ pb::NetJob::End RoundRunner::end_of(uint32_t number, const RoundFlow& flow, bool
   return end;
 }
 
-std::vector<Assignment> RoundRunner::jobs_for(const RoundFlows& flows) const {
+std::vector<Assignment> RoundRunner::jobs_for(const RoundFlows& flows, Nanos turn) const {
   std::map<size_t, pb::NetJob> jobs;
   for (const auto& [number, flow] : flows) {
     for (const bool calls : {true, false}) {
       if (!calls && !flow.kind->callee) continue;
       const size_t host = calls ? flow.pair.from : flow.pair.to;
       if (!jobs.contains(host)) jobs[host] = blank_job(host);
+      jobs[host].set_turn_ns(turn.count());
       *jobs[host].add_ends() = end_of(number, flow, calls);
     }
   }

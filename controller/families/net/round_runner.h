@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "controller/families/net/data_ports.h"
 #include "controller/families/net/net_test.h"
@@ -21,7 +22,11 @@ class RoundRunner {
   // A round with a purpose, such as "retest", is shown under that name.
   RoundResult run(const Round& round, Nanos duration, const std::string& purpose = {});
   // The phase lacks only its jobs.
-  RoundResult run(const Round& round, Group phase);
+  RoundResult run(const Round& round, Group phase) {
+    return run_phase({&round, 1}, std::move(phase));
+  }
+  // The rounds one straight after another, in one phase and with one result.
+  RoundResult run_timetable(std::span<const Round> rounds);
 
   Session& session() const { return session_; }
   DataPorts& ports() { return ports_; }
@@ -35,12 +40,13 @@ class RoundRunner {
   bool is_one_machine(HostPair pair) const;
 
  private:
-  RoundFlows number_flows(const Round& round);
+  RoundResult run_phase(std::span<const Round> rounds, Group phase);
+  RoundFlows number_flows(std::span<const Round> rounds);
   // Returns why, for each pair that could not be connected.
   std::map<HostPair, std::string> dial(const RoundFlows& flows);
   pb::NetJob blank_job(size_t host) const;
   pb::NetJob::End end_of(uint32_t number, const RoundFlow& flow, bool calls) const;
-  std::vector<Assignment> jobs_for(const RoundFlows& flows) const;
+  std::vector<Assignment> jobs_for(const RoundFlows& flows, Nanos turn) const;
 
   Session& session_;
   const NetTest& test_;

@@ -33,6 +33,8 @@ Options replacing_options() {
           replacing("duration", "TIME", "Of each test"),
           replacing("wear-out", "TIME", "For io500: its stonewall"),
           replacing("latency-limit", "LIMIT", "For oltp: p99:2ms"),
+          replacing("protocol", "NAME", "For congestion: tcp or rdma"),
+          replacing("network", "NETWORK", "For congestion: the interface or subnet"),
           replacing("accelerators", "N", "Simulate this many, all hosts together")};
 }
 
@@ -53,12 +55,14 @@ void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
 }
 
 // In each test that has the key. One that only keeps another company is left as it is, unless no
-// other has it.
+// other has it, or it is a network test, which no stonewall ends with the others.
 bool replace_key(pb::PlanSpec& spec, const std::string& key, const std::string& value) {
   for (const bool companions : {false, true}) {
     bool replaced = false;
     for (pb::TestSpec& test : *spec.mutable_tests()) {
-      if (!test.options().contains(key) || test.with().empty() == companions) continue;
+      const bool is_net = test.family() == "net";
+      const bool has_key = test.options().contains(key) || (is_net && key == "network");
+      if (!has_key || (!test.with().empty() && !is_net) != companions) continue;
       (*test.mutable_options())[key] = value;
       // A size that the user chose must not shrink.
       if (key == "total-size") test.mutable_options()->erase("fit");
