@@ -41,6 +41,8 @@ def shrunk(words: list[str]) -> list[str]:
 def rig_for(words: list[str]) -> str:
     if "kubernetes" in words:
         return "kubernetes, which tests/extended/pods has"
+    if "rdma" in words:
+        return "soft-RoCE, which tests/extended/networks has"
     if words[1] in ("serve", "token") or "--server" in words or "--user" in words:
         return "service"
     if "slurm" in words:

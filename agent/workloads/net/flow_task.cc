@@ -39,8 +39,8 @@ void FlowTask::run() {
     watch_.end(std::min(monotonic_now(), ends_at_), report());
   } catch (const Error& error) {
     const Instant now = monotonic_now();
-    // Once the clock has stopped, the peer is free to hang up.
-    if (on_clock(now)) {
+    // Once its clock has stopped, the peer is free to hang up, even if this end started late.
+    if (on_clock(now) && now < setup_.worker.named_start() + setup_.worker.duration()) {
       report().set_error(printable(error.what()));
       report().set_too_large(error.error_number() == EMSGSIZE);
     }

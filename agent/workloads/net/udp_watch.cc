@@ -22,7 +22,8 @@ class UdpWatcher final : public FlowTask {
 
   void exchange() override {
     // Flows take their turns at different moments, so that they do not queue behind each other.
-    double turn = static_cast<double>(random_word() % 1000) / 1000;
+    const double all_turns = setup_.end.ops_per_s() * to_seconds(setup_.worker.duration());
+    double turn = std::min(1.0, all_turns / 4) * static_cast<double>(random_word() % 1000) / 1000;
     for (Instant now = monotonic_now(); on_clock(now); now = monotonic_now()) {
       // After an absence, replies that have long been here would read as slow or lost.
       if (now - looked_at_ > kLostAfter / 4) settled_ = sent_;
