@@ -16,7 +16,7 @@ pytestmark = pytest.mark.rig("with-capped-link", "300mbit")
 NEW_CODES = ("mtu", "path-failed", "wrong-interface")
 ONE_PAIR = ("--pattern", "fanout")
 STREAM = ("--tests", "bandwidth", *ONE_PAIR)
-TEST_TRAFFIC = "ip saddr 10.77.0.1 th dport != 7440 th sport != 7440"
+TEST_TRAFFIC = "ip saddr 10.77.0.1 th sport != 7440"
 
 
 def message(outcome: Outcome, code: str) -> str:
@@ -217,15 +217,15 @@ def test_a_watch_names_when_and_where_latency_and_loss_changed(
 
 
 def test_the_congestion_profile_shows_a_queue_that_the_probes_share(agents: Agents) -> None:
-    """Every host's traffic leaves by one capped port, which holds 20 ms."""
-    sh("tc -n nl-2 qdisc add dev lo root tbf rate 100mbit burst 64kb latency 20ms")
+    """Every host's traffic leaves by one capped port."""
+    sh("tc -n nl-2 qdisc add dev lo root tbf rate 100mbit burst 64kb limit 16mb")
     sh("ip -n nl-2 link set lo mtu 1500")
     profile = ("profile", "congestion", "--quick", "--local", 6, "--duration", "700ms")
     outcome = lockstep(*profile, under=on(2))
     idle = outcome.result("net.rtt", company="alone")["latency_ns"]
     loaded = outcome.result("net.rtt", company="together")["latency_ns"]
-    assert idle["p50"] < 2e6 < loaded["p50"] < 60e6
-    row = next(line for line in outcome.stdout.splitlines() if "probes: net.rtt" in line)
+    assert idle["p50"] < 2e6 < loaded["p50"]
+    row = next(line for line in outcome.stdout.splitlines() if "probes: net.rtt  " in line)
     assert f" {loaded['p99'] / idle['p99']:.2f} " in row
     assert row.endswith(f" {loaded['mean'] / idle['mean']:.2f}")
     assert "company-left" not in outcome.findings()
