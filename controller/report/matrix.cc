@@ -121,8 +121,10 @@ std::string list_worst_pairs(const pb::Measurement& measurement,
 }  // namespace
 
 bool headline_is_median_pair(const pb::Measurement& measurement) {
-  return measurement.pairs_size() > 1 &&
-         (measurement.unit() != "B/s" || format_param(measurement, "pattern") == "mesh");
+  // Pairs that run at once have one total, or one median of all their round trips.
+  const bool in_rounds =
+      format_param(measurement, "pattern") == "mesh" && measurement.test() != "net.watch";
+  return measurement.pairs_size() > 1 && (in_rounds || measurement.unit() == "B");
 }
 
 const pb::PairFigure& worst_pair(const pb::Measurement& measurement) {

@@ -108,6 +108,15 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
     Part part{.name = std::string(trim(test.name())),
               .hosts = origins.at(path + "/on", [&] { return select_hosts(clients, test.on()); }),
               .once = test.once()};
+    if (const size_t least = tests[parts.size()].family->default_local_agents;
+        !test.on().empty() && part.hosts.size() < least) {
+      throw origins.placed(
+          path + "/on",
+          bad_input(fmt::format(
+              "'on' = \"{}\" leaves {} of the {} hosts, and a {} test needs {}; give more hosts",
+              printable(test.on().substr(0, 60)), part.hosts.size(), clients.size(), test.family(),
+              least)));
+    }
     std::vector<HostSpec> own;
     for (const size_t host : part.hosts) own.push_back(clients[host]);
     for (size_t observer = clients.size(); observer < fleet.hosts.size(); ++observer)

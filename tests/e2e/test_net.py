@@ -95,6 +95,10 @@ def test_rdma_says_what_a_host_lacks() -> None:
     lockstep("net", "--tests", "rtt", *BRIEF, env=without_library)
 
 
+def test_the_congestion_profile_says_that_it_needs_more_hosts() -> None:
+    assert "1 of the 5 hosts" in lockstep("profile", "congestion", "--local", 5, status=2).stderr
+
+
 def test_a_full_socket_is_not_blamed_on_the_path() -> None:
     outcome = lockstep(
         *("net", "--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern"),

@@ -62,6 +62,8 @@ class RdmaEnd : public FlowTask {
 
  private:
   static constexpr Nanos kMeetingLimit = 20s;
+  // Hardware gives up before this, and soft-RoCE never does.
+  static constexpr Nanos kTrialLimit = 5s;
 
   void exchange() final {
     if (unconnected_) throw Error(*unconnected_);
@@ -92,6 +94,7 @@ class RdmaEnd : public FlowTask {
   }
 
   void try_path(size_t bytes) {
+    give_up_at_ = monotonic_now() + kTrialLimit;
     for (size_t queue = 0; queue < settings().queue_pairs(); ++queue)
       link_.post_trial(queue, bytes);
     for (size_t done = 0; (done += link_.poll().size()) < settings().queue_pairs();) {

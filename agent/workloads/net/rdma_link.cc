@@ -25,6 +25,8 @@ constexpr uint8_t kAckTimeoutCode = 17;
 constexpr uint8_t kMostRetries = 7;
 // 0.64 ms.
 constexpr uint8_t kNotReadyTimerCode = 12;
+// A receiver keeps well ahead, since a send that finds no room waits for that timer.
+constexpr int kReceivesForEachSend = 4;
 constexpr int kRemoteAccess = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
 rlim_t raise_memlock_limit() {
@@ -96,9 +98,8 @@ RdmaLink::RdmaLink(const Rdma& settings, size_t block)
   for (size_t i = 0; i < settings.queue_pairs(); ++i) add_queue_pair();
 }
 
-// A receiver keeps well ahead, since a send that finds no room waits for a timer.
 size_t RdmaLink::receive_depth() const {
-  return settings_.verb() == Rdma::SEND ? 4 * size_t{settings_.depth()} : 1;
+  return settings_.verb() == Rdma::SEND ? kReceivesForEachSend * size_t{settings_.depth()} : 1;
 }
 
 void RdmaLink::check_limits(const ibv_device_attr& device, const ibv_port_attr& port) const {
@@ -108,8 +109,10 @@ void RdmaLink::check_limits(const ibv_device_attr& device, const ibv_port_attr& 
                                 printable(settings_.port().device()), most));
   };
   require("--block", block_, port.max_msg_sz);
-  require("--depth", settings_.depth(),
-          device.max_qp_wr / (settings_.verb() == Rdma::SEND ? 4 : 1));
+  const int receives = settings_.verb() == Rdma::SEND ? kReceivesForEachSend : 0;
+  require(
+      "--depth", settings_.depth(),
+      std::min(device.max_qp_wr / std::max(receives, 1), (device.max_cqe - 1) / (receives + 1)));
   require(
       "--queue-pairs", settings_.queue_pairs(),
       std::min<uint64_t>(device.max_qp, device.max_cqe / (settings_.depth() + receive_depth())));
