@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 #include "common/units.h"
+#include "controller/analysis/company_marks.h"
 #include "controller/analysis/findings.h"
 
 namespace lockstep {
@@ -55,30 +57,115 @@ std::map<SharedCounter, double> traffic_by_counter(const GroupRecord& record,
   return traffic;
 }
 
-void divide_counters(std::vector<GroupRecord>& records, std::string_view suffix, MovedBytes moved) {
+bool has_flag(const Group& group, const std::string& name) {
+  const auto found = group.params.values().find(name);
+  return found != group.params.values().end() && found->second.bool_value();
+}
+
+bool reads_from_memory(const Group& group) {
+  return group.params.text("cache") == "warm" && !has_flag(group, "direct");
+}
+
+bool writes_to_memory(const Group& group) {
+  return has_flag(group, "no_flush") && !has_flag(group, "direct");
+}
+
+// Reads, or writes.
+struct Way {
+  std::string_view suffix;
+  MovedBytes moved;
+  bool (*stays_in_memory)(const Group&);
+};
+
+// The bytes that all groups moved through one counter.
+struct Claims {
+  double on_storage = 0;
+  double on_memory = 0;
+
+  // Groups that were told to stay in memory get only what the others leave over.
+  double part_of(double counted, double bytes, bool in_memory) const {
+    const double left_over =
+        on_storage == 0 ? counted : std::clamp(counted - on_storage, 0.0, on_memory);
+    if (bytes == 0) return on_storage + on_memory == 0 ? counted : 0;
+    return in_memory ? left_over * bytes / on_memory : (counted - left_over) * bytes / on_storage;
+  }
+};
+
+bool moved_bytes(const GroupRecord& record, MovedBytes moved) {
+  return std::ranges::any_of(record.hosts,
+                             [&](const HostRecord& host) { return (host.record.*moved)() > 0; });
+}
+
+bool moved_any_bytes(const GroupRecord& record) {
+  return moved_bytes(record, &pb::Record::read_bytes) ||
+         moved_bytes(record, &pb::Record::written_bytes);
+}
+
+void divide_counters(const std::vector<Group>& groups, std::vector<GroupRecord>& records,
+                     const Way& way) {
   std::vector<std::map<SharedCounter, double>> own;
-  std::map<SharedCounter, double> all;
-  for (const GroupRecord& record : records) {
-    for (const auto& [counter, bytes] : own.emplace_back(traffic_by_counter(record, suffix, moved)))
-      all[counter] += bytes;
+  std::map<SharedCounter, Claims> all;
+  for (size_t group = 0; group < records.size(); ++group) {
+    own.push_back(traffic_by_counter(records[group], way.suffix, way.moved));
+    const bool in_memory = way.stays_in_memory(groups[group]);
+    for (const auto& [counter, bytes] : own.back()) {
+      (in_memory ? all[counter].on_memory : all[counter].on_storage) += bytes;
+    }
   }
   for (size_t group = 0; group < records.size(); ++group) {
+    // Nothing says how much of a counter is owed to metadata.
+    if (!moved_any_bytes(records[group])) continue;
     for (HostRecord& host : records[group].hosts) {
       for (pb::Counter& counter : *host.record.mutable_counters()) {
         const auto found = own[group].find({host.machine_id, counter.scope(), counter.name()});
-        if (found == own[group].end() || all[found->first] == 0) continue;
-        counter.set_value(counter.value() * found->second / all[found->first]);
+        if (found == own[group].end()) continue;
+        counter.set_value(all[found->first].part_of(counter.value(), found->second,
+                                                    way.stays_in_memory(groups[group])));
       }
+    }
+  }
+}
+
+std::map<SharedCounter, double> file_counters_of(const GroupRecord& record) {
+  return traffic_by_counter(record, "_read_bytes", &pb::Record::read_bytes);
+}
+
+// The names of the company's counters that a group is owed for one other group.
+std::set<std::string> marks_for(const GroupRecord& own, const Group& other_group,
+                                const GroupRecord& other) {
+  const auto ours = file_counters_of(own);
+  if (ours.empty()) return {};
+  if (other_group.test.starts_with("net.")) return {kCompanyOnTheLink};
+  const bool meets = std::ranges::any_of(
+      file_counters_of(other), [&](const auto& entry) { return ours.contains(entry.first); });
+  if (!meets) return {};
+  if (!moved_any_bytes(other)) return {kCompanyShares, kCompanyUncounted};
+  if (moved_bytes(other, &pb::Record::written_bytes)) return {kCompanyShares, kCompanyWrites};
+  return {kCompanyShares};
+}
+
+void mark_company(const std::vector<Group>& groups, std::vector<GroupRecord>& records) {
+  for (size_t own = 0; own < records.size(); ++own) {
+    std::set<std::string> marks;
+    for (size_t other = 0; other < records.size(); ++other) {
+      if (other != own) marks.merge(marks_for(records[own], groups[other], records[other]));
+    }
+    for (const std::string& name : marks) {
+      pb::Counter& counter = *records[own].hosts[0].record.add_counters();
+      counter.set_name(name);
+      counter.set_value(1);
     }
   }
 }
 
 }  // namespace
 
-void reckon_company(std::vector<GroupRecord>& records) {
+void reckon_company(const std::vector<Group>& groups, std::vector<GroupRecord>& records) {
   if (records.size() < 2) return;
-  divide_counters(records, "_read_bytes", &pb::Record::read_bytes);
-  divide_counters(records, "_written_bytes", &pb::Record::written_bytes);
+  divide_counters(groups, records, {"_read_bytes", &pb::Record::read_bytes, reads_from_memory});
+  divide_counters(groups, records,
+                  {"_written_bytes", &pb::Record::written_bytes, writes_to_memory});
+  mark_company(groups, records);
   std::vector<std::optional<WorkSpan>> spans;
   std::ranges::transform(records, std::back_inserter(spans), work_span_of);
   for (size_t own = 0; own < records.size(); ++own) {

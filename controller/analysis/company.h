@@ -7,9 +7,9 @@
 namespace lockstep {
 
 // For the groups of one phase. A counter that several of them see, such as a device's bytes, is
-// divided among them by what each moved, so that its evidence holds for all or for none. Each also
-// learns when its company left.
-void reckon_company(std::vector<GroupRecord>& records);
+// divided among them by what each moved, so that its evidence holds for all or for none; a group
+// that was told to use a cache comes last. Each also learns when its company left.
+void reckon_company(const std::vector<Group>& groups, std::vector<GroupRecord>& records);
 
 // Adds `company-left`, or a note where another group's end cut this one short. `ends_s` is the end
 // of the headline's window.

@@ -91,7 +91,7 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
   for (size_t id = 0; id < groups.size() && outcome.aborted && !refused; ++id)
     publish_unfinished(groups[id], records[id]);
   absorb(outcome);
-  reckon_company(records);
+  reckon_company(groups, records);
   for (size_t id = 0; id < groups.size(); ++id) {
     if (is_measured_group(groups[id]))
       notify(ledger_.watchers().on_record, groups[id], records[id]);

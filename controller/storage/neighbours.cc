@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "controller/analysis/company_marks.h"
 #include "controller/analysis/findings.h"
 #include "controller/storage/counters.h"
 
@@ -44,6 +46,7 @@ double workers_of(const pb::Measurement& measurement) {
 }
 
 double most_stored(const pb::Measurement& measurement, const FileWork& work) {
+  if (work.written_bytes > 0 && counter_of(measurement, kCompanyWrites)) return HUGE_VAL;
   return (work.written_bytes * (1 + kOverheadShare)) +
          ((work.scattered_writes + work.changes) * kScatteredWriteBytes) +
          ((work.flushes + workers_of(measurement)) * kFlushBytes);
@@ -74,6 +77,7 @@ Traffic on_mount(const pb::Measurement& m, const FileWork& work) {
 
 // Each direction of a link has its own capacity.
 Traffic on_link(const pb::Measurement& m, const FileWork& work) {
+  if (counter_of(m, kCompanyOnTheLink)) return {};
   const double calls = std::max(m.ops(), counter_of(m, "rpc_calls").value_or(0));
   Traffic traffic;
   for (const auto& [way, asked] :
@@ -118,6 +122,9 @@ void drop_users_counters(Figure& figure) {
 }  // namespace
 
 void find_contended(pb::Measurement& measurement, const FileWork& work) {
+  // Metadata's own bytes cannot be told from its company's, nor those from a stranger's.
+  const bool moves_bytes = work.read_bytes + work.written_bytes > 0;
+  if (counter_of(measurement, moves_bytes ? kCompanyUncounted : kCompanyShares)) return;
   const std::vector<std::pair<const char*, Traffic>> places = {
       {"device", on_device(measurement, work)},
       {"mount", on_mount(measurement, work)},

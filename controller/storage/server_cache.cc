@@ -70,7 +70,9 @@ double share_of_reread(const pb::Measurement& figure, const pb::Measurement& rer
 }
 
 void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
+  const Instant began = monotonic_now();
   const SecondLook look = work.second_look();
+  (*measurement.mutable_evidence())["second_look_s"] = to_seconds(monotonic_now() - began);
   if (look.path && fills_a_slow_wire(bytes_per_s_of(measurement), *look.path)) {
     measurement.add_notes("the link is the limit, so the server's cache and disks look alike");
     return;

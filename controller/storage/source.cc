@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "controller/analysis/company_marks.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/storage/counters.h"
@@ -186,14 +187,17 @@ Source judge_at_clients(pb::Measurement& measurement, const Claim& claim, const 
                 reckoned.short_hosts);
     return Source::kMemory;
   }
+  // What other tests of the phase left of a counter may be their readahead and journals.
+  const bool borrowed =
+      counter_of(measurement, kCompanyShares) && (claim.bytes == 0 || claim.by_request);
+  const Source source = borrowed ? Source::kUnproven : reckoned.source;
   // For metadata, a device's count may be of anything.
-  const bool proven =
-      reckoned.source == Source::kServer || (reckoned.source == Source::kDevice && claim.bytes > 0);
+  const bool proven = source == Source::kServer || (source == Source::kDevice && claim.bytes > 0);
   if (claim.by_request && !proven) {
     add_finding(measurement, claim.finding(), "the figure may be memory's; " + claim.remedy);
     return Source::kUnproven;
   }
-  return reckoned.source;
+  return source;
 }
 
 Source judge_claim(pb::Measurement& measurement, const GroupRecord& record, const Claim& claim,

@@ -99,25 +99,41 @@ RC_GTEST_PROP(Intervals, ThinningLosesNoWorkAndNoSpike, ()) {
   RC_ASSERT(std::abs(ops - ((50.0 * count) - 49)) < 0.1);
 }
 
-TEST(Company, GroupsDivideASharedCounterByWhatTheyMoved) {
-  const auto reader = [](uint64_t bytes, const std::string& machine) {
-    GroupRecord record{.hosts = {{.machine_id = machine}}};
-    pb::Record& own = record.hosts[0].record;
-    own.add_lanes();
-    own.set_read_bytes(bytes);
-    pb::Counter& counter = *own.add_counters();
-    counter.set_name("device_read_bytes");
-    counter.set_scope("sda");
-    counter.set_value(500);
-    return record;
-  };
-  std::vector<GroupRecord> records = {reader(200, "a"), reader(800, "a"), reader(300, "b")};
-  reckon_company(records);
-  std::vector<double> shares(records.size());
-  std::ranges::transform(records, shares.begin(), [](const GroupRecord& record) {
+// On a device that supplied 500 bytes.
+GroupRecord reader_in_company(uint64_t bytes, const std::string& machine) {
+  GroupRecord record{.hosts = {{.machine_id = machine}}};
+  pb::Record& own = record.hosts[0].record;
+  own.add_lanes();
+  own.set_read_bytes(bytes);
+  pb::Counter& counter = *own.add_counters();
+  counter.set_name("device_read_bytes");
+  counter.set_scope("sda");
+  counter.set_value(500);
+  return record;
+}
+
+std::vector<double> parts_in_company(const std::vector<Group>& groups,
+                                     std::vector<GroupRecord> records) {
+  reckon_company(groups, records);
+  std::vector<double> parts(records.size());
+  std::ranges::transform(records, parts.begin(), [](const GroupRecord& record) {
     return record.hosts[0].record.counters(0).value();
   });
-  EXPECT_THAT(shares, testing::ElementsAre(100, 400, 500));
+  return parts;
+}
+
+TEST(Company, GroupsDivideASharedCounterByWhatTheyMoved) {
+  EXPECT_THAT(parts_in_company(std::vector<Group>(3),
+                               {reader_in_company(200, "a"), reader_in_company(800, "a"),
+                                reader_in_company(300, "b")}),
+              testing::ElementsAre(100, 400, 500));
+}
+
+TEST(Company, AWarmGroupGetsOnlyWhatTheColdOnesLeave) {
+  std::vector<Group> groups(2);
+  groups[1].params.set("cache", std::string("warm"));
+  EXPECT_THAT(parts_in_company(groups, {reader_in_company(480, "a"), reader_in_company(900, "a")}),
+              testing::ElementsAre(480, 20));
 }
 
 TEST(Histogram, TheMeanSurvivesASumPast64Bits) {

@@ -46,6 +46,17 @@ class MetaWorkload final : public Workload {
     pb::MetaDetail detail;
     detail.mutable_entries()->Add(entries_.begin(), entries_.end());
     *record.mutable_detail() = pack(detail);
+    uint64_t bytes = 0;
+    for (const pb::Lane& lane : record.lanes()) {
+      for (const pb::Track& track : lane.tracks()) {
+        if (!track.log_bytes().empty()) bytes += *track.log_bytes().rbegin();
+      }
+    }
+    if (only_looks(job_.operation())) {
+      record.set_read_bytes(bytes);
+    } else {
+      record.set_written_bytes(bytes);
+    }
   }
 
  private:
