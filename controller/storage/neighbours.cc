@@ -136,9 +136,10 @@ void find_contended(pb::Measurement& measurement, const FileWork& work) {
   (*measurement.mutable_evidence())["other_traffic_share"] = traffic.share();
   add_finding(measurement, "contended",
               fmt::format("other traffic was {} of what the {} moved ({} beside our {}), so the "
-                          "figure may be low; stop it, or measure at a quiet time",
+                          "{}; stop it, or measure at a quiet time",
                           format_share(traffic.share()), place, format_bytes(traffic.others),
-                          format_bytes(traffic.ours)));
+                          format_bytes(traffic.ours),
+                          measurement.has_offered() ? "latency may be high" : "figure may be low"));
 }
 
 void drop_neighbour_counters(pb::Measurement& measurement) {

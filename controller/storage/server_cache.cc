@@ -72,14 +72,19 @@ double share_of_reread(const pb::Measurement& figure, const pb::Measurement& rer
 void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
   const Instant began = monotonic_now();
   const SecondLook look = work.second_look();
-  (*measurement.mutable_evidence())["second_look_s"] = to_seconds(monotonic_now() - began);
+  auto& evidence = *measurement.mutable_evidence();
+  evidence["second_look_s"] = to_seconds(monotonic_now() - began);
+  if (look.path && look.path->first_touch_ns() > 0) {
+    evidence["first_touch_ns"] = look.path->first_touch_ns();
+    evidence["second_touch_ns"] = look.path->second_touch_ns();
+  }
   if (look.path && fills_a_slow_wire(bytes_per_s_of(measurement), *look.path)) {
     measurement.add_notes("the link is the limit, so the server's cache and disks look alike");
     return;
   }
   if (!look.reread || !look.reread->has_value() || look.reread->bytes() == 0) return;
   const double again = bytes_per_s_of(*look.reread);
-  (*measurement.mutable_evidence())["reread_bytes_per_s"] = again;
+  evidence["reread_bytes_per_s"] = again;
   const bool touches_hit = look.path && look.path->first_touch_ns() > 0;
   if (share_of_reread(measurement, *look.reread, work) <
       (touches_hit ? kCachedShareOfReread : kCachedShareOfRereadAlone)) {

@@ -82,7 +82,8 @@ def test_reads_smaller_than_a_page_each_reach_the_device() -> None:
 def test_a_drop_in_speed_is_two_levels() -> None:
     disk("--keep", "set", "--size", "64m", "--tests", "write")
     stat = Path("/sys/block", Path(os.environ["SLOW_DEVICE"]).name, "stat")
-    drop = f"""until [ $(awk '{{print $3}}' {stat}) -gt {350 * 2048} ]; do sleep 0.05; done
+    sectors = int(stat.read_text().split()[2]) + 350 * 2048
+    drop = f"""until [ $(awk '{{print $3}}' {stat}) -gt {sectors} ]; do sleep 0.05; done
                $SLOW_LIMIT 60"""
     with start("bash", "-c", drop):
         outcome = disk("--keep", "set", "--tests", "read", "--direct", "--duration", "5s")
@@ -127,7 +128,9 @@ def test_a_neighbour_does_not_hide_a_stuck_worker() -> None:
         run("fsfreeze", "--freeze", os.environ["SLOW_DIR"])
         try:
             assert controller.stderr
-            assert b"stalled" in controller.stderr.readline()
+            assert any(
+                line.startswith(b"lockstep:") and b"stalled" in line for line in controller.stderr
+            )
             assert neighbour.poll() is None
         finally:
             run("fsfreeze", "--unfreeze", os.environ["SLOW_DIR"])
@@ -184,35 +187,19 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 @storage("nfs-url", 400)
 def test_where_the_link_is_the_limit_nothing_is_claimed() -> None:
     run("ip", "link", "set", "lo", "mtu", 1500)
-    run(
-        *[
-            "tc",
-            "qdisc",
-            "add",
-            "dev",
-            "lo",
-            "root",
-            "tbf",
-            "rate",
-            "200mbit",
-            "burst",
-            "128kb",
-            "latency",
-            "20ms",
-        ]
-    )
+    run("sh", "-c", "tc qdisc add dev lo root tbf rate 200mbit burst 128kb latency 20ms")
     outcome = disk("--size", "16m")
     assert sources(outcome) == ["server", "server"]
     assert outcome.findings().isdisjoint(CACHE_FINDINGS)
 
 
-@pytest.mark.rig("with-small-filer", 100, 96)
+@pytest.mark.rig("with-small-filer", 200, 192)
 def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--beyond-cache"]
     read = lockstep(*command).result("disk.read")
     assert read["marks"] == ["beyond-cache"]
-    assert mib_per_s(read) == pytest.approx(100, rel=0.1)
-    assert 32 * MIB <= read["evidence"]["cache_bytes"] <= 96 * MIB
+    assert mib_per_s(read) == pytest.approx(200, rel=0.1)
+    assert 32 * MIB <= read["evidence"]["cache_bytes"] <= 192 * MIB
 
     short = lockstep(*command, "--max-size", "32m")
     assert "no edge up to 32 MiB" in short.stdout

@@ -121,6 +121,10 @@ void DiskBench::lay_out() {
   job.mutable_files()->set_fresh(!setup_.settings.flag("shared-file"));
   job.mutable_files()->set_complete(true);
   job.mutable_data()->set_compressible_percent(setup_.job.data().compressible_percent());
+  // One long flush at the end would look like a stall behind a throttle.
+  job.mutable_durability()->set_write_behind(
+      files_per_worker(job) == 1 &&
+      on_every_target(targets_, [](const auto& facts) { return facts.pages_go_to_device(); }));
   Group phase{.test = "disk.write", .stonewall = false, .purpose = "writing files to test"};
   files_.renew();
   perform(phase, disk_test("write"), job);
