@@ -1,12 +1,11 @@
 #include "agent/targets/path_probe.h"
 
-#include <algorithm>
-
 #include "agent/core/buffer.h"
 #include "agent/data/content.h"
 #include "agent/engines/transfer.h"
 #include "agent/targets/open_volume.h"
 #include "common/error.h"
+#include "common/statistics.h"
 #include "common/units.h"
 
 namespace lockstep {
@@ -16,12 +15,8 @@ constexpr uint64_t kTouchBytes = 4 * kKiB;
 constexpr uint64_t kTouches = 24;
 constexpr uint64_t kLargeBytes = kMiB;
 constexpr int kLargeReads = 3;
-
 // A busy host only ever adds time, so the quicker calls show what the server really needs.
-double lower_quartile(std::vector<double> times) {
-  std::ranges::sort(times);
-  return times[times.size() / 4];
-}
+constexpr double kQuickShare = 0.25;
 
 }  // namespace
 
@@ -73,8 +68,8 @@ pb::PathFacts probe_path(const pb::ProbePath& query, RunContext& context) {
     fastest_ns = std::min(fastest_ns, time_ns(0, kLargeBytes, false));
   }
   pb::PathFacts facts;
-  if (!query.make()) facts.set_first_touch_ns(lower_quartile(first));
-  facts.set_second_touch_ns(lower_quartile(second));
+  if (!query.make()) facts.set_first_touch_ns(quantile(first, kQuickShare));
+  facts.set_second_touch_ns(quantile(second, kQuickShare));
   facts.set_bytes_per_s(kLargeBytes / (fastest_ns / 1e9));
   return facts;
 }

@@ -151,7 +151,8 @@ def test_a_long_commit_is_no_stall() -> None:
 
 @storage("nfs-url", 100)
 def test_the_servers_cache_is_found_with_no_flags(tmp_path: Path) -> None:
-    outcome = disk("--size", "64m")
+    # Long enough that one late wake-up does not halve the figure.
+    outcome = disk("--size", "32m", "--duration", "500ms")
     assert sources(outcome) == ["server", "server"]
     assert "server-cached" in outcome.findings("disk.read")
     small = lockstep("meta", target(), "--tests", "open", "--size", "96k", "--files", 200)
@@ -165,6 +166,7 @@ def test_the_servers_cache_is_found_with_no_flags(tmp_path: Path) -> None:
     ]:
         plan.write_text(
             f'[[test]]\nfamily = "disk"\ntarget = "{target()}"\nsize = "16m"\ncache = "{cache}"\n'
+            'tests = "read"\nduration = "300ms"\n'
             f'[[check]]\ntest = "disk.read"\nat-least = "1MiB/s"\nsource = "{source}"\n'
         )
         lockstep("run", plan, status=status)
@@ -193,13 +195,13 @@ def test_where_the_link_is_the_limit_nothing_is_claimed() -> None:
     assert outcome.findings().isdisjoint(CACHE_FINDINGS)
 
 
-@pytest.mark.rig("with-small-filer", 200, 192)
+@pytest.mark.rig("with-small-filer", 100, 96)
 def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--beyond-cache"]
     read = lockstep(*command).result("disk.read")
     assert read["marks"] == ["beyond-cache"]
-    assert mib_per_s(read) == pytest.approx(200, rel=0.1)
-    assert 32 * MIB <= read["evidence"]["cache_bytes"] <= 192 * MIB
+    assert mib_per_s(read) == pytest.approx(100, rel=0.1)
+    assert 32 * MIB <= read["evidence"]["cache_bytes"] <= 96 * MIB
 
     short = lockstep(*command, "--max-size", "32m")
     assert "no edge up to 32 MiB" in short.stdout
