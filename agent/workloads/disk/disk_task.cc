@@ -229,7 +229,12 @@ bool DiskTask::has_room() {
 void DiskTask::transfer_singly() {
   Operation& operation = operations_[0];
   while (has_next()) {
-    load_next(operation).submit(operation);
+    Engine& engine = load_next(operation);
+    // An nfs:// volume gives an engine that queues, whichever one the job names.
+    if (!engine.submit(operation)) [[unlikely]] {
+      while (engine.reap(done_, Instant::max()) == 0) {
+      }
+    }
     const Instant began = std::exchange(now_, clock_.now());
     record(operation, now_ - began);
     if (!worker_.running(now_)) return;
