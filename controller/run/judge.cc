@@ -73,7 +73,8 @@ Standing figure_standing(const Check& check, const pb::Measurement& m) {
   }
   double figure = by_operations ? m.ops_per_s() : m.value();
   std::string whose;
-  if (!by_operations && headline_is_median_pair(m)) {
+  const bool hides_pairs = headline_is_median_pair(m) || (m.unit() == "ns" && m.pairs_size() > 1);
+  if (!by_operations && hides_pairs) {
     const pb::PairFigure& worst = worst_pair(m);
     whose = fmt::format(" for {} -> {}, the slowest pair", worst.from(), worst.to());
     if (!worst.has_value()) return cannot_pass("no figure" + whose);

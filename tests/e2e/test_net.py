@@ -99,6 +99,17 @@ def test_the_congestion_profile_says_that_it_needs_more_hosts() -> None:
     assert "1 of the 5 hosts" in lockstep("profile", "congestion", "--local", 5, status=2).stderr
 
 
+def test_a_check_on_a_ring_is_held_to_its_slowest_pair(tmp_path: Path) -> None:
+    plan = tmp_path / "plan.toml"
+    plan.write_text("""
+        test = [{family = "net", tests = "rtt", pattern = "ring", duration = "100ms"}]
+        check = [{at-most = "10s"}]
+    """)
+    outcome = lockstep("run", plan)
+    assert "the slowest pair" in outcome.json["checks"][0]["detail"]
+    assert "median pair" not in outcome.stdout
+
+
 def test_a_full_socket_is_not_blamed_on_the_path() -> None:
     outcome = lockstep(
         *("net", "--tests", "bandwidth", "--protocol", "udp", "--no-offload", "--pattern"),
