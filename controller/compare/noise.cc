@@ -28,6 +28,8 @@ constexpr double kMostIntervalRatio = 1.25;
 // Such a time is mostly that of waking a thread, which depends on where the kernel put it, and
 // stays the same throughout a run.
 constexpr double kWakeUpRatio = 1.75;
+// One lost turn on a CPU, or one commit of a journal, decides a short run.
+constexpr double kUsualStallSeconds = 0.02;
 constexpr double kLeastWakeUpNs = 1e3;
 constexpr double kMostWakeUpNs = 1e6;
 
@@ -130,6 +132,18 @@ Noise noise_of(const Estimate& estimate, size_t figures) {
   return {std::exp(t_exceeded(estimate.degrees, chance) * estimate.error), estimate.source};
 }
 
+std::optional<Noise> noise_of_short_run(const pb::Measurement& before,
+                                        const pb::Measurement& after) {
+  const double window = std::min(before.window_s(), after.window_s());
+  const bool is_short = std::ranges::count(before.findings(), "short-run", &pb::Finding::code) +
+                            std::ranges::count(after.findings(), "short-run", &pb::Finding::code) >
+                        0;
+  if (!is_short || !(window > 0) || kUsualStallSeconds / window < 2 * kPriorDeviation)
+    return std::nullopt;
+  return Noise{std::min(1 + (kUsualStallSeconds / window), kWakeUpRatio),
+               "usual for so short a run"};
+}
+
 std::optional<Noise> noise_by_chance(const pb::Measurement& before, const pb::Measurement& after,
                                      std::span<const double> past, size_t figures) {
   const auto repeats = from_repeats(before, after);
@@ -139,6 +153,7 @@ std::optional<Noise> noise_by_chance(const pb::Measurement& before, const pb::Me
   if (before.unit() == "ns" && before.value() >= kLeastWakeUpNs && before.value() < kMostWakeUpNs) {
     return Noise{kWakeUpRatio, "usual for microseconds"};
   }
+  if (auto noise = noise_of_short_run(before, after)) return noise;
   const auto intervals = from_intervals(before, after);
   if (!intervals) return std::nullopt;
   Noise noise = noise_of(*intervals, figures);

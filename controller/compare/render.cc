@@ -21,7 +21,10 @@ using Verdict = Comparison::Verdict;
 std::string signed_percent(double share) { return fmt::format("{:+.1f}%", share * 100); }
 
 std::string noise_in_words(const Comparison::Pair& pair) {
-  return fmt::format("the noise of {} ({})", format_share(pair.noise_share()), pair.noise->source);
+  // In the direction of the change: a half down is a doubling up.
+  const double ratio = pair.noise->ratio;
+  const double share = pair.change > 0 ? ratio - 1 : 1 - (1 / ratio);
+  return fmt::format("the noise of {} ({})", format_share(share), pair.noise->source);
 }
 
 HtmlCell own_change_in_words(const Comparison::Pair& pair) {
@@ -101,6 +104,9 @@ HtmlCell worst_change_line(const Comparison::Pair& pair) {
 }
 
 std::string remedy_for_noise(const Comparison::Pair& pair) {
+  if (pair.noise->source.ends_with("short a run") || pair.noise->source == "clock error") {
+    return "raise --size or --duration to cover 5 s or more";
+  }
   if (pair.part_of && pair.after->unit() == "ns" && pair.noise->source.starts_with("usual")) {
     return "bound it with a check, such as p50-at-most";
   }

@@ -223,7 +223,10 @@ std::string trend_line(const pb::FigureHistory& figure) {
   for (const double height : heights) {
     line += kBars.at(std::lround((height - low) / (high - low) * (kBars.size() - 1)));
   }
-  return fmt::format("{}  {} to {}", line, trend_figure(figure, low), trend_figure(figure, high));
+  const auto [least, most] =
+      std::ranges::minmax_element(figure.points(), {}, &pb::FigureHistory::Point::value);
+  return fmt::format("{}  {} to {}", line, trend_figure(figure, least->value()),
+                     trend_figure(figure, most->value()));
 }
 
 std::string render_step(const pb::FigureHistory& figure, const pb::Trend::Step& step) {

@@ -69,8 +69,12 @@ void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site) {
 std::vector<size_t> places_named(const std::vector<HostSpec>& fleet, const std::string& names) {
   try {
     return select_hosts(fleet, names);
-  } catch (const Error& error) {
-    throw bad_input(fmt::format("a submitted plan keeps to the service's fleet: {}", error.what()));
+  } catch (const Error&) {
+    std::vector<std::string> known;
+    std::ranges::transform(fleet, std::back_inserter(known), &HostSpec::name);
+    throw bad_input(
+        fmt::format("'{}' is not of the service's fleet; choose by name or label among {}",
+                    names.substr(0, kLongestTitle), name_some(known)));
   }
 }
 

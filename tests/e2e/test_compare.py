@@ -77,6 +77,13 @@ def test_a_change_is_set_against_the_noise(tmp_path: Path) -> None:
     microseconds = result_with(20e3, "ns"), result_with(26e3, "ns")
     assert "CAN'T TELL" in compare(tmp_path, *microseconds, *gate)
 
+    def short(window_s: float, *values: float) -> list[Json]:
+        return [result_with(v, window_s=window_s, findings=[{"code": "short-run"}]) for v in values]
+
+    assert "raise --size" in compare(tmp_path, *short(0.01, 100, 70), *gate)
+    compare(tmp_path, *short(0.01, 100, 50), *gate, status=3)
+    compare(tmp_path, *short(0.8, 100, 85), *gate, status=3)
+
 
 @pytest.mark.parametrize(
     ("code", "cache", "status"),

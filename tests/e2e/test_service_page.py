@@ -52,10 +52,10 @@ class User:
         self.browser.call("Input.dispatchKeyEvent", type="keyDown", text=key, **named)
         self.browser.call("Input.dispatchKeyEvent", type="keyUp", **named)
 
-    def starts(self):
+    def starts(self, name):
         self.presses("#dry-run")
         self.reads("Nothing was run")
-        self.looks("new")
+        self.looks(f"new-{name}")
         self.presses("#start")
         return self.sees("location.pathname.match(/runs.(\\w+)/)[1]")
 
@@ -65,6 +65,9 @@ class User:
             metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
             self.browser.call("Emulation.setDeviceMetricsOverride", **metrics)
             self.sees(f"innerWidth === {width} && document.documentElement.scrollWidth <= {width}")
+            self.sees(
+                "[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)"
+            )
             if directory := os.environ.get("LOCKSTEP_SCREENSHOTS"):
                 self.browser.evaluate("new Promise((done) => setTimeout(done, 700))")
                 picture = self.browser.call("Page.captureScreenshot")["data"]
@@ -89,7 +92,7 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
         user.reads("is not a size")
         user.visits("/new")
         user.types(target=target, size="4m", tests="write", duration="1h", title=MARKUP)
-        watched = user.starts()
+        watched = user.starts("test")
         user.sees("document.querySelectorAll('.js-plotly-plot').length === 2")
         user.sees("/p99 latency\\s+[\\d.]+ .?s/.test(document.body.innerText)")
         user.reads("local-2")
@@ -100,7 +103,7 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
         user.presses("label:nth-child(3) [name=kind]", " ")
         plan = f'[[test]]\nfamily = "disk"\ntarget = "{target}"\nsize = "1m"\n'
         user.types(plan_text=plan, labels="filer=a")
-        older = user.starts()
+        older = user.starts("plan")
         user.reads("waits its turn")
         newer, dropped = (service.submit("disk", target, "--size", "1m") for _ in range(2))
         user.visits("/fleet")
@@ -118,10 +121,13 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
         user.visits(f"/runs/{older}")
         report = user.sees("document.querySelector('iframe').getAttribute('src')")
         user.looks("report")
+        user.presses("[name=redact]", " ")
         for link in browser.evaluate(
-            "[...document.querySelectorAll('[download]')].map(a => a.pathname)"
+            "[...document.querySelectorAll('[download]:not([hidden])')].map(a => a.pathname + a.search)"
         ):
-            assert service.http(link).status == 200
+            reply = service.http(link)
+            assert reply.status == 200
+            assert b"local-1" not in reply.body
         user.visits(report)
         user.sees("document.querySelectorAll('.js-plotly-plot').length > 0")
 

@@ -70,7 +70,7 @@ const std::map<std::string, Takes>& program_flags() {
 
 bool is_refused_flag(const std::string& name) {
   return std::ranges::count(
-             split_words("server daemonize remote-config debug bandwidth-log trigger trigger-file "
+             split_words("daemonize remote-config debug bandwidth-log trigger trigger-file "
                          "trigger-timeout trigger-remote inflate-log crctest cpuclock-test "
                          "merge-blktrace-only aux-path"),
              name) > 0;
@@ -142,6 +142,12 @@ class FlagReader {
     if (equals != std::string::npos) value_ = word.substr(equals + 1);
     const JobOption* option = find_job_option(name_);
     const auto own = std::ranges::find(native_, name_, &Option::name);
+    if (name_ == "server" && !value_ &&
+        (next_ == words_.size() || words_[next_].starts_with('-'))) {
+      throw bad_input(
+          "--server is refused as fio's daemon; run lockstep-agent, or give the address of "
+          "'lockstep serve'");
+    }
     if (program_flags().contains(name_)) {
       if (program_flags().at(name_) == Takes::kValue) need_value();
       read_flag(value_.value_or(""));
@@ -150,8 +156,7 @@ class FlagReader {
       call_.native.emplace_back(
           name_, own->kind == Option::Kind::kFlag ? value_.value_or("true") : need_value());
     } else if (is_refused_flag(name_)) {
-      throw bad_input(fmt::format("--{} is refused: Lockstep has nothing like it; {}", name_,
-                                  name_ == "server" ? "run lockstep-agent" : "drop it"));
+      throw bad_input(fmt::format("--{} is refused: Lockstep has nothing like it; drop it", name_));
     } else {
       read_job_option(option);
     }
