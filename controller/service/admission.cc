@@ -187,24 +187,32 @@ void refuse_closed_target(const std::string& target, const ExpandedPlan& plan,
   }
 }
 
-// With any name and content, a plan could plant a file that the server would run. fio's own names
-// (JOB.WORKER.FILE) with Lockstep's own data are as harmless as any test's files.
+// With any name and content, a plan could plant a file that the server would run. The names that
+// fio and IOzone make up, with Lockstep's own data, are as harmless as any test's files.
 void refuse_closed_files(const pb::TestSpec& test, const ExpandedPlan& plan, const Settings& site) {
+  const auto require = [&](bool is_harmless, std::string_view what) {
+    if (is_harmless || site.has("allow") || plan.fleet.launch == Launch::kAlreadyRunning) return;
+    throw bad_input(
+        fmt::format("a submitted plan cannot choose a file's {}; start the service with --allow "
+                    "for its directory",
+                    what));
+  };
+  for (const std::string& target : test.targets()) {
+    if (test.family() != "iozone") break;
+    const std::string name = fs::path(target).filename();
+    require(name == "iozone.tmp" ||
+                name.substr(0, name.find_last_not_of("0123456789") + 1) == "iozone.DUMMY.",
+            "name (-f or -F)");
+    refuse_beyond_site(target, site);
+  }
   const auto& options = test.options();
   if (!options.contains("file")) return;
-  const bool is_bounded = site.has("allow") || plan.fleet.launch == Launch::kAlreadyRunning;
-  const bool has_own_data = options.contains("data-pattern") && options.at("data-pattern") != "00";
+  require(!options.contains("data-pattern") || options.at("data-pattern") == "00",
+          "content (--data-pattern, or fio's buffer_pattern)");
   for (const std::string& pattern : file_patterns(options.at("file"))) {
     const std::string name = fill_file_pattern(pattern, "host", 0, 0);
-    const bool is_numbered =
-        name.find('/') == std::string::npos && pattern.ends_with(".{worker}.{file}");
-    if (!is_bounded && (has_own_data || !is_numbered)) {
-      throw bad_input(
-          fmt::format("a submitted plan cannot choose a file's {}; start the service with --allow "
-                      "for its directory",
-                      is_numbered ? "content (--data-pattern, or fio's buffer_pattern)"
-                                  : "name (--file, or fio's filename)"));
-    }
+    require(name.find('/') == std::string::npos && pattern.ends_with(".{worker}.{file}"),
+            "name (--file, or fio's filename)");
     for (const std::string& target : test.targets())
       refuse_beyond_site(fs::path(target) / name, site);
   }

@@ -58,10 +58,11 @@ void ActivityTracker::observe(size_t host, const pb::Progress& progress) {
                                                                     : sample.ops());
   };
   const double seconds = to_seconds(Nanos(progress.now_at_ns() - samples.latest.now_at_ns()));
-  if (samples.latest.now_at_ns() != 0 && seconds > 0) {
+  // The span in which work began is partly idle, and would drag the rate down for seconds.
+  if (work(samples.latest) > 0 && seconds > 0) {
     const double lately = std::max(0.0, work(progress) - work(samples.latest)) / seconds;
     // Buffered and throttled I/O come in bursts, so the rate is smoothed over about a second.
-    const bool first = work(samples.latest) == 0;
+    const bool first = samples.rate == 0;
     samples.rate = first ? lately : std::lerp(samples.rate, lately, std::min(seconds, 1.0));
   }
   samples.latest = progress;

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import MIB
+from harness import LOCKSTEP, MIB, run
 from harness.checks import assert_one_line_names
 from harness.service import serving
 
@@ -58,6 +58,20 @@ def test_a_fio_job(service, target, tmp_path):
     assert_one_line_names(detached, "--output")
     pasted = service.http("/api/dry-run", {"plan_text": FIO_JOB})
     assert "lockstep fio JOB --server" in pasted.json["error"]
+
+
+@pytest.mark.parametrize("flags", ["-s 64k -s 128k -r 32k -R", "-t 2 -s 64k -r 32k"])
+def test_iozone_prints_the_same_text(service, target, flags):
+    def form(outcome):
+        lines = outcome.stdout.splitlines()
+        kept = [line for line in lines if not re.search("Command line|Run began", line)]
+        return [re.sub(r" *[\d.]+", " N", line) for line in kept]
+
+    words = ["iozone", "-i", 0, "-i", 1, *flags.split()]
+    assert form(service.run(*words, cwd=target)) == form(run(LOCKSTEP, *words, cwd=target))
+    assert service.result("last")["plan"]["tests"][0]["family"] == "iozone"
+    assert not list(target.iterdir())
+    assert "--allow" in service.run("iozone", "-f", "mine", cwd=target, status=2).stderr
 
 
 @pytest.mark.parametrize("choice", ["--filename=mine", "--buffer_pattern=0x41"])

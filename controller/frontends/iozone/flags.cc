@@ -207,7 +207,9 @@ std::string flag_help() {
   return text +
          "\n  --json FILE, --html FILE, --csv FILE, --xlsx FILE: Lockstep's own reports\n"
          "  --save-plan FILE, --dry-run: a plan for 'lockstep run'; list the passes and run "
-         "nothing\n";
+         "nothing\n"
+         "  --server ADDRESS: run on a service; with --key, --insecure, --hosts, --label, --title, "
+         "--detach\n";
 }
 
 }  // namespace lockstep::iozone

@@ -56,6 +56,13 @@ class WordReader {
                name == "save-plan") {
       request_.outputs[name] =
           equals == std::string::npos ? take_operand("-" + name, "FILE") : word.substr(equals + 1);
+    } else if (name == "insecure" || name == "detach") {
+      request_.service_options.emplace_back(name, "true");
+    } else if (name == "server" || name == "key" || name == "hosts" || name == "label" ||
+               name == "title") {
+      request_.service_options.emplace_back(name, equals == std::string::npos
+                                                      ? take_operand("-" + name, "VALUE")
+                                                      : word.substr(equals + 1));
     } else if (!name.empty()) {
       throw bad_input(fmt::format("--{} is not an option in IOzone mode; see 'iozone -h'", name));
     }

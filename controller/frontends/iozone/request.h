@@ -70,6 +70,8 @@ struct Request {
   std::string sheet;
   // Lockstep's own outputs, by option: "json" and its path.
   std::map<std::string, std::string> outputs;
+  // --server and the options that go with it, as they were given.
+  std::vector<std::pair<std::string, std::string>> service_options;
 
   bool has(const std::string& flag) const { return given.contains(flag); }
   bool throughput() const { return !worker_counts.empty(); }

@@ -1,7 +1,10 @@
 #include "controller/frontends/iozone/run.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <fstream>
+#include <optional>
 
 #include "common/console.h"
 #include "common/files.h"
@@ -60,6 +63,24 @@ Settings output_settings(const Request& request, const Options& options) {
   return settings;
 }
 
+void add_service_options(const Request& request, Settings& flags) {
+  for (const auto& [name, value] : request.service_options) {
+    const bool adds = name == "label" && flags.given(name);
+    flags.set(name, adds ? flags.typed(name) + "," + value : value);
+  }
+  if (request.service_options.empty()) return;
+  if (!flags.given("server")) {
+    throw bad_input(fmt::format("in IOzone mode, --{} is for a service; add --server",
+                                request.service_options[0].first));
+  }
+  if (request.cluster()) throw bad_input("-+m names hosts of its own; run it without --server");
+  if (request.has("Q"))
+    throw bad_input("a service does not keep what -Q writes; run it without --server");
+  if (flags.flag("detach") && (!request.sheet.empty() || request.has("+z"))) {
+    throw bad_input("--detach does not wait to write the files of -b and -+z; drop one of them");
+  }
+}
+
 // Prints IOzone's text, and writes its latency files, as the run goes.
 class Narrator {
  public:
@@ -72,10 +93,7 @@ class Narrator {
 
   Watchers watchers() {
     Watchers own;
-    own.on_step_begun = [this](const Step& step) {
-      if (!std::exchange(begun_, true)) print_(preamble(request_, std::time(nullptr)));
-      print_(cell_opening(request_, cell_of_params(step.params.values())));
-    };
+    own.on_step_begun = [this](const Step& step) { open(cell_of_params(step.params.values())); };
     own.on_record = [this](const Group& group, const GroupRecord& record) {
       if (!request_.has("Q")) return;
       latency_files_.add_traces(pass_of_test(group.test), cell_of_params(group.params.values()),
@@ -84,14 +102,13 @@ class Narrator {
     own.on_figure = [this](const pb::Result& result, size_t place) {
       take(result.results(static_cast<int>(place)));
     };
-    own.on_step_done = [this](const Step& step) {
-      print_(cell_closing(request_, figures_, cell_of_params(step.params.values())));
-    };
+    own.on_step_done = [this](const Step& /*step*/) { close(); };
     return own;
   }
 
   void conclude(pb::Result& result, ExitStatus status) {
     whole_ = status == ExitStatus::kDone;
+    if (whole_) close();
     if (whole_) print_(ending(request_, figures_));
     for (pb::Measurement& measurement : *result.mutable_results()) reword_findings(measurement);
     print_err(closing_asides(result));
@@ -103,11 +120,25 @@ class Narrator {
   }
 
  private:
+  void open(const Cell& cell) {
+    close();
+    if (!std::exchange(begun_, true)) print_(preamble(request_, std::time(nullptr)));
+    print_(cell_opening(request_, cell));
+    open_ = cell;
+  }
+
+  void close() {
+    if (const auto cell = std::exchange(open_, std::nullopt))
+      print_(cell_closing(request_, figures_, *cell));
+  }
+
   void take(const pb::Measurement& measurement) {
     const Pass& pass = pass_of_test(measurement.test());
     const Cell cell = cell_of_params(measurement.params());
     // A pass that was cut short has no figure in IOzone's terms.
     if (!measurement.evidence().contains(kUntilSettled)) return;
+    // A service's run tells of its figures, and not of its steps.
+    if (open_ != cell) open(cell);
     figures_.add(measurement);
     if (request_.has("+z")) latency_files_.add_histogram(pass, cell, measurement);
     print_(pass_text(request_, figures_, pass, cell));
@@ -117,6 +148,7 @@ class Narrator {
   Print print_;
   Figures figures_;
   LatencyFiles latency_files_;
+  std::optional<Cell> open_;
   bool begun_ = false;
   bool whole_ = false;
 };
@@ -125,9 +157,10 @@ ExitStatus run_request(const Request& request, const std::vector<std::string>& c
   const Options options = run_options();
   Settings flags = output_settings(request, options);
   flags.command_line = command;
+  add_service_options(request, flags);
   const bool stdout_is_taken = Outputs(flags).takes_stdout() || request.sheet == "-";
   for (const std::string& warning : request.warnings) print_err(aside("warning: " + warning));
-  if (!request.cluster()) require_directories(request);
+  if (!request.cluster() && !flags.given("server")) require_directories(request);
 
   Narrator narrator(request, stdout_is_taken ? print_err : print_out);
   Frontend frontend;
