@@ -17,7 +17,7 @@ WRITE = "--name=w --rw=write --size=256k --filename=data"
 def test_the_language(target):
     (target / "more.fio").write_text("bs=${BLOCK} ; a comment\n")
     job = "\ufeff[global]\r\nsize=4*$pagesize\r\n\r\n[a]\r\ninclude more.fio\r\n"
-    (target / "job.fio").write_text(job + "[global]\nreadwrite=write\n[b]\nbs=1Ki\n[c]\n")
+    (target / "job.fio").write_text(job + "[global]\nreadwrite=write\n[b]\nbs=1KiB\n[c]\n")
     report = fio_json(target, "job.fio", "--section=a --section b", env={"BLOCK": "2k"})
     size = 4 * os.sysconf("SC_PAGESIZE")
     a, b = report["jobs"]
@@ -194,3 +194,10 @@ def test_opendir_reads_the_files_beneath_a_directory(target):
         (target / "tree" / name).write_bytes(os.urandom(size))
     assert fio_json(target, "--name=r --opendir=tree")["jobs"][0]["read"]["io_bytes"] == 24 * KIB
     assert "--overwrite" in fio(target, "--name=w --opendir=tree --rw=write", status=2).stderr
+
+
+def test_advice_names_fios_options(target):
+    [figure] = fio_json(target, WRITE)["lockstep"]["results"]
+    advice = " ".join(finding["message"] for finding in figure["findings"])
+    assert "runtime" in advice
+    assert " --" not in advice

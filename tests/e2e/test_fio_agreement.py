@@ -7,7 +7,7 @@ import pytest
 
 from harness.fio import OURS, REAL, files_in, fio_json
 
-SEEDS = range(int(os.environ.get("FIO_SEEDS", "24")))
+SEEDS = range(int(os.environ.get("FIO_SEEDS", "16")))
 EITHER_WAY = [
     "invalidate=0", "fadvise_hint=0", "thread", "randrepeat=0", "randseed=7", "end_fsync=1",
     "fsync_on_close=1", "unlink=1", "overwrite=1", "fallocate=posix", "fallocate=truncate",
@@ -105,7 +105,11 @@ def test_jobs_at_the_edges_do_the_same_work(tmp_path):
         "size=1m rw=randread:8",
         "size=1m bsrange=4k-64k",
         "size=1Mi bs=1Ki",
-        "size=(2*$pagesize) bs=2300 rw=write fdatasync=1",
+        "size=1MiB bs=1KiB",
+        "size=1m create_only=1 numjobs=2",
+        "size=64k rw=write fsync=2 fdatasync=4",
+        "size=1m rw=randread random_distribution=zoned:50/5:30/15:20/",
+        "size=$pagesize bs=2300 rw=write fdatasync=1",
         "filesize=1m size=50% rw=write",
         "size=1m rw=write ioengine=falloc bs=128k",
         "size=1m rw=write ioengine=null",

@@ -26,7 +26,8 @@ std::string fio_option(const std::string& flags, const std::string& name) {
 }
 
 TEST(Fio, ReadsItsOwnUnits) {
-  EXPECT_EQ(fio::read_integer("1Mi"), 1'000'000);
+  EXPECT_EQ(fio::read_integer("1MiB"), 1'000'000);
+  EXPECT_EQ(fio::read_integer("1Mi"), 1'048'576);
   EXPECT_EQ(fio::read_integer("4KB"), 4096);
   EXPECT_EQ(fio::read_integer("4k", fio::KiloBase::kDecimal), 4000);
   EXPECT_EQ(fio::read_integer("(2^10*3)"), 3072);

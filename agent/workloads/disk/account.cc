@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <numeric>
 #include <span>
 
 namespace lockstep {
@@ -97,9 +98,10 @@ void Account::fill(const Book& book, const Meter& meter, pb::WorkerAccount::Lane
 pb::WorkerAccount Account::report(const std::array<const Meter*, 3>& meters) const {
   pb::WorkerAccount account;
   account.mutable_usage()->insert(usage_.begin(), usage_.end());
-  // The loop for one operation at a time does not stop to say so.
+  // The others ended as they were issued.
   auto depths = depths_;
-  if (std::ranges::max(depths) == 0) depths[0] = meters[0]->ops() + (mixed_ ? meters[1]->ops() : 0);
+  const uint64_t all = meters[0]->ops() + (mixed_ ? meters[1]->ops() : 0);
+  depths[0] += all - std::min(all, std::reduce(depths.begin(), depths.end()));
   for (size_t i = 0; i < depths.size(); ++i) {
     (*account.mutable_usage())["ops_at_depth_" + std::to_string(1 << i)] =
         static_cast<double>(depths.at(i));

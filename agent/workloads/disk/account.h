@@ -44,9 +44,9 @@ class Account {
     }
   }
 
-  // As an operation is issued: how many are then in flight.
-  void note_depth(size_t depth) {
-    ++depths_[std::min<size_t>(std::bit_width(depth), depths_.size()) - 1];
+  // So many operations have ended out of a queue that held `depth`.
+  void note_depth(size_t depth, size_t ended) {
+    depths_[std::clamp<size_t>(std::bit_width(depth), 1, depths_.size()) - 1] += ended;
   }
 
   // The meters are those of the reads, the writes and the flushes, where each has its own.
@@ -80,7 +80,7 @@ class Account {
 
   bool mixed_;
   std::array<Book, 2> books_;
-  // Operations issued at a depth from 1, 2, 4 and so on.
+  // Operations at a depth from 1, 2, 4 and so on.
   std::array<uint64_t, 7> depths_{};
   Instant start_;
   Instant end_;

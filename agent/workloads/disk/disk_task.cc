@@ -247,7 +247,6 @@ void DiskTask::transfer_queued() {
       Operation& operation = *idle_.back();
       queue_ = &load_next(operation);
       operation.began = now_;
-      if (account_) account_->note_depth(operations_.size() - idle_.size() + 1);
       if (queue_->submit(operation)) [[unlikely]] {
         now_ = clock_.now();
         count(operation);
@@ -293,7 +292,6 @@ void DiskTask::issue() {
   queue_ = &load_next(operation);
   ++issued_;
   if (has_variations_) before(operation);
-  if (kOnClock && account_) account_->note_depth(operations_.size() - idle_.size() + 1);
   operation.began = now_;
   if (kOnClock && schedule_.paced()) {
     if (!job_.timing().latency_from_issue()) operation.began = due_at();
@@ -316,6 +314,7 @@ template <bool kOnClock>
 void DiskTask::reap(Instant until) {
   const auto done = std::span(done_).first(queue_->reap(done_, until));
   now_ = clock_.now();
+  if (kOnClock && account_) account_->note_depth(operations_.size() - idle_.size(), done.size());
   for (Operation* operation : done) {
     if (has_variations_) after(*operation);
     idle_.push_back(operation);

@@ -8,7 +8,7 @@
 
 namespace lockstep::fio {
 
-enum Direction : uint8_t { kRead, kWrite };
+enum Direction : uint8_t { kRead, kWrite, kTrim };
 
 // One direction's part of a value such as "4k,64k". Empty where it is left to the default.
 std::string part_for(const std::string& list, Direction direction);

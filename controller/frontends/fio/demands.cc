@@ -62,13 +62,12 @@ std::string slow_cycle(const pb::WorkerLog& steps, const Demands& demands) {
 }  // namespace
 
 void check_demands(const JobSettings& settings) {
-  demands_of(settings, kRead);
-  demands_of(settings, kWrite);
+  for (const Direction direction : {kRead, kWrite, kTrim}) demands_of(settings, direction);
 }
 
 std::optional<UnmetDemand> unmet_demand(const Tally& clone) {
-  for (const Direction direction : {kRead, kWrite}) {
-    const Flow& flow = direction == kRead ? clone.read : clone.write;
+  for (const Direction direction : {kRead, kWrite, kTrim}) {
+    const Flow& flow = *clone.directions().at(direction);
     if (flow.workers.empty()) continue;
     const Demands demands = demands_of(clone.job->settings, direction);
     if (demands.latency > 0ns &&

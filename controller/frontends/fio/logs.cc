@@ -8,6 +8,7 @@
 
 #include "common/files.h"
 #include "common/units.h"
+#include "controller/frontends/fio/block_sizes.h"
 #include "controller/storage/file_names.h"
 
 namespace lockstep::fio {
@@ -84,15 +85,16 @@ std::string histogram_log_text(const Tally& clone) {
   const JobSettings& settings = clone.job->settings;
   const double zero_s = settings.is_on("log_unix_epoch") ? clone.began_unix_s : 0;
   std::multimap<uint64_t, std::string> lines;
-  for (const Flow* flow : {&clone.read, &clone.write}) {
+  for (const Direction direction : {kRead, kWrite, kTrim}) {
+    const Flow* flow = clone.directions().at(direction);
     if (flow->workers.empty()) continue;
     const pb::WorkerLog& log = flow->workers.front()->latencies();
     for (int i = 0; i < std::min(log.end_s_size(), log.histograms_size()); ++i) {
       const auto ms = static_cast<uint64_t>(((zero_s + log.end_s(i)) * 1e3) + 1e-3);
       lines.emplace(
-          ms, fmt::format(
-                  "{}, {}, {:.0f}, {}\n", ms, flow == &clone.read ? 0 : 1, flow->bytes / flow->ops,
-                  histogram_bins(log.histograms(i), settings.integer("log_hist_coarseness"))));
+          ms,
+          fmt::format("{}, {}, {:.0f}, {}\n", ms, int{direction}, flow->bytes / flow->ops,
+                      histogram_bins(log.histograms(i), settings.integer("log_hist_coarseness"))));
     }
   }
   std::string text;
@@ -104,9 +106,9 @@ std::string log_text(const Tally& clone, Logged logged) {
   if (logged == Logged::kHistograms) return histogram_log_text(clone);
   const JobSettings& settings = clone.job->settings;
   std::vector<LogEntry> entries;
-  for (const Flow* flow : {&clone.read, &clone.write}) {
+  for (const Direction direction : {kRead, kWrite, kTrim}) {
+    const Flow* flow = clone.directions().at(direction);
     if (logged == Logged::kNothing || flow->workers.empty()) continue;
-    const int direction = flow == &clone.read ? 0 : 1;
     const pb::WorkerFigure& worker = *flow->workers.front();
     if (worker.has_operations()) {
       add_operations(entries, worker.operations(), logged, direction);

@@ -159,10 +159,10 @@ std::string job_lines(const Report& report, const Tally& tally) {
          fmt::format(
              "  cpu          : usr={:.2f}%, sys={:.2f}%, ctx={:.0f}, majf={:.0f}, minf={:.0f}\n"
              "  IO depths    : {}\n"
-             "     issued rwts: total={:.0f},{:.0f},0,{} short=0,0,0,0 dropped=0,0,0,0\n",
+             "     issued rwts: total={:.0f},{:.0f},{:.0f},{} short=0,0,0,0 dropped=0,0,0,0\n",
              tally.cpu_percent("user_s"), tally.cpu_percent("system_s"), tally.used("switches"),
              tally.used("major_faults"), tally.used("minor_faults"), join(depths, ", "),
-             tally.read.ops, tally.write.ops, tally.flushes.count()) +
+             tally.read.ops, tally.write.ops, tally.trim.ops, tally.flushes.count()) +
          steady_state_line(tally);
 }
 
@@ -202,11 +202,11 @@ std::string normal_preamble(const Report& report) {
              show.binary(static_cast<double>(sizes.most()));
     };
     text += fmt::format(
-        "{0}: (g={1}): rw={2}, bs=(R) {3}, (W) {4}, (T) {4}, ioengine={5}, "
+        "{0}: (g={1}): rw={2}, bs=(R) {3}, (W) {4}, (T) {8}, ioengine={5}, "
         "iodepth={6}\n{7}",
         printable(job.name()), job.group, split(job.settings.text("rw", "read"), ':')[0],
         range(kRead), range(kWrite), job.settings.text("ioengine", "psync"),
-        job.settings.integer("iodepth", 1), job.clones() > 1 ? "...\n" : "");
+        job.settings.integer("iodepth", 1), job.clones() > 1 ? "...\n" : "", range(kTrim));
     threads += job.clones();
   }
   return text + fmt::format("{}\nStarting {}\n", kVersion, counted(threads, "thread"));

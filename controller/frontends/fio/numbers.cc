@@ -118,11 +118,12 @@ uint64_t read_integer(std::string_view text, KiloBase base) {
   text = trim(text);
   if (text.starts_with('(')) return evaluate(text);
   auto [number, suffix] = number_and_suffix(text);
+  // The manual gives Ki the other base too, but fio itself gives it only to KiB.
+  const bool other_base = suffix.ends_with("ib");
   if (suffix.ends_with('b')) suffix.pop_back();
   if (suffix.empty()) return scaled(number, 1);
   const size_t power = std::string_view("kmgtp").find(suffix[0]);
-  const bool other_base = suffix.substr(1) == "i";
-  if (power == std::string_view::npos || (suffix.size() > 1 && !other_base)) {
+  if (power == std::string_view::npos || (suffix.size() > 1 && suffix.substr(1) != "i")) {
     throw bad_input("its unit is unknown; use k, m, g, t or p");
   }
   const uint64_t kilo = (base == KiloBase::kBinary) != other_base ? 1024 : 1000;

@@ -41,7 +41,7 @@ constexpr TableRow kTableRows[] = {
      "log_hist_coarseness bwavgtime iopsavgtime significant_figures"},
     {Fate::kHonoured, Type::kTime,
      "runtime|timeout ramp_time thinktime steadystate_duration|ss_dur "
-     "steadystate_ramp_time|ss_ramp"},
+     "steadystate_ramp_time|ss_ramp steadystate_check_interval|ss_interval"},
     {Fate::kHonoured, Type::kText,
      "name description wait_for startdelay directory filename filename_format file_service_type "
      "zonemode rw|readwrite unified_rw_reporting fallocate fadvise_hint "
@@ -49,7 +49,8 @@ constexpr TableRow kTableRows[] = {
      "bs|blocksize bsrange|blocksize_range bssplit ba|blockalign buffer_pattern sync size "
      "io_size|io_limit filesize ioengine rate rate_iops rate_process cpus_allowed "
      "cpus_allowed_policy numa_cpu_nodes verify verify_pattern percentile_list "
-     "numa_mem_policy nice opendir steadystate|ss rate_min|ratemin rate_iops_min max_latency"},
+     "io_submit_mode numa_mem_policy nice opendir steadystate|ss rate_min|ratemin rate_iops_min "
+     "max_latency"},
     {Fate::kHonoured, Type::kOptionalText,
      "write_bw_log write_iops_log write_lat_log write_hist_log"},
 
@@ -82,7 +83,7 @@ constexpr TableRow kTableRows[] = {
     {Fate::kAccepted, Type::kInteger, "verify_interval verify_offset",
      "every byte is checked, with no headers"},
     {Fate::kAccepted, Type::kSwitch, "verify_state_save", "checking needs no state file"},
-    {Fate::kAccepted, Type::kInteger, "log_entries log_compression hugepage-size",
+    {Fate::kAccepted, Type::kInteger, "log_entries log_compression hugepage-size threads",
      "it tunes a part of fio that has no counterpart"},
 
     {Fate::kRefused, Type::kText, "exec_prerun exec_postrun",
@@ -96,8 +97,6 @@ constexpr TableRow kTableRows[] = {
      "sequential"},
     {Fate::kRefused, Type::kText, "unit_base", "rates are shown in bytes; drop it", "0 8"},
     {Fate::kRefused, Type::kText, "lockfile", "use 'lockstep disk --lock'", "none"},
-    {Fate::kRefused, Type::kText, "steadystate_check_interval|ss_interval", "use --interval",
-     "1 1s 1000ms"},
     {Fate::kRefused, Type::kText, "latency_target latency_window latency_percentile latency_run",
      "use 'lockstep disk --latency-limit'", "0"},
     {Fate::kRefused, Type::kText, "flow flow_id flow_sleep flow_watermark",
@@ -125,11 +124,10 @@ constexpr TableRow kTableRows[] = {
      "Lockstep has nothing like it; drop it, or use fio itself", "0"},
     {Fate::kRefused, Type::kText,
      "hipri_percentage force_async cmdprio cmdprio_percentage cmdprio_class cmdprio_bssplit "
-     "write_barrier sync_file_range write_hint io_submit_mode thinktime_spin thinktime_iotime "
+     "write_barrier sync_file_range write_hint thinktime_spin thinktime_iotime "
      "thinktime_blocks_type dedupe_mode dedupe_working_set_percentage exit_what profile "
      "log_alternate_epoch_clock_id",
-     "Lockstep has nothing like it; drop it, or use fio itself",
-     "0 none inline complete repeat group"},
+     "Lockstep has nothing like it; drop it, or use fio itself", "0 none complete repeat group"},
     {Fate::kRefused, Type::kText,
      "hostname port protocol|proto listen verb pool clientname clustername rbdname conf image "
      "cmd_type cpuload",

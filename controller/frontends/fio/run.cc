@@ -11,6 +11,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "controller/frontends/fio/demands.h"
+#include "controller/frontends/fio/fio_words.h"
 #include "controller/frontends/fio/logs.h"
 #include "controller/frontends/fio/report.h"
 #include "controller/frontends/fio/translate.h"
@@ -88,6 +89,7 @@ void judge_demands(const Tallies& tallies, pb::Result& result, ExitStatus& statu
 // Returns what goes to standard output.
 std::string conclude(const Invocation& call, const JobList& list, pb::Result& result,
                      ExitStatus& status) {
+  put_in_fio_words(result);
   for (const std::string& note : job_notes(list)) result.add_notes(note);
   const Report report{list, result, tally(list, result, has_clients(call)), call.shows_idleness};
   judge_demands(report.tallies, result, status);
@@ -118,15 +120,8 @@ std::string conclude(const Invocation& call, const JobList& list, pb::Result& re
   return "";
 }
 
-}  // namespace
-
-ExitStatus run(const std::vector<std::string>& words, const std::vector<std::string>& command) {
-  const Options options = run_options();
-  const Invocation call = read_command_line(words, options + options_for_every_test());
-  if (call.answer) {
-    print_out(*call.answer);
-    return ExitStatus::kDone;
-  }
+ExitStatus run_jobs(const Invocation& call, const Options& options,
+                    const std::vector<std::string>& command) {
   const JobList list = list_jobs(call);
   pb::PlanSpec plan = translate(list, call);
   Settings flags = read_native_flags(call, options, plan);
@@ -153,6 +148,22 @@ ExitStatus run(const std::vector<std::string>& words, const std::vector<std::str
     return conclude(call, list, result, status);
   };
   return run_plan(std::move(plan), flags, frontend);
+}
+
+}  // namespace
+
+ExitStatus run(const std::vector<std::string>& words, const std::vector<std::string>& command) {
+  const Options options = run_options();
+  const Invocation call = read_command_line(words, options + options_for_every_test());
+  if (call.answer) {
+    print_out(*call.answer);
+    return ExitStatus::kDone;
+  }
+  try {
+    return run_jobs(call, options, command);
+  } catch (const Error& error) {
+    throw Error(error.status(), in_fio_words(error.what()), error.error_number());
+  }
 }
 
 }  // namespace lockstep::fio

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/frontends/fio/demands.h"
+#include "controller/frontends/fio/work_options.h"
 
 namespace lockstep::fio {
 namespace {
@@ -71,7 +72,9 @@ void add_worker(Tally& clone, const pb::Measurement& measurement, const pb::Work
     clone.began_unix_s = clone.used("began_unix_s");
   }
   if (worker.ops() == 0) return;
-  Flow& flow = writes ? clone.write : clone.read;
+  Flow& flow = !writes                                  ? clone.read
+               : workload_of(clone.job->settings).trims ? clone.trim
+                                                        : clone.write;
   flow.bytes += worker.bytes();
   flow.ops += worker.ops();
   flow.seconds += worker.seconds();
@@ -100,6 +103,19 @@ std::map<std::string, std::vector<Tally>> clones_of(const Job& job, const Figure
     for (Tally& clone : own) clone.error = unmet_demand(clone).value_or(UnmetDemand()).error;
   }
   return clones;
+}
+
+// A job that only makes its files has no figure, and is listed all the same.
+void add_idle_clones(std::map<std::string, std::vector<Tally>>& by_host, const Job& job,
+                     const pb::Result& result) {
+  if (!job.settings.is_on("create_only") || result.status() != "ok") return;
+  for (const pb::HostInfo& host : result.hosts()) {
+    if (!job.clients.empty() && std::ranges::count(job.clients, host.name()) == 0) continue;
+    for (size_t i = 0; i < job.clones(); ++i) {
+      by_host[host.name()].push_back(
+          {.job = &job, .name = job.name(), .host = host.name(), .clone = i});
+    }
+  }
 }
 
 void report_phase(Tallies& tallies, size_t first_clone) {
@@ -188,6 +204,7 @@ void Tally::add(const Tally& other) {
   if (error == 0) error = other.error;
   read.add(other.read);
   write.add(other.write);
+  trim.add(other.trim);
   flushes.add(other.flushes);
   seconds += other.seconds;
   for (const auto& [what, amount] : other.usage) usage[what] += amount;
@@ -196,13 +213,15 @@ void Tally::add(const Tally& other) {
 Flow Tally::mixed() const {
   Flow both = read;
   both.add(write);
+  both.add(trim);
   return both;
 }
 
 std::vector<std::pair<std::string, Flow>> Tally::flows() const {
   const std::string shown = unified_reporting(*job);
   if (shown == "mixed") return {{"mixed", mixed()}};
-  std::vector<std::pair<std::string, Flow>> all = {{"read", read}, {"write", write}, {"trim", {}}};
+  std::vector<std::pair<std::string, Flow>> all = {
+      {"read", read}, {"write", write}, {"trim", trim}};
   if (shown == "both") all.emplace_back("mixed", mixed());
   return all;
 }
@@ -235,9 +254,9 @@ std::vector<Flow> Tallies::flows_of_group(const Tally& member, const std::string
   std::vector<Flow> flows;
   for (const Tally& other : reported) {
     if (other.host != member.host || other.job->group != member.job->group) continue;
-    for (const Flow* flow : {&other.read, &other.write}) {
-      if (name != "mixed" && (name == "read") != (flow == &other.read)) continue;
-      if (name == "trim" || flow->ops == 0) continue;
+    for (const Flow* flow : other.directions()) {
+      const char* own = flow == &other.read ? "read" : flow == &other.write ? "write" : "trim";
+      if ((name != "mixed" && name != own) || flow->ops == 0) continue;
       flows.push_back({.bytes = flow->bytes, .ops = flow->ops, .seconds = flow->seconds});
     }
   }
@@ -263,6 +282,7 @@ Tallies tally(const JobList& list, const pb::Result& result, bool has_clients) {
   for (auto job = list.jobs.begin(); job != list.jobs.end();) {
     std::map<std::string, std::vector<Tally>> by_host;
     for (const size_t phase = job->phase; job != list.jobs.end() && job->phase == phase; ++job) {
+      add_idle_clones(by_host, *job, result);
       for (auto& [host, clones] : clones_of(*job, by_name[job->test_name])) {
         std::ranges::move(clones, std::back_inserter(by_host[host]));
       }

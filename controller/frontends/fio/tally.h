@@ -59,18 +59,21 @@ struct Tally {
   const pb::Measurement* settling = nullptr;
   Flow read;
   Flow write;
+  Flow trim;
   Latencies flushes;
   // The rest are sums over its clones.
   double seconds = 0;
   std::map<std::string, double> usage;
 
   void add(const Tally& other);
-  // Reads and writes as one.
+  // In the order of Direction.
+  std::array<const Flow*, 3> directions() const { return {&read, &write, &trim}; }
+  // All directions as one.
   Flow mixed() const;
   // The flows that its job wants shown, under fio's names.
   std::vector<std::pair<std::string, Flow>> flows() const;
   double used(const std::string& what) const;
-  // The percentage of operations that were issued at each depth, by fio's labels.
+  // The percentage of operations at each depth, by fio's labels.
   std::vector<std::pair<std::string, double>> depths() const;
   // From the verdict on its steady state; 0 without one.
   double settled(const std::string& what) const;

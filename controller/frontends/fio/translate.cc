@@ -45,6 +45,11 @@ void translate_engine(const JobSettings& settings, TestOptions& options) {
     }
     options["polled"] = "true";
   }
+  // A queue is already kept to its rate whatever is still in flight.
+  if (!settings.choice("io_submit_mode", "inline", {{"inline", ""}, {"offload", "on"}}).empty() &&
+      !queues(engine) && settings.integer("iodepth") > 1) {
+    throw settings.mistake("io_submit_mode", "this engine keeps no queue; use libaio or io_uring");
+  }
   if (engine == "posixaio") options["one-descriptor"] = "true";
   if (!queues(engine)) return;
   const uint64_t depth = settings.integer_within("iodepth", 1, kMaxDepth, 1);
@@ -82,13 +87,14 @@ void translate_durability(const JobSettings& settings, const Workload& work, Tes
   const bool at_end =
       settings.is_on("end_fsync") || (on_close && !options.contains("flush-on-close"));
   if (!at_end) options["no-flush"] = "true";
-  if (settings.integer("fsync") > 0 && settings.integer("fdatasync") > 0) {
+  const uint64_t full = settings.integer("fsync");
+  const uint64_t data = settings.integer("fdatasync");
+  // Where both are due, fio makes only the fsync.
+  if (full > 0 && data % full != 0) {
     throw settings.mistake("fdatasync", "fsync is given too; give one of them");
   }
-  for (const std::string name : {"fsync", "fdatasync"}) {
-    if (settings.integer(name) > 0)
-      options[name + "-every"] = std::to_string(settings.integer(name));
-  }
+  if (full + data == 0) return;
+  options[full > 0 ? "fsync-every" : "fdatasync-every"] = std::to_string(full > 0 ? full : data);
 }
 
 // From pieces such as 0xdeadface, "text" and -12, as hexadecimal digits.
@@ -273,6 +279,9 @@ pb::PlanSpec translate(const JobList& list, const Invocation& call) {
       throw bad_input(job.origin +
                       ": jobs that run together end together in a steady state; give "
                       "steadystate to all of them, or add stonewall");
+    }
+    if (const Nanos step = job.settings.time("steadystate_check_interval"); step > 0ns) {
+      (*plan.mutable_options())["interval"] = fmt::format("{}us", step / 1us);
     }
     if (first_of_phase != &job) test.set_with(first_of_phase->test_name);
   }

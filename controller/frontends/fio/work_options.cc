@@ -16,7 +16,11 @@ using NativeOptions = google::protobuf::Map<std::string, std::string>;
 
 std::string duration_text(Nanos span) { return fmt::format("{}us", span / 1us); }
 
-Direction first_direction(const Workload& work) { return work.reads ? kRead : kWrite; }
+Direction changing_direction(const Workload& work) { return work.trims ? kTrim : kWrite; }
+
+Direction first_direction(const Workload& work) {
+  return work.reads ? kRead : changing_direction(work);
+}
 
 // An option that fio takes for each direction, and Lockstep for both.
 uint64_t same_for_both(const JobSettings& settings, const char* name, uint64_t fallback) {
@@ -43,9 +47,13 @@ std::string zones_skew(const std::vector<std::string>& parts, uint64_t whole = 0
     const std::vector<std::string> halves = split(parts[i], '/');
     if (halves.size() != 2) throw bad_input("write zoned:ACCESS/SIZE:ACCESS/SIZE, in percent");
     choices += read_real(halves[0]);
-    const double share = whole == 0 ? read_real(halves[1])
-                                    : 100 * static_cast<double>(read_integer(halves[1])) /
-                                          static_cast<double>(whole);
+    // The last may leave its size out, and takes the rest.
+    double share = 100 - extent;
+    if (!halves[1].empty() || i + 1 < parts.size()) {
+      share = whole == 0
+                  ? read_real(halves[1])
+                  : 100 * static_cast<double>(read_integer(halves[1])) / static_cast<double>(whole);
+    }
     extent += share;
     skew += fmt::format(":{:.7f}:{:g}", share, read_real(halves[0]));
   }
@@ -153,7 +161,7 @@ double rate_of(const JobSettings& settings, Direction direction) {
 // In a mix fio turns to the other direction when one is at its limit, so the limits set the mix.
 void translate_rate(const JobSettings& settings, const Workload& work, NativeOptions& options) {
   const double reads = work.reads ? rate_of(settings, kRead) : 0;
-  const double writes = work.writes ? rate_of(settings, kWrite) : 0;
+  const double writes = work.writes ? rate_of(settings, changing_direction(work)) : 0;
   const std::string arrivals =
       settings.choice("rate_process", "linear", {{"linear", "even"}, {"poisson", "poisson"}});
   if (reads + writes == 0) return;
@@ -225,7 +233,7 @@ Workload workload_of(const JobSettings& settings) {
 uint64_t least_block(const JobSettings& settings) {
   const Workload work = workload_of(settings);
   return std::min(block_sizes(settings, first_direction(work)).least(),
-                  block_sizes(settings, work.writes ? kWrite : kRead).least());
+                  block_sizes(settings, work.writes ? changing_direction(work) : kRead).least());
 }
 
 void translate_work(const Job& job, pb::TestSpec& test) {
@@ -234,11 +242,12 @@ void translate_work(const Job& job, pb::TestSpec& test) {
   const Workload work = workload_of(settings);
   options["threads"] = std::to_string(job.clones());
   options["tests"] = std::string(work.random ? "rand" : "") + (work.reads ? "read" : "write");
-  const std::string writes = block_sizes(settings, kWrite).text();
+  const std::string writes = block_sizes(settings, changing_direction(work)).text();
   const std::string reads = block_sizes(settings, kRead).text();
   if (work.reads) options["block"] = reads;
-  if (work.writes)
-    options[work.reads || settings.text("ioengine") == "falloc" ? "write-block" : "block"] = writes;
+  // --block is held to what a buffer can take.
+  const bool has_buffers = !work.trims && settings.text("ioengine") != "falloc";
+  if (work.writes) options[work.reads || !has_buffers ? "write-block" : "block"] = writes;
   if (work.reads && work.writes) {
     options["tests"] = "mixed";
     options["read-percent"] = std::to_string(work.read_percent);

@@ -12,6 +12,8 @@ namespace lockstep::fio {
 struct Workload {
   bool reads = false;
   bool writes = false;
+  // Its writes are trims.
+  bool trims = false;
   bool random = false;
   uint64_t read_percent = 0;
   // What follows the colon in rw.
