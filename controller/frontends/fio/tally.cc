@@ -93,14 +93,19 @@ std::map<std::string, std::vector<Tally>> clones_of(const Job& job, const Figure
       std::vector<Tally>& own = clones[host.name()];
       for (size_t i = 0; i < static_cast<size_t>(host.workers_size()); ++i) {
         if (own.size() == i) {
-          own.push_back({.job = &job, .name = job.name(), .host = host.name(), .clone = i});
+          own.push_back({.job = &job, .name = job.name(), .host = host.name()});
         }
         add_worker(own[i], *measurement, host.workers(static_cast<int>(i)));
       }
     }
   }
   for (auto& [host, own] : clones) {
-    for (Tally& clone : own) clone.error = unmet_demand(clone).value_or(UnmetDemand()).error;
+    // fio lists the first clone, and then the others from the last, and numbers their logs so.
+    if (!own.empty()) std::reverse(own.begin() + 1, own.end());
+    for (size_t i = 0; i < own.size(); ++i) {
+      own[i].clone = i;
+      own[i].error = unmet_demand(own[i]).value_or(UnmetDemand()).error;
+    }
   }
   return clones;
 }
