@@ -20,6 +20,8 @@ struct EngineAbilities {
   bool maps = false;
   bool moves_data = true;
   bool locks = true;
+  // It takes or frees each operation's space, and touches no buffer.
+  bool only_space = false;
   // Memory beside the buffers, the kernel's included: for a worker, and for each place in its
   // queue.
   uint64_t worker_bytes = 0;
@@ -33,7 +35,8 @@ struct EngineAbilities {
   ENGINE(psync, .plain_calls = true) \
   ENGINE(sync, .plain_calls = true) \
   ENGINE(vector, .plain_calls = true) \
-  ENGINE(allocate, .plain_calls = true) \
+  ENGINE(allocate, .plain_calls = true, .only_space = true) \
+  ENGINE(discard, .plain_calls = true, .only_space = true) \
   ENGINE(stdio, .always_cached = true) \
   ENGINE(mmap, .always_cached = true, .maps = true) \
   ENGINE(posixaio, .queues = true, .queues_across_files = true, .slot_bytes = 40'000) \
