@@ -3,6 +3,7 @@
 #include <google/protobuf/any.pb.h>
 
 #include <string>
+#include <tuple>
 
 #include "common/error.h"
 
@@ -13,7 +14,7 @@ using Any = google::protobuf::Any;
 
 inline Any pack(const google::protobuf::Message& message) {
   Any any;
-  any.PackFrom(message);
+  std::ignore = any.PackFrom(message);
   return any;
 }
 
