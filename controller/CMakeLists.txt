@@ -26,6 +26,7 @@ lockstep_embed_page(lockstep_controller_report)
 
 lockstep_room(compare USES report)
 lockstep_room(families/disk USES storage)
+lockstep_room(families/files USES storage)
 lockstep_room(families/gpu USES session)
 lockstep_room(families/kernels USES session)
 lockstep_room(families/meta USES storage)
@@ -33,7 +34,7 @@ lockstep_room(families/net USES session)
 lockstep_room(families/survey USES families/disk families/gpu families/kernels families/meta
                                    families/net report)
 lockstep_room(families/xor USES session)
-lockstep_room(families USES families/survey families/xor)
+lockstep_room(families USES families/files families/survey families/xor)
 
 lockstep_room(run USES families remote report LINKS PkgConfig::TOML)
 

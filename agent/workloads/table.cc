@@ -8,6 +8,7 @@
 #include "agent/targets/nfs_queries.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
+#include "agent/workloads/files/tree_workload.h"
 #include "agent/workloads/gpu/gpu_workload.h"
 #include "agent/workloads/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
@@ -27,6 +28,7 @@ const Handlers& all_handlers() {
              placed_file_handlers(),
              overwrite_handlers(),
              disk_handlers(),
+             tree_handlers(),
              gpu_handlers(),
              kernel_handlers(),
              meta_handlers(),

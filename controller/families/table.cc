@@ -2,6 +2,7 @@
 
 #include "controller/families/disk/disk_family.h"
 #include "controller/families/disk/pass_step.h"
+#include "controller/families/files/files_family.h"
 #include "controller/families/gpu/gpu_family.h"
 #include "controller/families/kernels/kernel_families.h"
 #include "controller/families/meta/meta_family.h"
@@ -13,8 +14,8 @@ namespace lockstep {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
-      disk_family(), meta_family(), net_family(),    mem_family(), cpu_family(),
-      os_family(),   gpu_family(),  survey_family(), xor_family(), iozone_family(),
+      disk_family(), files_family(), meta_family(),   net_family(), mem_family(),    cpu_family(),
+      os_family(),   gpu_family(),   survey_family(), xor_family(), iozone_family(),
   };
   return kFamilies;
 }

@@ -81,7 +81,8 @@ TargetSurvey survey_targets(Session& session, const std::vector<DiskClient>& cli
   survey.mounts = survey_mounts(
       session, targets_by_host(clients),
       {.may_differ = settings.defines("mixed-targets") && settings.flag("mixed-targets"),
-       .may_write = !survey.foreign_bytes});
+       .may_write =
+           !survey.foreign_bytes && !(settings.defines("existing") && settings.flag("existing"))});
   // One export may go by several names, and still has one pool of free space.
   for (const auto& [host, group] : survey.mounts.groups) {
     if (host != group) survey.facts[host].set_space_id(survey.facts[group].space_id());

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/targets/nfs/connection.h"
+#include "agent/targets/volume/tree.h"
+
+namespace lockstep {
+
+// What the versions share. Every write is stable when it returns, so there is nothing to flush.
+class NfsTree : public Tree {
+ public:
+  // `root` is empty, or a directory's path within the URL's.
+  NfsTree(std::unique_ptr<NfsConnection> connection, std::string root)
+      : nfs_(std::move(connection)), root_(std::move(root)) {}
+
+  int list(const std::string& path, const Visit& visit) override;
+  std::optional<uint64_t> free_inodes() override;
+  std::string name_of(const std::string& path) const override;
+  Error error(std::string_view operation, const std::string& path, int number) const override;
+
+ protected:
+  NfsConnection& nfs() const { return *nfs_; }
+  std::string whole_path(const std::string& path) const;
+  // `status` is -errno on failure.
+  void check(int status, std::string_view operation, const std::string& path) const {
+    if (status < 0) throw error(operation, path, -status);
+  }
+
+ private:
+  std::unique_ptr<NfsConnection> nfs_;
+  std::string root_;
+};
+
+std::unique_ptr<Tree> make_nfs3_tree(std::unique_ptr<NfsConnection> connection, std::string root);
+std::unique_ptr<Tree> make_nfs4_tree(std::unique_ptr<NfsConnection> connection, std::string root);
+
+}  // namespace lockstep

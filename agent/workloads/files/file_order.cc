@@ -1,0 +1,51 @@
+#include "agent/workloads/files/file_order.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/limits.h"
+
+namespace lockstep {
+
+// Follows a bijection of the next power of two until it lands within the count.
+uint64_t shuffled_place(uint64_t place, uint64_t count, uint64_t key) {
+  const uint64_t mask = std::bit_ceil(count) - 1;
+  const auto fold = (std::bit_width(mask) / 2) + 1;
+  do {
+    for (uint64_t round = 1; round <= 3; ++round) {
+      const uint64_t word = mix_bits(key + (round * 0x9e3779b97f4a7c15));
+      place = ((place + word) * (word >> 32 | 1)) & mask;
+      place ^= place >> fold;
+    }
+  } while (place >= count);
+  return place;
+}
+
+FileOrder::FileOrder(const pb::TreeJob& job, uint64_t count, bool wraps)
+    : count_(count),
+      length_(job.most_files() > 0 ? std::min(job.most_files(), count) : count),
+      seed_(mix_bits(job.seed())),
+      shuffled_(!job.in_order()),
+      wraps_(wraps),
+      in_hand_(wraps && !job.has_skew() ? count : 0) {
+  if (job.has_skew()) skew_.emplace(job.skew(), count);
+}
+
+uint64_t FileOrder::file_at(uint64_t turn) const {
+  return shuffled_ ? shuffled_place(turn % count_, count_, seed_ + (turn / count_)) : turn % count_;
+}
+
+std::optional<FileOrder::Turn> FileOrder::take(Random& random) {
+  for (uint64_t tries = 1;; ++tries) {
+    const uint64_t turn = turns_.fetch_add(1, std::memory_order_relaxed);
+    if (turn >= length_ && !wraps_) return std::nullopt;
+    const Turn taken{skew_ ? skew_->draw(random) : file_at(turn), turn < count_};
+    // There may be more readers than files.
+    if (in_hand_.empty() || !in_hand_[taken.file].exchange(true, std::memory_order_relaxed) ||
+        tries >= 2 * std::min(count_, kMaxThreads)) {
+      return taken;
+    }
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,117 @@
+#include "agent/workloads/files/tree_queries.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/text_format.h>
+
+#include "agent/targets/open_tree.h"
+#include "agent/targets/open_volume.h"
+#include "agent/workloads/files/existing_files.h"
+#include "agent/workloads/files/file_order.h"
+#include "common/scratch_names.h"
+#include "common/units.h"
+
+namespace lockstep {
+namespace {
+
+pb::TreeFound scan_tree(const pb::ScanTree& query, RunContext& context) {
+  constexpr uint64_t kSample = 200;
+  const auto volume = open_volume(query.target(), context);
+  const auto files = existing_files(query, context);
+  const auto tree = open_tree(query.target(), "", context);
+  pb::TreeFound found;
+  found.set_files(files->count());
+  *found.mutable_skips() = files->skips();
+  if (query.evict()) tree->flush_all();
+  TreeFile file;
+  for (uint64_t turn = 0; turn < files->count(); ++turn) {
+    if (!query.evict() && found.sampled_files() >= kSample && found.sampled_bytes() > 0) break;
+    files->locate(shuffled_place(turn, files->count(), 0), file);
+    context.show_life();
+    if (tree->open(file.path, Tree::Use::kRead) != 0) continue;
+    found.set_sampled_files(found.sampled_files() + 1);
+    found.set_sampled_bytes(found.sampled_bytes() + tree->size().value_or(0));
+    if (query.evict()) tree->evict_file();
+    tree->close();
+  }
+  return found;
+}
+
+pb::FreeInodes count_inodes(const pb::CountInodes& query, RunContext& context) {
+  pb::FreeInodes answer;
+  if (const auto count = open_tree(query.target(), "", context)->free_inodes()) {
+    answer.set_count(*count);
+  }
+  return answer;
+}
+
+pb::TreeStock read_tree_label(Tree& tree, const std::string& name) {
+  if (const int error = tree.open(name, Tree::Use::kRead); error != 0) {
+    if (error == ENOENT) return {};
+    throw tree.error("open", name, error);
+  }
+  std::string text(std::min(tree.size().value_or(0), kMiB), ' ');
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(text));
+  for (size_t at = 0, got = 1; at < bytes.size() && got > 0; at += got) {
+    got = tree.read(bytes.subspan(at), at);
+  }
+  tree.close();
+  pb::TreeStock stock;
+  google::protobuf::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  return parser.ParseFromString(text, &stock) ? stock : pb::TreeStock();
+}
+
+void remove_if_there(Tree& tree, const std::string& name) {
+  try {
+    tree.unlink(name);
+  } catch (const Error& error) {
+    if (error.error_number() != ENOENT) throw;
+  }
+}
+
+// Under another name first, since half a label would describe half the files.
+void write_tree_label(Tree& tree, const std::string& name, const pb::TreeLabel& query) {
+  const std::string draft = fmt::format("{}files.{}.0{}", kOwnPrefix, query.host(), kLabelSuffix);
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(query.stock(), &text);
+  tree.flush_all();
+  remove_if_there(tree, draft);
+  if (const int error = tree.open(draft, Tree::Use::kCreate); error != 0) {
+    throw tree.error("create", draft, error);
+  }
+  for (size_t at = 0; at < text.size();) {
+    const size_t taken = tree.write(std::as_bytes(std::span(text)).subspan(at), at);
+    if (taken == 0) throw tree.error("write", draft, ENOSPC);
+    at += taken;
+  }
+  tree.flush_file();
+  tree.close();
+  tree.rename(draft, name);
+}
+
+pb::TreeStock label_tree(const pb::TreeLabel& query, RunContext& context) {
+  if (query.scratch().empty()) throw bad_input("only Lockstep's directories have labels");
+  const std::string name = fmt::format("{}files.{}{}", kOwnPrefix, query.host(), kLabelSuffix);
+  const auto volume = open_volume(query.target(), context);
+  std::unique_ptr<Tree> tree;
+  try {
+    tree = open_tree(query.target(), query.scratch(), context);
+  } catch (const Error& error) {
+    // Nothing was kept under that name.
+    if (query.action() == pb::TreeLabel::READ && error.status() == ExitStatus::kBadInput) return {};
+    throw;
+  }
+  if (query.action() == pb::TreeLabel::READ) return read_tree_label(*tree, name);
+  remove_if_there(*tree, name);
+  if (query.action() == pb::TreeLabel::WRITE) write_tree_label(*tree, name, query);
+  tree->flush_all();
+  return {};
+}
+
+}  // namespace
+
+Handlers tree_query_handlers() {
+  return {query_handler(scan_tree), query_handler(count_inodes), query_handler(label_tree)};
+}
+
+}  // namespace lockstep
