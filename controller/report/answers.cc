@@ -172,7 +172,7 @@ std::string oltp_answer(Figures& figures) {
   const Measurements totals = figures.all("disk.mixed", "total");
   if (totals.empty() || !totals[0]->params().contains("latency_limit")) return "";
   const std::vector<std::string> limit = split(format_param(*totals[0], "latency_limit"), ':');
-  const pb::Measurement* log = figures.named("disk.write", "log");
+  const pb::Measurement* log = figures.named("disk.rewrite", "log");
   return fmt::format("This storage carries {} IOPS of database pages with a {} within {}{}",
                      format_count(totals[0]->ops_per_s()), limit.front(),
                      format_ns(evidence_or_zero(*totals[0], "latency_limit_ns")),

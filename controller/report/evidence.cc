@@ -12,7 +12,8 @@ namespace lockstep {
 namespace {
 
 std::string evidence_label(std::string name) {
-  for (const std::string_view suffix : {"_bytes_per_s", "_bytes", "_ns", "_s", "_share"}) {
+  for (const std::string_view suffix :
+       {"_bytes_per_s", "_per_s", "_bytes", "_ns", "_s", "_share"}) {
     if (name.ends_with(suffix)) name.erase(name.size() - suffix.size());
   }
   std::ranges::replace(name, '_', ' ');

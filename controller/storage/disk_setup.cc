@@ -128,6 +128,27 @@ std::optional<std::string> why_shapes_cannot(const DiskSetup& setup) {
   return std::nullopt;
 }
 
+std::optional<std::string> why_layout_cannot(const DiskSetup& setup) {
+  const Settings& settings = setup.settings;
+  if (settings.flag("interleave") && (!settings.flag("shared-file") || setup.engine().maps ||
+                                      setup.has_test("copy") || setup.has_test("cachesize"))) {
+    return "--interleave lays out one file; give --shared-file, and no mmap, copy or cachesize";
+  }
+  if (!settings.has("wear-out")) return std::nullopt;
+  for (const char* name :
+       {"duration", "until-steady", "warmup", "rate", "total-rate", "latency-limit", "saturate",
+        "beyond-cache", "io-size", "ops", "files-per-worker", "each-worker", "start-delay"}) {
+    if (!settings.given(name) || settings.text(name) == "false") continue;
+    return fmt::format("--wear-out decides how the write runs; drop --{}", name);
+  }
+  if (!disk_test(settings.text("tests")).creates || setup.auto_size() || setup.engine().maps ||
+      !setup.job.source().sizes().empty()) {
+    return "--wear-out counts the blocks of a write; put that test first, with one --block, and no "
+           "mmap or --size auto";
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 uint64_t DiskSetup::workers() const {
@@ -153,15 +174,23 @@ void DiskSetup::resize(uint64_t worker_bytes) {
   if (job.engine().direct() && bytes > kDirectAlignment && bytes % asked_block != 0) {
     bytes -= bytes % kDirectAlignment;
   }
-  job.mutable_files()->set_size(bytes);
   if (!settings.given("block")) {
     job.mutable_source()->set_block(std::clamp<uint64_t>(bytes, 1, asked_block));
   }
+  if (settings.flag("interleave")) job.mutable_files()->set_step(block() * workers());
+  if ((settings.flag("interleave") || settings.has("wear-out")) && bytes > block()) {
+    bytes -= bytes % block();
+  }
+  job.mutable_files()->set_size(bytes);
 }
 
 Params DiskSetup::params() const {
   Params params;
   params.set("size", size()).set("block", block());
+  if (settings.has("wear-out")) {
+    params.set("size", std::string("timed"))
+        .set("wear_out_s", to_seconds(settings.duration("wear-out")));
+  }
   add_shape_params(params, settings);
   add_given_params(params, settings, conduct_options());
   add_load_params(params, settings);
@@ -182,8 +211,9 @@ Params DiskSetup::params() const {
     std::ranges::replace(name, '-', '_');
     return name;
   };
-  for (const char* name : {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close",
-                           "verify", "shared-file", "purge-cpu-cache", "drop-caches"}) {
+  for (const char* name :
+       {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close", "verify",
+        "shared-file", "interleave", "purge-cpu-cache", "drop-caches"}) {
     if (settings.flag(name)) params.set_flag(key(name), true);
   }
   for (const char* name : {"rate", "lock", "msync", "cpus", "numa-nodes"}) {
@@ -252,6 +282,7 @@ std::optional<std::string> why_impossible(const DiskSetup& setup) {
   if (!job.placement().cpus().empty() && !job.placement().numa_nodes().empty()) {
     return "--cpus already decides the NUMA node; drop --numa-nodes";
   }
+  if (auto reason = why_layout_cannot(setup)) return reason;
   if (auto reason = why_shapes_cannot(setup)) return reason;
   return why_engine_cannot(setup);
 }

@@ -28,7 +28,9 @@ std::vector<WorkerFile> name_files(const DiskSetup& setup, bool foreign) {
       pb::DiskFile file;
       file.set_target(client.target);
       file.set_id(new_file_id());
-      if (shared) file.set_offset(files.size() * setup.job.files().size());
+      const bool in_turn = setup.job.files().step() > 0;
+      if (shared)
+        file.set_offset(files.size() * (in_turn ? setup.block() : setup.job.files().size()));
       if (!foreign) {
         file.set_scratch(setup.settings.has("keep")
                              ? kept_directory(setup.settings.text("keep"))

@@ -19,6 +19,7 @@ SMALLER |= {"-g": "128k", "-s": "2m"}
 # What each command gets unless it says so itself.
 SMALL_DEFAULTS = {
     "disk": {"--size": "4m"},
+    "files": {"--files": "20"},
     "meta": {"--files": "20"},
     "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
     "gpu": {"--duration": "30ms", "--warmup": "0", "--device-type": "any", "--tests": "launch"},
@@ -67,8 +68,9 @@ def stand_in(path: str, text: str, directory: Path) -> None:
 @pytest.fixture
 def site(tmp_path, keys, monkeypatch):
     """The working directory, on a machine that has the manual's paths."""
-    for name in ("data", "nfs", "scratch", "shared", "filer", "other", "export"):
+    for name in ("data", "nfs", "scratch", "shared", "filer", "other", "export", "images"):
         (tmp_path / "mnt" / name).mkdir(parents=True)
+    (tmp_path / "mnt" / "images" / "cat.jpg").write_bytes(os.urandom(MIB))
     run("mount", "--bind", tmp_path / "mnt", "/mnt")
     furnish(tmp_path, keys, NODES)
     monkeypatch.chdir(tmp_path)

@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include <optional>
+#include <thread>
 
 #include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
@@ -119,6 +120,11 @@ void NfsVolume::make_scratch(const std::string& name, bool keep) {
   const auto nfs = connect();
   const int status = nfs->at_most_once([&] { return nfs->call(nfs_mkdir_async, path.c_str()); });
   if (status == -EEXIST && keep) {
+    // Another agent may have just made it, and not yet its marker.
+    const Instant deadline = monotonic_now() + 2s;
+    while (!has_nfs_scratch(*nfs, name) && monotonic_now() < deadline) {
+      std::this_thread::sleep_for(5ms);
+    }
     require_nfs_scratch(*nfs, name);
     return;
   }

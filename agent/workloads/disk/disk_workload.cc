@@ -63,7 +63,9 @@ void narrow_to_worker(pb::FileJob& job, size_t worker) {
     const auto count = static_cast<int>(files_per_worker(job));
     sizes.erase(sizes.begin(), sizes.begin() + (worker * count));
     sizes.Truncate(count);
-    if (!job.engine().direct()) job.mutable_files()->set_size(std::ranges::max(sizes));
+    if (!job.engine().direct() || !job.source().has_walk()) {
+      job.mutable_files()->set_size(std::ranges::max(sizes));
+    }
   }
   if (job.source().walk().read_back_ops().empty()) return;
   pb::Walk& walk = *job.mutable_source()->mutable_walk();

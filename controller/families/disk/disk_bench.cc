@@ -108,6 +108,13 @@ void DiskBench::make_ready_for(const DiskTest& test) {
   }
 }
 
+void DiskBench::keep_interleaved(pb::FileJob& job) const {
+  if (setup_.job.files().step() == 0) return;
+  job.mutable_files()->set_step(setup_.job.files().step());
+  job.mutable_source()->set_block(setup_.block());
+  job.mutable_durability()->set_write_behind(false);
+}
+
 // As fast as can be, whatever the tests' own settings.
 void DiskBench::lay_out() {
   pb::FileJob job;
@@ -125,6 +132,7 @@ void DiskBench::lay_out() {
   job.mutable_durability()->set_write_behind(
       files_per_worker(job) == 1 &&
       on_every_target(targets_, [](const auto& facts) { return facts.pages_go_to_device(); }));
+  keep_interleaved(job);
   Group phase{.test = "disk.write", .stonewall = false, .purpose = "writing files to test"};
   files_.renew();
   perform(phase, disk_test("write"), job);
@@ -138,6 +146,7 @@ void DiskBench::warm_the_server() {
   job.mutable_source()->set_block(std::min(job.files().size(), kMiB));
   job.mutable_engine()->set_name("psync");
   job.mutable_engine()->set_depth(1);
+  keep_interleaved(job);
   Group phase{.test = "disk.read", .stonewall = false, .purpose = "warming the server"};
   perform(phase, disk_test("read"), job);
 }
@@ -174,6 +183,7 @@ GroupRecord DiskBench::perform(Group& phase, const DiskTest& test, const pb::Fil
 }
 
 std::vector<pb::Measurement> DiskBench::run(const DiskTest& test, bool files_needed_later) {
+  if (test.creates && setup_.settings.has("wear-out")) return wear_out(test);
   pb::FileJob job = job_for(test);
   if (const Nanos warmup = setup_.settings.duration("warmup"); warmup > 0ns) {
     make_ready_for(test);

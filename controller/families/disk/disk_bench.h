@@ -32,10 +32,15 @@ class DiskBench {
   GroupRecord perform(Group& phase, const DiskTest& test, const pb::FileJob& job);
   std::vector<pb::Measurement> run_timed(const DiskTest& test, Group phase, const pb::FileJob& job);
   std::vector<pb::Measurement> search(const DiskTest& test, pb::FileJob job);
+  // See wear_out.cc.
+  std::vector<pb::Measurement> wear_out(const DiskTest& test);
+  void keep_interleaved(pb::FileJob& job) const;
   uint64_t live_workers() const;
 
   Session& session_;
-  const DiskSetup setup_;
+  // --wear-out lowers its size to what was written.
+  DiskSetup setup_;
+  const uint64_t most_bytes_ = setup_.size();
   const TargetSurvey targets_;
   FileSet files_;
 };

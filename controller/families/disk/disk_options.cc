@@ -14,6 +14,7 @@
 #include "controller/storage/overwrite.h"
 #include "controller/storage/remount.h"
 #include "controller/storage/saturate.h"
+#include "controller/storage/wear_out.h"
 
 namespace lockstep {
 namespace {
@@ -46,6 +47,7 @@ Options disk_work_options() {
        .most = kMaxBlockBytes,
        .sweeps = true,
        .mixes = true},
+      fit_option(),
       clients_option(),
       threads_option("1"),
       {.name = "stride",
@@ -148,6 +150,7 @@ Options disk_file_options() {
        .placeholder = "NAME"},
       overwrite_option(),
       {"shared-file", Kind::kFlag, "Files", "All workers use parts of one file"},
+      {"interleave", Kind::kFlag, "Files", "In that file, the workers' blocks take turns"},
       {.name = "compressible",
        .kind = Kind::kPercent,
        .group = "Files",
@@ -165,6 +168,7 @@ Options disk_options() {
          Options{duration_option(""),
                  {"until-steady", Option::Kind::kFlag, "Timing",
                   "Run until the rate holds for five intervals, for --duration (2m) at most"},
+                 wear_out_option(),
                  rate_option(),
                  warmup_option(),
                  repeat_option(),

@@ -82,6 +82,18 @@ uint64_t adopt_kept_size(Session& session, DiskSetup& setup) {
   return kept;
 }
 
+// Returns whether --fit made it smaller.
+bool shrink_to_fit(DiskSetup& setup, const TargetSurvey& targets) {
+  if (!setup.settings.has("fit") || targets.foreign_bytes) return false;
+  const double room = room_per_worker(targets, setup.clients) * setup.settings.percent("fit") / 100;
+  if (setup.space_per_worker() <= room) return false;
+  const uint64_t grain = setup.block() * files_per_worker(setup.job);
+  const auto fitting =
+      static_cast<uint64_t>(static_cast<double>(setup.size()) * room / setup.space_per_worker());
+  setup.resize(std::max(fitting - (fitting % grain), grain));
+  return true;
+}
+
 void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   const std::vector<size_t> hosts = session.live_hosts(setup.clients.size());
   require_load_support(session, setup.settings, hosts);
@@ -90,6 +102,7 @@ void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);
   check_overwritten(session, setup);
+  shrink_to_fit(setup, targets);
   const bool grows = setup.settings.flag("beyond-cache");
   if (grows && targets.foreign_bytes) {
     throw bad_input("--beyond-cache makes files of its own; give a directory");
@@ -111,6 +124,14 @@ void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& target
   if (session.live_hosts(setup.clients.size()).empty()) return;
   if (setup.settings.flag("beyond-cache")) return run_beyond_cache(session, setup, targets);
   const std::vector<std::string> tests = setup.settings.values("tests");
+  const auto in_all = [&] {
+    return format_bytes(static_cast<double>(setup.size() * setup.workers()));
+  };
+  if (const std::string asked = in_all();
+      shrink_to_fit(setup, targets) && !setup.settings.has("wear-out")) {
+    session.note(
+        fmt::format("To fit the free space, the files hold {} in place of {}.", in_all(), asked));
+  }
   if (targets.foreign_bytes) {
     fit_to_foreign_file(setup, *targets.foreign_bytes);
     // Earlier steps may have taken hours.

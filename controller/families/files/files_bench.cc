@@ -172,8 +172,9 @@ TreeJob FilesBench::common_job(Operation test, Nanos duration) const {
   job.set_evict_first(cold && looks && !job.drop_caches() && !settings.flag("remount"));
   job.set_evict_after(cold && looks && (duration > 0ns || settings.has("skew")));
   job.set_flush(!settings.flag("no-flush"));
-  // A page can be evicted only once it is written.
-  job.set_flush_each(settings.flag("fsync") || (test == TreeJob::MIX && cold && job.flush()));
+  // A page can be evicted only once it is written, and a limit must not bound memory's latency.
+  const bool needs_flushes = test == TreeJob::MIX ? cold : settings.has("latency-limit");
+  job.set_flush_each(settings.flag("fsync") || (needs_flushes && job.flush()));
   job.set_write_behind(test == TreeJob::WRITE && job.flush() && !job.direct() &&
                        std::ranges::all_of(setup_.targets.facts, [](const auto& host) {
                          return host.second.pages_go_to_device();

@@ -24,7 +24,7 @@ void run_files_step(Session& session, const FilesSetup& setup) {
 
 void require_threads_for_readers(const FilesSetup& setup) {
   const uint64_t hosts = setup.clients.size();
-  const uint64_t each = (setup.settings.number("accelerators") + hosts - 1) / hosts;
+  const uint64_t each = (setup.accelerators() + hosts - 1) / hosts;
   const uint64_t readers = each * std::ranges::max(setup.clients, {}, &DiskClient::threads).threads;
   if (readers <= kMaxThreads) return;
   throw bad_input(fmt::format(

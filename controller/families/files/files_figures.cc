@@ -72,6 +72,14 @@ void judge_tree_pace(pb::Measurement& figure, const TreePhase& phase) {
                              !job.direct() && figure.source() != name_of(Source::kServer);
   if (!from_memory && !counted_early && !trains) find_unsteady(figure);
   find_short_run(figure);
+  for (pb::Finding& finding : *figure.mutable_findings()) {
+    std::string& message = *finding.mutable_message();
+    const size_t flag = message.find("--size");
+    if (finding.code() == "short-run" && flag != std::string::npos) {
+      message.replace(flag, std::string_view("--size").size(),
+                      job.has_existing() ? "the data" : "--files");
+    }
+  }
   if (trains) return;
   find_straggler(figure);
   if (figure.has_offered()) {

@@ -115,9 +115,12 @@ Options training_options() {
                   .sweeps = true,
                   .needs = {"tests=train"}};
   };
-  return {
+  Option accelerators =
       option("accelerators", Kind::kCount,
-             "Simulate N in all, each with --threads readers; else find the most", "", kMiB),
+             "Simulate N in all, each with --threads readers; else find the most", "", kMiB);
+  accelerators.choices = {"each-host"};
+  return {
+      accelerators,
       option("batch", Kind::kCount, "Samples in each accelerator's step", "1", kMiB),
       option("compute", Kind::kDuration, "The time of a step", "100ms", Nanos(1h).count()),
       option("samples-per-file", Kind::kCount, "Samples in each file", "1", kGiB),

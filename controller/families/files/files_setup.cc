@@ -131,8 +131,10 @@ Params files_params(const FilesSetup& setup) {
                                       "duration", "wear-out", "rate", "no-stonewall", "block",
                                       "direct", "drop-caches", "fsync", "no-flush", "verify"},
                            option.name) > 0;
-    if (shapes_figures || option.group == "Training") shown.push_back(option);
+    const bool trains = option.group == "Training" && option.name != "accelerators";
+    if (shapes_figures || trains) shown.push_back(option);
   }
+  if (setup.accelerators() > 0) params.set("accelerators", setup.accelerators());
   add_given_params(params, point, shown);
   if (setup.has_test(TreeJob::MIX)) {
     params.set("mix", join(split_words(lower_case(point.text("mix"))), ""));

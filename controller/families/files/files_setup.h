@@ -42,6 +42,11 @@ struct FilesSetup {
   bool existing() const { return settings.flag("existing"); }
   bool has_test(pb::TreeJob::Operation test) const { return std::ranges::count(tests, test) > 0; }
   Unit unit_of(pb::TreeJob::Operation test) const;
+  // 0 where the most is to be found.
+  uint64_t accelerators() const {
+    return settings.text("accelerators") == "each-host" ? clients.size()
+                                                        : settings.number("accelerators");
+  }
   // Writes end by the clock.
   bool writes_for_a_time() const;
   void set_sizes(std::vector<pb::WeightedSize> mix);

@@ -76,6 +76,8 @@ pb::Measurement FilesBench::train_with(uint64_t accelerators, const LoadTrial& l
   evidence["samples_per_s"] = utilisation *
                               static_cast<double>(accelerators * settings.number("batch")) /
                               to_seconds(settings.duration("compute"));
+  figure.add_notes(fmt::format("{} would be {} busy", counted(accelerators, "accelerator"),
+                               format_share(utilisation)));
   if (utilisation < wanted) find_cpu_bound(figure, record);
   if (steps < kFewestTrainingSteps && !has_finding(figure, "short-run")) {
     add_finding(figure, "short-run",
@@ -89,8 +91,7 @@ pb::Measurement FilesBench::train() {
   const Nanos longer =
       settings.has("duration") ? settings.duration("duration") : kUsualTrainingTime;
   const Nanos shorter = std::min(longer, std::max<Nanos>(longer / 4, 500ms));
-  if (settings.has("accelerators")) {
-    const uint64_t count = settings.number("accelerators");
+  if (const uint64_t count = setup_.accelerators(); count > 0) {
     if (settings.duration("warmup") > 0ns) {
       train_with(count, {.duration = settings.duration("warmup"), .purpose = "warming up"});
     }
