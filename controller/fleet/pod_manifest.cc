@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/version.h"
 
 namespace lockstep {
 namespace {
@@ -36,7 +37,7 @@ spec:
     seccompProfile: {{type: RuntimeDefault}}
   containers:
     - name: agent
-      image: "{image}"
+      {image}
       command: [sh, -c, "timeout 900 sh -c 'read go' && exec sh"]
       stdin: true
       stdinOnce: true
@@ -70,10 +71,14 @@ std::string pod_manifest(const KubernetesSpec& spec, const std::string& name,
                                  ? "emptyDir: {}"
                                  : fmt::format("persistentVolumeClaim: {{claimName: \"{}\"}}",
                                                kubernetes_name(spec.claim, "a claim"));
+  // No registry has the default, and whatever took its name there would be given the claim.
+  const std::string image =
+      spec.image.empty()
+          ? fmt::format("image: \"lockstep:{}\"\n      imagePullPolicy: Never", release_version())
+          : fmt::format("image: \"{}\"", kubernetes_name(spec.image, "an image"));
   return fmt::format(kPodManifest, fmt::arg("name", name), fmt::arg("label", kRunLabel),
                      fmt::arg("run", run), fmt::arg("node", kubernetes_name(node, "a node")),
-                     fmt::arg("image", kubernetes_name(spec.image, "an image")),
-                     fmt::arg("volume", volume));
+                     fmt::arg("image", image), fmt::arg("volume", volume));
 }
 
 }  // namespace lockstep

@@ -7,7 +7,6 @@
 #include "common/console.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
-#include "common/version.h"
 #include "controller/fleet/kubernetes.h"
 #include "controller/fleet/slurm.h"
 
@@ -75,11 +74,13 @@ std::vector<HostSpec> read_named_hosts(const Settings& settings) {
 FleetSpec read_launch_spec(const Settings& settings) {
   using Launch = FleetSpec::Launch;
   const std::string launch = settings.text("launch");
-  const KubernetesSpec kubernetes{
-      .kubectl = settings.text("kubectl"),
-      .image = settings.has("image") ? settings.text("image") : "lockstep:" + release_version(),
-      .claim = settings.text("claim"),
-      .patch_file = settings.text("pod-patch")};
+  const KubernetesSpec kubernetes{.kubectl = settings.text("kubectl"),
+                                  .image = settings.text("image"),
+                                  .claim = settings.text("claim"),
+                                  .patch_file = settings.text("pod-patch")};
+  if (launch == "kubernetes" && kubernetes.claim.empty() && kubernetes.patch_file.empty()) {
+    print_err("lockstep: note: without --claim, each pod's /target is on its node's own disk\n");
+  }
   const bool asks_cluster =
       launch == "kubernetes" && !settings.has("hosts") && !settings.has("hostfile");
   return {.launch = launch == "ssh"     ? Launch::kSsh
@@ -134,7 +135,7 @@ Options fleet_options() {
        .placeholder = "LABELS"},
       {.name = "image",
        .group = "Hosts",
-       .help = "The pods' image (default: lockstep:VERSION)",
+       .help = "The pods' image (default: lockstep:VERSION, if the nodes have it)",
        .placeholder = "NAME"},
       {.name = "claim",
        .group = "Hosts",

@@ -54,12 +54,10 @@ def test_patched_pods_go_however_the_run_ends(ending: int, share: Path, tmp_path
         controller.wait(60)
 
 
-def test_a_pod_that_cannot_start_is_named(tmp_path: Path) -> None:
+def test_a_pod_that_cannot_start_is_named() -> None:
     absent = lockstep(*DISK, "--hosts", "nl-1,nl-9", "--keep-going", status=1, timeout=300)
     assert [error["host"] for error in absent.json["errors"]] == ["nl-9"]
     assert [host["name"] for host in absent.result("disk.read")["hosts"]] == ["nl-1"]
-    patch = tmp_path / "patch.yaml"
-    patch.write_text("spec: {containers: [{name: agent, image: absent, imagePullPolicy: Never}]}")
-    refused = lockstep(*DISK, "--hosts", "nl-1", "--pod-patch", patch, status=1, timeout=300)
+    refused = lockstep(*DISK[:-2], "--hosts", "nl-1", status=1, timeout=300)
     assert_one_line_names(refused, "nl-1", "ErrImageNeverPull", "--image")
     assert_one_line_names(lockstep(*DISK, "--node-selector", "rack=9", status=2), "--node-selector")
