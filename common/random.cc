@@ -1,16 +1,19 @@
 #include "common/random.h"
 
 #include <fmt/format.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "common/error.h"
+#include <random>
 
 namespace lockstep {
 
 uint64_t random_word() {
   uint64_t word = 0;
-  checked(::getrandom(&word, sizeof word, 0), "get random bytes");
-  return word;
+  if (::syscall(__NR_getrandom, &word, sizeof word, 0) == sizeof word) return word;
+  // Linux has had that call since 3.17.
+  std::random_device device("/dev/urandom");
+  return (uint64_t{device()} << 32) | device();
 }
 
 std::string random_hex(size_t digits) {

@@ -79,7 +79,7 @@ google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& conte
     kept.set_patchy(query.patchy());
     kept.set_run_id(context.run_id().substr(0, 32));
     std::string label;
-    if (kept.size() > 0) google::protobuf::TextFormat::PrintToString(kept, &label);
+    if (kept.size() > 0) std::ignore = google::protobuf::TextFormat::PrintToString(kept, &label);
     label.resize(kLabelBytes, ' ');
     transfer_text(*volume, label_of(file), 0, label, true);
     context.show_life();

@@ -27,6 +27,8 @@ function(lockstep_join variable name)
     file(STRINGS ${source} stands_alone REGEX "hwy/foreach_target.h")
     if(stands_alone)
       list(APPEND ${variable} ${source})
+      # GCC cannot compile its AVX-512 code without optimising.
+      set_property(SOURCE ${source} PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O2>)
     else()
       file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
       string(APPEND text "#include \"${path}\"\n")

@@ -117,7 +117,9 @@ def test_direct_io_is_asked_for_at_the_open(target: Path, tmp_path: Path) -> Non
 
 
 def test_a_kernel_without_the_newer_calls(target: Path, tmp_path: Path) -> None:
-    calls = "statx,io_uring_setup,memfd_create,close_range,clone3,preadv2,pwritev2,pidfd_open"
+    calls = (
+        "statx,io_uring_setup,memfd_create,close_range,clone3,getrandom,preadv2,pwritev2,pidfd_open"
+    )
     old = traced(tmp_path / "calls", f"--trace={calls}", f"--inject={calls}:error=ENOSYS")
     lockstep("disk", target, "--size", "64k", "--direct", "--verify", under=old)
     lockstep("iozone", "-s", "64k", "-i", 0, "-f", target / "file", under=old)

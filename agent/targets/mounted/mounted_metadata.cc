@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstdio>
@@ -73,7 +74,8 @@ class MountedMetadata final : public Metadata {
   size_t list_next() override {
     size_t count = 0;
     while (count == 0) {
-      const ssize_t size = checked(::getdents64(fd(), batch_.data(), batch_.size()), "list", path_);
+      const ssize_t size =
+          checked(::syscall(SYS_getdents64, fd(), batch_.data(), batch_.size()), "list", path_);
       if (size == 0) {
         checked(::lseek(fd(), 0, SEEK_SET), "list", path_);
         break;

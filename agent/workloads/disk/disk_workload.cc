@@ -1,5 +1,7 @@
 #include "agent/workloads/disk/disk_workload.h"
 
+#include <linux/close_range.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -96,7 +98,7 @@ void validate(const pb::FileJob& job) {
 // 6% of a small cached read. What this thread opens from now on is for it alone.
 void take_own_descriptor_table() {
   // Closes nothing. Containers often forbid unshare(), and an old kernel may refuse this too.
-  ::close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE);
+  ::syscall(__NR_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
 }
 
 class DiskWorkload final : public Workload {
