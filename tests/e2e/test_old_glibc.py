@@ -7,8 +7,8 @@ import pytest
 
 from harness import BIN, LOCKSTEP, ROOT, run
 
-# The older headers give these under other names.
-RENAMED = re.compile(r"__.*|[fl]?stat(at)?(64)?|mknod(at)?|fcntl64")
+# The older headers give these under other names, or the C++ library does without.
+RENAMED = re.compile(r"__.*|[fl]?stat(at)?(64)?|mknod(at)?|fcntl64|pthread_\w+_clock\w+")
 
 
 def functions_since_2_17() -> set[str]:

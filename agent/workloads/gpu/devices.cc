@@ -10,6 +10,15 @@
 namespace lockstep {
 namespace {
 
+// The answer to CL_DEVICE_TOPOLOGY_AMD, which newer headers no longer declare.
+struct AmdTopology {
+  cl_uint type;
+  std::array<cl_uchar, 17> unused;
+  cl_uchar bus;
+  cl_uchar device;
+  cl_uchar function;
+};
+
 // NVIDIA's drivers answer these, which the Khronos headers don't name.
 constexpr cl_device_info kNvidiaBus = 0x4008;
 constexpr cl_device_info kNvidiaSlot = 0x4009;
@@ -36,9 +45,9 @@ std::string bus_address_of(const cl::Device& device) {
     ask_device(device, kNvidiaDomain, domain);
     return address(domain, bus, slot >> 3, slot & 7);
   }
-  if (cl_device_topology_amd place{}; offers("cl_amd_device_attribute_query") &&
+  if (AmdTopology place{}; offers("cl_amd_device_attribute_query") &&
                                       ask_device(device, CL_DEVICE_TOPOLOGY_AMD, place)) {
-    return address(0, place.pcie.bus, place.pcie.device, place.pcie.function);
+    return address(0, place.bus, place.device, place.function);
   }
   return {};
 }
