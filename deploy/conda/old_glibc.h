@@ -25,9 +25,7 @@
 #define F_OFD_SETLKW 38
 #define AT_STATX_FORCE_SYNC 0x2000
 #define AT_STATX_DONT_SYNC 0x4000
-// As linux/fs.h spells it.
-#define RWF_HIPRI ((__kernel_rwf_t)0x00000001)
-using __kernel_rwf_t = int;
+#define RWF_HIPRI 1
 
 inline ssize_t preadv2(int fd, const iovec* pieces, int count, off_t offset, int flags) {
   return ::syscall(__NR_preadv2, fd, pieces, count, offset, 0L, flags);
