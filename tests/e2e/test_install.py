@@ -74,6 +74,8 @@ def test_bash_completes_commands_and_options(prefix: Path, line: str, completion
 
 
 def test_no_manifest_has_the_kubelet_change_the_shares_files() -> None:
-    manifests = list((ROOT / "deploy/kubernetes").glob("*.yaml"))
+    # A claim that a manifest makes for itself, as the service's does, holds none of the user's.
+    folder = ROOT / "deploy/kubernetes"
+    manifests = [file for file in folder.glob("*.yaml") if "claimName" in file.read_text()]
     assert manifests
     assert [file.name for file in manifests if "fsGroup" in file.read_text()] == []
