@@ -9,6 +9,7 @@
 #include "agent/data/block_order.h"
 #include "agent/data/distributions.h"
 #include "agent/data/operation_source.h"
+#include "common/engines.h"
 #include "common/error.h"
 #include "common/limits.h"
 
@@ -103,7 +104,8 @@ class WalkSource final : public OperationSource {
 
   void check(const pb::FileJob& job) const {
     const uint64_t needed = std::max(least_[0], least_[1]);
-    const uint64_t most = job.engine().name() == "allocate" ? UINT32_MAX : source_.block();
+    const uint64_t most =
+        engine_abilities(job.engine().name()).only_space ? UINT32_MAX : source_.block();
     const auto fits = [&](uint64_t size) { return size >= needed && size <= job.files().size(); };
     const bool sound =
         std::min(least_[0], least_[1]) > 0 && largest() <= most && !job.files().sizes().empty() &&

@@ -101,6 +101,10 @@ void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const p
     measurement.add_notes("the null engine moves no data, so this is Lockstep's own speed");
     return;
   }
+  if (engine_abilities(job.engine().name()).only_space) {
+    measurement.add_notes("this engine takes or frees space, and moves none of the bytes counted");
+    return;
+  }
   if (measurement.bytes() == 0) return;
   FileWork work = work_of(record, job);
   if (lane) work.counts = lane == "read" ? FileWork::Counts::kReads : FileWork::Counts::kWrites;

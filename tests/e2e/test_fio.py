@@ -48,7 +48,7 @@ def test_by_the_name_fio_and_from_standard_input(target, tmp_path):
         ("ioengine=rbd\npool=x", "lacks the engine rbd"),
         ("bs=${UNSET_BLOCK}", "the variable is not set"),
         ("bs=2m", "job.fio:2: size=1m: each file must hold"),
-        ("rw=trim", "trims are not driven"),
+        ("rw=trimwrite", "trims and writes cannot alternate"),
         ("bssplit=4k/70:8k/70", "more than 100"),
         ("nrfiles=10000\nbs=1\nnumjobs=100", "job.fio:1: an agent holds at most"),
         ("directory=missing", "missing"),
@@ -201,3 +201,10 @@ def test_advice_names_fios_options(target):
     advice = " ".join(finding["message"] for finding in figure["findings"])
     assert "runtime" in advice
     assert " --" not in advice
+
+
+def test_trims_free_a_files_space(target):
+    fio(target, WRITE, "--end_fsync=1")
+    [job] = fio_json(target, "--name=t --filename=data --rw=randtrim --bs=4k,4k,64k")["jobs"]
+    assert (job["trim"]["total_ios"], job["write"]["total_ios"]) == (4, 0)
+    assert (target / "data").read_bytes()[KIB:-KIB] == bytes(254 * KIB)

@@ -8,6 +8,7 @@ import pytest
 
 from harness import MIB, Agents, lockstep, run, start
 from harness.checks import assert_one_line_names
+from harness.fio import fio, fio_json
 
 pytestmark = pytest.mark.root
 
@@ -94,3 +95,16 @@ def test_a_file_keeps_its_length_and_what_lies_past_the_size(image: Path) -> Non
     lockstep("disk", image, "--overwrite", "image", "--size", "1m", cwd=image.parent)
     data = image.read_bytes()
     assert data[MIB:] == bytes(SIZE - MIB) and data[:MIB].count(0) < MIB // 100
+
+
+def test_a_fio_job_reads_a_device_and_changes_it_only_when_named(device: Path, image: Path) -> None:
+    where = f"--filename={device} --direct=1 --ioengine=libaio --iodepth=4 --bs=64k"
+    assert fio_json(image.parent, "--name=r", where)["jobs"][0]["read"]["io_bytes"] == SIZE
+    jobs = "--name=w --rw=randwrite --verify=crc32c --name=t --stonewall --rw=trim --offset=50%"
+    assert f"--overwrite {device}" in fio(image.parent, where, jobs, status=2).stderr
+    assert image.read_bytes() == bytes(SIZE)
+    written, trimmed = fio_json(image.parent, where, jobs, "--overwrite", device)["jobs"]
+    assert written["write"]["io_bytes"] == written["read"]["io_bytes"] == SIZE
+    assert trimmed["trim"]["io_bytes"] == SIZE // 2
+    data = image.read_bytes()
+    assert (bytes(4096) in data[: SIZE // 2], data[SIZE // 2 :]) == (False, bytes(SIZE // 2))

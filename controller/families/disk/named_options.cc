@@ -74,7 +74,7 @@ void read_walk_sizes(const Settings& point, pb::FileJob& job) {
   if (walk.read_share() == 0) reads = writes;
   walk.mutable_read_sizes()->Assign(reads.begin(), reads.end());
   walk.mutable_write_sizes()->Assign(writes.begin(), writes.end());
-  const bool has_buffers = job.engine().name() != "allocate";
+  const bool has_buffers = !engine_abilities(job.engine().name()).only_space;
   const uint64_t most = has_buffers ? kMaxBlockBytes : 2 * kGiB;
   std::map<uint64_t, double> weights;
   for (const auto& [sizes, share] :
@@ -186,6 +186,13 @@ Options named_options() {
 }
 
 void check_named_options(const Settings& settings) {
+  for (const std::string& engine : settings.values("engine")) {
+    if (!engine_abilities(engine).only_space) continue;
+    if (!settings.has("file") || settings.flag("direct") || settings.flag("verify")) {
+      throw bad_input(fmt::format(
+          "the {} engine moves no data; give --file, without --direct or --verify", engine));
+    }
+  }
   if (!settings.has("file")) {
     for (const Option& option : named_options()) {
       if (!settings.given(option.name)) continue;

@@ -110,7 +110,7 @@ constexpr TableRow kTableRows[] = {
      "trim_percentage trim_verify_zero trim_backlog trim_backlog_batch zonecapacity "
      "read_beyond_wp max_open_zones job_max_open_zones ignore_zone_limits zone_reset_threshold "
      "zone_reset_frequency",
-     "trims and zoned devices are not driven; use fio itself", "0"},
+     "zoned devices, and trims among writes, are not driven; use fio itself", "0"},
     {Fate::kRefused, Type::kText,
      "verify_backlog verify_backlog_batch experimental_verify "
      "verify_state_load",

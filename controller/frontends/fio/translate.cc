@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "common/engines.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "controller/analysis/settling.h"
@@ -21,11 +22,17 @@ namespace {
 using TestOptions = google::protobuf::Map<std::string, std::string>;
 
 std::string native_engine(const JobSettings& settings) {
-  return engines().at(settings.text("ioengine", "psync"));
+  const std::string& engine = engines().at(settings.text("ioengine", "psync"));
+  // Whatever the engine, fio trims with one call at a time.
+  return workload_of(settings).trims && engine != "null" ? "discard" : engine;
 }
 
 bool queues(const std::string& engine) {
   return engine == "libaio" || engine == "uring" || engine == "posixaio";
+}
+
+bool moves_bytes(const std::string& engine) {
+  return engine != "null" && !engine_abilities(engine).only_space;
 }
 
 bool is_direct(const JobSettings& settings) {
@@ -38,7 +45,7 @@ void translate_engine(const JobSettings& settings, TestOptions& options) {
   if (is_direct(settings) && engine == "mmap") {
     throw settings.mistake("direct", "mmap always goes through the cache; drop one of them");
   }
-  if (is_direct(settings) && engine != "null") options["direct"] = "true";
+  if (is_direct(settings) && moves_bytes(engine)) options["direct"] = "true";
   if (settings.is_on("hipri")) {
     if (settings.text("ioengine") != "pvsync2" && !(engine == "uring" && is_direct(settings))) {
       throw settings.mistake("hipri", "it needs pvsync2, or io_uring with direct=1");
@@ -135,7 +142,7 @@ bool verifies(const JobSettings& settings) {
 }
 
 void translate_data(const JobSettings& settings, TestOptions& options) {
-  const bool checks = verifies(settings) && options["engine"] != "null";
+  const bool checks = verifies(settings) && moves_bytes(options["engine"]);
   if (checks) options[settings.is_on("do_verify", true) ? "verify" : "verifiable"] = "true";
   for (const auto& [option, name] : {std::pair{"compressible", "buffer_compress_percentage"},
                                      {"duplicates", "dedupe_percentage"}}) {

@@ -215,16 +215,18 @@ Workload workload_of(const JobSettings& settings) {
   work.modifier.erase(0, 1);
   const std::string kind = text.substr(0, colon).substr(work.random ? 4 : 0);
   const bool mixed = kind == "rw" || (kind == "readwrite" && !work.random);
-  if (!mixed && kind != "read" && kind != "write") {
-    throw settings.mistake("rw", kind.starts_with("trim")
-                                     ? "trims are not driven; use fio itself"
-                                     : "use read, write, randread, randwrite, rw or randrw");
+  work.trims = kind == "trim";
+  if (!mixed && !work.trims && kind != "read" && kind != "write") {
+    throw settings.mistake(
+        "rw", kind == "trimwrite"
+                  ? "trims and writes cannot alternate; use two jobs"
+                  : "use read, write, trim, randread, randwrite, randtrim, rw or randrw");
   }
   work.read_percent = settings.overrides("rwmixwrite", "rwmixread")
                           ? 100 - settings.integer_within("rwmixwrite", 0, 100, 50)
                           : settings.integer_within("rwmixread", 0, 100, 50);
   if (!mixed) work.read_percent = kind == "read" ? 100 : 0;
-  if (settings.is_on("verify_only")) work.read_percent = 100;
+  if (settings.is_on("verify_only") && !work.trims) work.read_percent = 100;
   work.reads = work.read_percent > 0;
   work.writes = work.read_percent < 100;
   return work;
