@@ -130,6 +130,7 @@ void DiskTask::read_through(Itinerary& itinerary, const std::function<void(Opera
 void DiskTask::preload() {
   pb::FileJob whole;
   *whole.mutable_files() = job_.files();
+  *whole.mutable_engine() = job_.engine();
   if (job_.source().has_walk()) {
     pb::Walk& walk = *whole.mutable_source()->mutable_walk();
     *walk.mutable_read_sizes() = *walk.mutable_write_sizes() = job_.source().walk().read_sizes();
