@@ -10,5 +10,7 @@ struct ThreadCpu {
   Nanos waiting{0};
 };
 ThreadCpu read_thread_cpu();
+// Only its `running`, for one system call.
+Nanos thread_cpu_time();
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include <numeric>
 #include "agent/core/pacing.h"
+#include "agent/workloads/disk/rehearsal.h"
 #include "common/engines.h"
 #include "common/file_job.h"
 #include "common/random.h"
@@ -57,6 +58,7 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
       itinerary_(job_, seed_),
       schedule_(job_.pace(), worker.index(), job_.source().seed()),
       has_variations_(has_variations(job_)),
+      queues_(engine_abilities(job_.engine().name()).queues),
       renews_data_(job_.source().walk().endless() && !job_.data().one_generation()),
       block_(job_.source().block()),
       buffer_(slot_bytes(job_) * job_.engine().depth()),
@@ -79,7 +81,20 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
   if (job_.files().evict()) evict();
   if (job_.files().invalidate() != Job::Files::NEVER) files_.invalidate();
   if (job_.files().preload()) preload();
-  if (files_.takes_turns()) files_.close();
+  if (files_.takes_turns()) {
+    files_.close();
+  } else if (Rehearsal::suits(job_, worker, workers)) {
+    rehearsal_ = std::make_unique<Rehearsal>(job_, files_[0], buffer_.bytes());
+  }
+}
+
+DiskTask::~DiskTask() = default;
+
+void DiskTask::warm_cpu() {
+  rehearsal_->run();
+  begin_pass();
+  has_next();
+  resumes_pass_ = true;
 }
 
 void DiskTask::add_meters() {
@@ -108,7 +123,6 @@ void DiskTask::ramp(Instant until) {
 
 void DiskTask::run() {
   const bool locks = job_.files().lock() == Job::FILE_LOCK;
-  const bool queues = engine_abilities(job_.engine().name()).queues;
   if (locks) files_.lock(changes_files(job_) ? LockMode::kExclusive : LockMode::kShared);
   if (account_) account_->begin(worker_.started_at());
   now_ = clock_.now();
@@ -116,7 +130,7 @@ void DiskTask::run() {
     if (!std::exchange(resumes_pass_, false)) begin_pass();
     if (has_variations_ || schedule_.paced()) {
       transfer<true>();
-    } else if (queues) {
+    } else if (queues_) {
       transfer_queued();
     } else {
       transfer_singly();

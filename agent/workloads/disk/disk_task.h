@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <optional>
+#include "agent/core/brief_task.h"
 #include "agent/core/buffer.h"
 #include "agent/core/loop_clock.h"
 #include "agent/core/schedule.h"
@@ -17,6 +18,8 @@
 #include "agent/workloads/disk/write_behind.h"
 
 namespace lockstep {
+
+class Rehearsal;
 
 // What a worker leaves for its workload to report.
 struct DiskOutcome {
@@ -31,12 +34,18 @@ struct DiskOutcome {
 };
 
 // One worker's passes over its files: its source's operations, through the engine, into the meters.
-class DiskTask final : public Task {
+class DiskTask final : public Task, public BriefTask {
  public:
   // The job's own list of files is not used.
   DiskTask(pb::FileJob job, std::span<const pb::DiskFile> files, const VolumeOf& volume_of,
            Worker& worker, size_t workers, DiskOutcome& outcome);
 
+  DiskTask(const DiskTask&) = delete;
+  DiskTask& operator=(const DiskTask&) = delete;
+  ~DiskTask() override;
+
+  bool is_brief() const override { return rehearsal_ != nullptr; }
+  void warm_cpu() override;
   void ramp(Instant until) override;
   void run() override;
   void settle() override;
@@ -93,6 +102,7 @@ class DiskTask final : public Task {
   Itinerary itinerary_;
   Schedule schedule_;
   const bool has_variations_;
+  const bool queues_;
   // For reads and for writes: one and the same unless the test is mixed.
   std::array<Meter*, 2> meters_{};
   Meter* flush_meter_ = nullptr;
@@ -110,6 +120,7 @@ class DiskTask final : public Task {
   WorkerFiles files_;
   // Whichever holds the operations in flight.
   Engine* queue_ = nullptr;
+  std::unique_ptr<Rehearsal> rehearsal_;
 
   LoopClock clock_;
   Instant now_;
