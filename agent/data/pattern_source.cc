@@ -24,6 +24,9 @@ class PatternSource final : public OperationSource {
     const uint64_t block_bytes = source_.block();
     const bool mixed = source_.access() == pb::FileJob::MIXED;
     const bool writes = source_.access() == pb::FileJob::WRITE;
+    if (source_.pattern() == pb::FileJob::SEQUENTIAL && files_ == 1 && !mixed) {
+      return next_in_a_row(batch, writes);
+    }
     // A copy that the compiler can keep in registers.
     BlockOrder order = order_;
     size_t count = 0;
@@ -41,6 +44,16 @@ class PatternSource final : public OperationSource {
   }
 
  private:
+  // The commonest case, at a third of the cost.
+  size_t next_in_a_row(std::span<Wanted> batch, bool writes) {
+    const auto [first, count] = order_.next_run(batch.size());
+    const uint64_t step = step_;
+    const auto length = static_cast<uint32_t>(source_.block());
+    for (size_t i = 0; i < count; ++i) batch[i] = {(first + i) * step, length, 0, writes};
+    if (count > 0 && order_.done()) batch[count - 1].length = size_ - ((blocks_ - 1) * length);
+    return count;
+  }
+
   std::pair<uint64_t, uint64_t> place_of(uint64_t number) const {
     if (files_ == 1) return {0, number};
     if (source_.file_by_file()) return {number / blocks_, number % blocks_};
