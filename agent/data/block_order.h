@@ -24,7 +24,8 @@ class BlockOrder {
     if (pattern_ == pb::FileJob::RANDOM) return next_shuffled();
     return next_regular(turn);
   }
-  // For a sequential order: takes up to `most` blocks at once, and gives the first and their number.
+  // For a sequential order: takes up to `most` blocks at once, and gives the first and their
+  // number.
   std::pair<uint64_t, uint64_t> next_run(uint64_t most) {
     const uint64_t count = std::min(most, blocks_ - given_);
     return {std::exchange(given_, given_ + count), count};

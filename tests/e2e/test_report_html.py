@@ -44,6 +44,18 @@ def charts_of(browser: Browser, result: Json, directory: Path) -> list[Json]:
     return charts
 
 
+def test_a_search_draws_its_trials_its_limit_and_its_answer(
+    browser: Browser, target: Path, tmp_path: Path
+) -> None:
+    flags = ["--engine", "null", "--tests", "read", "--duration", "100ms"]
+    found = lockstep("disk", target, *flags, "--latency-limit", "p50:1s")
+    (chart,) = [c for c in charts_of(browser, found.json, tmp_path) if c["kind"] == "curve"]
+    trials, limit = chart["traces"]
+    assert trials["x"] == found.results[0]["curve"]["x"]
+    assert limit["text"][0] == "limit: 1 s"
+    assert chart["layout"]["shapes"][0]["x0"] == found.results[0]["ops_per_s"]
+
+
 def in_base_units(values: list[float | None], axis: Json) -> object:
     """What a reader takes the values for, given the unit that the axis names."""
     unit = axis["title"]["text"]

@@ -218,16 +218,23 @@ function matrixChart(m) {
 function curveChart(m, levels) {
   const { x = [], y = [], x_name = "", y_name = "", x_unit = "", y_unit = "" } = m.curve ?? {};
   if (x.length < 2) return undefined;
-  const { axis, scale } = curveAxis(y, y_unit);
+  const limit = m.evidence?.latency_limit_ns;
+  const { axis, scale } = curveAxis(limit ? [...y, limit] : y, y_unit);
+  const answer = limit ? [{ x: m.ops_per_s, label: `carried: ${formatValue(m.ops_per_s, x_unit)}` }] : [];
+  const limitLine = limit ? [{
+    mode: "lines+text", x: [x[0], x[x.length - 1]], y: [scale(limit), scale(limit)], hoverinfo: "skip",
+    text: [plain(`limit: ${formatValue(limit, y_unit)}`), ""], textposition: "bottom right",
+    line: { color: GUIDE, width: 1, dash: "dash" },
+  }] : [];
   return {
     kind: "curve", title: `${y_name} by ${x_name}`.replace(/^./, (first) => first.toUpperCase()),
     traces: [{
       mode: "lines+markers", x, y: y.map(scale), hoverinfo: "text",
       text: x.map((at, i) => plain(`${formatValue(at, x_unit)}: ${formatValue(y[i], y_unit)}`)),
-    }],
+    }, ...limitLine],
     layout: {
-      xaxis: logAxis(x, x_unit, x_name), yaxis: axis,
-      ...guides(x_unit === "B" ? levels : [], true),
+      xaxis: logAxis(x, x_unit, x_name), yaxis: axis, showlegend: false,
+      ...guides(x_unit === "B" ? levels : answer, true),
     },
   };
 }
