@@ -21,14 +21,15 @@ void drop_pages(int file, const std::string& path) {
   if (error != 0) throw os_error("evict", path, error);
 }
 
-void drop_own_entries(int directory, const std::string& path, RunContext& context) {
+void drop_own_entries(int directory, const std::string& path, bool listings_only,
+                      RunContext& context) {
   for_each_entry(directory, path, [&](const std::string& name, unsigned char type) {
-    if (!is_own_name(name) || (type != DT_REG && type != DT_DIR)) return;
+    if (!is_own_name(name) || (type != DT_DIR && (type != DT_REG || listings_only))) return;
     const std::string entry = path + "/" + name;
     const Descriptor opened(
         checked(::openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
                 "open", entry));
-    if (type == DT_DIR) drop_own_entries(opened.get(), entry, context);
+    if (type == DT_DIR && !listings_only) drop_own_entries(opened.get(), entry, false, context);
     // A network file system keeps a listing in its directory's pages.
     drop_pages(opened.get(), entry);
     context.show_life();
@@ -54,7 +55,7 @@ pb::Evicted evict_files(const pb::EvictFiles& query, RunContext& context) {
     // The advice skips dirty pages, and an fsync for each of many small files would take long.
     if (evicted.scratches() == 0) checked(::syncfs(opened.get()), "flush", query.target());
     if (scratch) {
-      drop_own_entries(opened.get(), scratch->path(), context);
+      drop_own_entries(opened.get(), scratch->path(), query.listings_only(), context);
     } else {
       drop_pages(opened.get(), query.target());
     }

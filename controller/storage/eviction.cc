@@ -29,7 +29,8 @@ void ready_observers(Session& session, const Settings& settings,
 }
 
 bool evict_scratches(Session& session, const HostTargets& targets,
-                     const std::map<size_t, std::string>& scratches, bool drop_caches) {
+                     const std::map<size_t, std::string>& scratches, bool drop_caches,
+                     bool listings_only) {
   std::vector<Assignment> queries;
   for (const auto& [host, scratch] : scratches) {
     // That client has no cache.
@@ -38,6 +39,7 @@ bool evict_scratches(Session& session, const HostTargets& targets,
     query.set_target(targets.at(host));
     query.add_scratches(scratch);
     query.set_drop_caches(drop_caches);
+    query.set_listings_only(listings_only);
     // What was asked for by name is refused by name.
     if (!drop_caches && !agent_knows(session, host, query)) return false;
     queries.push_back({host, pack(query)});

@@ -137,19 +137,26 @@ void MetaBench::make_ready_to_look(Operation operation) {
   if (cache != "cold") prepare(operation, "warming the cache");
   if (cache == "warm") return;
   owners_ = owners_elsewhere(session_, setup_);
-  evict_on_clients();
+  evict_on_clients(operation);
   std::set<std::string> scratches;
   for (const DiskClient& client : setup_.clients) scratches.insert(scratch_of(client));
   if (cache == "cold") ready_observers(session_, setup_.settings, scratches);
 }
 
-void MetaBench::evict_on_clients() {
+void MetaBench::evict_on_clients(Operation operation) {
   std::map<size_t, std::string> scratches;
+  bool holds_contents = files_.opened;
   for (const size_t host : session_.live_hosts(setup_.clients.size())) {
-    scratches[host] = scratch_of(owner_for(setup_.clients[host]));
+    const DiskClient& owner = owner_for(setup_.clients[host]);
+    scratches[host] = scratch_of(owner);
+    holds_contents |=
+        session_.welcome(host).machine_id() == session_.welcome(owner.host).machine_id();
   }
+  // Evicting a file opens it, which warms its name and its attributes.
+  const bool contents =
+      holds_contents && operation == MetaJob::OPEN && setup_.settings.number("size") > 0;
   evicted_ = evict_scratches(session_, targets_by_host(setup_.clients), scratches,
-                             setup_.settings.flag("drop-caches"));
+                             setup_.settings.flag("drop-caches"), !contents);
 }
 
 const DiskClient& MetaBench::owner_for(const DiskClient& client) const {
@@ -161,7 +168,8 @@ SecondLook MetaBench::look_again_at(const pb::Measurement& figure) {
   constexpr uint64_t kFewestFiles = 64;
   if (!evicted_) return {};
   pace_.Clear();
-  LookPlan plan{.reread = make_phase(MetaJob::OPEN, 0ns), .evict = [this] { evict_on_clients(); }};
+  LookPlan plan{.reread = make_phase(MetaJob::OPEN, 0ns),
+                .evict = [this] { evict_on_clients(MetaJob::OPEN); }};
   for (Assignment& assignment : plan.reread.jobs) {
     auto job = unpack<MetaJob>(assignment.request);
     for (pb::MetaWorker& worker : *job.mutable_workers()) {
@@ -235,6 +243,7 @@ GroupRecord MetaBench::perform(Operation operation, const Group& phase) {
         unpack<pb::MetaDetail>(host.record.detail());
   }
   if (operation == MetaJob::RENAME) stock.renamed = true;
+  if (operation == MetaJob::OPEN) stock.opened = true;
   if (operation == MetaJob::UNLINK || operation == MetaJob::RMDIR) stock = {};
   return record;
 }

@@ -44,6 +44,7 @@ class MetaBench {
     // By host, how many each worker has. Empty while there are none.
     std::map<size_t, pb::MetaDetail> counts;
     bool renamed = false;
+    bool opened = false;
   };
 
   pb::Measurement run_timed(Operation operation, const LoadTrial& load);
@@ -56,7 +57,7 @@ class MetaBench {
 
   // Makes the files if there are none, and takes them out of every cache that it can.
   void make_ready_to_look(Operation operation);
-  void evict_on_clients();
+  void evict_on_clients(Operation operation);
   // The client whose files this one looks at.
   const DiskClient& owner_for(const DiskClient& client) const;
   SecondLook look_again_at(const pb::Measurement& figure);
