@@ -26,6 +26,9 @@
 #define AT_STATX_FORCE_SYNC 0x2000
 #define AT_STATX_DONT_SYNC 0x4000
 #define RWF_HIPRI 1
+#define IPV6_DONTFRAG 62
+#define UDP_SEGMENT 103
+#define UDP_GRO 104
 
 inline ssize_t preadv2(int fd, const iovec* pieces, int count, off_t offset, int flags) {
   return ::syscall(__NR_preadv2, fd, pieces, count, offset, 0L, flags);
