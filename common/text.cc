@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>

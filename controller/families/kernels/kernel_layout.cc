@@ -1,6 +1,7 @@
 #include "controller/families/kernels/kernel_layout.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

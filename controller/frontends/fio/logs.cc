@@ -1,6 +1,7 @@
 #include "controller/frontends/fio/logs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

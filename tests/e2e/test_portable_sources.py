@@ -35,3 +35,10 @@ def test_whatever_glibc_2_17_lacks_has_a_stand_in() -> None:
     )
     lacking = (called & recent) - set(stand_ins)
     assert not lacking, "use syscall(), or add it to deploy/conda/old_glibc.h"
+
+
+def test_whatever_joins_text_includes_the_header_that_fmt_11_moved_it_to() -> None:
+    for program in ("common", "agent", "controller"):
+        for source in (ROOT / program).rglob("*.cc"):
+            text = source.read_text()
+            assert "fmt::join" not in text or "<fmt/ranges.h>" in text, source
