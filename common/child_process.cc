@@ -39,6 +39,8 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments,
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
+  // Before 2.24, glibc ends the child when it cannot reset these.
+  for (const int number : {SIGKILL, SIGSTOP}) sigdelset(&signals, number);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);

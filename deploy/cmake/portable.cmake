@@ -11,6 +11,8 @@ foreach(program lockstep lockstep-agent)
   install(TARGETS ${program} DESTINATION lib/lockstep COMPONENT ${program})
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${bundle}\" libraries
       \"${LOCKSTEP_TOOLCHAIN}\" \"${staged}/lib/lockstep\" \"$<TARGET_FILE:${program}>\")
+    # The compiler has added its own directory.
+    file(RPATH_SET FILE \"${staged}/lib/lockstep/${program}\" NEW_RPATH \"$ORIGIN\")
     file(MAKE_DIRECTORY \"${staged}/bin\")
     file(CREATE_LINK ../lib/lockstep/${program} \"${staged}/bin/${program}\" SYMBOLIC)"
     COMPONENT ${program})

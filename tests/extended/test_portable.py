@@ -31,7 +31,7 @@ def test_nothing_is_asked_of_the_system_but_glibc_2_17(folder: str) -> None:
         for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", facts):
             assert GLIBC.fullmatch(needed) or file.with_name(needed).exists(), (file, needed)
         for path in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", facts):
-            assert set(path.split(":")) <= {"$ORIGIN", "$ORIGIN/."}, file
+            assert set(path.split(":")) <= {"$ORIGIN", "$ORIGIN/", "$ORIGIN/."}, file
     licences = BIN.parent / "share/doc/lockstep/licences/libnfs"
     assert any("LESSER" in text.read_text().upper() for text in licences.iterdir())
 
