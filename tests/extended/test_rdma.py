@@ -97,16 +97,19 @@ def test_every_verb_keeps_its_pace_and_the_counters_agree(hosts):
 
 def perftest(program, *options):
     """The figures of its one row."""
-    command = (program, "-F", "-x", 1, *options)
-    with start(*command, "-d", "rxe2"):
+    command = (program, "-F", "-x", 1, "-d", "rxe1", *options)
+    with start(*command):
         wait_until(lambda: sh("ss -Htln sport 18515"), "perftest to listen")
-        lines = run(*command, "-d", "rxe1", "127.0.0.1").stdout.splitlines()
+        lines = run(*command, "127.0.0.1").stdout.splitlines()
     heading = next(place for place, line in enumerate(lines) if "#bytes" in line)
     return [float(word) for word in lines[heading + 1].split()]
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_figures_agree_with_perftest(hosts, verb):
+def test_figures_agree_with_perftest(agents, verb):
+    """On one adapter: at full speed the bridge reorders packets, and neither tool is steady."""
+    where = ("--hosts", host_list(agents.start_many(2)), "--insecure", "--rdma-device", "rxe1")
+    command = ("net", *where, "--protocol", "rdma", *ONE_PAIR, "--verb", verb, "--duration", "2s")
     speeds, trips = [], []
     for _ in range(5):
         speed = perftest(f"ib_{verb}_bw", "-D", 3)[3] * 2**20
@@ -114,7 +117,7 @@ def test_figures_agree_with_perftest(hosts, verb):
         trip = perftest(f"ib_{verb}_lat", "-s", 64, "-n", 5000)[4] * (
             1e3 if verb == "read" else 2e3
         )
-        outcome = hosts.net(*ONE_PAIR, "--verb", verb, "--duration", "2s")
+        outcome = lockstep(*command)
         speeds.append(outcome.result("net.bandwidth")["value"] / speed)
         trips.append(outcome.result("net.rtt")["value"] / trip)
     for name, ratios in (("bandwidth", speeds), ("round trip", trips)):
