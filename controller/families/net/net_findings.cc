@@ -99,6 +99,16 @@ void find_link_errors(pb::Measurement& measurement) {
                           retries));
 }
 
+void note_spinning_without_cpu(const NetTest& test, pb::Measurement& measurement) {
+  constexpr double kHalfACpu = 0.55;
+  const double share = evidence_in(measurement.evidence(), "sender_cpu_share");
+  if (test.is_bandwidth() || test.is_paced() || !measurement.has_value() || share > kHalfACpu)
+    return;
+  measurement.add_notes(fmt::format(
+      "Both ends spin, and the sender had only {} of a CPU, so the figure may include waits for it",
+      format_share(share)));
+}
+
 void note_datagrams(const NetTest& test, pb::Measurement& measurement) {
   const auto of = [&](const char* name) { return evidence_in(measurement.evidence(), name); };
   if (of("datagrams") == 0 || !test.is_bandwidth()) return;
@@ -135,6 +145,7 @@ void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& 
         format_ns(measurement.evidence().at("teardown_ns")),
         format_count(measurement.ops_per_s())));
   }
+  if (test.is_rdma()) note_spinning_without_cpu(test, measurement);
   if (!test.is_bandwidth()) {
     // Round trips do not depend on starting together.
     auto& findings = *measurement.mutable_findings();
