@@ -104,8 +104,9 @@ class WalkSource final : public OperationSource {
 
   void check(const pb::FileJob& job) const {
     const uint64_t needed = std::max(least_[0], least_[1]);
-    const uint64_t most =
-        engine_abilities(job.engine().name()).only_space ? UINT32_MAX : source_.block();
+    const bool needs_no_buffer =
+        !job.engine().name().empty() && engine_abilities(job.engine().name()).only_space;
+    const uint64_t most = needs_no_buffer ? UINT32_MAX : source_.block();
     const auto fits = [&](uint64_t size) { return size >= needed && size <= job.files().size(); };
     const bool sound =
         std::min(least_[0], least_[1]) > 0 && largest() <= most && !job.files().sizes().empty() &&

@@ -55,6 +55,9 @@ def section_of(choose: random.Random) -> list[str]:
         "io_size" in x or "_ios" in x for x in lines
     ):
         lines.append("iodepth=4")
+    # fio can hang when this engine has to wait for a file to close.
+    if engine == "posixaio":
+        lines = [x for x in lines if x not in ("openfiles=1", "file_service_type=sequential")]
     # Clones of fio that share a file would remove it under each other.
     if any(line.startswith("filename=") for line in lines):
         lines = [line for line in lines if line != "unlink=1"]

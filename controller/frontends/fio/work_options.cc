@@ -55,12 +55,12 @@ std::string zones_skew(const std::vector<std::string>& parts, uint64_t whole = 0
                   : 100 * static_cast<double>(read_integer(halves[1])) / static_cast<double>(whole);
     }
     extent += share;
-    skew += fmt::format(":{:.7f}:{:g}", share, read_real(halves[0]));
+    skew += fmt::format(":{:.9g}:{:g}", share, read_real(halves[0]));
   }
   if (std::abs(choices - 100) > 1e-6 || extent > 100 + 1e-6) {
     throw bad_input("the accesses must add up to 100, and the sizes to no more than the file");
   }
-  return extent < 100 - 1e-6 ? fmt::format("{}:{:.7f}:0", skew, 100 - extent) : skew;
+  return extent < 100 - 1e-6 ? fmt::format("{}:{:.9g}:0", skew, 100 - extent) : skew;
 }
 
 // A share h of the blocks gets 1 - h of the operations, and so again within that share. Each zone
