@@ -35,6 +35,10 @@ const pb::Measurement& best_measurement(const Measurements& group) {
 }
 
 std::string operations_and_latency(const pb::Measurement& m) {
+  if (m.evidence().contains("accelerators") && m.evidence().contains("utilisation_share")) {
+    return counted(static_cast<size_t>(m.evidence().at("accelerators")), "accelerator") + " · " +
+           format_share(m.evidence().at("utilisation_share")) + " busy";
+  }
   std::vector<std::string> parts;
   if (m.unit() == "B/s" && m.has_ops_per_s()) parts.push_back(format_value(m.ops_per_s(), "op/s"));
   if (m.has_latency_ns() && m.unit() != "FLOP/s")

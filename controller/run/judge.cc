@@ -139,7 +139,8 @@ Standing interval_standing(const Check& check, const pb::Measurement& m) {
   const bool in_bytes = m.unit() == "B/s";
   const double usual = in_bytes ? m.value() : m.ops_per_s();
   const double share = usual > 0 ? worst->rate / usual : 0;
-  const std::string when = " from " + format_ns(worst->from_s * 1e9);
+  const std::string when =
+      worst->from_s > 0 ? " from " + format_ns(worst->from_s * 1e9) : " at the start";
   if (check.kind == Check::Kind::kWorstIntervalShare)
     return at_least(check, share, format_share(share) + when);
   if (check.unit == Unit::kBytesPerSecond && !in_bytes)
@@ -277,7 +278,8 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
   verdict.set_subject(printable(subject_in_words(check)));
   verdict.set_promised(promise_in_words(check));
   verdict.set_check(verdict.subject() + ": " + verdict.promised());
-  if (std::isfinite(worst.margin) && check.kind != Check::Kind::kNoFindings)
+  if (std::isfinite(worst.margin) && check.kind != Check::Kind::kNoFindings &&
+      check.kind != Check::Kind::kSource)
     verdict.set_margin(worst.margin);
   verdict.set_passed(worst.margin >= 0);
   verdict.set_detail(printable(worst.detail));

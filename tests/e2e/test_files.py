@@ -1,5 +1,6 @@
 """`lockstep files` on real directories."""
 
+import json
 import os
 import re
 import socket
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KIB, lockstep
+from harness import KIB, LOCKSTEP, lockstep, start, wait_until
 from harness.checks import assert_one_line_names, contents
 
 # A flush waits for whatever else is dirty on the file system, so most tests go without.
@@ -109,6 +110,20 @@ def test_existing_counts_what_it_may_not_read(target: Path) -> None:
     assert (read["ops"], read["evidence"]["skipped_unreadable"]) == (1, 2)
     (target / "open").chmod(0)
     assert_one_line_names(lockstep("files", target, "--existing", under=bound, status=2), "read")
+
+
+def test_existing_counts_what_goes_while_it_reads(target: Path, tmp_path: Path) -> None:
+    for number in range(20):
+        (target / str(number)).write_text("data")
+    series, result = tmp_path / "series.csv", tmp_path / "result.json"
+    flags = ("--existing", "--rate", "2iops", "--interval", "50ms", "--series", series)
+    with start(LOCKSTEP, "files", target, *flags, "--json", result) as process:
+        wait_until(lambda: series.exists() and "files.read" in series.read_text(), "the first read")
+        for path in target.iterdir():
+            path.unlink()
+        assert process.wait(30) == 0
+    (read,) = json.loads(result.read_text())["results"]
+    assert 0 < read["ops"] == 20 - read["evidence"]["skipped_gone"] < 20
 
 
 def test_a_mix_keeps_its_weights_and_its_offered_rate(target: Path) -> None:

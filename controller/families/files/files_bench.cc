@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
+#include "common/limits.h"
 #include "common/random.h"
 #include "controller/model/shapes.h"
 #include "controller/storage/cross_machine.h"
@@ -279,11 +282,18 @@ SecondLook FilesBench::look_again_at(const pb::Measurement& figure) {
   constexpr double kFewestFiles = 64;
   constexpr double kMostBytes = 256.0 * kMiB;
   TreePhase phase = plan_phase(TreeJob::READ, {});
+  // Accelerators' readers often rest, so as many read again as were at work on average.
+  const double at_work = figure.ops_per_s() * figure.latency_ns().mean() / 1e9 /
+                         static_cast<double>(phase.jobs.size());
   for (auto& [host, job] : phase.jobs) {
+    if (figure.test() == "files.train") {
+      job.set_workers(std::clamp<uint64_t>(std::llround(at_work), 1,
+                                           std::min(kMaxThreads, files_of(job, setup_, host))));
+    }
     const double files =
         std::min(std::max(kFewestFiles, static_cast<double>(files_of(job, setup_, host)) / 50),
                  kMostBytes / std::max(setup_.mean_bytes, 1.0));
-    job.set_most_files(std::max<uint64_t>(static_cast<uint64_t>(files), job.workers()));
+    job.set_most_files(std::max<uint64_t>(static_cast<uint64_t>(files), 2UL * job.workers()));
     job.clear_skew();
     job.set_drop_caches(false);
     job.set_evict_first(true);

@@ -1,5 +1,6 @@
 #include "controller/families/files/files_figures.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "common/tree_mix.h"
@@ -72,20 +73,23 @@ void judge_tree_pace(pb::Measurement& figure, const TreePhase& phase) {
                              !job.direct() && figure.source() != name_of(Source::kServer);
   if (!from_memory && !counted_early && !trains) find_unsteady(figure);
   find_short_run(figure);
-  for (pb::Finding& finding : *figure.mutable_findings()) {
-    std::string& message = *finding.mutable_message();
-    const size_t flag = message.find("--size");
-    if (finding.code() == "short-run" && flag != std::string::npos) {
-      message.replace(flag, std::string_view("--size").size(),
-                      job.has_existing() ? "the data" : "--files");
-    }
-  }
   if (trains) return;
   find_straggler(figure);
   if (figure.has_offered()) {
     find_rate_missed(figure);
   } else if (!from_memory) {
     find_cpu_bound(figure, phase.record);
+  }
+}
+
+// The shared findings name the disk family's options.
+void reword_remedies(pb::Measurement& figure, const FilesSetup& setup) {
+  const std::map<std::string, std::string> ours = {
+      {"raise --size or", setup.existing() ? "read more files, or give" : "raise --files or"},
+      {"data than it holds (--beyond-cache)", "files than it holds"},
+      {"larger blocks, more CPUs", "more CPUs"}};
+  for (pb::Finding& finding : *figure.mutable_findings()) {
+    finding.set_message(absl::StrReplaceAll(finding.message(), ours));
   }
 }
 
@@ -193,6 +197,7 @@ std::vector<pb::Measurement> mix_figures(TreePhase& phase, const FilesSetup& set
   describe_tree(total, phase, setup);
   judge_mix_source(total, work, phase, setup);
   judge_tree_pace(total, phase);
+  reword_remedies(total, setup);
   const bool on_a_server = is_on_a_server(phase.record, setup.targets);
   for (size_t i = 0; i < kinds.size(); ++i) {
     rest_on_the_total(figures[i + 1], kinds[i], total, on_a_server);
@@ -221,6 +226,7 @@ std::vector<pb::Measurement> tree_figures(TreePhase phase, const FilesSetup& set
   describe_tree(figure, phase, setup);
   judge_tree_source(figure, work, phase, setup);
   judge_tree_pace(figure, phase);
+  reword_remedies(figure, setup);
   return {figure};
 }
 

@@ -7,8 +7,9 @@ const isNumeric = (all, name) => all.every((m) => typeof m.params[name] === "num
 const valuesOf = (all, name) => ascending(all.map((m) => m.params[name]));
 const shownAs = (all, name, value) => plain(all.find((m) => m.params[name] === value).shown[name]);
 const titleOf = (name) => name.replace(/_s$/, "").replaceAll("_", " ");
+const BARE = ["case", "name", "company"];
 const describe = (m, names) => names.filter((name) => name in m.shown)
-  .map((name) => (name === "case" ? m.shown[name] : `${titleOf(name)} ${m.shown[name]}`)).join(", ");
+  .map((name) => (BARE.includes(name) ? m.shown[name] : `${titleOf(name)} ${m.shown[name]}`)).join(", ");
 const hoverOf = (m) => `${plain(m.label)}<br>${plain(formatValue(m.value, m.unit))}`;
 
 function groupBy(items, keyOf) {
