@@ -4,23 +4,26 @@
 #include <cmath>
 #include <optional>
 
+#include "common/statistics.h"
 #include "controller/compare/noise.h"
 
 namespace lockstep {
 namespace {
 
-constexpr double kFalseStep = 0.001;
+// Setting odd runs aside flatters the deviation, so this comes to about one in a thousand.
+constexpr double kFalseStep = 0.0003;
 constexpr size_t kShortestLevel = 2;
 constexpr double kLeastStep = 0.03;
 // Figures that agree more closely than this do so by rounding or a cap.
 constexpr double kLeastScatter = 0.005;
-constexpr double kOutlierDeviations = 3;
+constexpr double kOutlierDeviations = 3.5;
+constexpr size_t kNeighbours = 4;
 constexpr size_t kMostSteps = 50;
 // A place that fits worse by this many variances is a hundred times less likely.
 constexpr double kRivalVariances = 9.2;
 constexpr size_t kRivalReach = 3;
 
-// One odd run is drawn in towards its neighbours; two together are left as a level.
+// One odd run gives way to its neighbours; two together are left as a level.
 std::vector<double> without_outliers(const std::vector<double>& logs) {
   const double reach = kOutlierDeviations * std::max(scatter_of(logs), kLeastScatter);
   std::vector<double> calm(logs.size());
@@ -28,7 +31,11 @@ std::vector<double> without_outliers(const std::vector<double>& logs) {
     const size_t middle = std::clamp<size_t>(at, 1, logs.size() - 2);
     const auto [low, high] = std::minmax(logs[middle - 1], logs[middle + 1]);
     const double local = std::clamp(logs[middle], low, high);
-    calm[at] = std::clamp(logs[at], local - reach, local + reach);
+    // Merely drawn in, it would make a level with any low neighbour.
+    const auto from = logs.begin() + static_cast<ptrdiff_t>(at - std::min(at, kNeighbours));
+    const auto to =
+        logs.begin() + static_cast<ptrdiff_t>(std::min(at + kNeighbours + 1, logs.size()));
+    calm[at] = std::abs(logs[at] - local) > reach ? median({from, to}) : logs[at];
   }
   return calm;
 }

@@ -16,6 +16,10 @@ from harness.service_trials import noisy, plant_history
 pytestmark = pytest.mark.time_limit(400)
 
 
+def every(selector):
+    return f"[...document.querySelectorAll({json.dumps(selector)})]"
+
+
 class User:
     def __init__(self, browser: Browser, origin: str) -> None:
         self.browser, self.origin = browser, origin
@@ -65,9 +69,7 @@ class User:
             metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
             self.browser.call("Emulation.setDeviceMetricsOverride", **metrics)
             self.sees(f"innerWidth === {width} && document.documentElement.scrollWidth <= {width}")
-            self.sees(
-                "[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)"
-            )
+            self.sees(f"{every('.scroll')}.every(t => t.scrollWidth <= t.clientWidth)")
             if directory := os.environ.get("LOCKSTEP_SCREENSHOTS"):
                 self.browser.evaluate("new Promise((done) => setTimeout(done, 700))")
                 picture = self.browser.call("Page.captureScreenshot")["data"]
@@ -122,9 +124,8 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
         report = user.sees("document.querySelector('iframe').getAttribute('src')")
         user.looks("report")
         user.presses("[name=redact]", " ")
-        for link in browser.evaluate(
-            "[...document.querySelectorAll('[download]:not([hidden])')].map(a => a.pathname + a.search)"
-        ):
+        shown = every("[download]:not([hidden])")
+        for link in browser.evaluate(f"{shown}.map(a => a.pathname + a.search)"):
             reply = service.http(link)
             assert reply.status == 200
             assert b"local-1" not in reply.body
