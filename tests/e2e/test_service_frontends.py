@@ -47,6 +47,26 @@ def test_a_doubt_is_told_once(service, target):
     assert outcome.stderr.count("warning: --size") == 1
 
 
+def test_every_profile_is_offered_and_taken(tmp_path, target):
+    with serving(tmp_path / "state", "--local", 6) as service:
+        profiles = service.http("/api/catalog").json["profiles"]
+        assert {"training", "io500", "congestion"} <= {entry["name"] for entry in profiles}
+        for entry in profiles:
+            targets = [str(target)] if entry["needs_target"] else []
+            form = {"profile": entry["name"], "quick": True, "targets": targets}
+            words = ["profile", entry["name"], *targets, "--quick", "--dry-run"]
+            here = run(LOCKSTEP, *words, "--local", 6).stdout
+            assert service.http("/api/dry-run", form).json["text"] == here
+            assert service.run(*words).stdout == here
+        form = {"profile": "wal", "targets": [str(target)], "profile_options": {"json": "file"}}
+        assert "no option 'json'" in service.http("/api/runs", form).json["error"]
+
+
+def test_a_profile_gives_its_answer(service, target):
+    outcome = service.run("profile", "wal", target, "--quick", "--duration", "200ms")
+    assert service.result("last")["answer"][:30] in outcome.stdout
+
+
 def test_a_fio_job(service, target, tmp_path):
     job = tmp_path / "job.fio"
     job.write_text(FIO_JOB)

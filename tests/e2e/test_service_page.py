@@ -52,7 +52,7 @@ class User:
 
     def presses(self, selector, key="\r"):
         self.focuses(selector)
-        named = {"key": key.replace("\r", "Enter"), "windowsVirtualKeyCode": ord(key)}
+        named = {"key": key.replace("\r", "Enter"), "windowsVirtualKeyCode": ord(key.upper())}
         self.browser.call("Input.dispatchKeyEvent", type="keyDown", text=key, **named)
         self.browser.call("Input.dispatchKeyEvent", type="keyUp", **named)
 
@@ -145,7 +145,7 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
         run("sh", "-c", "promtool check metrics <metrics", cwd=tmp_path)
 
 
-def test_trends_search_schedules_and_what_goes_wrong(tmp_path):
+def test_trends_search_profiles_schedules_and_what_goes_wrong(tmp_path, target):
     values = noisy(100, 37, 1) + noisy(88, 23, 2)
     ids = plant_history(tmp_path / "state", values, step_at=37, filer=MARKUP)
     with serving(tmp_path / "state") as service, chromium() as browser:
@@ -161,10 +161,22 @@ def test_trends_search_schedules_and_what_goes_wrong(tmp_path):
         user.types(search=ids[5])
         user.presses("[role=search] button")
         user.reads("1 to 1 of 1 run")
-        nightly = {"plan": {"tests": [{"family": "cpu"}]}}
-        service.http("/api/schedules", {"name": "cpu", "when": "weekly", "submission": nightly})
-        user.visits("/schedules")
-        user.reads("weekly")
+
+        user.visits("/new")
+        user.presses("label:nth-child(2) [name=kind]", " ")
+        user.presses("[name=profile]", "w")
+        user.reads("etcd")
+        user.types(target=target, size="64k", title="Log")
+        user.presses("#dry-run")
+        user.presses("#start ~ details summary")
+        user.types(schedule="log")
+        user.looks("new-profile")
+        user.presses("#start ~ details button")
+        user.reads("Remove")
+        (schedule,) = service.http("/api/schedules").json["schedules"]
+        result = service.result(service.http("/api/runs", schedule["submission"]).json["id"])
+        assert (result["title"], result["status"]) == ("Log", "ok")
+        assert "etcd" in result["answer"]
         user.looks("schedules")
         assert browser.complaints(service.origin) == []
         user.visits("/runs/0123")
