@@ -156,7 +156,9 @@ uint64_t Backing::activity() const {
   if (is_nfs(mount_)) return read_mountstats(mount_.point).value_or(MountStats{}).useful_calls();
   if (!devices_.empty()) return read_block_totals(devices_).operations;
   if (in_memory_ || is_remote()) return 0;
-  return read_block_totals(machine_disks_.value_or(BlockDevices())).operations;
+  // Pages are counted as they are written back, even to a device that keeps no count.
+  return read_block_totals(machine_disks_.value_or(BlockDevices())).operations +
+         read_keyed_number("/proc/vmstat", "nr_written").value_or(0);
 }
 
 }  // namespace lockstep

@@ -86,10 +86,11 @@ void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
   const double again = bytes_per_s_of(*look.reread);
   evidence["reread_bytes_per_s"] = again;
   const bool touches_hit = look.path && look.path->first_touch_ns() > 0;
-  if (share_of_reread(measurement, *look.reread, work) <
-      (touches_hit ? kCachedShareOfReread : kCachedShareOfRereadAlone)) {
-    return;
-  }
+  const double share = share_of_reread(measurement, *look.reread, work);
+  // A few late wake-ups lower a figure, and leave its median latency alone.
+  const bool as_quick =
+      look.reread->latency_ns().p50() > kCachedShareOfRereadAlone * measurement.latency_ns().p50();
+  if (share < (touches_hit || as_quick ? kCachedShareOfReread : kCachedShareOfRereadAlone)) return;
   add_finding(
       measurement, "server-cached",
       fmt::format("reading a part again at once, from the server's memory, was little or no "

@@ -23,6 +23,7 @@ pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool
   figure.set_bytes(kMoved);
   figure.set_ops(1000);
   figure.set_ops_per_s(100);
+  figure.mutable_latency_ns()->set_p50(1e7);
   figure.mutable_evidence()->insert(counters.begin(), counters.end());
   pb::HostFigure& host = *figure.add_hosts();
   *host.mutable_evidence() = figure.evidence();
@@ -82,6 +83,26 @@ TEST(Source, AnObserverJudgesTheServersDisks) {
       verdict_on({.written_bytes = kMoved},
                  {{"server_written_bytes", kMoved}, {"observed_disk_written_bytes", 0}}, true),
       "server server-cached");
+}
+
+TEST(Source, ASecondLookFindsTheCacheUnlessItIsMuchFaster) {
+  const auto reads = [](double times_faster, double median_ns) {
+    FileWork work{.read_bytes = kMoved};
+    work.second_look = [=] {
+      pb::Measurement again;
+      again.set_value(1);
+      again.set_bytes(kMoved);
+      again.set_ops(1000);
+      again.set_ops_per_s(100 * times_faster);
+      again.mutable_latency_ns()->set_p50(median_ns);
+      return SecondLook{.reread = again};
+    };
+    return verdict_on(work, {{"server_read_bytes", kMoved}}, true);
+  };
+  EXPECT_EQ(reads(1, 1e7), "server server-cached");
+  EXPECT_EQ(reads(2, 1e7), "server server-cached");
+  EXPECT_EQ(reads(2, 5e6), "server");
+  EXPECT_EQ(reads(10, 1e7), "server");
 }
 
 TEST(Source, OtherTrafficIsNamedWithItsShare) {
