@@ -26,6 +26,8 @@ def cells(bench: Bench, size: str, path: Path, *program: Word) -> tuple[float, f
 
 
 def compare_size(bench: Bench, size: str, name: str) -> Iterator[Comparison]:
+    if "Lockstep" in bench.run("iozone", "-v").stdout:
+        raise Unavailable("the iozone on the PATH is Lockstep's; put IOzone's own before it")
     path = bench.directory() / "data"
     our_reads: list[float] = []
     their_reads: list[float] = []
@@ -48,9 +50,12 @@ def compare_size(bench: Bench, size: str, name: str) -> Iterator[Comparison]:
     yield Comparison(f"{work}: reads", "B/s", partial(our_reads.pop, 0), [peer])
 
 
-@case("iozone.cells", needs=["iozone"])
-def table_cells(bench: Bench) -> Iterator[Comparison]:
-    if "Lockstep" in bench.run("iozone", "-v").stdout:
-        raise Unavailable("the iozone on the PATH is Lockstep's; put IOzone's own before it")
-    for size, name in (("64k", "64 KiB"), ("1m", "1 MiB"), ("8m", "8 MiB")):
-        yield from compare_size(bench, size, name)
+@case("iozone.small", needs=["iozone"])
+def small_cells(bench: Bench) -> Iterator[Comparison]:
+    yield from compare_size(bench, "64k", "64 KiB")
+    yield from compare_size(bench, "1m", "1 MiB")
+
+
+@case("iozone.large", needs=["iozone"])
+def large_cells(bench: Bench) -> Iterator[Comparison]:
+    yield from compare_size(bench, "8m", "8 MiB")

@@ -7,6 +7,7 @@ import pkgutil
 import platform
 import re
 import shutil
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -115,4 +116,6 @@ def main() -> int:
         parser.error(f"{options.bin} holds no lockstep; build it, or name its folder with --bin")
     if not options.disk.is_dir():
         parser.error(f"{options.disk} is not a directory; name one with --disk")
+    # So that it clears up, and prints what it has.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return run_cases(cases, options)
