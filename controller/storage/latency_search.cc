@@ -47,10 +47,10 @@ pb::Curve latency_curve(const std::map<double, double>& latency_by_load,
 Error no_load_meets(const LatencyLimit& limit, const pb::Measurement& last,
                     const LimitSearch::Trial& trial) {
   const double latency = limit.read_from(last.latency_ns());
+  const bool too_slow = latency > static_cast<double>(limit.most.count());
   const std::string outcome =
-      latency > static_cast<double>(limit.most.count())
-          ? fmt::format("had a {} of {}", limit.statistic, format_ns(latency))
-          : "was carried at only " + format_value(last.ops_per_s(), "op/s");
+      too_slow ? fmt::format("had a {} of {}", limit.statistic, format_ns(latency))
+               : "was carried at only " + format_value(last.ops_per_s(), "op/s");
   const std::string asked = fmt::format("{} of {}", limit.statistic, format_duration(limit.most));
   if (trial.confirms) {
     return failure(fmt::format(
@@ -59,8 +59,10 @@ Error no_load_meets(const LatencyLimit& limit, const pb::Measurement& last,
         last.test(), asked, format_value(trial.load, "op/s"), outcome));
   }
   return bad_input(
-      fmt::format("{} cannot meet a {}: even the lightest load, {}, {}; raise --latency-limit",
-                  last.test(), asked, format_value(trial.load, "op/s"), outcome));
+      fmt::format("{} cannot meet a {}: even the lightest load, {}, {}; {}", last.test(), asked,
+                  format_value(trial.load, "op/s"), outcome,
+                  too_slow ? "raise --latency-limit"
+                           : "raise --duration, or find what else uses the host or the storage"));
 }
 
 void state_answer(Session& session, pb::Measurement& found, const LatencyLimit& limit,

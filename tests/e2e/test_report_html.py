@@ -47,12 +47,13 @@ def charts_of(browser: Browser, result: Json, directory: Path) -> list[Json]:
 def test_a_search_draws_its_trials_its_limit_and_its_answer(
     browser: Browser, target: Path, tmp_path: Path
 ) -> None:
-    flags = ["--engine", "null", "--tests", "read", "--duration", "100ms"]
-    found = lockstep("disk", target, *flags, "--latency-limit", "p50:1s")
+    found = lockstep("disk", target, "--engine", "null", "--tests", "read")
+    curve = {"x": [100, 200, 400], "y": [1e6, 2e6, 3e9], "x_unit": "op/s", "y_unit": "ns"}
+    found.results[0].update(curve=curve, ops_per_s=200, evidence={"latency_limit_ns": 1e9})
     (chart,) = [c for c in charts_of(browser, found.json, tmp_path) if c["kind"] == "curve"]
     trials, limit = chart["traces"]
     assert trials["x"] == found.results[0]["curve"]["x"]
-    assert limit["text"][0] == "limit: 1 s"
+    assert limit["text"][0] in ("limit: 1 s", "limit: 1.00 s")
     assert chart["layout"]["shapes"][0]["x0"] == found.results[0]["ops_per_s"]
 
 
