@@ -37,7 +37,8 @@ def test_a_command_gives_the_same_output_and_status_on_a_service(service, target
 
     plan = tmp_path / "plan.toml"
     plan.write_text(
-        '[[test]]\nfamily = "disk"\nsize = "1m"\n[[check]]\ntest = "disk.write"\nat-least = "9TiB/s"\n'
+        '[[test]]\nfamily = "disk"\nsize = "1m"\n'
+        '[[check]]\ntest = "disk.write"\nat-least = "9TiB/s"\n'
     )
     here = run(LOCKSTEP, "run", plan, target, "--local", 2, status=3)
     outputs = ["--json", "r.json", "--series", "s.csv", "--label", "filer=a"]

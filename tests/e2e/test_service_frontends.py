@@ -21,7 +21,8 @@ def service(tmp_path_factory):
 
 def test_a_title_junit_and_a_redacted_copy(service, target, tmp_path):
     (tmp_path / "plan.toml").write_text(
-        '[[test]]\nfamily = "disk"\nsize = "1m"\n[[check]]\ntest = "disk.write"\nat-least = "8Tb/s"\n'
+        '[[test]]\nfamily = "disk"\nsize = "1m"\n'
+        '[[check]]\ntest = "disk.write"\nat-least = "8Tb/s"\n'
     )
     flags = ["--title", "Filer <a>", "--junit", "r.xml", "--json", "r.json", "--redact"]
     outcome = service.run("run", "plan.toml", target, *flags, status=3, cwd=tmp_path)
