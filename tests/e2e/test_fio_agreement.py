@@ -12,8 +12,8 @@ EITHER_WAY = [
     "invalidate=0", "fadvise_hint=0", "thread", "randrepeat=0", "randseed=7", "end_fsync=1",
     "fsync_on_close=1", "unlink=1", "overwrite=1", "fallocate=posix", "fallocate=truncate",
     "refill_buffers", "zero_buffers", "buffer_compress_percentage=40", "buffer_pattern=0xfeed",
-    "dedupe_percentage=30", "thinktime=10us", "create_serialize=0", "rate_iops=100000", "pre_read=1",
-    "nice=1", "prio=4", "scramble_buffers=0", "max_latency=60s", "thread=8",
+    "dedupe_percentage=30", "thinktime=10us", "create_serialize=0", "rate_iops=100000",
+    "pre_read=1", "nice=1", "prio=4", "scramble_buffers=0", "max_latency=60s", "thread=8",
 ]  # fmt: skip
 
 
