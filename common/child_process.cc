@@ -38,9 +38,10 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments,
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  // Before 2.24, glibc ends the child when it cannot reset these.
-  for (const int number : {SIGKILL, SIGSTOP}) sigdelset(&signals, number);
+  // Not a full set: before 2.24, glibc ends the child at a signal that it cannot reset.
+  for (int number = 1; number <= SIGSYS; ++number) {
+    if (number != SIGKILL && number != SIGSTOP) sigaddset(&signals, number);
+  }
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
