@@ -10,8 +10,10 @@
 namespace lockstep::fio {
 
 std::string Report::time_text() const {
-  return fmt::format("{:%a %b %e %H:%M:%S %Y}",
-                     fmt::localtime(std::chrono::system_clock::to_time_t(time)));
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm local{};
+  ::localtime_r(&seconds, &local);
+  return fmt::format("{:%a %b %e %H:%M:%S %Y}", local);
 }
 
 std::string render_report(const Report& report, const Invocation& call) {

@@ -44,7 +44,9 @@ std::string command_line(const Request& request) { return "iozone " + join(reque
 
 std::string preamble(const Request& request, std::time_t began) {
   std::string text = banner();
-  text += fmt::format("\tRun began: {:%a %b %e %H:%M:%S %Y}\n\n", fmt::localtime(began));
+  std::tm local{};
+  ::localtime_r(&began, &local);
+  text += fmt::format("\tRun began: {:%a %b %e %H:%M:%S %Y}\n\n", local);
   for (const std::string& echo : request.echoes) text += aside(echo);
   text += aside("Command line used: " + command_line(request));
   if (!request.has("O") && !request.has("N")) text += "\tOutput is in kBytes/sec\n";
