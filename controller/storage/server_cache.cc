@@ -59,6 +59,13 @@ bool fills_the_clients_ports(const pb::Measurement& measurement, const GroupReco
   return rate >= kFullShareOfLink * capacity && rate <= capacity;
 }
 
+// An NFSv4 client that has been given a file's delegation opens it again without a call.
+double calls_saved_by_reread(const pb::Measurement& figure, const pb::Measurement& reread) {
+  const double first = counter_of(figure, "rpc_calls").value_or(0) / figure.ops();
+  const double again = counter_of(reread, "rpc_calls").value_or(0) / reread.ops();
+  return again > 0 ? std::clamp(first / again, 1.0, 3.0) : 1;
+}
+
 // The figure's speed over the re-read's. Paced reads, and reads among writes, show theirs only in
 // their latency.
 double share_of_reread(const pb::Measurement& figure, const pb::Measurement& reread,
@@ -86,7 +93,9 @@ void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
   const double again = bytes_per_s_of(*look.reread);
   evidence["reread_bytes_per_s"] = again;
   const bool touches_hit = look.path && look.path->first_touch_ns() > 0;
-  const double share = share_of_reread(measurement, *look.reread, work);
+  const double share =
+      share_of_reread(measurement, *look.reread, work) *
+      (work.scattered_reads > 0 ? calls_saved_by_reread(measurement, *look.reread) : 1);
   // A few late wake-ups lower a figure, and leave its median latency alone.
   const bool as_quick =
       look.reread->latency_ns().p50() > kCachedShareOfRereadAlone * measurement.latency_ns().p50();
