@@ -1,4 +1,4 @@
-"""--launch kubernetes, with a kubectl whose one pod is a shell. tests/extended/pods has real ones."""
+"""--launch kubernetes, with a kubectl whose pod is a shell. tests/extended/pods has real ones."""
 
 import signal
 from pathlib import Path

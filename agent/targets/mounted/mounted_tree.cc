@@ -125,7 +125,8 @@ class MountedTree final : public Tree {
     if (!directory) return errno;
     if (spares_times_ && path != "." && is_another_mount(directory.get())) return EXDEV;
     while (true) {
-      const ssize_t filled = ::getdents64(directory.get(), batch_.data(), batch_.size());
+      const ssize_t filled =
+          ::syscall(SYS_getdents64, directory.get(), batch_.data(), batch_.size());
       if (filled <= 0) return filled == 0 ? 0 : errno;
       for (ssize_t at = 0; at < filled;) {
         const auto* entry = reinterpret_cast<const dirent64*>(&batch_[at]);

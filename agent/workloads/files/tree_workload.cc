@@ -1,5 +1,7 @@
 #include "agent/workloads/files/tree_workload.h"
 
+#include <linux/close_range.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -84,7 +86,7 @@ class TreeWorkload final : public Workload {
   std::unique_ptr<Task> prepare(Worker& worker) override {
     // Threads that share a table of descriptors take its lock for every open and close. This
     // closes nothing, and may be refused.
-    ::close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE);
+    ::syscall(__NR_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
     switch (work_.job.operation()) {
       case TreeJob::WRITE:
         return make_write_task(work_, worker);
