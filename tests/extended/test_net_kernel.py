@@ -18,9 +18,8 @@ def test_streams_are_shown_across_the_members_of_a_bond(agents):
         for host in (2, 3):
             sh(f"ip -n nl-{host} link set {member} master bond0")
     for host in (2, 3):
-        sh(
-            f"ip -n nl-{host} addr add 10.8.0.{host}/24 dev bond0; ip -n nl-{host} link set bond0 up"
-        )
+        sh(f"ip -n nl-{host} addr add 10.8.0.{host}/24 dev bond0")
+        sh(f"ip -n nl-{host} link set bond0 up")
     options = ("--tests", "bandwidth", "--pattern", "fanout", "--network", "bond0")
     outcome = Cluster(agents, 2, 3).net(*options, "--streams", "1,16", "--rate", "1mbit")
     one, many = outcome.results

@@ -155,9 +155,8 @@ def test_a_peer_that_is_killed_is_named(hosts):
 
 def test_an_outage_is_placed(hosts):
     def cut():
-        sh(
-            "ip -n fabric link set port2 nomaster; sleep 2; ip -n fabric link set port2 master switch"
-        )
+        sh("""ip -n fabric link set port2 nomaster; sleep 2
+            ip -n fabric link set port2 master switch""")
 
     (result,) = hosts.struck(cut, *STREAM, *ONE_PAIR, "--duration", "6s").results
     assert blamed(result, "path-failed") == [sorted(hosts.names[:2])]
