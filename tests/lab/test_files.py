@@ -19,7 +19,7 @@ def test_our_files_and_the_users_move_at_the_cap() -> None:
     def check() -> None:
         workers = ("--local", 2, "--threads", 2)
         ours = lockstep(
-            "files", directory, *workers, "--files", 200, "--size", "64k:70+512k:30", "--keep", "a"
+            "files", directory, *workers, "--files", 250, "--size", "64k:70+512k:30", "--keep", "a"
         )
         theirs = lockstep("files", directory, *workers, "--existing")
         for result in ours.results + theirs.results:
@@ -77,4 +77,5 @@ def test_an_export_needs_no_mount() -> None:
     outcome = lockstep("files", url, *shape, *flags, "--duration", "300ms")
     assert outcome.result("files.mix", case="total")["source"] == "server"
     assert outcome.result("files.find")["ops"] == 20
+    assert "etcd" in lockstep("profile", "wal", url, "--quick", "--duration", "50ms").json["answer"]
     assert contents(export) == ["link"]

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/nfs_url.h"
 #include "common/text.h"
 #include "controller/frontends/profile/shipped_plans.h"
 #include "controller/model/nearest.h"
@@ -51,6 +52,13 @@ void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
   tests.erase(std::remove_if(tests.begin(), tests.end(), is_unwanted), tests.end());
   for (pb::TestSpec& test : tests) {
     if (std::ranges::count(wanted, test.with()) == 0) test.clear_with();
+  }
+}
+
+// An nfs:// target has only files of Lockstep's own choosing.
+void drop_named_files(pb::PlanSpec& spec) {
+  for (pb::TestSpec& test : *spec.mutable_tests()) {
+    for (const char* key : {"file", "preallocate", "unlink"}) test.mutable_options()->erase(key);
   }
 }
 
@@ -123,6 +131,7 @@ PlanFile read_profile(const Settings& flags) {
     throw bad_input(fmt::format(
         "the {0} profile needs a TARGET; give one, as in 'lockstep profile {0} /mnt/data'", name));
   }
+  if (flags.arguments.size() > 1 && is_nfs_url(flags.arguments[1])) drop_named_files(file.spec);
   if (flags.has("only")) keep_only(file.spec, split(lower_case(flags.text("only")), ','));
   for (const Option& option : replacing_options()) {
     if (!flags.has(option.name)) continue;
