@@ -71,7 +71,10 @@ double calls_saved_by_reread(const pb::Measurement& figure, const pb::Measuremen
 double share_of_reread(const pb::Measurement& figure, const pb::Measurement& reread,
                        const FileWork& work) {
   if (figure.has_offered() || work.written_bytes > 0) {
-    return reread.latency_ns().mean() / figure.latency_ns().mean();
+    const double by_latency = reread.latency_ns().mean() / figure.latency_ns().mean();
+    // Training is paced close to the most that can be read, where queues lengthen its latency.
+    if (!figure.test().ends_with(".train")) return by_latency;
+    return std::max(by_latency, bytes_per_s_of(figure) / bytes_per_s_of(reread));
   }
   return bytes_per_s_of(figure) / bytes_per_s_of(reread);
 }

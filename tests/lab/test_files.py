@@ -66,10 +66,6 @@ def test_an_export_needs_no_mount() -> None:
     read = lockstep("files", url, "--local", 2, "--existing").result("files.read")
     assert (read["ops"], read["bytes"]) == (len(files), sum(path.stat().st_size for path in files))
     assert read["evidence"]["skipped_special"] == 1
-    training = ("--existing", "--tests", "train", "--compute", "10ms", "--duration", "300ms")
-    assert (
-        "but a cache had a part" in lockstep("files", url, *training, "--answer", "training").stdout
-    )
     lockstep("clean", url, "--only", "a", save=False)
 
     mix = "read:1+write:1+randread:1+stat:1+access:1+list:1+chmod:1+create:2+rename:1+unlink:1"

@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <type_traits>
+#include <utility>
 #include "agent/targets/nfs/traffic.h"
 #include "common/clock.h"
 #include "common/error.h"
