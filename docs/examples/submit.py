@@ -1,12 +1,12 @@
 #!/usr/bin/python3
-"""usage: submit.py ADDRESS USER.pem DIR     Runs a disk test on a service, and prints its figures."""
+"""usage: submit.py ADDRESS USER.pem DIR     Runs a disk test on a service; prints its figures."""
 
 import re
 import sys
 from pathlib import Path
 
 import grpc
-from proto import plan_pb2, service_pb2, service_pb2_grpc
+from proto import plan_pb2, service_pb2, service_pb2_grpc  # type: ignore[attr-defined]
 
 address, key_file, target = sys.argv[1:]
 key, certificate, authority = re.findall(

@@ -1,4 +1,4 @@
-"""What release 0.1.0 offered and stored still works. tests/e2e/released was made by that release."""
+"""What release 0.1.0 offered and stored still works. That release made tests/e2e/released."""
 
 import json
 import shutil

@@ -14,7 +14,9 @@ def fio(
     directory: Path, *words: object, program: tuple[object, ...] = OURS, **more: Any
 ) -> Outcome:
     """Each word that begins with a dash may hold several flags. `more` are the options of `run`."""
-    flags = [f for w in words for f in (w.split() if isinstance(w, str) and w[0] == "-" else [w])]
+    flags: list[object] = []
+    for word in words:
+        flags += word.split() if isinstance(word, str) and word[0] == "-" else [word]
     return run(*program, *flags, cwd=directory, **more)
 
 
