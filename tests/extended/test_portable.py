@@ -1,4 +1,4 @@
-"""deploy/portable's packages, on systems that hold nothing else. tests/extended/portable runs it."""
+"""deploy/portable's packages, on bare systems. tests/extended/portable runs this."""
 
 import os
 import re

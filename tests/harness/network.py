@@ -31,9 +31,8 @@ def add_host(host: int, bridge: str = "nl-br") -> None:
 
 
 def cap(namespace: str, device: str, rate: str, queue: str = "20ms") -> None:
-    sh(
-        f"tc -n {namespace} qdisc replace dev {device} root tbf rate {rate} burst 64kb latency {queue}"
-    )
+    bucket = f"tbf rate {rate} burst 64kb latency {queue}"
+    sh(f"tc -n {namespace} qdisc replace dev {device} root {bucket}")
 
 
 def drop(host: int, match: str) -> None:
