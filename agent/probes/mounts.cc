@@ -1,8 +1,8 @@
 #include "agent/probes/mounts.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <algorithm>
 

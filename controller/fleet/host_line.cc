@@ -125,6 +125,13 @@ std::vector<HostMention> read_host_mentions(std::span<const std::string> words) 
   return mentions;
 }
 
+// Returns the closer that is still awaited, or 0. A bracket stays in the word, and a quote does
+// not.
+char add_enclosed(std::string& word, char c, char closer) {
+  if (c != closer || c == ']') word += c;
+  return c == closer ? '\0' : closer;
+}
+
 }  // namespace
 
 std::vector<std::string> host_line_words(std::string_view line) {
@@ -136,8 +143,7 @@ std::vector<std::string> host_line_words(std::string_view line) {
   for (size_t at = 0; at < line.size(); ++at) {
     const char c = line[at];
     if (closer != 0) {
-      if (c != closer || c == ']') words.back() += c;
-      if (c == closer) closer = 0;
+      closer = add_enclosed(words.back(), c, closer);
     } else if (std::isspace(static_cast<unsigned char>(c)) != 0) {
       in_word = false;
     } else if (c == '#' && (!in_word || !in_value)) {

@@ -54,7 +54,7 @@ spec:
     - {{name: target, {volume}}}
 )";
 
-const std::string& kubernetes_name(const std::string& name, std::string_view of) {
+std::string kubernetes_name(const std::string& name, std::string_view of) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("._-/:@").find(c) != std::string_view::npos;
   };

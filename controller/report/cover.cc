@@ -23,7 +23,7 @@ std::string targets_in_words(const pb::Result& result) {
     const auto kind = host.inventory().find("target.file_system");
     if (kind != host.inventory().end()) kinds.insert(kind->second);
   }
-  const std::string text = name_some({targets.begin(), targets.end()});
+  std::string text = name_some({targets.begin(), targets.end()});
   if (targets.size() != 1 || kinds.empty()) return text;
   return fmt::format("{} ({})", text, name_some({kinds.begin(), kinds.end()}));
 }

@@ -8,7 +8,7 @@
 namespace lockstep {
 
 std::string render_verdicts(const pb::Result& result) {
-  const std::string answer = result.has_answer() ? "\n" + printable(result.answer()) + "\n" : "";
+  std::string answer = result.has_answer() ? "\n" + printable(result.answer()) + "\n" : "";
   if (result.checks().empty()) return answer;
   Table table({"verdict", "check", "found"}, 3);
   size_t failed = 0;

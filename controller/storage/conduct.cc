@@ -64,7 +64,8 @@ void copy_log(const pb::WorkerAccount::Log& from, pb::WorkerLog& to) {
   to.mutable_max_ns()->Add(from.max_ns().begin(), from.max_ns().end());
   to.mutable_offsets()->Add(from.offsets().begin(), from.offsets().end());
   for (int i = 0; i < std::min(from.sum_ns_size(), from.ops_size()); ++i) {
-    to.add_mean_ns(static_cast<double>(from.sum_ns(i) / std::max<uint64_t>(from.ops(i), 1)));
+    const uint64_t whole_ns = from.sum_ns(i) / std::max<uint64_t>(from.ops(i), 1);
+    to.add_mean_ns(static_cast<double>(whole_ns));
   }
 }
 

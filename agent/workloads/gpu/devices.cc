@@ -46,7 +46,7 @@ std::string bus_address_of(const cl::Device& device) {
     return address(domain, bus, slot >> 3, slot & 7);
   }
   if (AmdTopology place{}; offers("cl_amd_device_attribute_query") &&
-                                      ask_device(device, CL_DEVICE_TOPOLOGY_AMD, place)) {
+                           ask_device(device, CL_DEVICE_TOPOLOGY_AMD, place)) {
     return address(0, place.bus, place.device, place.function);
   }
   return {};

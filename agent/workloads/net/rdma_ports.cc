@@ -110,6 +110,7 @@ std::vector<RdmaPortState> ports_asked_for(const pb::ListRdmaPorts& request) {
         "this host has no RDMA device; load the adapter's driver, or use --protocol tcp");
   }
   std::vector<std::string> names;
+  names.reserve(ports.size());
   for (const RdmaPortState& port : ports) names.push_back(port.name());
   std::erase_if(ports, [&](const RdmaPortState& port) {
     return !request.devices().empty() && std::ranges::count(request.devices(), port.device) == 0 &&

@@ -103,7 +103,9 @@ void ChangeFinder::add_loss(const Reading& reading) {
         std::exchange(loss_run_->probes_since, 0) + reading.answered + reading.lost;
     return;
   }
-  if (!loss_run_ || (loss_run_->probes_since += reading.answered) < kCleanProbes) return;
+  if (!loss_run_) return;
+  loss_run_->probes_since += reading.answered;
+  if (loss_run_->probes_since < kCleanProbes) return;
   if (const std::optional<Change> loss = loss_run_->as_change(now_)) {
     keep_change(
         losses_,

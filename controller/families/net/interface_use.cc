@@ -66,18 +66,21 @@ void InterfaceUse::add(const RoundResult& round) {
   }
   for (const auto& [key, count] : streams) {
     const auto [host, way] = key;
-    if (!round.traffic.contains(host)) continue;
-    Tally& tally = hosts_[host].at(way);
-    std::map<std::string, double> busiest;
-    for (const pb::InterfaceTraffic& traffic : round.traffic.at(host)) {
-      const auto bytes =
-          static_cast<double>(way == kSent ? traffic.sent_bytes() : traffic.received_bytes());
-      Carrier& carrier = tally.carriers[printable(traffic.name())];
-      carrier = {carrier.bytes + bytes, printable(traffic.bond()), traffic.loopback()};
-      if (!carrier.bond.empty()) busiest[carrier.bond] = std::max(busiest[carrier.bond], bytes);
-    }
-    for (const auto& [bond, bytes] : busiest) tally.on_busiest_member[bond] += bytes;
+    if (round.traffic.contains(host)) add_carriers(round, host, way);
   }
+}
+
+void InterfaceUse::add_carriers(const RoundResult& round, size_t host, size_t way) {
+  Tally& tally = hosts_[host].at(way);
+  std::map<std::string, double> busiest;
+  for (const pb::InterfaceTraffic& traffic : round.traffic.at(host)) {
+    const auto bytes =
+        static_cast<double>(way == kSent ? traffic.sent_bytes() : traffic.received_bytes());
+    Carrier& carrier = tally.carriers[printable(traffic.name())];
+    carrier = {carrier.bytes + bytes, printable(traffic.bond()), traffic.loopback()};
+    if (!carrier.bond.empty()) busiest[carrier.bond] = std::max(busiest[carrier.bond], bytes);
+  }
+  for (const auto& [bond, bytes] : busiest) tally.on_busiest_member[bond] += bytes;
 }
 
 void InterfaceUse::report(pb::Measurement& measurement) const {

@@ -34,6 +34,7 @@ class InterfaceUse {
     double bytes_on(const std::string& interface) const;
   };
 
+  void add_carriers(const RoundResult& round, size_t host, size_t way);
   void find_wrong_interfaces(pb::Measurement& measurement) const;
   void show_bonds(pb::Measurement& measurement) const;
 

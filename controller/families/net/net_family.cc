@@ -9,71 +9,9 @@
 namespace lockstep {
 namespace {
 
-Options net_options() {
+Options rdma_options() {
   using Kind = Option::Kind;
-  Option duration = duration_option("");
-  duration.help =
-      "Each round's length (default: 3s for bandwidth, 1h for watch, otherwise 0.1s to 1s)";
-  Option rate = rate_option();
-  rate.help = "Offer this much on each stream: 50m, 200mbit, 5000iops";
   return {
-      tests_option({"rtt", "bandwidth", "connect", "mtu", "watch"}, "rtt,bandwidth"),
-      {"protocol", Kind::kChoice, "Work", "What to send", "tcp", {"tcp", "udp", "icmp", "rdma"}},
-      {"pattern",
-       Kind::kChoice,
-       "Work",
-       "Who sends to whom; incast and fanout centre on the first host",
-       "mesh",
-       {"mesh", "ring", "incast", "fanout", "bisect", "all-to-all"}},
-      {"sample", Kind::kCount, "Work", "Pair each host of a mesh or all-to-all with only N others"},
-      clients_option(),
-      {.name = "streams",
-       .kind = Kind::kCount,
-       .group = "Work",
-       .help = "Flows for each pair",
-       .fallback = "1",
-       .most = kMaxThreads,
-       .sweeps = true},
-      {.name = "block",
-       .kind = Kind::kSize,
-       .group = "Work",
-       .help = "Bytes in each send (default: 64 for rtt, 1m for TCP, 1400 for UDP, 64k for RDMA)",
-       .most = kMaxBlockBytes,
-       .sweeps = true},
-      {"both-ways", Kind::kFlag, "Work", "Each pair sends in both directions at once"},
-      {"load", Kind::kFlag, "Work", "Measure rtt and connect while streams fill the path"},
-      {.name = "margin",
-       .kind = Kind::kPercent,
-       .group = "Work",
-       .help = "A pair is slow this far below the upper quartile (default: 25, or 50 for latency)",
-       .most = 99},
-      duration,
-      warmup_option(),
-      rate,
-      repeat_option(),
-      {.name = "network",
-       .group = "Sockets",
-       .help = "Test this interface or subnet: eth1, 10.1.0.0/16, fd00::/8",
-       .placeholder = "NETWORK"},
-      {.name = "data-ports",
-       .group = "Sockets",
-       .help = "Each agent takes the first free port of these, for TCP and UDP",
-       .fallback = "7441-7696",
-       .placeholder = "FIRST-LAST"},
-      {"poll", Kind::kFlag, "Sockets", "Busy-poll instead of sleeping; each end needs a CPU"},
-      {.name = "buffer",
-       .kind = Kind::kSize,
-       .group = "Sockets",
-       .help = "Send and receive buffer of each socket (default: the kernel tunes it)",
-       .least = 4 * kKiB,
-       .most = 512 * kMiB,
-       .sweeps = true},
-      {.name = "congestion",
-       .group = "Sockets",
-       .help = "TCP congestion control: cubic, bbr",
-       .placeholder = "NAME"},
-      {"no-zerocopy", Kind::kFlag, "Sockets", "Plain send and recv for TCP streams"},
-      {"no-offload", Kind::kFlag, "Sockets", "No UDP segmentation or receive offload"},
       {.name = "verb",
        .kind = Kind::kChoice,
        .group = "RDMA",
@@ -106,6 +44,84 @@ Options net_options() {
        .least = 0,
        .most = 255},
   };
+}
+
+Options net_options() {
+  using Kind = Option::Kind;
+  Option duration = duration_option("");
+  duration.help =
+      "Each round's length (default: 3s for bandwidth, 1h for watch, otherwise 0.1s to 1s)";
+  Option rate = rate_option();
+  rate.help = "Offer this much on each stream: 50m, 200mbit, 5000iops";
+  return Options{
+             tests_option({"rtt", "bandwidth", "connect", "mtu", "watch"}, "rtt,bandwidth"),
+             {"protocol",
+              Kind::kChoice,
+              "Work",
+              "What to send",
+              "tcp",
+              {"tcp", "udp", "icmp", "rdma"}},
+             {"pattern",
+              Kind::kChoice,
+              "Work",
+              "Who sends to whom; incast and fanout centre on the first host",
+              "mesh",
+              {"mesh", "ring", "incast", "fanout", "bisect", "all-to-all"}},
+             {"sample", Kind::kCount, "Work",
+              "Pair each host of a mesh or all-to-all with only N others"},
+             clients_option(),
+             {.name = "streams",
+              .kind = Kind::kCount,
+              .group = "Work",
+              .help = "Flows for each pair",
+              .fallback = "1",
+              .most = kMaxThreads,
+              .sweeps = true},
+             {.name = "block",
+              .kind = Kind::kSize,
+              .group = "Work",
+              .help = "Bytes in each send (default: 64 for rtt, 1m for TCP, 1400 for UDP, 64k for "
+                      "RDMA)",
+              .most = kMaxBlockBytes,
+              .sweeps = true},
+             {"both-ways", Kind::kFlag, "Work", "Each pair sends in both directions at once"},
+             {"load", Kind::kFlag, "Work", "Measure rtt and connect while streams fill the path"},
+             {.name = "margin",
+              .kind = Kind::kPercent,
+              .group = "Work",
+              .help = "A pair is slow this far below the upper quartile (default: 25, or 50 for "
+                      "latency)",
+              .most = 99},
+             duration,
+             warmup_option(),
+             rate,
+             repeat_option(),
+             {.name = "network",
+              .group = "Sockets",
+              .help = "Test this interface or subnet: eth1, 10.1.0.0/16, fd00::/8",
+              .placeholder = "NETWORK"},
+             {.name = "data-ports",
+              .group = "Sockets",
+              .help = "Each agent takes the first free port of these, for TCP and UDP",
+              .fallback = "7441-7696",
+              .placeholder = "FIRST-LAST"},
+             {"poll", Kind::kFlag, "Sockets",
+              "Busy-poll instead of sleeping; each end needs a CPU"},
+             {.name = "buffer",
+              .kind = Kind::kSize,
+              .group = "Sockets",
+              .help = "Send and receive buffer of each socket (default: the kernel tunes it)",
+              .least = 4 * kKiB,
+              .most = 512 * kMiB,
+              .sweeps = true},
+             {.name = "congestion",
+              .group = "Sockets",
+              .help = "TCP congestion control: cubic, bbr",
+              .placeholder = "NAME"},
+             {"no-zerocopy", Kind::kFlag, "Sockets", "Plain send and recv for TCP streams"},
+             {"no-offload", Kind::kFlag, "Sockets", "No UDP segmentation or receive offload"},
+         } +
+         rdma_options();
 }
 
 Plan plan_net_tests(const Settings& settings, const std::vector<HostSpec>& hosts, bool in_survey) {

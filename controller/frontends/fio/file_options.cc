@@ -73,6 +73,15 @@ std::string files_beneath(const JobSettings& settings, const FileContext& contex
   });
 }
 
+std::string name_pattern(const std::string& name, bool starts_with_host, bool has_keywords) {
+  std::string pattern = (starts_with_host ? "{host}." : "") + literal_file_name(name);
+  if (has_keywords) {
+    absl::StrReplaceAll({{"$jobnum", "{worker}"}, {"$filenum", "{file}"}, {"$clientuid", "{host}"}},
+                        &pattern);
+  }
+  return pattern;
+}
+
 FileNames file_names(const Job& job, const FileContext& context) {
   const JobSettings& settings = job.settings;
   const bool listed = settings.has("opendir");
@@ -99,12 +108,7 @@ FileNames file_names(const Job& job, const FileContext& context) {
     if (directories.empty() && std::ranges::count(names.targets, target) == 0) {
       names.targets.push_back(target);
     }
-    std::string pattern = (prefixed && !is_rooted ? "{host}." : "") + literal_file_name(name);
-    if (generated) {
-      absl::StrReplaceAll(
-          {{"$jobnum", "{worker}"}, {"$filenum", "{file}"}, {"$clientuid", "{host}"}}, &pattern);
-    }
-    names.patterns.push_back(pattern);
+    names.patterns.push_back(name_pattern(name, prefixed && !is_rooted, generated));
   }
   if (names.patterns.empty()) throw settings.mistake(option, "it names no file");
   names.count =

@@ -57,6 +57,7 @@ Settings read_native_flags(const Invocation& call, const Options& options, pb::P
 void check_output_path(const Invocation& call, const pb::PlanSpec& plan) {
   check_replaceable(call.output);
   std::vector<std::string> others;
+  others.reserve(call.job_files.size());
   for (const JobSource& file : call.job_files) others.push_back(file.path);
   for (const auto& [name, value] : call.native) others.push_back(value);
   for (const pb::TestSpec& test : plan.tests()) {

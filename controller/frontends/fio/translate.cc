@@ -108,8 +108,8 @@ void translate_durability(const JobSettings& settings, const Workload& work, Tes
 std::string pattern_digits(std::string_view text) {
   std::string bytes;
   while (!text.empty()) {
-    size_t end = 0;
-    if (text.starts_with('"') && (end = text.find('"', 1)) != std::string_view::npos) {
+    size_t end = text.starts_with('"') ? text.find('"', 1) : std::string_view::npos;
+    if (end != std::string_view::npos) {
       bytes += text.substr(1, end++ - 1);
     } else if (text.starts_with("0x") || text.starts_with("0X")) {
       end = std::min(text.find_first_not_of("0123456789abcdefABCDEF", 2), text.size());
@@ -259,6 +259,7 @@ pb::TestSpec test_of(const Job& job, const Invocation& call) {
   translate_steady_state(job.settings, options);
   translate_reporting(job, options);
   std::vector<std::string> overwritable;
+  overwritable.reserve(call.overwritable.size());
   for (const std::string& path : call.overwritable) {
     overwritable.push_back(std::filesystem::absolute(path).lexically_normal());
   }
