@@ -35,7 +35,8 @@ Stretches zipf_stretches(double exponent, uint64_t count) {
 Stretches zone_stretches(const pb::Skew& skew, uint64_t count) {
   double whole = 0;
   for (const pb::Skew::Zone& zone : skew.zones()) {
-    if (!(zone.extent() > 0 && zone.extent() < 1e30)) throw bad_input("a zone needs an extent");
+    const bool is_sound = zone.extent() > 0 && zone.extent() < 1e30;
+    if (!is_sound) throw bad_input("a zone needs an extent");
     whole += zone.extent();
   }
   Stretches stretches;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "agent/core/run_ending.h"
@@ -52,9 +53,10 @@ bool ends_within(const std::future<void>& work, Nanos limit) {
 // Files can be unlinked without waiting for a worker that is deep in a flush. One that is held up
 // elsewhere may yet make a file, so every duty stands again afterwards.
 void clear_around(const std::future<void>& work, RunContext& context) {
-  const std::vector<pb::Duty> owed = context.duties();
+  std::vector<pb::Duty> owed = context.duties();
   Leftovers left = do_duties(context);
-  const auto dropping = std::async(std::launch::async, drop_unwritten_data, std::ref(context));
+  [[maybe_unused]] const auto dropping =
+      std::async(std::launch::async, drop_unwritten_data, std::ref(context));
   if (!ends_within(work, 1s)) {
     left.report.mutable_ended()->add_leftovers(
         fmt::format("lockstep-runner (process {}) is still inside a flush or another call that "
@@ -64,7 +66,8 @@ void clear_around(const std::future<void>& work, RunContext& context) {
     context.send(left.report);
   }
   work.wait();
-  for (auto duty = owed.rbegin(); duty != owed.rend(); ++duty) context.update(*duty);
+  std::ranges::reverse(owed);
+  for (const pb::Duty& duty : owed) context.update(duty);
 }
 
 }  // namespace

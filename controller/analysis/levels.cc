@@ -154,8 +154,8 @@ RateOverTime rates_at_full_load(const pb::Measurement& measurement, double buffe
   for (; first < end && buffered > 0; ++first) buffered -= all.rates[first] * all.step_s;
   // A closing flush counts nothing, and began partway through a step.
   if (end > first && all.rates[end - 1] == 0) {
-    while (end > first && all.rates[--end] == 0) {
-    }
+    do --end;
+    while (end > first && all.rates[end] == 0);
   }
   const auto joined = static_cast<size_t>(std::ceil(steps_in(0.95 * kShortestPointSeconds)));
   RateOverTime load{

@@ -19,8 +19,8 @@ std::optional<WorstInterval> worst_interval_of(const pb::Measurement& measuremen
                       static_cast<int>((end_s / series.step_s()) + kSlack)});
   // A closing flush counts nothing, and began partway through an interval.
   if (measurement.headline() == "overall" && end > first && series.most_rate(end - 1) == 0) {
-    while (end > first && series.most_rate(--end) == 0) {
-    }
+    do --end;
+    while (end > first && series.most_rate(end) == 0);
   }
   if (end - first < 2) return std::nullopt;
   WorstInterval worst{.rate = series.least_rate(first), .from_s = first * series.step_s()};

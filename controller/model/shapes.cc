@@ -18,16 +18,6 @@ namespace {
 constexpr size_t kMostSizesInMix = 64;
 constexpr double kSteepestZipf = 10;
 
-// With or without a percent sign.
-std::optional<double> positive_weight(std::string_view text) {
-  if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
-  double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  if (error != std::errc() || stop != end || !(number > 0 && number < 1e15)) return std::nullopt;
-  return number;
-}
-
 pb::WeightedSize parse_weighted_size(const std::string& part) {
   const std::vector<std::string> halves = split(part, ':');
   const auto weight = halves.size() == 2 ? positive_weight(halves[1]) : std::nullopt;
@@ -43,6 +33,15 @@ pb::WeightedSize parse_weighted_size(const std::string& part) {
 }
 
 }  // namespace
+
+std::optional<double> positive_weight(std::string_view text) {
+  if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
+  double number = 0;
+  const auto [stop, error] =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  if (error == std::errc() && stop == text.end() && number > 0 && number < 1e15) return number;
+  return std::nullopt;
+}
 
 bool is_size_mix(std::string_view text) { return text.find_first_of(":+") != std::string::npos; }
 

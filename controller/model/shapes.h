@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "proto/shape.pb.h"
 
 namespace lockstep {
+
+// With or without a percent sign.
+std::optional<double> positive_weight(std::string_view text);
 
 // The parsers throw bad_input with the accepted forms.
 

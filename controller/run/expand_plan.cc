@@ -118,6 +118,7 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
               least)));
     }
     std::vector<HostSpec> own;
+    own.reserve(part.hosts.size());
     for (const size_t host : part.hosts) own.push_back(clients[host]);
     for (size_t observer = clients.size(); observer < fleet.hosts.size(); ++observer)
       part.hosts.push_back(observer);

@@ -13,7 +13,7 @@ namespace {
 
 // A rate of bytes is given in each of the three ways that it might have been meant.
 std::string limit_as_read(const Check& check) {
-  const std::string limit = format_value(check.limit, unit_symbol(check.unit));
+  std::string limit = format_value(check.limit, unit_symbol(check.unit));
   if (check.unit != Unit::kBytesPerSecond) return limit;
   const bool is_gigabytes = check.limit >= 1e9;
   return fmt::format("{} = {:.4g} {}B/s = {}", limit, check.limit / (is_gigabytes ? 1e9 : 1e6),

@@ -57,9 +57,8 @@ void read_sources(Check& check, const std::string& text) {
 
 double read_plain_limit(const std::string& key, std::string_view text, std::string_view example) {
   double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error == std::errc() && stop == end && number > 0 && number < 1e18) return number;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && stop == text.end() && number > 0 && number < 1e18) return number;
   throw bad_input(fmt::format("{} is a number above 0; write it like {}", key, example));
 }
 

@@ -30,12 +30,12 @@
 #define UDP_SEGMENT 103
 #define UDP_GRO 104
 
-inline ssize_t preadv2(int fd, const iovec* pieces, int count, off_t offset, int flags) {
-  return ::syscall(__NR_preadv2, fd, pieces, count, offset, 0L, flags);
+inline ssize_t preadv2(int fp, const iovec* vec, int count, off_t offset, int flags) {
+  return ::syscall(__NR_preadv2, fp, vec, count, offset, 0L, flags);
 }
 
-inline ssize_t pwritev2(int fd, const iovec* pieces, int count, off_t offset, int flags) {
-  return ::syscall(__NR_pwritev2, fd, pieces, count, offset, 0L, flags);
+inline ssize_t pwritev2(int fd, const iovec* iodev, int count, off_t offset, int flags) {
+  return ::syscall(__NR_pwritev2, fd, iodev, count, offset, 0L, flags);
 }
 
 inline pid_t gettid() { return static_cast<pid_t>(::syscall(__NR_gettid)); }
@@ -45,22 +45,22 @@ inline int memfd_create(const char* name, unsigned flags) {
 }
 
 // Like glibc's own, it gives what fstatat knows where the kernel has no such call.
-inline int statx(int directory, const char* path, int flags, unsigned mask, struct statx* out) {
-  if (::syscall(__NR_statx, directory, path, flags, mask, out) == 0) return 0;
+inline int statx(int dirfd, const char* path, int flags, unsigned mask, struct statx* buf) {
+  if (::syscall(__NR_statx, dirfd, path, flags, mask, buf) == 0) return 0;
   struct stat old{};
   if (errno != ENOSYS ||
-      ::fstatat(directory, path, &old, flags & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) < 0) {
+      ::fstatat(dirfd, path, &old, flags & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) < 0) {
     return -1;
   }
-  *out = {};
-  out->stx_mask = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE | STATX_BLOCKS;
-  out->stx_mode = old.st_mode;
-  out->stx_nlink = old.st_nlink;
-  out->stx_ino = old.st_ino;
-  out->stx_size = old.st_size;
-  out->stx_blocks = old.st_blocks;
-  out->stx_dev_major = major(old.st_dev);
-  out->stx_dev_minor = minor(old.st_dev);
+  *buf = {};
+  buf->stx_mask = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE | STATX_BLOCKS;
+  buf->stx_mode = old.st_mode;
+  buf->stx_nlink = old.st_nlink;
+  buf->stx_ino = old.st_ino;
+  buf->stx_size = old.st_size;
+  buf->stx_blocks = old.st_blocks;
+  buf->stx_dev_major = major(old.st_dev);
+  buf->stx_dev_minor = minor(old.st_dev);
   return 0;
 }
 

@@ -34,57 +34,57 @@ std::chrono::nanoseconds command_time() {
 
 }  // namespace
 
-cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
+cl_int clWaitForEvents(cl_uint num_events, const cl_event* event_list) {
   if (++commands > 20 && planted("hang")) std::this_thread::sleep_for(std::chrono::hours(1));
   // A late waiter finds that the device went on with its queue.
   const bool was_idle = commands < 5 || Clock::now() - busy_until > 10 * command_time();
   busy_until = (was_idle ? Clock::now() : busy_until) + command_time();
   std::this_thread::sleep_until(busy_until);
-  return REAL(clWaitForEvents)(count, events);
+  return REAL(clWaitForEvents)(num_events, event_list);
 }
 
-cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void* value,
-                               size_t* written) {
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info param_name, size_t size,
+                               void* value, size_t* size_ret) {
   if (command_time().count() == 0) {
-    return REAL(clGetEventProfilingInfo)(event, what, size, value, written);
+    return REAL(clGetEventProfilingInfo)(event, param_name, size, value, size_ret);
   }
   // It was queued as the command before it began.
-  const int turns = what == CL_PROFILING_COMMAND_QUEUED ? 0
-                    : what == CL_PROFILING_COMMAND_END  ? 2
-                                                        : 1;
+  const int turns = param_name == CL_PROFILING_COMMAND_QUEUED ? 0
+                    : param_name == CL_PROFILING_COMMAND_END  ? 2
+                                                              : 1;
   *static_cast<cl_ulong*>(value) = turns * command_time().count();
   return CL_SUCCESS;
 }
 
-cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** sources,
-                                     const size_t* /*lengths*/, cl_int* error) {
-  std::string source = sources[0];
+cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** strings,
+                                     const size_t* /*lengths*/, cl_int* errcode_ret) {
+  std::string source = strings[0];
   if (planted("no-compiler")) source += "not a kernel";
   // The kernel does half of its work.
   const size_t step = source.find("step += 16");
   if (planted("lazy") && step != std::string::npos) source.replace(step, 10, "step += 32");
   const char* text = source.c_str();
-  return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, error);
+  return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, errcode_ret);
 }
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*blocking*/,
-                           size_t offset, size_t size, void* into, cl_uint waits,
-                           const cl_event* awaited, cl_event* event) {
-  const cl_int status =
-      REAL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, offset, size, into, waits, awaited, event);
+                           size_t offset, size_t size, void* ptr, cl_uint num_events_in_wait_list,
+                           const cl_event* event_wait_list, cl_event* event) {
+  const cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, offset, size, ptr,
+                                                  num_events_in_wait_list, event_wait_list, event);
   // The first check, before the clock starts, still passes.
-  if (planted("flipped-bit") && commands > 1) static_cast<char*>(into)[size - 1] ^= 1;
+  if (planted("flipped-bit") && commands > 1) static_cast<char*>(ptr)[size - 1] ^= 1;
   return status;
 }
 
-cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void* value,
-                       size_t* written) {
-  const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, written);
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t size, void* value,
+                       size_t* size_ret) {
+  const cl_int status = REAL(clGetDeviceInfo)(device, param_name, size, value, size_ret);
   // So that the real work is done well within the made-up time.
-  if (command_time().count() > 0 && what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) {
+  if (command_time().count() > 0 && param_name == CL_DEVICE_MAX_MEM_ALLOC_SIZE) {
     *static_cast<cl_ulong*>(value) = 2 << 20;
   }
-  if (planted("no-f64") && what == CL_DEVICE_DOUBLE_FP_CONFIG) {
+  if (planted("no-f64") && param_name == CL_DEVICE_DOUBLE_FP_CONFIG) {
     std::fill_n(static_cast<char*>(value), size, 0);
   }
   return status;

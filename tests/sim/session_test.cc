@@ -62,6 +62,7 @@ Agenda short_beside_long(bool once) {
 
 std::vector<int> groups_prepared(const ScriptedFleet::Agent& agent) {
   std::vector<int> counts;
+  counts.reserve(agent.prepared.size());
   for (const pb::Prepare& prepare : agent.prepared)
     counts.push_back(std::max(prepare.groups_size(), 1));
   return counts;

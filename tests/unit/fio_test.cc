@@ -182,7 +182,7 @@ TEST(Account, LosesNothingWhenItsStepsDouble) {
   const Meter meter("", 1, 64);
   const auto steps = account.report({&meter, nullptr, nullptr}).lanes(0).steps();
   EXPECT_EQ(steps.end_ns(0), Nanos(8ms).count());
-  EXPECT_EQ(std::accumulate(steps.bytes().begin(), steps.bytes().end(), 0), 3000);
+  EXPECT_EQ(std::accumulate(steps.bytes().begin(), steps.bytes().end(), uint64_t{0}), 3000);
   EXPECT_EQ(steps.max_ns(0), 9000);
 }
 

@@ -101,6 +101,7 @@ std::vector<Rail> rails_of(const std::vector<std::vector<SampleAdapter>>& hosts)
 
 std::vector<std::string> devices_on(const Rail& rail) {
   std::vector<std::string> devices;
+  devices.reserve(rail.ports.size());
   for (const auto& [host, port] : rail.ports) devices.push_back(port.device());
   return devices;
 }

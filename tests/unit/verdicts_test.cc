@@ -90,8 +90,8 @@ TEST(Verdicts, NinetyFiveSlowdownsInAHundredFail) {
 
 // The steps in 60 runs that vary by that much, and lie at `low` from one place to another.
 std::vector<size_t> steps_in(NoisyRuns& runs, size_t from, size_t to, double low) {
-  std::vector<double> values;
-  for (size_t at = 0; at < 60; ++at) values.push_back(runs.draw(at >= from && at < to ? low : 100));
+  std::vector<double> values(60);
+  for (size_t at = 0; at < 60; ++at) values[at] = runs.draw(at >= from && at < to ? low : 100);
   return find_steps(values).places;
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <numeric>
 
@@ -21,11 +20,7 @@ namespace {
 using pb::TreeJob;
 
 double operation_weight(const std::string& part, std::string_view number) {
-  if (number.ends_with('%')) number = trim(number.substr(0, number.size() - 1));
-  double weight = 0;
-  const char* end = number.data() + number.size();
-  const auto [stop, error] = std::from_chars(number.data(), end, weight, std::chars_format::fixed);
-  if (error == std::errc() && stop == end && weight > 0 && weight < 1e15) return weight;
+  if (const auto weight = positive_weight(number)) return *weight;
   throw bad_input(fmt::format(
       "'{}' is not an operation with a weight above 0; write --mix as in stat:70+read:30",
       printable(part.substr(0, 60))));
@@ -37,6 +32,7 @@ std::vector<TreeJob::Operation> chosen_tests(const Settings& point) {
   if (!point.given("tests") && point.flag("existing")) names = {"read"};
   if (!point.given("tests") && point.given("mix")) names = {"mix"};
   std::vector<TreeJob::Operation> tests;
+  tests.reserve(names.size());
   for (const std::string& name : names) {
     tests.push_back(static_cast<TreeJob::Operation>(std::ranges::find(files_test_names(), name) -
                                                     files_test_names().begin()));

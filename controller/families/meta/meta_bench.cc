@@ -263,7 +263,8 @@ FileWork MetaBench::work_of(const pb::Measurement& measurement, Operation operat
   work.server_warm = settings.text("cache") == "server";
   // Eviction reaches contents, and no inode or name.
   const bool emptied = settings.flag("remount") || settings.flag("drop-caches");
-  work.warm = settings.text("cache") == "warm" || !(emptied || (evicted_ && work.read_bytes > 0));
+  const bool made_cold = emptied || (evicted_ && work.read_bytes > 0);
+  work.warm = settings.text("cache") == "warm" || !made_cold;
   work.cold_remedy = settings.has("duration") ? "drop --duration, which visits each file many times"
                      : emptied                ? "see what else holds the files in memory"
                                               : "add --drop-caches (as root) or --remount";

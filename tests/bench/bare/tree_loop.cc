@@ -18,7 +18,7 @@
 
 namespace {
 
-void require(bool holds, const char* what) {
+void insist(bool holds, const char* what) {
   if (holds) return;
   std::perror(what);
   std::_Exit(1);
@@ -35,9 +35,9 @@ double pass_over(const std::vector<Entry>& entries, std::vector<char>& data, boo
   for (const Entry& entry : entries) {
     const int fd = ::openat(entry.directory, entry.name.c_str(),
                             writes ? O_WRONLY | O_CREAT | O_EXCL : O_RDONLY, 0600);
-    require(fd >= 0, "open");
-    require((writes ? ::write(fd, data.data(), size) : ::read(fd, data.data(), size)) == size,
-            "move");
+    insist(fd >= 0, "open");
+    insist((writes ? ::write(fd, data.data(), size) : ::read(fd, data.data(), size)) == size,
+           "move");
     ::close(fd);
   }
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
@@ -47,13 +47,13 @@ double pass_over(const std::vector<Entry>& entries, std::vector<char>& data, boo
 }  // namespace
 
 int main(int argc, char** argv) {
-  require(argc == 5, "usage: tree_loop MODE DIRECTORY FILES BYTES");
+  insist(argc == 5, "usage: tree_loop MODE DIRECTORY FILES BYTES");
   std::vector<Entry> entries;
   int directory = -1;
   for (long file = 0; file < std::stol(argv[3]); ++file) {
     if (file % 1000 == 0) {
       const std::string path = std::string(argv[2]) + "/" + std::to_string(file);
-      require(::mkdir(path.c_str(), 0700) == 0, "mkdir");
+      insist(::mkdir(path.c_str(), 0700) == 0, "mkdir");
       directory = ::open(path.c_str(), O_PATH);
     }
     entries.push_back({directory, std::to_string(file)});
