@@ -55,7 +55,7 @@ lockstep_embed(lockstep_controller_service web_script
                ${charts}/units.js ${charts}/canvas.js ${page}/parts.js ${views} ${page}/app.js)
 
 lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile service)
+# See cli/exhaustion.cc.
+target_link_options(lockstep_controller_cli INTERFACE LINKER:--wrap=pthread_create)
 
 lockstep_program(lockstep lockstep_controller_cli)
-# See cli/exhaustion.cc.
-target_link_options(lockstep PRIVATE LINKER:--wrap=pthread_create)
