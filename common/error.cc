@@ -27,7 +27,7 @@ std::string_view usual_remedy(int error_number) {
     case EMFILE:
       return "raise the descriptor limit (ulimit -n)";
     case ENOMEM:
-      return "ask for smaller buffers or fewer workers";
+      return "ask for smaller buffers or fewer workers, or raise the limit (ulimit -v)";
     case EAGAIN:
       return "if it lasts, raise the limit on processes (ulimit -u, or the cgroup's pids.max)";
     case EIO:

@@ -50,7 +50,10 @@ def blocks_of(calls: list[tuple[str, str]]) -> list[int]:
 def test_a_regular_pattern_visits_its_offsets(target, test, call, blocks):
     calls = traced(target, "pread64,pwrite64", "--tests", test, "--stride", 7)
     assert {name for name, _ in calls} == {call}
-    assert blocks_of(calls) == blocks
+    # A small file that is cached already is read once more, off the clock and in larger pieces.
+    rehearsal = [one for one in calls if ", 4096, " not in one[1]]
+    assert blocks_of(rehearsal) == ([0, 16] if test == "reread" else [])
+    assert blocks_of([one for one in calls if one not in rehearsal]) == blocks
 
 
 @pytest.mark.parametrize(

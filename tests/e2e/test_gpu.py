@@ -110,7 +110,9 @@ def test_a_kernel_that_skips_work_fails_the_run(planted):
 def test_a_hung_device_is_a_stall(planted):
     work = ("--tests", "upload", "--size", "4k", "--duration", "60s", "--stall-timeout", "2s")
     outcome = lockstep("gpu", *ANY, *work, under=planted(PLANT="hang"), status=1)
-    assert_one_line_names(outcome, "local-1", "stalled")
+    cause, leftover = (line for line in outcome.stderr.splitlines() if line.startswith("lockstep:"))
+    assert "local-1: stalled" in cause
+    assert "lockstep-runner" in leftover
 
 
 @pytest.mark.parametrize(

@@ -56,4 +56,4 @@ def test_a_pipe_gets_plain_lines(target: Path) -> None:
     with start(LOCKSTEP, "disk", target, *work) as run:
         assert run.stderr
         line = next(line for line in run.stderr if b"running" in line)
-    assert re.fullmatch(rb"disk.write  running[ -~]*\n", line)
+    assert re.fullmatch(rb"disk.write  running[^\x00-\x1f]*\n", line)
