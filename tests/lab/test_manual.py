@@ -31,7 +31,8 @@ SMALL_DEFAULTS = {
 def shrunk(words: list[str]) -> list[str]:
     smaller = [SMALLER.get(flag, word) for flag, word in zip(["", *words], words, strict=False)]
     given = [word.replace("--total-", "--") for word in words]
-    for flag, value in SMALL_DEFAULTS.get(words[1], {}).items():
+    defaults = {} if "--existing" in words else SMALL_DEFAULTS.get(words[1], {})
+    for flag, value in defaults.items():
         smaller += [] if flag in given else [flag, value]
     # The manual's machine has more CPUs than this one may.
     if "--cpus" in words:
@@ -53,7 +54,8 @@ def rig_for(words: list[str]) -> str:
 
 def commands_for(rig: str) -> list[list[str]]:
     commands = [words for page in PAGES for words in commands_in(page.read_text())]
-    chosen = [shrunk(words) for words in commands if rig_for(words) == rig]
+    distinct = map(list, dict.fromkeys(map(tuple, commands)))
+    chosen = [shrunk(words) for words in distinct if rig_for(words) == rig]
     assert chosen
     return chosen
 
