@@ -16,7 +16,10 @@ def fio(
     """Each word that begins with a dash may hold several flags. `more` are the options of `run`."""
     flags: list[object] = []
     for word in words:
-        flags += word.split() if isinstance(word, str) and word[0] == "-" else [word]
+        if isinstance(word, str) and word[0] == "-":
+            flags += word.split()
+        else:
+            flags.append(word)
     return run(*program, *flags, cwd=directory, **more)
 
 
