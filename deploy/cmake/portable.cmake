@@ -11,8 +11,16 @@ foreach(program lockstep lockstep-agent)
   install(TARGETS ${program} DESTINATION lib/lockstep COMPONENT ${program})
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${bundle}\" libraries
       \"${LOCKSTEP_TOOLCHAIN}\" \"${staged}/lib/lockstep\" \"$<TARGET_FILE:${program}>\")
-    # The compiler has added its own directory.
-    file(RPATH_SET FILE \"${staged}/lib/lockstep/${program}\" NEW_RPATH \"$ORIGIN\")
+    # The compiler has added its own directory, also to libraries that were built from source.
+    file(GLOB bundled LIST_DIRECTORIES false \"${staged}/lib/lockstep/*\")
+    foreach(file IN LISTS bundled)
+      file(READ_ELF \"\${file}\" RPATH rpath RUNPATH runpath)
+      if(\"\${rpath}\${runpath}\" MATCHES /tools/lib)
+        file(RPATH_SET FILE \"\${file}\" NEW_RPATH \"$ORIGIN\")
+      endif()
+      unset(rpath)
+      unset(runpath)
+    endforeach()
     file(MAKE_DIRECTORY \"${staged}/bin\")
     file(CREATE_LINK ../lib/lockstep/${program} \"${staged}/bin/${program}\" SYMBOLIC)"
     COMPONENT ${program})
