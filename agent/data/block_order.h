@@ -30,12 +30,24 @@ class BlockOrder {
     const uint64_t count = std::min(most, blocks_ - given_);
     return {std::exchange(given_, given_ + count), count};
   }
+  // For a random order: gives up to `most` blocks to `take`, each with its place among them, and
+  // returns their number. A copy lets the compiler keep the keys in registers.
+  template <typename Take>
+  size_t next_shuffled(size_t most, Take take) {
+    const size_t count = std::min<uint64_t>(most, blocks_ - given_);
+    BlockOrder copy = *this;
+    for (size_t i = 0; i < count; ++i) take(i, copy.next_shuffled());
+    position_ = copy.position_;
+    given_ += count;
+    return count;
+  }
 
  private:
   // Counts through a bijection of the next power of two, and skips what lies past the file.
   uint64_t next_shuffled() {
     while (true) {
       uint64_t block = position_++;
+#pragma GCC unroll 3
       for (const uint64_t key : keys_) {
         block = ((block + key) * (key >> 7 | 1)) & mask_;
         block ^= block >> fold_;

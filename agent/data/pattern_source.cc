@@ -24,8 +24,11 @@ class PatternSource final : public OperationSource {
     const uint64_t block_bytes = source_.block();
     const bool mixed = source_.access() == pb::FileJob::MIXED;
     const bool writes = source_.access() == pb::FileJob::WRITE;
-    if (source_.pattern() == pb::FileJob::SEQUENTIAL && files_ == 1 && !mixed) {
-      return next_in_a_row(batch, writes);
+    if (files_ == 1 && !mixed) {
+      if (source_.pattern() == pb::FileJob::SEQUENTIAL) return next_in_a_row(batch, writes);
+      if (source_.pattern() == pb::FileJob::RANDOM && size_ % block_bytes == 0) {
+        return next_at_random(batch, writes);
+      }
     }
     // A copy that the compiler can keep in registers.
     BlockOrder order = order_;
@@ -52,6 +55,14 @@ class PatternSource final : public OperationSource {
     for (size_t i = 0; i < count; ++i) batch[i] = {(first + i) * step, length, 0, writes};
     if (count > 0 && order_.done()) batch[count - 1].length = size_ - ((blocks_ - 1) * length);
     return count;
+  }
+
+  size_t next_at_random(std::span<Wanted> batch, bool writes) {
+    const uint64_t step = step_;
+    const auto length = static_cast<uint32_t>(source_.block());
+    return order_.next_shuffled(batch.size(), [=](size_t i, uint64_t block) {
+      batch[i] = {block * step, length, 0, writes};
+    });
   }
 
   std::pair<uint64_t, uint64_t> place_of(uint64_t number) const {
