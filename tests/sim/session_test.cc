@@ -13,6 +13,15 @@
 namespace lockstep::sim {
 namespace {
 
+size_t heap_in_use() {
+#if __GLIBC_PREREQ(2, 33)
+  const auto heap = ::mallinfo2();
+#else
+  const auto heap = ::mallinfo();
+#endif
+  return heap.uordblks + heap.hblkhd;
+}
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -163,7 +172,7 @@ TEST(Session, ADayOfAThousandHostsTakesFlatMemoryAndKeepsItsSpike) {
   std::vector<size_t> heap_bytes;
   fleet.on_interval = [&](uint64_t index) {
     if (index % (intervals / 24) == 1)
-      heap_bytes.push_back(::mallinfo2().uordblks + ::mallinfo2().hblkhd);
+      heap_bytes.push_back(heap_in_use());
   };
   const pb::Result result =
       result_of(fleet, agenda_of({step_of(1, {.duration = 24h})}, 1000), {.interval = interval});
