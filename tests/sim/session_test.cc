@@ -171,8 +171,7 @@ TEST(Session, ADayOfAThousandHostsTakesFlatMemoryAndKeepsItsSpike) {
   };
   std::vector<size_t> heap_bytes;
   fleet.on_interval = [&](uint64_t index) {
-    if (index % (intervals / 24) == 1)
-      heap_bytes.push_back(heap_in_use());
+    if (index % (intervals / 24) == 1) heap_bytes.push_back(heap_in_use());
   };
   const pb::Result result =
       result_of(fleet, agenda_of({step_of(1, {.duration = 24h})}, 1000), {.interval = interval});
