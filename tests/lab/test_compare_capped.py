@@ -14,9 +14,10 @@ def test_a_rerun_passes_and_a_lower_cap_fails(tmp_path: Path) -> None:
     script = 'exec "$0" disk "$SLOW_DIR" --tests write --direct --size 40m --repeat 3 --json "$1"'
 
     def check() -> None:
-        for name, cap in (("old", 20), ("rerun", 20), ("slower", 16)):
+        for name, cap in (("old", 20), ("rerun", 20), ("slower", 14)):
             in_rig("with-slow-disk", cap, "sh", "-c", script, LOCKSTEP, tmp_path / name)
-        gate = ["--fail-below", "10%"]
+        # The cap lets a first burst through, which puts the noise of three short repeats near 10%.
+        gate = ["--fail-below", "15%"]
         assert "PASS" in run(LOCKSTEP, "compare", "old", "rerun", *gate, cwd=tmp_path).stdout
         assert (
             "FAIL"
