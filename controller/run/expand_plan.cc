@@ -120,8 +120,10 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
     std::vector<HostSpec> own;
     own.reserve(part.hosts.size());
     for (const size_t host : part.hosts) own.push_back(clients[host]);
-    for (size_t observer = clients.size(); observer < fleet.hosts.size(); ++observer)
-      part.hosts.push_back(observer);
+    // Other families take every record of a phase for a worker's.
+    const bool observable = tests[parts.size()].settings.defines("observe");
+    for (size_t host = clients.size(); observable && host < fleet.hosts.size(); ++host)
+      part.hosts.push_back(host);
     part.steps = origins.at(path, [&] { return steps_of(tests[parts.size()], own); });
     phases += count_phases(part.steps);
     if (phases > kMaxPhases) {

@@ -182,3 +182,9 @@ def test_no_report_replaces_a_file_that_the_run_reads(target, keys):
     ):
         assert "would replace" in lockstep(*command, save=False, status=2).stderr
     assert {file: file.read_text() for file in contents} == contents
+
+
+@pytest.mark.parametrize("data", [("--data-pattern", "deadbeef"), ("--duplicates", 50)])
+def test_files_written_off_the_clock_hold_the_data_asked_for(target, data):
+    run = lockstep("disk", target, "--tests", "read", "--size", "1m", "--verify", *data)
+    assert run.result("disk.read")["bytes"] == MIB

@@ -110,3 +110,19 @@ def test_created_files_reach_the_device_on_the_clock() -> None:
     work = ("--tests", "create", "--files", 100, "--size", "64k")
     created = lockstep("meta", os.environ["SLOW_DIR"], *work).result("meta.create")
     assert created["evidence"]["device_written_bytes"] >= created["bytes"] == 100 * 65536
+
+
+def test_an_observer_joins_the_file_tests_of_a_plan_and_no_others(
+    target: Path, tmp_path: Path, agents
+) -> None:
+    client, server = agents.start_many(2, allow=target)
+    plan = tmp_path / "plan.toml"
+    plan.write_text(
+        f'[[test]]\nfamily = "meta"\ntarget = "{target}"\ntests = "create"\nfiles = 50\n'
+        f'no-flush = true\nobserve = "{server.address}"\n'
+        '[[test]]\nfamily = "os"\ntests = "loop"\nduration = "20ms"\n'
+    )
+    outcome = lockstep("run", plan, "--hosts", client.address, "--insecure")
+    create = outcome.result("meta.create")
+    assert (create["ops"], len(create["hosts"])) == (50, 2)
+    assert len(outcome.result("os.loop")["hosts"]) == 1

@@ -115,7 +115,7 @@ void DiskBench::keep_interleaved(pb::FileJob& job) const {
   job.mutable_durability()->set_write_behind(false);
 }
 
-// As fast as can be, whatever the tests' own settings.
+// With the tests' data, but as fast as can be, whatever their other settings.
 void DiskBench::lay_out() {
   pb::FileJob job;
   job.mutable_source()->set_access(pb::FileJob::WRITE);
@@ -127,7 +127,8 @@ void DiskBench::lay_out() {
   job.mutable_engine()->set_depth(1);
   job.mutable_files()->set_fresh(!setup_.settings.flag("shared-file"));
   job.mutable_files()->set_complete(true);
-  job.mutable_data()->set_compressible_percent(setup_.job.data().compressible_percent());
+  *job.mutable_data() = setup_.job.data();
+  job.mutable_data()->set_verify(false);
   // One long flush at the end would look like a stall behind a throttle.
   job.mutable_durability()->set_write_behind(
       files_per_worker(job) == 1 &&

@@ -278,6 +278,7 @@ void MetaBench::judge(pb::Measurement& measurement, Operation operation,
   double workers = 0;
   double entries = 0;
   for (const HostRecord& host : record.hosts) {
+    if (session_.hosts()[host.host].observes) continue;
     const auto detail = unpack<pb::MetaDetail>(host.record.detail());
     workers += detail.entries_size();
     for (const uint64_t count : detail.entries()) entries += static_cast<double>(count);
