@@ -73,11 +73,12 @@ void add_timeline(pb::Measurement& measurement, const Traces& traces, Edges edge
   if (steps < 2) return;
   const double step_s = edges.last_end / steps;
   timeline.set_step_s(step_s);
-  timeline.mutable_values()->Resize(steps, 0);
+  const std::vector<double> zeros(steps);
+  timeline.mutable_values()->Assign(zeros.begin(), zeros.end());
   for (const Trace& trace : traces) {
     auto& own =
         *measurement.mutable_hosts(static_cast<int>(trace.host_position()))->mutable_timeline();
-    own.Resize(steps, 0);
+    if (own.empty()) own.Assign(zeros.begin(), zeros.end());
     for (int step = 0; step < steps; ++step) {
       const double rate =
           std::round(trace.between(step * step_s, (step + 1) * step_s, counting) / step_s);

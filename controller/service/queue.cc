@@ -72,13 +72,14 @@ void Queue::begin() {
 }
 
 void Queue::restore() {
-  store_.database().run("SELECT file, summary, submission FROM queue ORDER BY number", {},
-                        [&](const Database::Row& row) {
-                          Job& job = jobs_.emplace_back();
-                          job.file = row.text(0);
-                          job.summary.ParseFromString(row.text(1));
-                          job.submission.ParseFromString(row.text(2));
-                        });
+  Database& database = store_.database();
+  database.run("SELECT file, summary, submission FROM queue ORDER BY number", {},
+               [&](const Database::Row& row) {
+                 Job& job = jobs_.emplace_back();
+                 job.file = row.text(0);
+                 job.summary = database.decode<pb::RunSummary>(row.text(1));
+                 job.submission = database.decode<pb::Submission>(row.text(2));
+               });
   for (Job& job : jobs_) {
     try {
       job.claim = admit(job.submission, site_).claim;

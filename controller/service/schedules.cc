@@ -53,7 +53,7 @@ pb::Schedules Schedules::set(pb::Schedule schedule, const std::string& owner) {
 pb::Schedules Schedules::list() {
   pb::Schedules all;
   for (const std::string& bytes : database_.texts("SELECT schedule FROM schedules ORDER BY name")) {
-    all.add_schedules()->ParseFromString(bytes);
+    *all.add_schedules() = database_.decode<pb::Schedule>(bytes);
   }
   return all;
 }
@@ -62,8 +62,7 @@ void Schedules::take_turns(WallTime now) {
   const std::scoped_lock lock(mutex_);
   for (const std::string& bytes : database_.texts(
            "SELECT schedule FROM schedules WHERE due <= ? ORDER BY due", {epoch_ns(now)})) {
-    pb::Schedule schedule;
-    schedule.ParseFromString(bytes);
+    auto schedule = database_.decode<pb::Schedule>(bytes);
     try {
       if (queue_.holds_run_of(schedule.name())) throw failure("its last run had not ended");
       schedule.set_last_run_id(

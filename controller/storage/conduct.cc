@@ -1,7 +1,7 @@
 #include "controller/storage/conduct.h"
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <boost/algorithm/hex.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@ std::string read_data_pattern(const std::string& digits) {
       digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
     throw bad_input("--data-pattern takes up to 512 bytes in hexadecimal, such as deadbeef");
   }
-  return absl::HexStringToBytes(digits);
+  return boost::algorithm::unhex(digits);
 }
 
 void copy_buckets(const pb::Histogram& from, pb::Distribution& to) {

@@ -64,6 +64,11 @@ void Database::check(int code) const {
                             database_remedy(code)));
 }
 
+void Database::refuse_damaged_entry() const {
+  throw failure(fmt::format("cannot use {}: an entry is damaged; {}", path_,
+                            database_remedy(SQLITE_CORRUPT)));
+}
+
 void Database::run(const std::string& sql, const Values& values,
                    const std::function<void(const Row&)>& on_row) {
   const std::scoped_lock lock(mutex_);

@@ -43,12 +43,20 @@ class Database {
   std::vector<std::string> texts(const std::string& sql, const Values& values = {});
   // The first column of the last row; 0 for none.
   int64_t integer(const std::string& sql, const Values& values = {});
+  // A protobuf message that was kept as a blob.
+  template <typename Message>
+  Message decode(const std::string& bytes) const {
+    Message message;
+    if (!message.ParseFromString(bytes)) refuse_damaged_entry();
+    return message;
+  }
   void run_script(const std::string& sql);
   // All of it, or none if it throws. One inside another is a part of that one.
   void transact(const std::function<void()>& work);
 
  private:
   void check(int code) const;
+  [[noreturn]] void refuse_damaged_entry() const;
 
   std::string path_;
   std::recursive_mutex mutex_;

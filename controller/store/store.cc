@@ -138,7 +138,8 @@ void Store::index(const std::string& file, const pb::RunSummary& service_facts) 
   for (const std::string& bytes :
        database_.texts("SELECT summary FROM runs WHERE file = ?", {file})) {
     pb::RunSummary known;
-    known.ParseFromString(bytes);
+    // A damaged entry is replaced below.
+    if (!known.ParseFromString(bytes)) continue;
     summary.set_owner(known.owner());
     summary.set_schedule(known.schedule());
     if (known.has_exit_status()) summary.set_exit_status(known.exit_status());
@@ -193,8 +194,9 @@ pb::RunList Store::list(const pb::RunQuery& query) {
   page.set_total(database_.integer("SELECT count(*)" + from, values));
   values.emplace_back(query.limit() == 0 ? kUsualPage : int64_t{query.limit()});
   values.emplace_back(int64_t{query.offset()});
-  database_.run("SELECT summary" + from + " ORDER BY file DESC LIMIT ? OFFSET ?", values,
-                [&](const Row& row) { page.add_runs()->ParseFromString(row.text(0)); });
+  database_.run(
+      "SELECT summary" + from + " ORDER BY file DESC LIMIT ? OFFSET ?", values,
+      [&](const Row& row) { *page.add_runs() = database_.decode<pb::RunSummary>(row.text(0)); });
   for (const auto& [name, id] : history_.baselines()) {
     for (pb::RunSummary& run : *page.mutable_runs()) {
       if (run.id() == id) run.add_baselines(printable(name));
@@ -208,7 +210,7 @@ Store::Entry Store::find(const std::string& name) {
   std::optional<Entry> found;
   const auto keep = [&](const Row& row) {
     found = Entry{.file = row.text(0)};
-    found->summary.ParseFromString(row.text(1));
+    found->summary = database_.decode<pb::RunSummary>(row.text(1));
   };
   if (name == "last" || name.starts_with("last~")) {
     const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
@@ -260,12 +262,13 @@ pb::FigureHistories Store::figures(const pb::FigureQuery& query) {
           "figures ON run = chosen.number WHERE +subject IN wanted ORDER BY file",
           wanted, condition),
       values, [&](const Row& row) {
-        by_subject[row.integer(0)].add_points()->ParseFromString(row.text(1));
+        *by_subject[row.integer(0)].add_points() =
+            database_.decode<pb::FigureHistory::Point>(row.text(1));
       });
   pb::FigureHistories all;
   for (auto& [subject, figure] : by_subject) {
-    figure.MergeFromString(
-        database_.texts("SELECT description FROM subjects WHERE number = ?", {subject}).at(0));
+    figure.MergeFrom(database_.decode<pb::FigureHistory>(
+        database_.texts("SELECT description FROM subjects WHERE number = ?", {subject}).at(0)));
     *all.add_figures() = std::move(figure);
   }
   return all;

@@ -1,8 +1,10 @@
 #include "common/files.h"
 #include "common/units.h"
 #include "controller/analysis/repeats.h"
+#include "controller/store/json.h"
 #include "controller/store/read_result.h"
 #include "controller/store/running_result.h"
+#include "controller/store/store.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -73,6 +75,18 @@ TEST(RunningResult, ASaveThatWasCutShortLosesOnlyItsOwnFigure) {
   running.save(result);
   std::filesystem::resize_file(path, std::filesystem::file_size(path) - 500);
   EXPECT_EQ(read_result(path).results_size(), 2);
+}
+
+TEST(Store, ADamagedEntryIsAnErrorUntilItsResultIsReadAgain) {
+  const TemporaryDirectory folder;
+  Store store(History(folder.path()), Store::Index::kOwn);
+  const std::string file = History::new_file("abc");
+  folder.write("runs/" + file, render_json(result_under_way()));
+  store.take_in();
+  store.database().run("UPDATE runs SET summary = x'ff'");
+  EXPECT_THAT(error_from([&] { store.list({}); }), testing::HasSubstr("an entry is damaged"));
+  store.index(file);
+  EXPECT_EQ(store.find("last").summary.id(), "abc");
 }
 
 TEST(Repeats, RunsOfASmallerFleetAreLeftOut) {

@@ -104,31 +104,31 @@ void translate_durability(const JobSettings& settings, const Workload& work, Tes
   options[full > 0 ? "fsync-every" : "fdatasync-every"] = std::to_string(full > 0 ? full : data);
 }
 
-// From pieces such as 0xdeadface, "text" and -12, as hexadecimal digits.
+// From pieces such as 0xdeadface, "text" and 12, as hexadecimal digits.
 std::string pattern_digits(std::string_view text) {
-  std::string bytes;
+  std::string digits;
   while (!text.empty()) {
     size_t end = text.starts_with('"') ? text.find('"', 1) : std::string_view::npos;
     if (end != std::string_view::npos) {
-      bytes += text.substr(1, end++ - 1);
+      digits += absl::BytesToHexString(std::string(text.substr(1, end++ - 1)));
     } else if (text.starts_with("0x") || text.starts_with("0X")) {
       end = std::min(text.find_first_not_of("0123456789abcdefABCDEF", 2), text.size());
       if (end < text.size() && text[end - 1] == '0' && lower_case(text.substr(end, 1)) == "x")
         --end;
-      bytes +=
-          absl::HexStringToBytes((end % 2 == 1 ? "0" : "") + std::string(text.substr(2, end - 2)));
+      digits += (end % 2 == 1 ? "0" : "") + lower_case(text.substr(2, end - 2));
     } else if (end = std::min(text.find_first_not_of("0123456789"), text.size()); end > 0) {
       uint64_t number = read_integer(text.substr(0, end));
       do {
-        bytes += static_cast<char>(number & 0xff);
+        digits += fmt::format("{:02x}", number & 0xff);
       } while ((number >>= 8) != 0);
     } else {
       throw bad_input("write the pattern with 0x digits, numbers and \"text\"");
     }
     text.remove_prefix(end);
   }
-  if (bytes.empty() || bytes.size() > 512) throw bad_input("a pattern has 1 to 512 bytes");
-  return absl::BytesToHexString(bytes);
+  if (digits.empty() || digits.size() > 2 * kMaxPatternBytes)
+    throw bad_input("a pattern has 1 to 512 bytes");
+  return digits;
 }
 
 bool verifies(const JobSettings& settings) {
