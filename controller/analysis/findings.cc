@@ -8,6 +8,7 @@
 
 #include "common/statistics.h"
 #include "common/units.h"
+#include "controller/analysis/sources.h"
 
 namespace lockstep {
 namespace {
@@ -35,6 +36,22 @@ void add_finding(pb::Measurement& measurement, const std::string& code, const st
 bool has_finding(const pb::Measurement& measurement, const std::string& code) {
   return std::ranges::any_of(measurement.findings(),
                              [&](const pb::Finding& finding) { return finding.code() == code; });
+}
+
+void withdraw_findings(pb::Measurement& measurement, const std::string& code) {
+  auto& findings = *measurement.mutable_findings();
+  const auto has_code = [&](const pb::Finding& finding) { return finding.code() == code; };
+  findings.erase(std::remove_if(findings.begin(), findings.end(), has_code), findings.end());
+}
+
+void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {
+  for (const pb::Finding& finding : part.findings()) {
+    if (!has_finding(figure, finding.code())) *figure.add_findings() = finding;
+  }
+  if (!part.has_source()) return;
+  if (!figure.has_source() || source_named(part.source()) < source_named(figure.source())) {
+    figure.set_source(part.source());
+  }
 }
 
 void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& traces) {

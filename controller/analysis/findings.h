@@ -11,6 +11,10 @@ namespace lockstep {
 void add_finding(pb::Measurement& measurement, const std::string& code, const std::string& message,
                  const std::vector<std::string>& hosts = {});
 bool has_finding(const pb::Measurement& measurement, const std::string& code);
+void withdraw_findings(pb::Measurement& measurement, const std::string& code);
+// A figure that is made of, or rests on, others is no better than the worst of them: it takes the
+// part's source if that is weaker, and each kind of finding that it lacks.
+void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part);
 
 // Each adds its finding where it is deserved. docs/numbers.md gives the thresholds.
 void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& traces);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 
 namespace lockstep {
@@ -56,8 +57,7 @@ std::string limit_of(const pb::Measurement& measurement, const pb::Result& resul
     return "client link";
   }
   if (has_finding(measurement, "cpu-bound")) return "client CPU";
-  const auto busy = measurement.evidence().find("observed_cpu_share");
-  if (busy != measurement.evidence().end() && busy->second >= kBusyServerShare) return "server CPU";
+  if (counter_of(measurement, "observed_cpu_share") >= kBusyServerShare) return "server CPU";
   return "server or path";
 }
 

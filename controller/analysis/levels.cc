@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/series.h"
 
 namespace lockstep {
 namespace {
@@ -152,11 +153,8 @@ RateOverTime rates_at_full_load(const pb::Measurement& measurement, double buffe
   size_t end = std::min(all.rates.size(),
                         static_cast<size_t>(steps_in(measurement.timeline().wall_s()) + 0.01));
   for (; first < end && buffered > 0; ++first) buffered -= all.rates[first] * all.step_s;
-  // A closing flush counts nothing, and began partway through a step.
-  if (end > first && all.rates[end - 1] == 0) {
-    do --end;
-    while (end > first && all.rates[end] == 0);
-  }
+  if (end > first)
+    end = first + steps_before_flush(std::span(all.rates).subspan(first, end - first));
   const auto joined = static_cast<size_t>(std::ceil(steps_in(0.95 * kShortestPointSeconds)));
   RateOverTime load{
       static_cast<double>(first) * all.step_s, static_cast<double>(joined) * all.step_s, {}};

@@ -10,7 +10,6 @@
 #include "common/statistics.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
-#include "controller/analysis/sources.h"
 
 namespace lockstep {
 namespace {
@@ -34,14 +33,7 @@ pb::Measurement combine_like_runs(std::vector<pb::Measurement> runs) {
     combined.add_notes(
         "The figure lies between the two middle runs; the details are of the lower.");
   }
-  for (const pb::Measurement& run : runs) {
-    if (source_named(run.source()) < source_named(combined.source())) {
-      combined.set_source(run.source());
-    }
-    for (const pb::Finding& finding : run.findings()) {
-      if (!has_finding(combined, finding.code())) *combined.add_findings() = finding;
-    }
-  }
+  for (const pb::Measurement& run : runs) inherit_doubts(combined, run);
 
   const auto count = static_cast<double>(values.size());
   const double mean = std::reduce(values.begin(), values.end()) / count;

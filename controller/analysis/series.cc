@@ -64,4 +64,10 @@ double rounded_figure(double value) {
   return value >= 10'000 ? std::round(value) : std::round(value * 1000) / 1000;
 }
 
+size_t steps_before_flush(std::span<const double> rates) {
+  size_t steps = rates.size();
+  while (steps > 0 && rates[steps - 1] == 0) --steps;
+  return steps > 0 && steps < rates.size() ? steps - 1 : steps;
+}
+
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 #include "common/clock.h"
@@ -19,6 +20,10 @@ struct IntervalFigures {
 
 // Without the digits that would only make a file longer.
 double rounded_figure(double value);
+
+// How many of the rates come before a closing flush, which counts nothing and began partway
+// through a step.
+size_t steps_before_flush(std::span<const double> rates);
 
 // Keeps a phase's intervals in bounded room: when it is full, neighbours become one point, which
 // still knows their extremes.

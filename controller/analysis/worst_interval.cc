@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "controller/analysis/series.h"
+
 namespace lockstep {
 
 std::optional<WorstInterval> worst_interval_of(const pb::Measurement& measurement) {
@@ -17,10 +19,9 @@ std::optional<WorstInterval> worst_interval_of(const pb::Measurement& measuremen
       static_cast<int>(std::ceil((timeline.last_start_s() / series.step_s()) - kSlack));
   int end = std::min({series.least_rate_size(), series.most_rate_size(), series.p99_ns_size(),
                       static_cast<int>((end_s / series.step_s()) + kSlack)});
-  // A closing flush counts nothing, and began partway through an interval.
-  if (measurement.headline() == "overall" && end > first && series.most_rate(end - 1) == 0) {
-    do --end;
-    while (end > first && series.most_rate(end) == 0);
+  if (measurement.headline() == "overall" && end > first) {
+    const std::span rates(series.most_rate().data() + first, end - first);
+    end = first + static_cast<int>(steps_before_flush(rates));
   }
   if (end - first < 2) return std::nullopt;
   WorstInterval worst{.rate = series.least_rate(first), .from_s = first * series.step_s()};

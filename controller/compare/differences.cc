@@ -6,8 +6,8 @@
 
 #include "common/text.h"
 #include "controller/report/params.h"
-#include "controller/report/run_facts.h"
 #include "controller/store/digest.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {

@@ -9,6 +9,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/figure_facts.h"
+#include "controller/analysis/sources.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 
@@ -49,8 +51,7 @@ class Figures {
     std::set<std::string> tests;
     for (const pb::Measurement* m : used_) {
       for (const pb::Finding& finding : m->findings()) {
-        if (finding.code().ends_with("cached") || finding.code() == "unflushed")
-          tests.insert(m->test());
+        if (blames_a_cache(finding.code())) tests.insert(m->test());
       }
     }
     if (tests.empty()) return "";
@@ -63,7 +64,7 @@ class Figures {
 };
 
 double evidence_or_zero(const pb::Measurement& m, const std::string& name) {
-  return m.evidence().contains(name) ? m.evidence().at(name) : 0;
+  return counter_of(m, name).value_or(0);
 }
 
 // "a, b and c".

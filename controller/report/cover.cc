@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-std::string targets_in_words(const pb::Result& result) {
+std::string targets_on_cover(const pb::Result& result) {
   std::set<std::string> targets;
   for (const pb::TestSpec& test : result.plan().tests()) {
     targets.insert(test.targets().begin(), test.targets().end());
@@ -76,7 +76,7 @@ std::vector<std::pair<std::string, std::string>> cover_facts(const pb::Result& r
   std::vector<std::string> names;
   for (const pb::HostInfo& host : result.hosts()) names.push_back(host.name());
   std::vector<std::pair<std::string, std::string>> facts = {
-      {"Target", targets_in_words(result)},
+      {"Target", targets_on_cover(result)},
       {counted(names.size(), "host"), name_some(names)},
       {"Date", date_in_words(result.started())}};
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });

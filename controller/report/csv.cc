@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include "common/text.h"
 #include "controller/report/exact.h"
@@ -13,9 +14,7 @@ std::string csv_text(std::string_view raw) {
   std::string text = trim(raw).find_first_of("=+-@") == 0 ? "'" : "";
   text += printable(raw);
   if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);
-  return quoted + '"';
+  return '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
 }
 
 std::string csv_line(const Sheet::Row& row) {

@@ -79,9 +79,7 @@ std::string render_devices(const pb::Result& result) {
   const auto rows = device_rows(result);
   if (rows.empty()) return "";
   if (rows.size() > kMostDevicesListed + 1) return "\nDevices\n" + device_ranges(result);
-  Table table(rows[0], kDeviceNamingColumns);
-  for (size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
-  return "\nDevices\n" + table.render("  ");
+  return "\nDevices\n" + table_of_rows(rows, kDeviceNamingColumns).render("  ");
 }
 
 }  // namespace lockstep

@@ -20,8 +20,6 @@ std::string evidence_label(std::string name) {
   return printable(name);
 }
 
-}  // namespace
-
 std::string format_evidence(const std::string& name, double value) {
   if (name.ends_with("_bytes")) return format_bytes(value);
   if (name.ends_with("_ns")) return format_ns(value);
@@ -31,6 +29,8 @@ std::string format_evidence(const std::string& name, double value) {
   if (name.ends_with("_share")) return format_share(value);
   return format_count(value);
 }
+
+}  // namespace
 
 std::string describe_evidence(const pb::Measurement& measurement) {
   std::vector<std::string> parts;

@@ -131,10 +131,8 @@ std::string render_inventories(const pb::Result& result) {
 
 std::string render_survey(const pb::Result& result) {
   if (result.results().empty()) return "";
-  const auto rows = survey_rows(result);
-  Table table(rows[0]);
-  for (size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
-  return table.render() + render_devices(result) + render_remarks(result);
+  return table_of_rows(survey_rows(result)).render() + render_devices(result) +
+         render_remarks(result);
 }
 
 }  // namespace lockstep

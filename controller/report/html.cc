@@ -1,5 +1,6 @@
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include "common/text.h"
 #include "common/units.h"
@@ -9,19 +10,11 @@
 #include "controller/report/html_text.h"
 #include "controller/report/page_assets.h"
 #include "controller/report/params.h"
-#include "controller/report/run_facts.h"
 #include "controller/store/json.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {
-
-std::string base64_of(std::string_view bytes) {
-  std::string text(((bytes.size() + 2) / 3 * 4) + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(bytes.data()),
-                              static_cast<int>(bytes.size())));
-  return text;
-}
 
 // What page/report.js reads: the result, each measurement's parameters as text, and for each test
 // the parameters that vary.
@@ -44,11 +37,7 @@ std::string page_data(const pb::Result& result, const std::vector<Measurements>&
       fmt::format(R"({{"result":{},"shown":{},"varying":{}}})", message_json(result),
                   message_json(shown), message_json(varying));
   // Nothing in the data may end the script element that holds it.
-  std::string safe;
-  for (const char character : json) {
-    safe += character == '<' ? std::string_view("\\u003c") : std::string_view(&character, 1);
-  }
-  return safe;
+  return absl::StrReplaceAll(json, {{"<", "\\u003c"}});
 }
 
 std::string page_title(const std::vector<Measurements>& groups) {
@@ -79,7 +68,8 @@ std::string render_html(const pb::Result& result) {
 <script>"use strict";
 {}</script>
 )",
-                        page_data(result, groups), base64_of(gzipped_plotly()), page_script());
+                        page_data(result, groups),
+                        absl::Base64Escape(std::string(gzipped_plotly())), page_script());
   const std::string subtitle =
       fmt::format("Lockstep {2} · run {1} · took {0}", format_ns(result.elapsed_s() * 1e9),
                   result.run_id(), result.version());

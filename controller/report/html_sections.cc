@@ -16,8 +16,8 @@
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/proof.h"
-#include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {

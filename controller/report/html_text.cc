@@ -1,5 +1,6 @@
 #include "controller/report/html_text.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "common/text.h"
@@ -8,14 +9,8 @@
 namespace lockstep {
 
 std::string escape_html(std::string_view text) {
-  static const std::map<char, std::string_view> kEntities = {
-      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}};
-  std::string escaped;
-  for (const char character : printable(text)) {
-    const auto entity = kEntities.find(character);
-    escaped += entity == kEntities.end() ? std::string_view(&character, 1) : entity->second;
-  }
-  return escaped;
+  return absl::StrReplaceAll(printable(text),
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 std::string html_element(std::string_view tag, std::string_view style, std::string_view text) {

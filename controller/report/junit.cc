@@ -4,8 +4,8 @@
 #include "controller/report/formats.h"
 #include "controller/report/html_text.h"
 #include "controller/report/params.h"
-#include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {

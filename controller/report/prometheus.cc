@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <cctype>
@@ -36,18 +37,6 @@ class Gauges {
   std::map<std::string, std::string> texts_;
   std::set<std::string> series_;
 };
-
-std::string gauge_label(std::string name, std::string_view value) {
-  for (char& character : name) {
-    if (std::isalnum(static_cast<unsigned char>(character)) == 0) character = '_';
-  }
-  std::string label = name + "=\"";
-  for (const char character : printable(value)) {
-    if (character == '"' || character == '\\') label += '\\';
-    label += character;
-  }
-  return label + '"';
-}
 
 void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement,
                        const std::string& labels) {
@@ -92,6 +81,14 @@ void add_evidence_gauges(Gauges& gauges, const pb::Measurement& measurement,
 }
 
 }  // namespace
+
+std::string gauge_label(std::string name, std::string_view value) {
+  for (char& character : name) {
+    if (std::isalnum(static_cast<unsigned char>(character)) == 0) character = '_';
+  }
+  return name + "=\"" + absl::StrReplaceAll(printable(value), {{"\"", "\\\""}, {"\\", "\\\\"}}) +
+         '"';
+}
 
 void LiveGauges::take(const SeriesRow& row) {
   if (std::exchange(phase_, row.phase) != row.phase) by_labels_.clear();

@@ -14,6 +14,7 @@
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/proof.h"
+#include "controller/report/sheet.h"
 #include "controller/report/table.h"
 
 namespace lockstep {
@@ -67,9 +68,7 @@ std::vector<Measurements> group_by_test_and_name(const pb::Result& result) {
 std::string interference_section(const pb::Result& result) {
   const auto rows = interference_rows(result);
   if (rows.empty()) return "";
-  Table table(rows[0]);
-  for (size_t row = 1; row < rows.size(); ++row) table.add(rows[row]);
-  return "\nAlone and together\n" + table.render("  ");
+  return "\nAlone and together\n" + table_of_rows(rows).render("  ");
 }
 
 struct SummaryRow {
@@ -183,8 +182,7 @@ std::string format_headline(const pb::Measurement& measurement) {
 
 std::string render_summary(const pb::Result& result) {
   if (result.results().empty()) return "";
-  Measurements all;
-  for (const pb::Measurement& measurement : result.results()) all.push_back(&measurement);
+  const Measurements all = all_measurements(result);
   const std::vector<Measurements> groups = group_by_test_and_name(result);
   std::vector<SummaryRow> rows;
   std::string grids;

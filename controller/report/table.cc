@@ -32,4 +32,10 @@ std::string Table::render(std::string_view indent) const {
   return text;
 }
 
+Table table_of_rows(const std::vector<std::vector<std::string>>& rows, size_t left_aligned) {
+  Table table(rows[0], left_aligned);
+  for (size_t row = 1; row < rows.size(); ++row) table.add(rows[row]);
+  return table;
+}
+
 }  // namespace lockstep

@@ -3,9 +3,9 @@
 #include "controller/report/cover.h"
 #include "controller/report/formats.h"
 #include "controller/report/params.h"
-#include "controller/report/run_facts.h"
 #include "controller/report/summary.h"
 #include "controller/report/workbook.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {

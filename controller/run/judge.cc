@@ -48,7 +48,7 @@ bool param_reads_as(const pb::Measurement& m, const std::string& key, const std:
   return false;
 }
 
-// A check written before these cases came must judge what it did then.
+// A disk test's total and its flushes are judged only by a check that names their case.
 bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
   const bool extra = param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush");
   return extra && m.test().starts_with("disk.") &&

@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "controller/report/exact.h"
+#include "controller/report/formats.h"
 
 namespace lockstep {
 namespace {
@@ -22,12 +23,8 @@ class Exposition {
 
   void add(const std::map<std::string, std::string>& labels, double value) {
     std::vector<std::string> pairs;
-    for (const auto& [name, text] : labels) {
-      std::string escaped;
-      for (const char c : printable(text))
-        escaped += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-      pairs.push_back(fmt::format("{}=\"{}\"", name, escaped));
-    }
+    pairs.reserve(labels.size());
+    for (const auto& [name, text] : labels) pairs.push_back(gauge_label(name, text));
     text_ += fmt::format("{}{} {}\n", name_, pairs.empty() ? "" : "{" + join(pairs, ",") + "}",
                          exact_number(value));
   }

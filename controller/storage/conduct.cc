@@ -220,11 +220,15 @@ void read_conduct(const Settings& point, pb::FileJob& job) {
   }
 }
 
+std::string param_key(std::string option) {
+  std::ranges::replace(option, '-', '_');
+  return option;
+}
+
 void add_given_params(Params& params, const Settings& point, const Options& options) {
   for (const Option& option : options) {
     if (!point.given(option.name) || option.group == "Output") continue;
-    std::string key = option.name;
-    std::ranges::replace(key, '-', '_');
+    const std::string key = param_key(option.name);
     if (option.kind == Option::Kind::kFlag) {
       params.set_flag(key, point.flag(option.name));
     } else if (option.kind == Option::Kind::kDuration) {

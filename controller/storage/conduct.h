@@ -15,6 +15,8 @@ Options conduct_options();
 // Throws bad_input.
 void read_conduct(const Settings& point, pb::FileJob& job);
 
+// "io_size" for the option "io-size".
+std::string param_key(std::string option);
 // Adds those of the options that are given, as they were written.
 void add_given_params(Params& params, const Settings& point, const Options& options);
 

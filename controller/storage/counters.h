@@ -1,19 +1,16 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
+#include "controller/analysis/figure_facts.h"
 #include "proto/result.pb.h"
 
 namespace lockstep {
 
 inline constexpr double kPageBytes = 4096;
 
-// A counter of a measurement or of one of its hosts; nothing where it was not kept.
-template <typename Figure>
-std::optional<double> counter_of(const Figure& figure, const std::string& name) {
-  const auto found = figure.evidence().find(name);
-  return found == figure.evidence().end() ? std::nullopt : std::optional(found->second);
+// Whether the observer counted only the disks beneath the target.
+inline bool counts_the_targets_disks(const pb::Measurement& measurement) {
+  const auto disks = measurement.method().find("observed_disks");
+  return disks != measurement.method().end() && disks->second == "the target's";
 }
 
 }  // namespace lockstep

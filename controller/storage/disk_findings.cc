@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/file_job.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
 #include "controller/analysis/sources.h"
@@ -64,12 +65,9 @@ FileWork work_of(const GroupRecord& record, const pb::FileJob& job) {
 
 void judge_over_time(pb::Measurement& measurement, const pb::FileJob& job, const Inquiry& inquiry) {
   if (measurement.source() == name_of(Source::kMemory)) return;
-  double buffered = 0;
-  if (has_buffered_writes(job)) {
-    for (const pb::HostFigure& host : measurement.hosts()) {
-      buffered += static_cast<double>(kWriteBehindBytes) * host.workers_size();
-    }
-  }
+  const double buffered = has_buffered_writes(job)
+                              ? static_cast<double>(kWriteBehindBytes) * workers_of(measurement)
+                              : 0;
   if (inquiry.became_steady == false) add_never_steady(measurement);
   if (!keeps_the_storages_pace(job)) return;
   if (inquiry.became_steady) {
@@ -108,9 +106,7 @@ void judge_disk(pb::Measurement& measurement, const GroupRecord& record, const p
   if (measurement.bytes() == 0) return;
   FileWork work = work_of(record, job);
   if (lane) work.counts = lane == "read" ? FileWork::Counts::kReads : FileWork::Counts::kWrites;
-  const auto cache = measurement.params().find("cache");
-  work.server_warm =
-      cache != measurement.params().end() && cache->second.string_value() == "server";
+  work.server_warm = param_text(measurement, "cache") == "server";
   work.second_look = inquiry.second_look;
   judge_source(measurement, record, work, targets);
   judge_over_time(measurement, job, inquiry);

@@ -207,17 +207,13 @@ Params DiskSetup::params() const {
     params.set(job.durability().data_only() ? "fdatasync_every" : "fsync_every", every);
   }
   if (settings.has("compressible")) params.set("compressible", settings.percent("compressible"));
-  const auto key = [](std::string name) {
-    std::ranges::replace(name, '-', '_');
-    return name;
-  };
   for (const char* name :
        {"no-flush", "no-stonewall", "until-steady", "sync", "dsync", "close", "verify",
         "shared-file", "interleave", "purge-cpu-cache", "drop-caches"}) {
-    if (settings.flag(name)) params.set_flag(key(name), true);
+    if (settings.flag(name)) params.set_flag(param_key(name), true);
   }
   for (const char* name : {"rate", "lock", "msync", "cpus", "numa-nodes"}) {
-    if (settings.given(name)) params.set(key(name), join(settings.values(name), ","));
+    if (settings.given(name)) params.set(param_key(name), join(settings.values(name), ","));
   }
   return params;
 }

@@ -8,6 +8,7 @@
 #include "common/file_job.h"
 #include "common/limits.h"
 #include "controller/model/shapes.h"
+#include "controller/storage/conduct.h"
 
 namespace lockstep {
 
@@ -96,11 +97,8 @@ void add_shape_params(Params& params, const Settings& point) {
   }
   if (point.has("think")) params.set("think_s", to_seconds(point.duration("think")));
   if (point.flag("file-by-file")) params.set_flag("file_by_file", true);
-  for (std::string name : {"align", "files-per-worker", "think-every", "io-size", "ops"}) {
-    if (!point.has(name)) continue;
-    const uint64_t number = point.number(name);
-    std::ranges::replace(name, '-', '_');
-    params.set(name, number);
+  for (const char* name : {"align", "files-per-worker", "think-every", "io-size", "ops"}) {
+    if (point.has(name)) params.set(param_key(name), point.number(name));
   }
 }
 

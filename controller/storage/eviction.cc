@@ -4,6 +4,7 @@
 
 #include "common/nfs_url.h"
 #include "controller/storage/abilities.h"
+#include "controller/storage/clients.h"
 #include "proto/witness.pb.h"
 
 namespace lockstep {
@@ -11,10 +12,7 @@ namespace lockstep {
 void ready_observers(Session& session, const Settings& settings,
                      const std::set<std::string>& scratches) {
   if (!settings.defines("observe-dir") || !settings.has("observe-dir")) return;
-  std::vector<size_t> observers;
-  for (size_t host = 0; host < session.hosts().size(); ++host) {
-    if (session.hosts()[host].observes) observers.push_back(host);
-  }
+  const std::vector<size_t> observers = observers_of(session);
   pb::EvictFiles query;
   query.set_target(settings.text("observe-dir"));
   query.set_observe(true);

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "common/file_job.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
-#include "controller/analysis/sources.h"
 #include "controller/analysis/steady.h"
 #include "controller/storage/conduct.h"
 #include "controller/storage/disk_findings.h"
@@ -34,8 +34,7 @@ bool drop_flushes(GroupRecord& record) {
 
 // `all_ops` are those of every lane, among which a rate is shared.
 void describe_work(pb::Measurement& figure, const pb::FileJob& job, double all_ops) {
-  double workers = 0;
-  for (const pb::HostFigure& host : figure.hosts()) workers += host.workers_size();
+  const double workers = workers_of(figure);
   figure.set_working_set(static_cast<double>(job.files().size()) * files_per_worker(job) * workers);
   if (job.source().pattern() == pb::FileJob::RANDOM || is_drawn(job.source())) {
     (*figure.mutable_method())["seed"] = std::to_string(job.source().seed());
@@ -49,16 +48,9 @@ void describe_work(pb::Measurement& figure, const pb::FileJob& job, double all_o
                      (all_ops > 0 ? figure.ops() / all_ops : 1));
 }
 
-// A figure that is made of, or rests on, others is no better than the worst of them.
-void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {
-  for (const pb::Finding& finding : part.findings()) {
-    if (!has_finding(figure, finding.code())) *figure.add_findings() = finding;
-  }
-  if (!part.has_source()) return;
-  drop_neighbour_counters(figure);
-  if (!figure.has_source() || source_named(part.source()) < source_named(figure.source())) {
-    figure.set_source(part.source());
-  }
+void rest_on_part(pb::Measurement& figure, const pb::Measurement& part) {
+  inherit_doubts(figure, part);
+  if (part.has_source()) drop_neighbour_counters(figure);
 }
 
 }  // namespace
@@ -101,7 +93,7 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
       group.params.set("case", lane);
       pb::Measurement& part = figures.emplace_back(figure_of(lane, total.ops()));
       judge(part, lane);
-      inherit_doubts(total, part);
+      rest_on_part(total, part);
     }
     figures.push_back(std::move(total));
   } else {
@@ -114,7 +106,7 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
   group.unit = Unit::kOpsPerSecond;
   pb::Measurement flushes = measure(group, *whole, {.lane = kFlushLane});
   add_worker_accounts(flushes, *whole, job, kFlushLane);
-  inherit_doubts(flushes, figures[job.source().access() == pb::FileJob::MIXED ? 1 : 0]);
+  rest_on_part(flushes, figures[job.source().access() == pb::FileJob::MIXED ? 1 : 0]);
   figures.push_back(std::move(flushes));
   return figures;
 }

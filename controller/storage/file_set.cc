@@ -4,6 +4,7 @@
 
 #include "common/random.h"
 #include "common/scratch_names.h"
+#include "controller/storage/clients.h"
 #include "proto/kept.pb.h"
 #include "proto/target.pb.h"
 
@@ -48,12 +49,9 @@ std::map<size_t, pb::KeptFiles> read_labels(Session& session,
                                             const std::vector<WorkerFile>& files) {
   std::map<size_t, pb::ReadKept> queries;
   for (const auto& [host, file] : files) *queries[host].add_files() = file;
-  std::vector<Assignment> assignments;
-  assignments.reserve(queries.size());
-  for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
-
   std::map<size_t, pb::KeptFiles> found;
-  for (const auto& [host, answer] : session.ask("looking for kept files", assignments)) {
+  for (const auto& [host, answer] :
+       session.ask("looking for kept files", assignments_of(queries))) {
     found[host] = unpack<pb::KeptFiles>(answer);
   }
   return found;
@@ -233,10 +231,7 @@ void FileSet::save_kept() {
     query.set_compressible_percent(setup_.job.data().compressible_percent());
     query.set_patchy(state_ == State::kPatchy);
   }
-  std::vector<Assignment> assignments;
-  assignments.reserve(queries.size());
-  for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
-  session_.ask("labelling kept files", assignments);
+  session_.ask("labelling kept files", assignments_of(queries));
 }
 
 }  // namespace lockstep

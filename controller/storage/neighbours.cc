@@ -39,12 +39,6 @@ struct Traffic {
   double share() const { return others < kLeastOthersBytes ? 0 : others / (ours + others); }
 };
 
-double workers_of(const pb::Measurement& measurement) {
-  double workers = 0;
-  for (const pb::HostFigure& host : measurement.hosts()) workers += host.workers_size();
-  return workers;
-}
-
 double most_stored(const pb::Measurement& measurement, const FileWork& work) {
   if (work.written_bytes > 0 && counter_of(measurement, kCompanyWrites)) return HUGE_VAL;
   return (work.written_bytes * (1 + kOverheadShare)) +
@@ -97,8 +91,7 @@ Traffic on_server(const pb::Measurement& m, const FileWork& work) {
   served.add(counter_of(m, "observed_nfsd_read_bytes"), read, read * (1 + kOverheadShare));
   served.add(counter_of(m, "observed_nfsd_written_bytes"), written, written * (1 + kOverheadShare));
   // All of a machine's disks count a mirrored byte twice.
-  const auto disks = m.method().find("observed_disks");
-  if (disks == m.method().end() || disks->second != "the target's") return served;
+  if (!counts_the_targets_disks(m)) return served;
   Traffic stored;
   stored.add(counter_of(m, "observed_disk_read_bytes"), read,
              (read * (1 + kOverheadShare)) + (workers_of(m) * kServerReadaheadBytes) +

@@ -10,13 +10,7 @@
 #include "proto/overwrite.pb.h"
 
 namespace lockstep {
-
-Option overwrite_option() {
-  return {.name = "overwrite",
-          .group = "Files",
-          .help = "Allow writing to this file or device of yours, which destroys its data",
-          .placeholder = "PATH"};
-}
+namespace {
 
 std::vector<std::string> overwritable_paths(const Settings& settings) {
   std::vector<std::string> paths;
@@ -29,6 +23,15 @@ std::vector<std::string> overwritable_paths(const Settings& settings) {
     paths.push_back(std::filesystem::absolute(path));
   }
   return paths;
+}
+
+}  // namespace
+
+Option overwrite_option() {
+  return {.name = "overwrite",
+          .group = "Files",
+          .help = "Allow writing to this file or device of yours, which destroys its data",
+          .placeholder = "PATH"};
 }
 
 bool may_overwrite(const Settings& settings, const std::string& path) {

@@ -11,8 +11,6 @@ namespace lockstep {
 struct FleetSpec;
 
 Option overwrite_option();
-// The paths that --overwrite names, made absolute.
-std::vector<std::string> overwritable_paths(const Settings& settings);
 bool may_overwrite(const Settings& settings, const std::string& path);
 // For the agents that a run starts.
 void grant_overwriting(const Settings& settings, FleetSpec& fleet);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "common/file_job.h"
 #include "common/limits.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/knee.h"
 #include "controller/model/common_options.h"
 #include "controller/session/session.h"
@@ -107,12 +109,9 @@ class Saturation {
     bool grew = false;
     for (size_t place = first; std::cmp_less(place, session_.result().results_size()); ++place) {
       const pb::Measurement& figure = published(place);
-      const auto lane = figure.params().find("case");
-      const bool flushes = lane != figure.params().end() && lane->second.string_value() == "flush";
-      if (!figure.has_value() || flushes) continue;
-      Series& series = series_[lane == figure.params().end()
-                                   ? figure.test()
-                                   : figure.test() + " " + lane->second.string_value()];
+      const std::string lane = param_text(figure, "case");
+      if (!figure.has_value() || lane == kFlushLane) continue;
+      Series& series = series_[lane.empty() ? figure.test() : figure.test() + " " + lane];
       series.points.push_back({in_flight, figure.value()});
       series.places.push_back(place);
       series.loads.push_back(describe(load));

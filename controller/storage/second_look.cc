@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/analysis/figure_facts.h"
 #include "controller/storage/file_jobs.h"
 #include "controller/storage/server_cache.h"
 
@@ -51,8 +52,7 @@ bool can_pass_the_cache(const pb::FileJob& job, const pb::TargetFacts& target) {
 
 SecondLook look_again_at_files(Session& session, const Group& group, const pb::Measurement& figure,
                                const TargetSurvey& targets) {
-  double workers = 0;
-  for (const pb::HostFigure& host : figure.hosts()) workers += host.workers_size();
+  const double workers = workers_of(figure);
   LookPlan plan{.reread = {.test = group.test}};
   FileJobs jobs;
   for (const size_t host : session.live_hosts()) {

@@ -112,11 +112,6 @@ void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
                   format_value(again, "B/s")));
 }
 
-bool counts_the_targets_disks(const pb::Measurement& measurement) {
-  const auto disks = measurement.method().find("observed_disks");
-  return disks != measurement.method().end() && disks->second == "the target's";
-}
-
 }  // namespace
 
 bool is_on_a_server(const GroupRecord& record, const TargetSurvey& targets) {

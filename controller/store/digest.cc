@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 
@@ -24,13 +25,8 @@ pb::RunSummary summarise_run(const pb::Result& result) {
   for (const pb::Measurement& m : result.results()) {
     if (std::ranges::count(summary.tests(), m.test()) == 0) summary.add_tests(m.test());
   }
-  std::vector<std::string> words;
-  for (const std::string& word : result.command()) words.push_back(shell_quote(word));
-  summary.set_command(printable(join(words, " ")));
-  if (!result.errors().empty()) {
-    const pb::RunError& first = result.errors(0);
-    summary.set_error((first.host().empty() ? "" : first.host() + ": ") + first.message());
-  }
+  summary.set_command(printable(command_text(result)));
+  if (!result.errors().empty()) summary.set_error(error_text(result.errors(0)));
   return summary;
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/random.h"
 #include "common/units.h"
+#include "controller/storage/clients.h"
 
 namespace lockstep {
 namespace {
@@ -28,10 +29,7 @@ std::map<size_t, Any> ClaimedSet::ask_hosts(const std::string& purpose, const Qu
     file.set_directory(place.directory);
     file.set_name(place.name);
   }
-  std::vector<Assignment> queries;
-  queries.reserve(by_host.size());
-  for (const auto& [host, query] : by_host) queries.push_back({host, pack(query)});
-  return session_.ask(purpose, queries);
+  return session_.ask(purpose, assignments_of(by_host));
 }
 
 void ClaimedSet::look(bool write) {

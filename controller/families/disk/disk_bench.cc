@@ -5,6 +5,7 @@
 #include <set>
 
 #include "controller/analysis/steady.h"
+#include "controller/storage/clients.h"
 #include "controller/storage/disk_findings.h"
 #include "controller/storage/disk_shape.h"
 #include "controller/storage/eviction.h"
@@ -59,14 +60,6 @@ DiskBench::DiskBench(Session& session, DiskSetup setup, TargetSurvey targets)
       targets_(std::move(targets)),
       files_(session, setup_, targets_.foreign_bytes.has_value()) {}
 
-uint64_t DiskBench::live_workers() const {
-  uint64_t workers = 0;
-  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
-    workers += setup_.clients[host].threads;
-  }
-  return workers;
-}
-
 pb::FileJob DiskBench::job_for(const DiskTest& test) const {
   pb::FileJob job = setup_.job;
   const bool warm = test.always_warm || setup_.settings.text("cache") == "warm";
@@ -78,7 +71,8 @@ pb::FileJob DiskBench::job_for(const DiskTest& test) const {
   files.set_evict(!warm && !test.creates);
   files.set_preload(warm && !test.creates && !job.engine().direct() && setup_.uses_files());
   job.mutable_durability()->set_flush(job.durability().flush() && test.writes());
-  *job.mutable_pace() = pace_of(setup_.settings, live_workers(), mean_block(job.source()));
+  *job.mutable_pace() =
+      pace_of(setup_.settings, live_workers(session_, setup_.clients), mean_block(job.source()));
   if (is_cold_only_if_direct(job, targets_)) job.mutable_engine()->set_direct(true);
   job.mutable_durability()->set_write_behind(can_write_behind(job, targets_));
   return job;
@@ -227,7 +221,8 @@ std::vector<pb::Measurement> DiskBench::search(const DiskTest& test, pb::FileJob
   bool first = true;
   pb::Measurement found = find_within_limit(session_, setup_.settings, [&](const LoadTrial& trial) {
     if (!std::exchange(first, false)) make_ready_for(test);
-    *job.mutable_pace() = pace_of(setup_.settings, live_workers(), 0, trial.ops_per_s);
+    *job.mutable_pace() =
+        pace_of(setup_.settings, live_workers(session_, setup_.clients), 0, trial.ops_per_s);
     // Another order each time, or a cache behind this host's would know the first blocks.
     job.mutable_source()->set_seed(job.source().seed() + 1);
     Group phase = phase_for(test);

@@ -35,7 +35,6 @@ class DiskBench {
   // See wear_out.cc.
   std::vector<pb::Measurement> wear_out(const DiskTest& test);
   void keep_interleaved(pb::FileJob& job) const;
-  uint64_t live_workers() const;
 
   Session& session_;
   // --wear-out lowers its size to what was written.

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/measure.h"
 #include "controller/families/disk/disk_bench.h"
 
@@ -30,8 +31,7 @@ class CacheCurve {
     fastest_ = std::max(fastest_, trial.value());
     // A fast device hides the collapse, and a busy CPU imitates one, so counters decide if they
     // can.
-    const auto supplied = trial.evidence().find("from_storage_share");
-    if (supplied != trial.evidence().end()) return supplied->second < 0.1;
+    if (const auto supplied = counter_of(trial, "from_storage_share")) return *supplied < 0.1;
     return trial.value() >= fastest_ / 2;
   }
 

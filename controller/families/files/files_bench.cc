@@ -7,7 +7,7 @@
 #include "common/limits.h"
 #include "common/random.h"
 #include "controller/model/shapes.h"
-#include "controller/storage/cross_machine.h"
+#include "controller/storage/clients.h"
 #include "controller/storage/eviction.h"
 #include "controller/storage/load.h"
 #include "controller/storage/remount.h"
@@ -134,15 +134,11 @@ void FilesBench::make_ready_for(Operation test, bool timed_write) {
 void FilesBench::evict_on_the_server() {
   ready_observers(session_, setup_.settings, stockroom_.scratches());
   if (!setup_.existing() || !setup_.settings.has("observe-dir")) return;
-  std::vector<size_t> observers;
-  for (size_t host = 0; host < session_.hosts().size(); ++host) {
-    if (session_.hosts()[host].observes) observers.push_back(host);
-  }
   pb::ScanTree query;
   query.set_target(setup_.settings.text("observe-dir"));
   query.set_parts(1);
   query.set_evict(true);
-  session_.ask("evicting on the server", observers, query);
+  session_.ask("evicting on the server", observers_of(session_), query);
 }
 
 // One pass, as fast as can be.
@@ -204,9 +200,7 @@ std::map<size_t, size_t> FilesBench::owners_for(Operation test) const {
     return owners;
   }
   for (const auto& [group, hosts] : sharers) {
-    std::vector<std::string> machines;
-    for (const size_t host : hosts) machines.push_back(session_.welcome(host).machine_id());
-    const std::vector<size_t> makers = cross_machine_writers(machines);
+    const std::vector<size_t> makers = writers_elsewhere(session_, hosts);
     for (size_t i = 0; i < hosts.size(); ++i) owners[hosts[i]] = hosts[makers[i]];
   }
   return owners;

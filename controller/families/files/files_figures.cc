@@ -168,13 +168,8 @@ void judge_mix_source(pb::Measurement& total, FileWork work, const TreePhase& ph
     if (part.bytes() == 0) continue;
     work.counts = way == "read" ? FileWork::Counts::kReads : FileWork::Counts::kWrites;
     judge_tree_source(part, work, phase, setup);
-    for (const pb::Finding& finding : part.findings()) {
-      if (!has_finding(total, finding.code())) *total.add_findings() = finding;
-    }
+    inherit_doubts(total, part);
     total.mutable_evidence()->insert(part.evidence().begin(), part.evidence().end());
-    if (!total.has_source() || source_named(part.source()) < source_named(total.source())) {
-      total.set_source(part.source());
-    }
   }
   drop_neighbour_counters(total);
 }

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "controller/families/files/stockroom.h"
+#include "controller/storage/clients.h"
 
 namespace lockstep {
 namespace {
@@ -116,13 +117,10 @@ std::map<size_t, pb::ScanTree> deal_the_tree(Session& session, const FilesSetup&
 
 void scan_the_tree(Session& session, FilesSetup& setup) {
   const std::map<size_t, pb::ScanTree> queries = deal_the_tree(session, setup);
-  std::vector<Assignment> assignments;
-  assignments.reserve(queries.size());
-  for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
   double files = 0;
   double bytes = 0;
   bool any_readable = false;
-  for (const auto& [host, answer] : session.ask("listing the files", assignments)) {
+  for (const auto& [host, answer] : session.ask("listing the files", assignments_of(queries))) {
     const auto found = unpack<pb::TreeFound>(answer);
     setup.skips.set_special(setup.skips.special() + found.skips().special());
     setup.skips.set_unreadable(setup.skips.unreadable() + found.skips().unreadable());

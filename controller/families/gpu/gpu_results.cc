@@ -106,9 +106,7 @@ pb::Measurement measure_gpus(const Group& phase, const GroupRecord& record,
   }
   if (result.unit() == "ns") {
     // A median doesn't depend on when the workers began.
-    auto& findings = *result.mutable_findings();
-    const auto late = std::ranges::find(findings, "late-start", &pb::Finding::code);
-    if (late != findings.end()) findings.erase(late);
+    withdraw_findings(result, "late-start");
   }
   return result;
 }

@@ -170,9 +170,7 @@ std::vector<pb::Measurement> kernel_results(const KernelRun& run) {
     find_library_threads(result, run);
   } else {
     // A median doesn't depend on when the workers began.
-    auto& findings = *result.mutable_findings();
-    const auto late = std::ranges::find(findings, "late-start", &pb::Finding::code);
-    if (late != findings.end()) findings.erase(late);
+    withdraw_findings(result, "late-start");
     // Untimed work lies between the batches.
     result.clear_ops_per_s();
     find_crowded_timings(result, run);

@@ -9,7 +9,7 @@
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
 #include "controller/analysis/measure.h"
-#include "controller/storage/cross_machine.h"
+#include "controller/storage/clients.h"
 #include "controller/storage/eviction.h"
 #include "controller/storage/load.h"
 #include "controller/storage/remount.h"
@@ -30,9 +30,7 @@ std::map<size_t, size_t> owners_elsewhere(const Session& session, const MetaSetu
   }
   std::map<size_t, size_t> owners;
   for (const auto& [kind, hosts] : alike) {
-    std::vector<std::string> machines;
-    for (const size_t host : hosts) machines.push_back(session.welcome(host).machine_id());
-    const std::vector<size_t> makers = cross_machine_writers(machines);
+    const std::vector<size_t> makers = writers_elsewhere(session, hosts);
     for (size_t i = 0; i < hosts.size(); ++i) owners[hosts[i]] = hosts[makers[i]];
   }
   return owners;
@@ -100,11 +98,7 @@ pb::Measurement MetaBench::run(const std::string& test) {
 }
 
 void MetaBench::set_pace(double searched_ops_per_s) {
-  uint64_t workers = 0;
-  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
-    workers += setup_.clients[host].threads;
-  }
-  pace_ = pace_of(setup_.settings, workers, 0, searched_ops_per_s);
+  pace_ = pace_of(setup_.settings, live_workers(session_, setup_.clients), 0, searched_ops_per_s);
 }
 
 pb::Measurement MetaBench::run_timed(Operation operation, const LoadTrial& load) {

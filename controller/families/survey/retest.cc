@@ -44,7 +44,7 @@ class StepRetest {
     // Alone, a host has shared storage to itself, so it is judged against a peer that is alone too.
     const size_t control = std::ranges::min(
         suspects.sound(), {}, [&](size_t host) { return std::abs(suspects.speed_of(host) - 1); });
-    withdraw(result, [](const pb::Finding& finding) { return finding.code() == "straggler"; });
+    withdraw_findings(result, "straggler");
     for (const size_t host : suspects.all()) {
       const auto speed = retested_speed(host, control, suspects.all(), nth, yardstick);
       if (!speed) continue;

@@ -132,11 +132,6 @@ std::string log_text(const Tally& clone, Logged logged) {
 
 }  // namespace
 
-bool writes_logs(const Job& job) {
-  return std::ranges::any_of(kLogKinds,
-                             [&](const LogKind& kind) { return job.settings.has(kind.option); });
-}
-
 void check_log_paths(const JobList& list) {
   for (const Job& job : list.jobs) {
     for (const LogKind& kind : kLogKinds) {

@@ -7,7 +7,6 @@
 
 namespace lockstep::fio {
 
-bool writes_logs(const Job& job);
 // Throws bad_input now if a log could not be written later.
 void check_log_paths(const JobList& list);
 // The bandwidth, IOPS and latency logs, by their paths.

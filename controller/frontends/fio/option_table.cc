@@ -141,8 +141,6 @@ std::string describe(const JobOption& option) {
                      option.reason);
 }
 
-}  // namespace
-
 const std::vector<JobOption>& job_options() {
   static const std::vector<JobOption> kOptions = [] {
     std::vector<JobOption> options;
@@ -156,6 +154,8 @@ const std::vector<JobOption>& job_options() {
   }();
   return kOptions;
 }
+
+}  // namespace
 
 const JobOption* find_job_option(std::string_view name) {
   static const auto kByName = [] {

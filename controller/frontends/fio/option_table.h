@@ -39,7 +39,6 @@ struct JobOption {
   const std::string& name() const { return names.front(); }
 };
 
-const std::vector<JobOption>& job_options();
 // By its name or an alias. Null for none.
 const JobOption* find_job_option(std::string_view name);
 std::vector<std::string> job_option_names();

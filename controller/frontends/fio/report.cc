@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 
 namespace lockstep::fio {
 
@@ -34,8 +35,7 @@ std::string findings_text(const pb::Result& result) {
     if (said.insert(line).second) text += "lockstep: " + printable(line) + "\n";
   };
   for (const pb::Measurement& measurement : result.results()) {
-    const auto name = measurement.params().find("name");
-    const std::string job = name != measurement.params().end() ? name->second.string_value() : "";
+    const std::string job = param_text(measurement, "name");
     for (const pb::Finding& finding : measurement.findings()) {
       const std::vector<std::string> hosts(finding.hosts().begin(), finding.hosts().end());
       const bool names_hosts = !hosts.empty() && result.hosts_size() > 1;

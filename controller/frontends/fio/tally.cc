@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/frontends/fio/demands.h"
 #include "controller/frontends/fio/work_options.h"
 
@@ -44,11 +45,6 @@ Samples samples_of(const Flow& flow, const Counts& (pb::WorkerLog::*counts)() co
   for (const double rate : rates) squares += std::pow(rate - samples.mean, 2);
   samples.stddev = std::sqrt(squares / std::max(count - 1, 1.0));
   return samples;
-}
-
-std::string param_text(const pb::Measurement& measurement, const std::string& name) {
-  const auto found = measurement.params().find(name);
-  return found == measurement.params().end() ? "" : found->second.string_value();
 }
 
 void add_worker(Tally& clone, const pb::Measurement& measurement, const pb::WorkerFigure& worker) {
@@ -158,8 +154,7 @@ std::vector<DeviceUse> device_uses(const JobList& list,
       if (device == measurement.method().end() || !host.evidence().contains(kCounters[0])) continue;
       Totals& totals = seen[{host.name(), device->second}][job.phase];
       for (size_t i = 0; i < totals.size(); ++i) {
-        const auto found = host.evidence().find(kCounters.at(i));
-        if (found != host.evidence().end()) totals.at(i) = std::max(totals.at(i), found->second);
+        totals.at(i) = std::max(totals.at(i), counter_of(host, kCounters.at(i)).value_or(0));
       }
     }
   }
@@ -247,8 +242,7 @@ std::vector<std::pair<std::string, double>> Tally::depths() const {
 }
 
 double Tally::settled(const std::string& what) const {
-  return settling != nullptr && settling->evidence().contains(what) ? settling->evidence().at(what)
-                                                                    : 0;
+  return settling != nullptr ? counter_of(*settling, what).value_or(0) : 0;
 }
 
 double Tally::cpu_percent(const std::string& what) const {

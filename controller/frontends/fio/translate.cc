@@ -8,6 +8,7 @@
 #include <set>
 
 #include "common/engines.h"
+#include "common/file_job.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "controller/analysis/settling.h"

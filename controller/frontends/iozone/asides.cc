@@ -10,6 +10,7 @@
 #include "controller/report/summary.h"
 
 namespace lockstep::iozone {
+namespace {
 
 std::string in_iozone_words(std::string message) {
   static const std::map<std::string, std::string> kFlagsByOption = {
@@ -23,6 +24,8 @@ std::string in_iozone_words(std::string message) {
   }
   return message;
 }
+
+}  // namespace
 
 void reword_findings(pb::Measurement& measurement) {
   static const std::map<std::string, std::string> kRemedies = {

@@ -9,7 +9,6 @@ namespace lockstep::iozone {
 
 // Replaces remedies that name Lockstep's options with IOzone's flags.
 void reword_findings(pb::Measurement& measurement);
-std::string in_iozone_words(std::string message);
 // Each finding once, then the errors.
 std::string closing_asides(const pb::Result& result);
 

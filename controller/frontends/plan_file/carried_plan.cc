@@ -7,9 +7,9 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/remote/client.h"
-#include "controller/report/run_facts.h"
 #include "controller/store/history.h"
 #include "controller/store/read_result.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {

@@ -1,4 +1,4 @@
-#include "controller/report/run_facts.h"
+#include "controller/store/run_facts.h"
 
 #include "common/text.h"
 

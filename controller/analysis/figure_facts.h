@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+// A counter of a measurement or of one of its hosts; nothing where it was not kept.
+template <typename Figure>
+std::optional<double> counter_of(const Figure& figure, const std::string& name) {
+  const auto found = figure.evidence().find(name);
+  return found == figure.evidence().end() ? std::nullopt : std::optional(found->second);
+}
+
+// Empty where there is no such param, or it is no text.
+inline std::string param_text(const pb::Measurement& measurement, const std::string& name) {
+  const auto found = measurement.params().find(name);
+  return found == measurement.params().end() ? "" : found->second.string_value();
+}
+
+inline double workers_of(const pb::Measurement& measurement) {
+  double workers = 0;
+  for (const pb::HostFigure& host : measurement.hosts()) workers += host.workers_size();
+  return workers;
+}
+
+}  // namespace lockstep
