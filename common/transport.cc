@@ -1,9 +1,17 @@
 #include "common/transport.h"
 
+#include <absl/synchronization/mutex.h>
+
 #include <cstdlib>
 
 namespace lockstep {
 
-void silence_grpc_log() { ::setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0); }
+void configure_grpc() {
+  // gRPC logs every refused handshake, and we report those in our own words. GRPC_VERBOSITY in the
+  // environment brings its log back.
+  ::setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);
+  // Debian's Abseil otherwise walks a graph of all locks each time that one is taken.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
 
 }  // namespace lockstep

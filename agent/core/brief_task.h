@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/clock.h"
+
 namespace lockstep {
 
 // A Task that may be over in microseconds. After a sleep the CPU's caches are cold, and filling
@@ -8,8 +10,9 @@ class BriefTask {
  public:
   virtual ~BriefTask() = default;
 
-  virtual bool is_brief() const = 0;
-  // Called a moment before the start. It must change nothing that is to be measured.
+  // 0 for one that is not brief after all.
+  virtual Nanos time_to_warm() const = 0;
+  // Called that long before the start. It must change nothing that is to be measured.
   virtual void warm_cpu() = 0;
 };
 

@@ -30,13 +30,13 @@ void add_differences(pb::Record& record, const std::vector<pb::Counter>& before,
 
 // A brief task is warmed, and then keeps its CPU. The time that this takes is added to `used`.
 void await_start(Task& task, Instant start_at, ThreadCpu& used) {
-  constexpr Nanos kWarming = 400us;
   auto* brief = dynamic_cast<BriefTask*>(&task);
-  if (brief == nullptr || !brief->is_brief() || monotonic_now() > start_at - kWarming) {
+  const Nanos warming = brief != nullptr ? brief->time_to_warm() : 0ns;
+  if (warming == 0ns || monotonic_now() > start_at - warming) {
     std::this_thread::sleep_until(start_at);
     return;
   }
-  std::this_thread::sleep_until(start_at - kWarming);
+  std::this_thread::sleep_until(start_at - warming);
   if (monotonic_now() < start_at) brief->warm_cpu();
   while (monotonic_now() < start_at) {
   }

@@ -97,7 +97,7 @@ void keep_segments_small() {
 }
 
 std::unique_ptr<grpc::Server> start_server(const ServerConfig& config, AgentService& service) {
-  silence_grpc_log();
+  configure_grpc();
   // Nobody but its controller can reach a private agent, and these cost threads.
   if (config.connected_fd < 0) {
     grpc::EnableDefaultHealthCheckService(true);

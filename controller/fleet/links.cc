@@ -17,7 +17,7 @@ namespace lockstep {
 namespace {
 
 void prepare_grpc() {
-  silence_grpc_log();
+  configure_grpc();
   // The system's resolver knows NIS, LDAP and mDNS names, which gRPC's own does not.
   ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
 }

@@ -120,7 +120,7 @@ ServiceClient::ServiceClient(const Settings& settings) {
   if (settings.has("key")) flags_ += " --key " + shell_quote(settings.text("key"));
   if (settings.flag("insecure")) flags_ += " --insecure";
 
-  silence_grpc_log();
+  configure_grpc();
   ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kGiB);

@@ -168,7 +168,7 @@ struct GrpcApi::Server {
 
 GrpcApi::GrpcApi(Service service, const Address& address, const std::optional<Credentials>& key)
     : server_(std::make_unique<Server>(service)) {
-  silence_grpc_log();
+  configure_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "common/file_job.h"
 #include "common/text.h"
 
 namespace lockstep {
@@ -39,8 +41,9 @@ void ActivityTracker::begin(std::span<const Group> groups) {
   stonewall_ = groups[0].stonewall;
 }
 
-// A group with several lanes has a row for each.
+// A group with several lanes has a row for each. Flushes are no part of its rate.
 void ActivityTracker::observe(size_t group, const IntervalRow& total) {
+  if (total.lane == kFlushLane) return;
   std::optional<IntervalFigures>& latest = fixed_.loads.at(group).latest;
   if (std::exchange(latest_interval_[group], total.ends_after) != total.ends_after || !latest) {
     latest = total.figures;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <numeric>
+
 #include "agent/core/pacing.h"
 #include "agent/workloads/disk/rehearsal.h"
 #include "common/engines.h"
@@ -85,12 +85,19 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
     files_.close();
   } else if (Rehearsal::suits(job_, worker, workers)) {
     rehearsal_ = std::make_unique<Rehearsal>(job_, files_[0], buffer_.bytes());
+    if (job_.source().access() == Job::WRITE && !queues_ && !has_variations_) {
+      const uint32_t pass = job_.data().one_generation() ? 0 : 1;
+      ready_data_.emplace(files_[0], job_.files().size(), files_[0].spec.generation() + pass);
+    }
   }
 }
 
 DiskTask::~DiskTask() = default;
 
+Nanos DiskTask::time_to_warm() const { return rehearsal_ ? rehearsal_->length() : 0ns; }
+
 void DiskTask::warm_cpu() {
+  if (ready_data_) ready_data_->make();
   rehearsal_->run();
   begin_pass();
   has_next();
@@ -210,6 +217,16 @@ inline bool DiskTask::has_next() {
   return more;
 }
 
+inline void DiskTask::load_data(Operation& write, const HeldFile& file) {
+  write.generation = file.spec.generation() + outcome_.passes_written;
+  if (ready_data_) [[unlikely]] {
+    if (ready_data_->lend_to(write)) return;
+    write.buffer = buffer_.bytes().data();
+  }
+  file.content.fill({write.buffer, std::min(write.length, block_)}, write.offset, write.generation);
+  if (write.length >= kSlowFillBytes) now_ = clock_.now();
+}
+
 inline Engine& DiskTask::load_next(Operation& operation) {
   const Wanted wanted = itinerary_.take();
   const HeldFile& file = files_[wanted.file];
@@ -218,12 +235,7 @@ inline Engine& DiskTask::load_next(Operation& operation) {
   operation.write = wanted.write;
   operation.file = wanted.file;
   operation.elsewhere = file.elsewhere;
-  if (wanted.write) {
-    operation.generation = file.spec.generation() + outcome_.passes_written;
-    file.content.fill({operation.buffer, std::min(operation.length, block_)}, operation.offset,
-                      operation.generation);
-    if (wanted.length >= kSlowFillBytes) now_ = clock_.now();
-  }
+  if (wanted.write) load_data(operation, file);
   return *file.mover;
 }
 

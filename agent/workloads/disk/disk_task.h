@@ -2,11 +2,11 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "agent/core/brief_task.h"
 #include "agent/core/buffer.h"
 #include "agent/core/loop_clock.h"
@@ -14,6 +14,7 @@
 #include "agent/core/workload.h"
 #include "agent/workloads/disk/account.h"
 #include "agent/workloads/disk/itinerary.h"
+#include "agent/workloads/disk/ready_data.h"
 #include "agent/workloads/disk/worker_files.h"
 #include "agent/workloads/disk/write_behind.h"
 
@@ -44,7 +45,7 @@ class DiskTask final : public Task, public BriefTask {
   DiskTask& operator=(const DiskTask&) = delete;
   ~DiskTask() override;
 
-  bool is_brief() const override { return rehearsal_ != nullptr; }
+  Nanos time_to_warm() const override;
   void warm_cpu() override;
   void ramp(Instant until) override;
   void run() override;
@@ -68,6 +69,7 @@ class DiskTask final : public Task, public BriefTask {
   bool has_next();
   // Makes it this operation, and returns the engine that takes it.
   Engine& load_next(Operation& operation);
+  void load_data(Operation& write, const HeldFile& file);
   template <bool kOnClock>
   void issue();
   // Waits for operations in flight, but no longer than `until`.
@@ -121,6 +123,7 @@ class DiskTask final : public Task, public BriefTask {
   // Whichever holds the operations in flight.
   Engine* queue_ = nullptr;
   std::unique_ptr<Rehearsal> rehearsal_;
+  std::optional<ReadyData> ready_data_;
 
   LoopClock clock_;
   Instant now_;

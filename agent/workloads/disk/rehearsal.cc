@@ -13,9 +13,9 @@
 namespace lockstep {
 namespace {
 
-// Past these, the cold start is lost in the pass, and the file in the CPU's caches.
+// Past this, the cold start is lost in the pass, and the file in the CPU's caches.
 constexpr uint64_t kLargestBriefFile = 8 * kMiB;
-constexpr uint64_t kLargestHeldFile = kMiB;
+constexpr uint64_t kWarmedBytesPerNs = 5;
 
 pb::FileJob stand_in_job(const pb::FileJob& job) {
   pb::FileJob small;
@@ -53,7 +53,8 @@ bool Rehearsal::suits(const pb::FileJob& job, const Worker& worker, size_t worke
 
 Rehearsal::Rehearsal(const pb::FileJob& job, const HeldFile& file, std::span<std::byte> buffer)
     : file_(file),
-      buffer_(buffer.first(std::min<uint64_t>(buffer.size(), kLargestHeldFile))),
+      buffer_(buffer.first(std::min<uint64_t>(buffer.size(), kMiB))),
+      length_(400us + Nanos(job.files().size() / kWarmedBytesPerNs)),
       stand_in_(0, 64, 0ns),
       task_(
           stand_in_job(job), {&file.spec, 1},
@@ -62,7 +63,7 @@ Rehearsal::Rehearsal(const pb::FileJob& job, const HeldFile& file, std::span<std
   // Of another user's file, the kernel calls every page cached.
   if (open == nullptr || file.spec.name().empty() || file.offset > 0) return;
   const uint64_t size = job.files().size();
-  if (size > kLargestHeldFile || !is_wholly_cached(open->descriptor.get(), size)) return;
+  if (!is_wholly_cached(open->descriptor.get(), size)) return;
   cached_bytes_ = size;
   scrap_.resize(std::min(size, 64 * kKiB));
 }

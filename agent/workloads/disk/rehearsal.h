@@ -16,11 +16,14 @@ class Rehearsal {
   // The file and the buffer must outlive it.
   Rehearsal(const pb::FileJob& job, const HeldFile& file, std::span<std::byte> buffer);
 
+  // At the most, with the making of a ReadyData.
+  Nanos length() const { return length_; }
   void run();
 
  private:
   const HeldFile& file_;
   std::span<std::byte> buffer_;
+  Nanos length_;
   // How much of the file to read: none, unless all of it is in the page cache already.
   uint64_t cached_bytes_ = 0;
   std::vector<std::byte> scrap_;

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from frame import Bench, Comparison, Peer, at_least, case
 
-from families.disk import elbencho
+from families.disk import elbencho, touch_free_memory
 
 FILES = 50_000
 BYTES = 4096
 
 
 def in_fresh_directory(measure: Callable[[Path], float]) -> float:
+    touch_free_memory()
     with tempfile.TemporaryDirectory(prefix="bench-", dir="/dev/shm") as directory:
         return measure(Path(directory))
 
