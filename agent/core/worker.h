@@ -26,6 +26,8 @@ class Worker {
 
   // Only while preparing.
   Meter& add_meter(const std::string& lane = {}, double latency_scale = 1);
+  // Before that, where nobody will read the meters' progress logs.
+  void shorten_logs() { log_capacity_ = 4; }
   // How many operations there are in all, where known, so that the time left can be shown.
   void expect_ops(uint64_t ops) { expected_ops_ = ops; }
 

@@ -1,8 +1,9 @@
 #include "agent/runner/interval_reporter.h"
-#include "common/interval_work.h"
 
 #include <algorithm>
 #include <map>
+
+#include "common/interval_work.h"
 
 namespace lockstep {
 
@@ -76,7 +77,9 @@ pb::Interval::Work IntervalReporter::take_work(Cursor& cursor, uint64_t index) {
   // The histogram may already hold later operations. One that is longer than any of this interval's
   // is left for its own.
   pb::Histogram& latency = *work.mutable_latency();
-  for (size_t bucket = 0; bucket <= Histogram::bucket_of(ceiling); ++bucket) {
+  const size_t buckets = Histogram::bucket_of(ceiling) + 1;
+  if (cursor.counts.size() < buckets) cursor.counts.resize(buckets);
+  for (size_t bucket = 0; bucket < buckets; ++bucket) {
     const auto count = static_cast<uint32_t>(cursor.meter->latency().count_in(bucket));
     const uint32_t added = count - std::exchange(cursor.counts[bucket], count);
     if (added == 0) continue;

@@ -27,8 +27,9 @@ class IntervalReporter {
     uint64_t marks_seen = 0;
     std::deque<IntervalMarks::Mark> unreported;
     IntervalMarks::Mark reported;
-    // Only their differences matter, so these may wrap.
-    std::vector<uint32_t> counts = std::vector<uint32_t>(Histogram::kBuckets);
+    // Only their differences matter, so these may wrap. They are added as needed, since a cursor is
+    // made in the moment before the start.
+    std::vector<uint32_t> counts;
   };
 
   Instant end_of(uint64_t index) const {

@@ -39,7 +39,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: server
-          image: lockstep:0.1.0
+          image: lockstep:0.2.0
           command:
             - lockstep
             - serve

@@ -124,6 +124,7 @@ class NetWorkload final : public Workload {
   size_t worker_count() const override { return seats_.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
+    if (job_.turn_ns() > 0) worker.shorten_logs();
     std::vector<std::unique_ptr<Task>> tasks;
     for (const int place : seats_[worker.index()]) {
       const pb::NetJob::End& end = job_.ends(place);
