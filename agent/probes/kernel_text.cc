@@ -17,11 +17,7 @@ std::vector<uint64_t> read_numbers(const std::string& path) {
 
 std::set<std::string> sysfs_names(const std::string& directory) {
   std::set<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error), end; entry != end;
-       entry.increment(error)) {
-    names.insert(entry->path().filename());
-  }
+  for (const std::filesystem::path& entry : entries_of(directory)) names.insert(entry.filename());
   return names;
 }
 
@@ -35,9 +31,12 @@ std::optional<uint64_t> read_keyed_number(const std::string& path, std::string_v
 }
 
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory) {
-  std::error_code missing;
-  std::vector<std::filesystem::path> entries(
-      std::filesystem::directory_iterator(directory, missing), {});
+  std::vector<std::filesystem::path> entries;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(directory, gone), end; entry != end;
+       entry.increment(gone)) {
+    entries.push_back(entry->path());
+  }
   std::ranges::sort(entries);
   return entries;
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "agent/probes/kernel_text.h"
 #include "common/files.h"
 #include "common/text.h"
 
@@ -51,24 +52,21 @@ std::map<std::string, std::string> pci_gpu_facts() {
   static const std::map<std::string, std::string> kMakers = {
       {"0x10de", "NVIDIA"}, {kAmdVendor, "AMD"}, {"0x8086", "Intel"}};
   std::map<std::string, std::string> facts;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(kPciDevices, error), end; entry != end;
-       entry.increment(error)) {
-    const std::string kind = pci_attribute(*entry, "class");
+  for (const std::filesystem::path& device : entries_of(kPciDevices)) {
+    const std::string kind = pci_attribute(device, "class");
     const bool is_accelerator = kind.starts_with("0x12");
     if (!is_accelerator && !kind.starts_with("0x03")) continue;
-    const std::string vendor = pci_attribute(*entry, "vendor");
+    const std::string vendor = pci_attribute(device, "vendor");
     if (!is_accelerator && !kMakers.contains(vendor)) continue;
 
-    const std::string address = entry->path().filename();
+    const std::string address = device.filename();
     const std::string prefix = "gpu." + address + ".";
     const PciLink link = read_pci_link(address);
     std::error_code unbound;
-    const std::string driver =
-        std::filesystem::read_symlink(entry->path() / "driver", unbound).filename();
+    const std::string driver = std::filesystem::read_symlink(device / "driver", unbound).filename();
     facts[prefix + "model"] =
         fmt::format("{} {}", kMakers.contains(vendor) ? kMakers.at(vendor) : vendor,
-                    pci_attribute(*entry, "device"));
+                    pci_attribute(device, "device"));
     facts[prefix + "driver"] = unbound ? "none" : printable(driver);
     facts[prefix + "link_speed"] = link.speed;
     facts[prefix + "max_link_speed"] = link.max_speed;

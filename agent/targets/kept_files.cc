@@ -96,10 +96,7 @@ pb::Cleaned clean_target(const pb::CleanTarget& query, RunContext& context) {
         "over nfs:// there are no locks to show which directories a run is using; name "
         "one with --only, or clean through a mount");
   }
-  open_volume(query.target(), context)->remove_scratch(query.name());
-  pb::Cleaned cleaned;
-  cleaned.add_removed(query.name());
-  return cleaned;
+  return NfsVolume(query.target(), context).clean(query.name());
 }
 
 }  // namespace

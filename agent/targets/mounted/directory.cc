@@ -9,6 +9,18 @@
 #include "common/error.h"
 
 namespace lockstep {
+namespace {
+
+// Null at the end. A directory that another host has removed is stale, and has ended too.
+const dirent* next_entry(DIR* stream, const std::string& path) {
+  errno = 0;
+  const dirent* entry = ::readdir(stream);
+  if (entry == nullptr && errno != 0 && errno != ENOENT && errno != ESTALE)
+    throw os_error("list", path);
+  return entry;
+}
+
+}  // namespace
 
 Descriptor open_subdirectory(int parent, const std::string& name) {
   return Descriptor(
@@ -22,7 +34,7 @@ void for_each_entry(int directory, const std::string& path,
   const std::unique_ptr<DIR, decltype(close)> stream(own ? ::fdopendir(own.get()) : nullptr);
   if (!stream) throw os_error("list", path);
   own.release();
-  while (const dirent* entry = ::readdir(stream.get())) {
+  while (const dirent* entry = next_entry(stream.get(), path)) {
     const std::string name = entry->d_name;
     if (name == "." || name == "..") continue;
     struct stat status{};

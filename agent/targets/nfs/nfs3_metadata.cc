@@ -1,10 +1,7 @@
-#include <fcntl.h>
-
-#include <algorithm>
 #include <cstring>
 
+#include "agent/targets/nfs/nfs3_calls.h"
 #include "agent/targets/nfs/nfs_metadata.h"
-#include "agent/targets/nfs/raw_calls.h"
 
 namespace lockstep {
 namespace {
@@ -14,32 +11,22 @@ namespace {
 class Nfs3Metadata final : public Metadata {
  public:
   Nfs3Metadata(std::unique_ptr<NfsConnection> connection, std::string directory)
-      : path_(std::move(directory)), nfs_(std::move(connection)) {
-    nfs_->across_outages([&] {
-      nfsfh* opened = nfs_->open(path_, O_RDONLY | O_NOFOLLOW);
-      directory_ = copy_of(raw_handle_of(opened));
-      nfs_->call(nfs_close_async, opened);
-    });
-  }
+      : path_(std::move(directory)),
+        directory_(nfs3::handle_of(*connection, path_)),
+        nfs_(std::move(connection)) {}
 
   void make_directory(const std::string& name) override {
-    MKDIR3args arguments{.where = entry(name), .attributes = with_mode(0755)};
-    send<MKDIR3res>(LOCKSTEP_RPC(nfs3_mkdir), arguments, "create", name);
+    MKDIR3args arguments{.where = entry(name), .attributes = nfs3::with_mode(0755)};
+    check(nfs3::change<MKDIR3res>(*nfs_, LOCKSTEP_RPC(nfs3_mkdir), arguments), "create", name);
   }
 
   void remove_directory(const std::string& name) override {
     RMDIR3args arguments{.object = entry(name)};
-    send<RMDIR3res>(LOCKSTEP_RPC(nfs3_rmdir), arguments, "remove", name);
+    check(nfs3::change<RMDIR3res>(*nfs_, LOCKSTEP_RPC(nfs3_rmdir), arguments), "remove", name);
   }
 
   void create(const std::string& name, std::span<const std::byte> content) override {
-    CREATE3args arguments{.where = entry(name), .how = {.mode = GUARDED}};
-    arguments.how.createhow3_u.g_obj_attributes = with_mode(0644);
-    file_.clear();
-    send<CREATE3res>(LOCKSTEP_RPC(nfs3_create), arguments, "create", name, [&](const auto& reply) {
-      const post_op_fh3& made = reply.CREATE3res_u.resok.obj;
-      if (made.handle_follows != 0) file_ = copy_of(made.post_op_fh3_u.handle);
-    });
+    check(nfs3::create_file(*nfs_, entry(name), file_), "create", name);
     if (file_.empty() && !content.empty()) stat(name);
     for (size_t at = 0; at < content.size();) at += write(name, at, content.subspan(at));
   }
@@ -47,35 +34,40 @@ class Nfs3Metadata final : public Metadata {
   // The reply to LOOKUP carries the attributes.
   void stat(const std::string& name) override {
     LOOKUP3args arguments{.what = entry(name)};
-    send<LOOKUP3res>(LOCKSTEP_RPC(nfs3_lookup), arguments, "examine", name,
-                     [&](const auto& reply) { file_ = copy_of(reply.LOOKUP3res_u.resok.object); });
+    const auto take = [&](const LOOKUP3res& reply) {
+      nfs3::keep(file_, reply.LOOKUP3res_u.resok.object);
+    };
+    check(nfs3::ask<LOOKUP3res>(*nfs_, LOCKSTEP_RPC(nfs3_lookup), arguments, take), "examine",
+          name);
   }
 
   // Version 3 has no OPEN: a client looks the name up, and asks what it may do.
   void open(const std::string& name, std::span<std::byte> content) override {
     stat(name);
-    ACCESS3args arguments{.object = handle(file_), .access = ACCESS3_READ};
-    send<ACCESS3res>(LOCKSTEP_RPC(nfs3_access), arguments, "open", name);
+    ACCESS3args arguments{.object = nfs3::as_handle(file_), .access = ACCESS3_READ};
+    check(nfs3::ask<ACCESS3res>(*nfs_, LOCKSTEP_RPC(nfs3_access), arguments), "open", name);
     for (size_t at = 0; at < content.size();) at += read(name, at, content.subspan(at));
   }
 
   void rename(const std::string& from, const std::string& to) override {
     RENAME3args arguments{.from = entry(from), .to = entry(to)};
-    send<RENAME3res>(LOCKSTEP_RPC(nfs3_rename), arguments, "rename", from);
+    check(nfs3::change<RENAME3res>(*nfs_, LOCKSTEP_RPC(nfs3_rename), arguments), "rename", from);
   }
 
   void unlink(const std::string& name) override {
     REMOVE3args arguments{.object = entry(name)};
-    send<REMOVE3res>(LOCKSTEP_RPC(nfs3_remove), arguments, "remove", name);
+    check(nfs3::change<REMOVE3res>(*nfs_, LOCKSTEP_RPC(nfs3_remove), arguments), "remove", name);
   }
 
   size_t list_next() override {
     size_t count = 0;
     while (count == 0 && !listed_all_) {
-      listing_.dir = handle(directory_);
+      listing_.dir = nfs3::as_handle(directory_);
       listing_.count = kListingBytes;
-      send<READDIR3res>(LOCKSTEP_RPC(nfs3_readdir), listing_, "list", "",
-                        [&](const auto& reply) { count = take_batch(reply.READDIR3res_u.resok); });
+      const auto take = [&](const READDIR3res& reply) {
+        count = take_batch(reply.READDIR3res_u.resok);
+      };
+      check(nfs3::ask<READDIR3res>(*nfs_, LOCKSTEP_RPC(nfs3_readdir), listing_, take), "list", "");
     }
     if (count == 0) {
       listing_ = {};
@@ -88,16 +80,8 @@ class Nfs3Metadata final : public Metadata {
   // libnfs decodes a listing by recursion, so a batch must stay small.
   static constexpr uint32_t kListingBytes = 8192;
 
-  static std::string copy_of(const nfs_fh3& from) {
-    return {from.data.data_val, from.data.data_len};
-  }
-  static nfs_fh3 handle(std::string& bytes) {
-    return {{static_cast<u_int>(bytes.size()), bytes.data()}};
-  }
-  static sattr3 with_mode(uint32_t mode) { return {.mode = {.set_it = 1, .set_mode3_u = {mode}}}; }
-
   diropargs3 entry(const std::string& name) {
-    return {handle(directory_), const_cast<char*>(name.c_str())};
+    return {nfs3::as_handle(directory_), const_cast<char*>(name.c_str())};
   }
 
   size_t take_batch(const READDIR3resok& batch) {
@@ -116,55 +100,19 @@ class Nfs3Metadata final : public Metadata {
   }
 
   size_t write(const std::string& name, uint64_t offset, std::span<const std::byte> rest) {
-    const auto length = static_cast<u_int>(std::min(rest.size(), nfs_->write_limit()));
-    char* bytes = const_cast<char*>(reinterpret_cast<const char*>(rest.data()));
-    WRITE3args arguments{handle(file_), offset, length, FILE_SYNC, {length, bytes}};
-    size_t count = 0;
-    send<WRITE3res>(LOCKSTEP_RPC(nfs3_write), arguments, "write", name,
-                    [&](const auto& reply) { count = reply.WRITE3res_u.resok.count; });
-    if (count == 0) throw nfs_->error(-ENOSPC, "write", path_ + "/" + name);
-    nfs_->traffic().count(true, count);
-    return count;
+    const int count = nfs3::write_part(*nfs_, file_, offset, rest);
+    return check(count == 0 ? -ENOSPC : count, "write", name);
   }
 
   size_t read(const std::string& name, uint64_t offset, std::span<std::byte> rest) {
-    const auto length = static_cast<u_int>(std::min(rest.size(), nfs_->read_limit()));
-    READ3args arguments{handle(file_), offset, length};
-#ifdef LIBNFS_API_V2
-    const auto start = [&](rpc_context* rpc, rpc_cb callback, READ3args* what, void* self) {
-      return rpc_nfs3_read_task(rpc, callback, rest.data(), length, what, self) != nullptr;
-    };
-#else
-    const auto start = LOCKSTEP_RPC(nfs3_read);
-#endif
-    size_t count = 0;
-    send<READ3res>(start, arguments, "read", name, [&](const auto& reply) {
-      count = std::min(reply.READ3res_u.resok.count, length);
-      keep_read_data(rest.data(), reply.READ3res_u.resok.data.data_val, count);
-    });
-    if (count == 0) throw nfs_->error(-ENODATA, "read", path_ + "/" + name);
-    nfs_->traffic().count(false, count);
-    return count;
+    const int count = nfs3::read_part(*nfs_, file_, offset, rest);
+    return check(count == 0 ? -ENODATA : count, "read", name);
   }
 
-  template <typename Reply, typename Start, typename Arguments>
-  void send(Start start, Arguments& arguments, std::string_view operation, const std::string& name,
-            const std::function<void(const Reply&)>& take = {}) {
-    const NfsConnection::Decode decode = [&take](const void* data) {
-      const auto& reply = *static_cast<const Reply*>(data);
-      if (reply.status != NFS3_OK) return nfsstat3_to_errno(reply.status);
-      if (take) take(reply);
-      return 0;
-    };
-    // A version 3 handle outlasts the server's restart.
-    const auto attempt = [&] {
-      return nfs_->across_outages([&] {
-        return nfs_->until_served([&] { return nfs_->call_raw(start, &arguments, decode); });
-      });
-    };
-    const bool changes = operation == "create" || operation == "remove" || operation == "rename";
-    const int status = changes ? nfs_->at_most_once(attempt) : attempt();
+  // Builds the path only on failure, since the timed loop must not allocate.
+  int check(int status, std::string_view operation, const std::string& name) const {
     if (status < 0) throw nfs_->error(status, operation, path_ + "/" + name);
+    return status;
   }
 
   std::string path_;

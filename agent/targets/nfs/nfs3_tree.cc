@@ -1,10 +1,7 @@
-#include <fcntl.h>
-
-#include <algorithm>
 #include <map>
 
+#include "agent/targets/nfs/nfs3_calls.h"
 #include "agent/targets/nfs/nfs_tree.h"
-#include "agent/targets/nfs/raw_calls.h"
 
 namespace lockstep {
 namespace {
@@ -14,13 +11,8 @@ namespace {
 class Nfs3Tree final : public NfsTree {
  public:
   Nfs3Tree(std::unique_ptr<NfsConnection> connection, std::string root)
-      : NfsTree(std::move(connection), std::move(root)) {
-    nfs().across_outages([&] {
-      nfsfh* opened = nfs().open(whole_path("."), O_RDONLY | O_NOFOLLOW);
-      keep(root_handle_, raw_handle_of(opened));
-      nfs().call(nfs_close_async, opened);
-    });
-  }
+      : NfsTree(std::move(connection), std::move(root)),
+        root_handle_(nfs3::handle_of(nfs(), whole_path("."))) {}
 
   int open(const std::string& path, Use use) override {
     path_ = &path;
@@ -34,34 +26,11 @@ class Nfs3Tree final : public NfsTree {
   std::optional<uint64_t> size() override { return size_; }
 
   size_t read(std::span<std::byte> data, uint64_t offset) override {
-    const auto length = static_cast<u_int>(std::min(data.size(), nfs().read_limit()));
-    READ3args arguments{as_handle(file_), offset, length};
-#ifdef LIBNFS_API_V2
-    const auto start = [&](rpc_context* rpc, rpc_cb callback, READ3args* what, void* self) {
-      return rpc_nfs3_read_task(rpc, callback, data.data(), length, what, self) != nullptr;
-    };
-#else
-    const auto start = LOCKSTEP_RPC(nfs3_read);
-#endif
-    size_t count = 0;
-    const auto take = [&](const READ3res& reply) {
-      count = std::min(reply.READ3res_u.resok.count, length);
-      keep_read_data(data.data(), reply.READ3res_u.resok.data.data_val, count);
-    };
-    check(ask<READ3res>(start, arguments, take), "read", *path_);
-    nfs().traffic().count(false, count);
-    return count;
+    return moved(nfs3::read_part(nfs(), file_, offset, data), "read");
   }
 
   size_t write(std::span<const std::byte> data, uint64_t offset) override {
-    const auto length = static_cast<u_int>(std::min(data.size(), nfs().write_limit()));
-    char* bytes = const_cast<char*>(reinterpret_cast<const char*>(data.data()));
-    WRITE3args arguments{as_handle(file_), offset, length, FILE_SYNC, {length, bytes}};
-    size_t count = 0;
-    const auto take = [&](const WRITE3res& reply) { count = reply.WRITE3res_u.resok.count; };
-    check(ask<WRITE3res>(LOCKSTEP_RPC(nfs3_write), arguments, take), "write", *path_);
-    nfs().traffic().count(true, count);
-    return count;
+    return moved(nfs3::write_part(nfs(), file_, offset, data), "write");
   }
 
   void close() override {}
@@ -76,51 +45,50 @@ class Nfs3Tree final : public NfsTree {
 
   void chmod(const std::string& path, uint32_t mode) override {
     stat(path);
-    SETATTR3args arguments{.object = as_handle(file_), .new_attributes = attributes(mode)};
-    check(ask<SETATTR3res>(LOCKSTEP_RPC(nfs3_setattr), arguments), "change the mode of", path);
+    SETATTR3args arguments{.object = nfs3::as_handle(file_),
+                           .new_attributes = nfs3::with_mode(mode)};
+    check(nfs3::ask<SETATTR3res>(nfs(), LOCKSTEP_RPC(nfs3_setattr), arguments),
+          "change the mode of", path);
   }
 
   void rename(const std::string& from, const std::string& to) override {
     RENAME3args arguments{.from = entry(from)};
     // The next look for a directory may forget this one.
-    file_.assign(arguments.from.dir.data.data_val, arguments.from.dir.data.data_len);
-    arguments.from.dir = as_handle(file_);
+    nfs3::keep(file_, arguments.from.dir);
+    arguments.from.dir = nfs3::as_handle(file_);
     arguments.to = entry(to);
-    check(change<RENAME3res>(LOCKSTEP_RPC(nfs3_rename), arguments), "rename", from);
+    check(nfs3::change<RENAME3res>(nfs(), LOCKSTEP_RPC(nfs3_rename), arguments), "rename", from);
   }
 
   void unlink(const std::string& path) override {
     REMOVE3args arguments{.object = entry(path)};
-    check(change<REMOVE3res>(LOCKSTEP_RPC(nfs3_remove), arguments), "remove", path);
+    check(nfs3::change<REMOVE3res>(nfs(), LOCKSTEP_RPC(nfs3_remove), arguments), "remove", path);
   }
 
   void make_directory(const std::string& path) override {
-    MKDIR3args arguments{.where = entry(path), .attributes = attributes(0755)};
-    const int status = change<MKDIR3res>(LOCKSTEP_RPC(nfs3_mkdir), arguments);
+    MKDIR3args arguments{.where = entry(path), .attributes = nfs3::with_mode(0755)};
+    const int status = nfs3::change<MKDIR3res>(nfs(), LOCKSTEP_RPC(nfs3_mkdir), arguments);
     if (status != -EEXIST) check(status, "create", path);
   }
 
   void remove_directory(const std::string& path) override {
     RMDIR3args arguments{.object = entry(path)};
-    check(change<RMDIR3res>(LOCKSTEP_RPC(nfs3_rmdir), arguments), "remove", path);
+    check(nfs3::change<RMDIR3res>(nfs(), LOCKSTEP_RPC(nfs3_rmdir), arguments), "remove", path);
     directories_.erase(path);
   }
 
  private:
   static constexpr size_t kMostDirectoriesKnown = 4096;
 
-  static void keep(std::string& bytes, const nfs_fh3& handle) {
-    bytes.assign(handle.data.data_val, handle.data.data_len);
+  size_t moved(int status, std::string_view operation) {
+    check(status, operation, *path_);
+    return status;
   }
-  static nfs_fh3 as_handle(std::string& bytes) {
-    return {{static_cast<u_int>(bytes.size()), bytes.data()}};
-  }
-  static sattr3 attributes(uint32_t mode) { return {.mode = {.set_it = 1, .set_mode3_u = {mode}}}; }
 
   // These return 0 or -errno.
   int find_entry(const std::string& path, diropargs3& found) {
     const size_t slash = path.rfind('/');
-    found = {as_handle(root_handle_), const_cast<char*>(path.c_str()) + (slash + 1)};
+    found = {nfs3::as_handle(root_handle_), const_cast<char*>(path.c_str()) + (slash + 1)};
     if (slash == std::string::npos) return 0;
     const std::string_view parent = std::string_view(path).substr(0, slash);
     auto known = directories_.find(parent);
@@ -134,7 +102,7 @@ class Nfs3Tree final : public NfsTree {
       }
       known = directories_.find(parent);
     }
-    found.dir = as_handle(known->second);
+    found.dir = nfs3::as_handle(known->second);
     return 0;
   }
 
@@ -145,11 +113,11 @@ class Nfs3Tree final : public NfsTree {
       return 0;
     }
     std::string parent = handle.empty() ? root_handle_ : handle;
-    LOOKUP3args arguments{.what = {as_handle(parent), &path[name_at]}};
+    LOOKUP3args arguments{.what = {nfs3::as_handle(parent), &path[name_at]}};
     const auto take = [&](const LOOKUP3res& reply) {
-      keep(handle, reply.LOOKUP3res_u.resok.object);
+      nfs3::keep(handle, reply.LOOKUP3res_u.resok.object);
     };
-    const int status = ask<LOOKUP3res>(LOCKSTEP_RPC(nfs3_lookup), arguments, take);
+    const int status = nfs3::ask<LOOKUP3res>(nfs(), LOCKSTEP_RPC(nfs3_lookup), arguments, take);
     if (directories_.size() >= kMostDirectoriesKnown) directories_.clear();
     if (status == 0) directories_[path] = handle;
     return status;
@@ -166,17 +134,17 @@ class Nfs3Tree final : public NfsTree {
     if (const int status = find_entry(path, arguments.what); status < 0) return status;
     bool described = false;
     const int status =
-        ask<LOOKUP3res>(LOCKSTEP_RPC(nfs3_lookup), arguments, [&](const auto& reply) {
+        nfs3::ask<LOOKUP3res>(nfs(), LOCKSTEP_RPC(nfs3_lookup), arguments, [&](const auto& reply) {
           const LOOKUP3resok& found = reply.LOOKUP3res_u.resok;
-          keep(file_, found.object);
+          nfs3::keep(file_, found.object);
           described = found.obj_attributes.attributes_follow != 0;
           if (described) note_size(found.obj_attributes.post_op_attr_u.attributes);
         });
     if (status < 0 || described) return status;
-    GETATTR3args object{as_handle(file_)};
-    return ask<GETATTR3res>(LOCKSTEP_RPC(nfs3_getattr), object, [&](const auto& reply) {
-      note_size(reply.GETATTR3res_u.resok.obj_attributes);
-    });
+    GETATTR3args object{nfs3::as_handle(file_)};
+    return nfs3::ask<GETATTR3res>(
+        nfs(), LOCKSTEP_RPC(nfs3_getattr), object,
+        [&](const auto& reply) { note_size(reply.GETATTR3res_u.resok.obj_attributes); });
   }
 
   void note_size(const fattr3& found) {
@@ -184,43 +152,16 @@ class Nfs3Tree final : public NfsTree {
   }
 
   int ask_access(uint32_t wanted) {
-    ACCESS3args arguments{.object = as_handle(file_), .access = wanted};
+    ACCESS3args arguments{.object = nfs3::as_handle(file_), .access = wanted};
     uint32_t granted = 0;
     const auto take = [&](const ACCESS3res& reply) { granted = reply.ACCESS3res_u.resok.access; };
-    const int status = ask<ACCESS3res>(LOCKSTEP_RPC(nfs3_access), arguments, take);
+    const int status = nfs3::ask<ACCESS3res>(nfs(), LOCKSTEP_RPC(nfs3_access), arguments, take);
     return status == 0 && (granted & wanted) == 0 ? -EACCES : status;
   }
 
   int create(const std::string& path) {
-    CREATE3args arguments{.where = entry(path), .how = {.mode = GUARDED}};
-    arguments.how.createhow3_u.g_obj_attributes = attributes(0644);
-    file_.clear();
-    const int status =
-        change<CREATE3res>(LOCKSTEP_RPC(nfs3_create), arguments, [&](const auto& reply) {
-          const post_op_fh3& made = reply.CREATE3res_u.resok.obj;
-          if (made.handle_follows != 0) keep(file_, made.post_op_fh3_u.handle);
-        });
+    const int status = nfs3::create_file(nfs(), entry(path), file_);
     return status == 0 && file_.empty() ? look_up(path) : status;
-  }
-
-  // A version 3 handle outlasts the server's restart.
-  template <typename Reply, typename Start, typename Arguments>
-  int ask(Start start, Arguments& arguments, const std::function<void(const Reply&)>& take = {}) {
-    const NfsConnection::Decode decode = [&take](const void* data) {
-      const auto& reply = *static_cast<const Reply*>(data);
-      if (reply.status != NFS3_OK) return nfsstat3_to_errno(reply.status);
-      if (take) take(reply);
-      return 0;
-    };
-    return nfs().across_outages([&] {
-      return nfs().until_served([&] { return nfs().call_raw(start, &arguments, decode); });
-    });
-  }
-
-  template <typename Reply, typename Start, typename Arguments>
-  int change(Start start, Arguments& arguments,
-             const std::function<void(const Reply&)>& take = {}) {
-    return nfs().at_most_once([&] { return ask<Reply>(start, arguments, take); });
   }
 
   std::string root_handle_;

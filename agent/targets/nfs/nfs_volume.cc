@@ -138,28 +138,44 @@ void NfsVolume::make_scratch(const std::string& name, bool keep) {
   }
 }
 
-void NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& directory) {
+bool NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& directory) {
+  bool all_ours = true;
   for (const NfsEntry& entry : list_nfs_directory(nfs, directory)) {
-    if (!is_own_name(entry.name)) continue;
+    if (!is_own_name(entry.name)) {
+      if (entry.name != kScratchMarker) all_ours = false;
+      continue;
+    }
     const std::string path = directory + own_nfs_entry(entry.name, kOwnPrefix);
     if (S_ISDIR(entry.mode)) {
-      remove_own_entries(nfs, path);
+      if (!remove_own_entries(nfs, path)) all_ours = false;
       check_nfs_removal(nfs, nfs.call(nfs_rmdir_async, path.c_str()), path);
     } else if (S_ISREG(entry.mode)) {
       check_nfs_removal(nfs, nfs.call(nfs_unlink_async, path.c_str()), path);
+    } else if ((entry.mode & S_IFMT) != 0) {
+      // An entry with no type is one that another host has just removed.
+      all_ours = false;
     }
     context_.show_life();
   }
+  return all_ours;
 }
 
-void NfsVolume::remove_scratch(const std::string& name) {
+void NfsVolume::remove_scratch(const std::string& name) { clean(name); }
+
+pb::Cleaned NfsVolume::clean(const std::string& name) {
+  pb::Cleaned cleaned;
   const auto nfs = connect();
-  if (!has_nfs_scratch(*nfs, name)) return;
+  if (!has_nfs_scratch(*nfs, name)) return cleaned;
   const std::string path = "/" + name;
+  if (!remove_own_entries(*nfs, path)) {
+    cleaned.add_shared_with_user(name);
+    return cleaned;
+  }
   const std::string marker = path + "/" + kScratchMarker;
-  remove_own_entries(*nfs, path);
   check_nfs_removal(*nfs, nfs->call(nfs_unlink_async, marker.c_str()), marker);
   check_nfs_removal(*nfs, nfs->call(nfs_rmdir_async, path.c_str()), path);
+  cleaned.add_removed(name);
+  return cleaned;
 }
 
 std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {

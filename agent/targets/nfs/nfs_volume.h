@@ -2,6 +2,7 @@
 
 #include "agent/targets/nfs/connection.h"
 #include "agent/targets/volume/volume.h"
+#include "proto/kept.pb.h"
 
 namespace lockstep {
 
@@ -20,9 +21,12 @@ class NfsVolume final : public Volume {
   std::vector<pb::Counter> read_counters() override;
 
   std::unique_ptr<NfsConnection> connect() const;
+  // Removes that scratch directory, and says what became of it.
+  pb::Cleaned clean(const std::string& name);
 
  private:
-  void remove_own_entries(NfsConnection& nfs, const std::string& directory);
+  // Returns whether it holds nothing of a user's.
+  bool remove_own_entries(NfsConnection& nfs, const std::string& directory);
 
   RunContext& context_;
   const std::string target_;

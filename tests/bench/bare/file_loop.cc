@@ -10,27 +10,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
 
+#include "bare.h"
+
 namespace {
 
-using Clock = std::chrono::steady_clock;
 constexpr unsigned kDepth = 32;
-
-void require(bool holds, const char* what) {
-  if (holds) return;
-  std::perror(what);
-  std::_Exit(1);
-}
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // `step` does `ops` operations. The clock is read once in 256 steps.
 template <typename Step>

@@ -9,20 +9,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <random>
 #include <string>
 #include <vector>
 
-namespace {
+#include "bare.h"
 
-void insist(bool holds, const char* what) {
-  if (holds) return;
-  std::perror(what);
-  std::_Exit(1);
-}
+namespace {
 
 struct Entry {
   int directory;
@@ -31,29 +25,28 @@ struct Entry {
 
 double pass_over(const std::vector<Entry>& entries, std::vector<char>& data, bool writes) {
   const auto size = static_cast<ssize_t>(data.size());
-  const auto start = std::chrono::steady_clock::now();
+  const Clock::time_point start = Clock::now();
   for (const Entry& entry : entries) {
     const int fd = ::openat(entry.directory, entry.name.c_str(),
                             writes ? O_WRONLY | O_CREAT | O_EXCL : O_RDONLY, 0600);
-    insist(fd >= 0, "open");
-    insist((writes ? ::write(fd, data.data(), size) : ::read(fd, data.data(), size)) == size,
-           "move");
+    require(fd >= 0, "open");
+    require((writes ? ::write(fd, data.data(), size) : ::read(fd, data.data(), size)) == size,
+            "move");
     ::close(fd);
   }
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  return static_cast<double>(entries.size()) / took.count();
+  return static_cast<double>(entries.size()) / seconds_since(start);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  insist(argc == 5, "usage: tree_loop MODE DIRECTORY FILES BYTES");
+  require(argc == 5, "usage: tree_loop MODE DIRECTORY FILES BYTES");
   std::vector<Entry> entries;
   int directory = -1;
   for (long file = 0; file < std::stol(argv[3]); ++file) {
     if (file % 1000 == 0) {
       const std::string path = std::string(argv[2]) + "/" + std::to_string(file);
-      insist(::mkdir(path.c_str(), 0700) == 0, "mkdir");
+      require(::mkdir(path.c_str(), 0700) == 0, "mkdir");
       directory = ::open(path.c_str(), O_PATH);
     }
     entries.push_back({directory, std::to_string(file)});
