@@ -2,10 +2,10 @@
 
 import signal
 
-import grpc
 import pytest
 
 from harness import AGENT, Agents, run
+from harness.channels import plain_channel
 
 
 def test_opens_no_port_without_a_key_or_insecure() -> None:
@@ -29,7 +29,7 @@ def test_stops_cleanly_on_a_signal(agents: Agents, number: signal.Signals) -> No
 def test_serves_health_and_reflection(agents: Agents) -> None:
     serving = b"\x08\x01"  # HealthCheckResponse{status: SERVING}
     list_services = b"\x3a\x00"  # ServerReflectionRequest{list_services: ""}
-    with grpc.insecure_channel(agents.start().address, [("grpc.enable_http_proxy", 0)]) as channel:
+    with plain_channel(agents.start()) as channel:
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=20) == serving
         reflect = channel.stream_stream(
             "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"

@@ -157,6 +157,15 @@ def test_clean_spares_a_live_run(target, kept):
         assert live.exists()
 
 
+def test_clean_never_takes_a_listing_that_failed_for_an_empty_one(target, kept, tmp_path):
+    failing = ["strace", "-fo", tmp_path / "trace", "-P", kept.parent]
+    failing += ["--inject=getdents64:error=EIO"]
+    outcome = lockstep("clean", target, under=failing, save=False, status=1)
+    assert f"cannot list {kept.parent}" in outcome.stderr
+    lockstep("clean", target, save=False)
+    assert list(target.iterdir()) == []
+
+
 def test_a_users_own_file_is_read_and_never_written(tmp_path):
     file = tmp_path / "résumé 'of' \"mine\""
     content = os.urandom(MIB)

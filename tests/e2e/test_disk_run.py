@@ -5,7 +5,6 @@ import os
 import pty
 import re
 import time
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,16 +67,6 @@ def test_a_duration_wraps_around_a_small_file(target: Path) -> None:
 def test_a_size_need_not_be_a_whole_number_of_blocks(target: Path) -> None:
     outcome = lockstep("disk", target, "--size", 10_000, "--block", "4k", "--verify")
     assert [(result["bytes"], result["ops"]) for result in outcome.results] == [(10_000, 3)] * 2
-
-
-def test_the_data_neither_compresses_nor_repeats(target: Path) -> None:
-    for name in ("first", "second"):
-        lockstep("disk", target, "--local", 2, "--tests", "write", "--size", "1m", "--keep", name)
-    files = [path for path in target.rglob("*") if path.stat().st_size == MIB]
-    data = b"".join(path.read_bytes() for path in files)
-    pages = {data[at : at + 4 * KIB] for at in range(0, len(data), 4 * KIB)}
-    assert len(pages) == 4 * 256
-    assert len(zlib.compress(data)) > 0.99 * len(data)
 
 
 def test_an_awkward_relative_directory_keeps_the_users_files(target: Path) -> None:

@@ -31,18 +31,8 @@ def test_targets_and_clients_sweep_and_share_a_total_size(target, tmp_path):
 
 
 def test_impossible_points_of_a_sweep_are_left_out_and_named(target):
-    run = lockstep(
-        "disk",
-        target,
-        "--tests",
-        "write",
-        "--size",
-        "64k",
-        "--engine",
-        "psync,uring",
-        "--depth",
-        "1,4",
-    )
+    flags = ["--tests", "write", "--size", "64k", "--engine", "psync,uring", "--depth", "1,4"]
+    run = lockstep("disk", target, *flags)
     assert len(run.results) == 3
     assert "psync engine cannot work with --depth 4" in run.stdout
 

@@ -12,18 +12,14 @@ import grpc
 import pytest
 
 from harness import LOCKSTEP, MIB, Agents, Keys, host_list, is_running, lockstep, start, wait_until
-from harness.processes import has_data, runners
+from harness.channels import plain_channel, secure_channel
+from harness.checks import has_data, wait_for_data
+from harness.processes import runners
 from harness.tripwire import Tripwire
 
 SMALL = ["--size", "1m"]
 ENDLESS = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"]
 RUN_METHOD = "/lockstep.pb.Agent/Run"
-NO_PROXY = [("grpc.enable_http_proxy", 0)]
-
-
-def pem_parts(file: Path) -> list[bytes]:
-    """The private key, the certificate and the authority."""
-    return [b"-----BEGIN" + part for part in file.read_bytes().split(b"-----BEGIN")[1:]]
 
 
 def converse(channel: grpc.Channel, *messages: bytes) -> bytes:
@@ -50,10 +46,7 @@ def test_only_this_clusters_controller_key_is_served(
     lockstep("keygen", tmp_path / "other", save=False)
 
     def greet(key_file: Path | None) -> bytes:
-        identity = pem_parts(key_file)[:2] if key_file else []
-        credentials = grpc.ssl_channel_credentials(pem_parts(keys.agent)[2], *identity)
-        options = [*NO_PROXY, ("grpc.ssl_target_name_override", "lockstep-agent")]
-        return converse(grpc.secure_channel(agent.address, credentials, options), hello(99, b"9"))
+        return converse(secure_channel(agent, keys.agent, key_file), hello(99, b"9"))
 
     assert greet(keys.controller)
     for stranger in (None, keys.agent, tmp_path / "other/controller.pem"):
@@ -78,13 +71,13 @@ def test_rubbish_leaves_the_agent_serving(agents: Agents, target: Path) -> None:
     ]
     for messages in [*malformed, [bytes(80 * MIB)]]:
         with suppress(grpc.RpcError):
-            converse(grpc.insecure_channel(agent.address, NO_PROXY), *messages)
+            converse(plain_channel(agent), *messages)
     wait_until(lambda: agent.log.count("began") == agent.log.count("ended"), "the agent to be free")
     lockstep("disk", target, *SMALL, "--hosts", agent.address, "--insecure")
 
 
 def test_a_version_mismatch_names_both_versions(agents: Agents) -> None:
-    refusal = converse(grpc.insecure_channel(agents.start().address, NO_PROXY), hello(99, b"9.8.7"))
+    refusal = converse(plain_channel(agents.start()), hello(99, b"9.8.7"))
     assert b"9.8.7" in refusal
     assert lockstep("--version", save=False).stdout.split()[-1].encode() in refusal
 
@@ -143,7 +136,7 @@ def test_a_restarted_agent_clears_what_its_last_life_left(
     agent = agents.start("--state-dir", state, allow=target)
     hosts = ["--hosts", host_list([agent]), "--insecure", "--json", tmp_path / "result.json"]
     with start(LOCKSTEP, "disk", target, *ENDLESS, *hosts) as controller:
-        wait_until(lambda: has_data(target), "the run to begin")
+        wait_for_data(target)
         agents.start("--state-dir", state, allow=target)
         assert has_data(target), "a neighbour that starts must leave a live run alone"
 

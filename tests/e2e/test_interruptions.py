@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKSTEP, Agents, host_list, is_running, lockstep, start, wait_until
-from harness.checks import contents, descendants, wait_for_data
+from harness.checks import contents, wait_for_data
+from harness.processes import descendants
 
 LONG_JOB = ["--size", "1m", "--duration", "60s"]
 

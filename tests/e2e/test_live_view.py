@@ -41,19 +41,8 @@ def test_a_terminal_gets_progress_that_fits(target: Path, no_color: str) -> None
 
 
 def test_a_pipe_gets_plain_lines(target: Path) -> None:
-    work = [
-        "--tests",
-        "write",
-        "--size",
-        "1m",
-        "--block",
-        "4k",
-        "--rate",
-        "1m",
-        "--duration",
-        "60s",
-    ]
-    with start(LOCKSTEP, "disk", target, *work) as run:
+    work = ["--tests", "write", "--size", "1m", "--block", "4k", "--rate", "1m"]
+    with start(LOCKSTEP, "disk", target, *work, "--duration", "60s") as run:
         assert run.stderr
         line = next(line for line in run.stderr if b"running" in line)
     assert re.fullmatch(rb"disk.write  running[^\x00-\x1f]*\n", line)

@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 from harness import KIB, LOCKSTEP, is_running, lockstep, start, wait_until
-from harness.checks import contents, descendants, wait_for_data
-from harness.processes import command_lines
+from harness.checks import contents, wait_for_data
+from harness.processes import command_lines, descendants
 
 # One whole batch, and a part of another.
 AGENTS = 35

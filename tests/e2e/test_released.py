@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import BIN, ROOT, lockstep
+from harness.checks import includes
 from harness.released import FIXTURES, flags_of, protocol_of
 
 HISTORY = sorted(FIXTURES.glob("state/lockstep/runs/*.json"))
@@ -13,15 +14,6 @@ HISTORY = sorted(FIXTURES.glob("state/lockstep/runs/*.json"))
 
 def promised(name):
     return set((FIXTURES / name).read_text().splitlines())
-
-
-def holds(now, then):
-    """Whether every field that was there has its value still."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
 
 
 def test_every_flag_is_still_there():
@@ -36,7 +28,7 @@ def test_every_field_of_the_protocol_and_the_result_is_unchanged():
 def test_a_result_opens_whole_in_every_format(result, tmp_path):
     formats = ("html", "xlsx", "csv", "host-csv", "hgrm", "gbench", "prometheus")
     outputs = [word for name in formats for word in (f"--{name}", tmp_path / name)]
-    assert holds(lockstep("report", result, *outputs).json, json.loads(result.read_text()))
+    assert includes(lockstep("report", result, *outputs).json, json.loads(result.read_text()))
 
 
 def test_the_history_is_listed_and_its_runs_are_found(tmp_path):

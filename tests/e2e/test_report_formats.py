@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from harness import LOCKSTEP, MIB, Json, lockstep, run
+from harness.checks import includes
 from harness.made_up_results import FORMAT_1, grid_result, hostile_result, saved
 
 FORMATS = ["json", "html", "xlsx", "csv", "host-csv", "hgrm", "gbench", "prometheus"]
@@ -23,16 +24,8 @@ def format_1() -> Json:
     return dict(json.loads(FORMAT_1.read_text()))
 
 
-def holds(whole: object, part: object) -> bool:
-    if isinstance(whole, dict) and isinstance(part, dict):
-        return all(holds(whole.get(key), value) for key, value in part.items())
-    if isinstance(whole, list) and isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
-
-
 def test_format_1_is_read_whole() -> None:
-    assert holds(json.loads(report(FORMAT_1, "--json", "-")), format_1())
+    assert includes(json.loads(report(FORMAT_1, "--json", "-")), format_1())
 
 
 def test_a_later_report_equals_the_runs_own(target: Path, tmp_path: Path) -> None:

@@ -1,7 +1,6 @@
 """Keys, and the limits on what an agent will do."""
 
 import os
-import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,9 @@ import grpc
 import pytest
 
 from harness import LOCKSTEP, Agent, Agents, Keys, lockstep, start
-from harness.checks import assert_one_line_names, contents, descendants, wait_for_data
+from harness.channels import secure_channel
+from harness.checks import assert_one_line_names, contents, wait_for_data
+from harness.processes import descendants
 
 
 def test_keys_are_private_and_never_overwritten(tmp_path: Path) -> None:
@@ -38,11 +39,7 @@ def test_a_wrong_key_or_none_is_refused(
 
 
 def answers_holder_of(key_file: Path, agent: Agent) -> bool:
-    pems = re.findall(rb"-----BEGIN.*?-----END [A-Z ]+-----\n", key_file.read_bytes(), re.DOTALL)
-    key, certificate, authority = pems
-    credentials = grpc.ssl_channel_credentials(authority, key, certificate)
-    options = [("grpc.ssl_target_name_override", "lockstep-agent"), ("grpc.enable_http_proxy", 0)]
-    with grpc.secure_channel(agent.address, credentials, options) as channel:
+    with secure_channel(agent, key_file, key_file) as channel:
         try:
             channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=20)
         except grpc.RpcError:

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import lockstep
-
-MIB = 2**20
+from harness import MIB, lockstep
 
 
 def xor_of(data: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import KIB, MIB, Agents, host_list, lockstep, run
-from harness.checks import descendants
+from harness.processes import descendants
 
 pytestmark = [pytest.mark.rig("with-slow-disk", 100), pytest.mark.time_limit(900)]
 

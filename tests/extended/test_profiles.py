@@ -17,8 +17,7 @@ DEMANDS = {"unet3d": 3177e6, "resnet50": 205e6, "cosmoflow": 808e6}
 
 
 def quick(name: str, *flags: object) -> Outcome:
-    outcome = lockstep("profile", name, os.environ["SLOW_DIR"], "--quick", *flags, timeout=60)
-    return outcome
+    return lockstep("profile", name, os.environ["SLOW_DIR"], "--quick", *flags, timeout=60)
 
 
 def test_training_is_as_busy_as_the_cap_allows() -> None:

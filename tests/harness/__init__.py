@@ -2,8 +2,9 @@
 
 from harness.agents import Agent, Agents, Keys, host_list
 from harness.commands import AGENT, BIN, LOCKSTEP, ROOT, Json, Outcome, lockstep, run, start
+from harness.processes import is_running
 from harness.rigs import in_rig
-from harness.waiting import is_running, wait_until
+from harness.waiting import wait_until
 
 KIB = 1 << 10
 MIB = 1 << 20

@@ -36,24 +36,22 @@ def contents(directory: Path) -> list[str]:
     return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
 
 
+def has_data(directory: Path, files: int = 1) -> bool:
+    """Whether a run has written to that many of its files there, and so is under way."""
+    with suppress(FileNotFoundError):
+        found = directory.rglob("lockstep.*")
+        return sum(file.is_file() and file.stat().st_size > 0 for file in found) >= files
+    return False
+
+
 def wait_for_data(directory: Path, files: int = 1) -> None:
-    """Returns once that many files beneath the directory hold data, so that a run is under way."""
-
-    def written() -> bool:
-        with suppress(FileNotFoundError):
-            return sum(p.is_file() and p.stat().st_size > 0 for p in directory.rglob("*")) >= files
-        return False
-
-    wait_until(written, "the test files to be written")
+    wait_until(lambda: has_data(directory, files), "the test files to be written")
 
 
-def descendants(pid: int) -> list[int]:
-    children: dict[int, list[int]] = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            parent = int(stat.read_bytes().rpartition(b") ")[2].split()[1])
-            children.setdefault(parent, []).append(int(stat.parent.name))
-    found = list(children.get(pid, []))
-    for child in found:
-        found += children.get(child, [])
-    return found
+def includes(whole: object, part: object) -> bool:
+    """Whether every field of `part`, at any depth, is in `whole` with the same value."""
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return all(key in whole and includes(whole[key], value) for key, value in part.items())
+    if isinstance(whole, list) and isinstance(part, list):
+        return len(whole) == len(part) and all(map(includes, whole, part))
+    return whole == part

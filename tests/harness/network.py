@@ -1,12 +1,13 @@
 """Hosts in the namespaces of the rig with-capped-link."""
 
+import json
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from harness.agents import Agents, host_list
-from harness.commands import Json, Outcome, lockstep, run
+from harness.commands import Json, Outcome, lockstep, run, start
 from harness.waiting import wait_until
 
 MBIT = 1e6 / 8
@@ -43,6 +44,14 @@ def drop(host: int, match: str) -> None:
 
 def stop_dropping(host: int) -> None:
     run(*on(host), "nft", "delete table inet faults")
+
+
+def iperf3_rate(source: int, sink: int, *options: str, seconds: int = 1) -> float:
+    with start(*on(sink), "iperf3", "--server", "--one-off"):
+        wait_until(lambda: ":5201" in run(*on(sink), "ss", "-ltn").stdout, "iperf3 to listen")
+        client = ("iperf3", "-c", f"10.77.0.{sink}", "-t", seconds, "--json")
+        report = run(*on(source), *client, *options).stdout
+    return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
 
 
 def number(name: str) -> int:

@@ -19,8 +19,30 @@ def runners(target: Path) -> list[int]:
     return [pid for pid, line in command_lines(target).items() if " --runner " in line]
 
 
-def has_data(target: Path) -> bool:
-    """Whether a run has begun to write there."""
-    with suppress(FileNotFoundError):
-        return any(file.stat().st_size for file in target.glob("lockstep-*/lockstep.*"))
-    return False
+def is_running(pid: int) -> bool:
+    """False also for a process that has ended but that nobody has reaped."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def _children_by_parent() -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            parent = int(stat.read_bytes().rpartition(b") ")[2].split()[1])
+            children.setdefault(parent, []).append(int(stat.parent.name))
+    return children
+
+
+def children_of(pid: int) -> list[int]:
+    return _children_by_parent().get(pid, [])
+
+
+def descendants(pid: int) -> list[int]:
+    children = _children_by_parent()
+    found = list(children.get(pid, []))
+    for child in found:
+        found += children.get(child, [])
+    return found

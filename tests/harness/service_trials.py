@@ -5,11 +5,11 @@ import os
 import random
 import signal
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from harness.commands import Json
 from harness.made_up_results import MIB, measurement, result_of
+from harness.processes import children_of
 from harness.service import Service, serving
 from harness.waiting import wait_until
 
@@ -40,15 +40,6 @@ def plant_history(
 def noisy(level: float, count: int, seed: int) -> list[float]:
     chance = random.Random(seed)
     return [chance.gauss(level, 0.025 * level) for _ in range(count)]
-
-
-def children_of(pid: int) -> list[int]:
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(stat.parent.name))
-    return found
 
 
 def crash(service: Service, with_its_runs: bool) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,11 +15,3 @@ def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 30
             raise AssertionError(f"waited {seconds} s for {what}")
         time.sleep(0.01)
     return value
-
-
-def is_running(pid: int) -> bool:
-    """False also for a process that has ended but that nobody has reaped."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
-    except (FileNotFoundError, ProcessLookupError):
-        return False

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKSTEP, Agents, host_list, lockstep, run, start, wait_until
-from harness.processes import has_data, runners
+from harness.checks import wait_for_data
+from harness.processes import runners
 
 
 @pytest.mark.rig("with-slow-disk", 100)
@@ -18,7 +19,7 @@ def test_a_frozen_file_system_is_a_stall_and_not_a_death(agents: Agents, tmp_pat
     flags = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"]
     flags += ["--hosts", agent.address, "--insecure", "--stall-timeout", "3s"]
     with start(LOCKSTEP, "disk", target, *flags, "--json", tmp_path / "out.json") as controller:
-        wait_until(lambda: has_data(target), "the run to begin")
+        wait_for_data(target)
         run("fsfreeze", "--freeze", target.parent)
         try:
             assert controller.wait(60) == 1

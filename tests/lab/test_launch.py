@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import AGENT, BIN, LOCKSTEP, ROOT, lockstep, run, start, wait_until
-from harness.processes import command_lines, has_data
+from harness.checks import has_data
+from harness.processes import command_lines
 
 SMALL = ["--size", "1m"]
 ENDLESS = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"]

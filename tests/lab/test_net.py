@@ -1,6 +1,5 @@
 """Network tests between hosts in namespaces, over links whose true behaviour is known."""
 
-import json
 import re
 import subprocess
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ import pytest
 
 from harness import Agents, Outcome, lockstep, run, start, wait_until
 from harness.checks import holds_in_the_median_of_three
-from harness.network import MBIT, Cluster, add_host, cap, drop, named, on, pairs, sh
+from harness.network import MBIT, Cluster, add_host, cap, drop, iperf3_rate, named, on, pairs, sh
 
 # The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
 pytestmark = [pytest.mark.rig("with-capped-link", "200mbit"), pytest.mark.time_limit(480)]
@@ -27,14 +26,6 @@ def has_device(host: int, device: str) -> bool:
 
 def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
     return named(outcome, "slow-host", "slow-link", "oversubscribed")
-
-
-def iperf3_rate(source: int, sink: int, *options: str) -> float:
-    with start(*on(sink), "iperf3", "--server", "--one-off"):
-        wait_until(lambda: ":5201" in run(*on(sink), "ss", "-ltn").stdout, "iperf3 to listen")
-        client = ("iperf3", "-c", f"10.77.0.{sink}", "-t", "1", "--json")
-        report = run(*on(source), *client, *options).stdout
-    return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
 
 
 def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None:

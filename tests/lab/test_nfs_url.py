@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import LOCKSTEP, ROOT, Agents, Outcome, host_list, lockstep, run, start, wait_until
+from harness import LOCKSTEP, ROOT, Agents, Outcome, host_list, lockstep, run, start
+from harness.checks import contents, holds_in_the_median_of_three, wait_for_data
+from harness.network import iperf3_rate, on
 
 beside_ganesha = pytest.mark.rig("with-nfs-server")
 
@@ -63,6 +65,22 @@ def test_verify_finds_a_byte_changed_on_the_server() -> None:
 
 
 @beside_ganesha
+def test_clean_says_what_became_of_the_directory() -> None:
+    def clean() -> str:
+        return lockstep("clean", url(), "--only", "set", save=False).stdout
+
+    assert "Nothing of Lockstep's" in clean()
+    lockstep("disk", url(), "--size", "64k", "--tests", "write", "--keep", "set")
+    mine = export() / "lockstep-set" / "mine"
+    mine.write_text("a user's file")
+    assert "the others stay" in clean()
+    assert contents(mine.parent) == [".lockstep-scratch", "mine"]
+    mine.unlink()
+    assert "lockstep-set: removed" in clean()
+    assert contents(export()) == []
+
+
+@beside_ganesha
 def test_what_cannot_be_reached_is_explained(agents: Agents) -> None:
     (export() / "inner").mkdir()
     agent = agents.start(allow=f"nfs://127.0.0.1{export()}/inner")
@@ -89,7 +107,7 @@ def while_writing(tmp_path: Path, fault: Callable[[], None], *flags: object) -> 
     saved = tmp_path / "result.json"
     command = ("disk", url(), "--tests", "write", "--block", "64k", "--rate", "1m", "--json", saved)
     with start(LOCKSTEP, *command, *flags) as process:
-        wait_until(lambda: any(f.stat().st_size for f in export().glob("*/lockstep.*")), "a write")
+        wait_for_data(export())
         fault()
         stdout, stderr = process.communicate(timeout=90)
     return Outcome(
@@ -117,26 +135,14 @@ def test_a_frozen_server_is_a_stall_of_that_length(tmp_path: Path) -> None:
     assert worker["cpu_seconds"] < 1, "it should sleep while it waits"
 
 
-def on_host(number: int) -> list[str]:
-    return ["ip", "netns", "exec", f"nl-{number}"]
-
-
 @contextmanager
 def ganesha_behind_the_link() -> Iterator[str]:
     """Gives its URL. The export is in memory, so that a busy disk cannot be the limit."""
     rig = ("env", "NFS_THIS_NETWORK=1", "NFS_IN_MEMORY=1", ROOT / "tests/lab/with-nfs-server")
     serve = ("sh", "-c", 'echo "$NFS_EXPORT_DIR"; exec cat')
-    with start(*on_host(1), *rig, *serve, stdin=subprocess.PIPE, stderr=None) as server:
+    with start(*on(1), *rig, *serve, stdin=subprocess.PIPE, stderr=None) as server:
         assert server.stdout
         yield "nfs://10.77.0.1" + server.stdout.readline().decode().strip()
-
-
-def iperf3_rate() -> float:
-    with start(*on_host(1), "iperf3", "--server", "--one-off", "--forceflush") as server:
-        assert server.stdout
-        server.stdout.readline()
-        report = run(*on_host(2), "iperf3", "--client", "10.77.0.1", "--time", 2, "--json")
-    return float(json.loads(report.stdout)["end"]["sum_received"]["bits_per_second"]) / 8
 
 
 @pytest.mark.rig("with-capped-link", "200mbit")
@@ -144,22 +150,21 @@ def iperf3_rate() -> float:
 def test_the_aggregate_is_what_the_link_carries(agents: Agents) -> None:
     with ganesha_behind_the_link() as target:
         clients = [
-            agents.start(allow=target, listen=f"10.77.0.{host}:0", under=on_host(host))
+            agents.start(allow=target, listen=f"10.77.0.{host}:0", under=on(host))
             for host in (2, 3)
         ]
 
         def disk(*flags: object) -> Outcome:
             hosts = ("--hosts", host_list(clients), "--insecure")
-            return lockstep("disk", target, *hosts, "--block", "128k", *flags, under=on_host(2))
+            return lockstep("disk", target, *hosts, "--block", "128k", *flags, under=on(2))
 
         def agrees_with_iperf3(figures: Callable[[], list[float]]) -> None:
-            # Other work on this machine can hold either tool up, but not every time.
-            for _ in range(5):
-                link = iperf3_rate()
-                ratios = [figure / link for figure in figures()]
-                if all(0.95 <= ratio <= 1.05 for ratio in ratios):
-                    return
-            pytest.fail(f"the figures are {ratios} of iperf3's {link} B/s")
+            def check() -> None:
+                link = iperf3_rate(2, 1, seconds=2)
+                for figure in figures():
+                    assert figure == pytest.approx(link, rel=0.05)
+
+            holds_in_the_median_of_three(check)
 
         def write_and_read() -> list[float]:
             outcome = disk("--size", "20m", "--depth", 4)
