@@ -96,6 +96,9 @@ ExitStatus run_trend(const Settings& settings) {
     text +=
         fmt::format("\n{} stepped to a level that is worse by more than {:g}%.\n",
                     worse > 0 ? "FAIL: " + counted(worse, "figure") : "PASS: no figure", percent);
+    if (const auto unjudged = std::ranges::count_if(trends.trends(), is_too_short)) {
+      text += fmt::format("{} had too few runs to be judged.\n", counted(unjudged, "figure"));
+    }
   }
   show_with_json(settings, text, trends);
   return gated && worse > 0 ? ExitStatus::kCheckFailed : ExitStatus::kDone;

@@ -72,7 +72,7 @@ std::string trend_verdict(const pb::Trend& trend) {
   const pb::FigureHistory& figure = trend.figure();
   const std::string level = trend_figure(figure, trend.level());
   if (trend.steps().empty()) {
-    if (figure.points_size() < kRunsToTell) {
+    if (is_too_short(trend)) {
       return fmt::format("About {}. Can't tell a step from noise in {}; make {} or more.", level,
                          counted(figure.points_size(), "run"), kRunsToTell);
     }
@@ -266,6 +266,10 @@ pb::Trends find_trends(Archive& archive, const pb::FigureQuery& query) {
       [](const pb::Trend* a, const pb::Trend* b) { return a->worse_by() > b->worse_by(); });
   explain_steps(trends, archive);
   return trends;
+}
+
+bool is_too_short(const pb::Trend& trend) {
+  return trend.steps().empty() && trend.figure().points_size() < kRunsToTell;
 }
 
 std::string render_trends(const pb::Trends& trends) {

@@ -86,8 +86,12 @@ def test_a_trend_finds_the_step_and_what_changed_then(history):
     assert re.search(rf"Stepped down [\d.]+% at run {ids[37]}", text)
     assert re.search(r"kernel.release +6.1.0 +6.2.0", text)
     run(*trend, "filer=a", "--fail-below", "20%")
-    assert "No step" in run(*trend, "filer=b", "--fail-below", "0%").stdout
-    assert "Can't tell" in run(*trend, "filer=b", "--limit", "3").stdout
+    steady = run(*trend, "filer=b", "--fail-below", "0%").stdout
+    assert "No step" in steady
+    assert "too few runs" not in steady
+    short = run(*trend, "filer=b", "--limit", "3", "--fail-below", "5%").stdout
+    assert "Can't tell" in short
+    assert "1 figure had too few runs to be judged" in short
     assert_one_line_names(run(*trend, "filer=c", status=2), "no finished run")
 
 

@@ -150,6 +150,13 @@ def test_kept_files_serve_later_runs_and_are_checked(target: Path) -> None:
     assert not kept.exists()
 
 
+@pytest.mark.parametrize("passes", ["-i 0", "-i 0 -i 2", "-i 0 -i 6", "-i 0 -i 11", "-i 0 -B"])
+def test_data_that_is_made_before_a_brief_pass_is_the_right_data(target: Path, passes: str) -> None:
+    iozone(f"-s 1024 -r 64 -w {passes}", target)
+    assert len(zlib.compress((target / "iozone.tmp").read_bytes())) >= 1024 * 1024
+    iozone("-s 1024 -r 4 -i 1 -+d", target)
+
+
 def test_a_kept_file_that_was_added_to_is_the_users(target: Path) -> None:
     iozone("-s 64 -i 0 -w", target)
     with (target / "iozone.tmp").open("ab") as file:
