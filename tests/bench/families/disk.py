@@ -127,9 +127,9 @@ def touch_free_memory() -> None:
     mmap.mmap(-1, 1280 * MIB, flags=flags).close()
 
 
-@case("disk.tmpfs", needs=["fio", "g++"])
+@case("disk.tmpfs", needs=["fio", "g++"], needs_root=True)
 def tmpfs_writes(bench: Bench) -> Iterator[Comparison]:
-    directory = bench.directory(Path("/dev/shm"))
+    directory = bench.memory_directory()
     path = directory / "data"
     bare = bench.compile("file_loop.cc", "-luring")
 

@@ -13,15 +13,15 @@ FILES = 50_000
 BYTES = 4096
 
 
-def in_fresh_directory(measure: Callable[[Path], float]) -> float:
-    touch_free_memory()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir="/dev/shm") as directory:
-        return measure(Path(directory))
-
-
-@case("files.small", needs=["g++"])
+@case("files.small", needs=["g++"], needs_root=True)
 def small_files(bench: Bench) -> Iterator[Comparison]:
     bare = bench.compile("tree_loop.cc")
+    memory = bench.memory_directory()
+
+    def in_fresh_directory(measure: Callable[[Path], float]) -> float:
+        touch_free_memory()
+        with tempfile.TemporaryDirectory(dir=memory) as directory:
+            return measure(Path(directory))
 
     def with_lockstep(test: str, directory: Path) -> float:
         flags = f"--tests {test} --files {FILES} --size {BYTES} --per-directory 1000 --cache warm"

@@ -32,10 +32,17 @@ class Bench:
         self.cleanup = cleanup
         self._disk = disk
 
-    def directory(self, parent: Path | None = None) -> Path:
-        """A fresh directory, by default on the disk under test."""
-        made = tempfile.TemporaryDirectory(prefix="bench-", dir=parent or self._disk)
+    def directory(self) -> Path:
+        """A fresh directory on the disk under test."""
+        made = tempfile.TemporaryDirectory(prefix="bench-", dir=self._disk)
         return Path(self.cleanup.enter_context(made))
+
+    def memory_directory(self) -> Path:
+        """A tmpfs of the case's own, since elbencho takes no path below /dev. It needs root."""
+        directory = self.directory()
+        self.run("mount", "-t", "tmpfs", "bench", directory)
+        self.cleanup.callback(self.run, "umount", directory)
+        return directory
 
     def start(self, *command: Word, **options: Any) -> subprocess.Popen[str]:
         """Starts a server, which is stopped with the case. Options are those of Popen."""
