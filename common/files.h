@@ -15,6 +15,8 @@ std::optional<std::string> read_kernel_file(const std::string& path);
 // owner, mode and links, and where only that can keep them, it is written in place. Whatever is no
 // regular file (see OutputPlace) is written to instead, and "-" is standard output.
 void replace_file(const std::string& path, std::string_view content);
+// Makes the file, and its name, outlast a power cut.
+void flush_to_disk(const std::string& path);
 // Throws bad_input now if replace_file would fail later.
 void check_replaceable(const std::string& path);
 

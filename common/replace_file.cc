@@ -129,6 +129,13 @@ void replace_file(const std::string& path, std::string_view content) {
   stream.finish();
 }
 
+void flush_to_disk(const std::string& path) {
+  for (const std::string& name : {path, std::filesystem::path(path).parent_path().string()}) {
+    const Descriptor file(checked(::open(name.c_str(), O_RDONLY | O_CLOEXEC), "open", name));
+    checked(::fsync(file.get()), "write", name);
+  }
+}
+
 void check_replaceable(const std::string& path) {
   namespace fs = std::filesystem;
   if (path.starts_with("--")) {

@@ -103,7 +103,11 @@ Content::Content(uint64_t file_id, uint32_t compressible_percent, Duplicates dup
       noisy_bytes_(kPageBytes - (kPageBytes * std::min(compressible_percent, 100U) / 100)),
       duplicates_(duplicates) {}
 
-void Content::use_pattern(const std::string& pattern) {
+Content::Content(uint64_t file_id, const pb::FileJob::Data& data)
+    : Content(file_id, data.compressible_percent(),
+              {data.duplicate_percent(), data.duplicate_everywhere_percent(),
+               data.duplicate_in_file_percent()}) {
+  const std::string& pattern = data.pattern();
   repeated_.resize(pattern.empty() ? 0 : kPageBytes + pattern.size());
   for (size_t i = 0; i < repeated_.size(); ++i) repeated_[i] = pattern[i % pattern.size()];
 }

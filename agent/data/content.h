@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 
+#include "proto/file_job.pb.h"
+
 namespace lockstep {
 
 // What a test file holds: every byte follows from the file's id, the generation and the offset.
@@ -28,8 +30,8 @@ class Content {
   // The end of each page is zeros, up to the given share of it.
   Content(uint64_t file_id, uint32_t compressible_percent, Duplicates duplicates = {});
 
-  // From now on it is these bytes over and over, and tells nothing of its place.
-  void use_pattern(const std::string& pattern);
+  // With a pattern, it is those bytes over and over, and tells nothing of its place.
+  Content(uint64_t file_id, const pb::FileJob::Data& data);
 
   struct Stamp {
     uint64_t file_id;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "agent/core/run_ending.h"
+#include "agent/probes/block_device.h"
 #include "agent/runner/reports.h"
 #include "agent/targets/mounted/stragglers.h"
 #include "agent/workloads/table.h"
@@ -17,6 +18,7 @@ namespace {
 // For a server that refuses connections, and for storage that holds a call without an answer.
 constexpr Nanos kRetryDutiesFor = 10min;
 constexpr std::chrono::seconds kLongestLinger = 24h;
+constexpr Nanos kPatienceWithStuckWork = 3s;
 
 struct Leftovers {
   pb::Report report;
@@ -50,9 +52,19 @@ bool ends_within(const std::future<void>& work, Nanos limit) {
   return !work.valid() || work.wait_for(limit) == std::future_status::ready;
 }
 
+// A flush that drains is waited for, since killing it would not stop its writes, and the next run
+// must wait for those. Any other call is given up on, and the end of the process kills it.
+void await_while_draining(const std::future<void>& work, bool uses_storage) {
+  uint64_t least_backlog = unwritten_bytes();
+  while (!ends_within(work, kPatienceWithStuckWork) && uses_storage) {
+    const uint64_t backlog = unwritten_bytes();
+    if (backlog >= std::exchange(least_backlog, backlog)) return;
+  }
+}
+
 // Files can be unlinked without waiting for a worker that is deep in a flush. One that is held up
 // elsewhere may yet make a file, so every duty stands again afterwards.
-void clear_around(const std::future<void>& work, RunContext& context) {
+void clear_around(const std::future<void>& work, bool uses_storage, RunContext& context) {
   std::vector<pb::Duty> owed = context.duties();
   Leftovers left = do_duties(context);
   [[maybe_unused]] const auto dropping =
@@ -61,11 +73,12 @@ void clear_around(const std::future<void>& work, RunContext& context) {
     left.report.mutable_ended()->add_leftovers(
         fmt::format("lockstep-runner (process {}) is still inside a flush or another call that "
                     "cannot be broken "
-                    "off; it ends by itself, and a new run on that storage waits for it",
+                    "off; it is ended as soon as the kernel allows, and a new run on that storage "
+                    "waits for it",
                     ::getpid()));
     context.send(left.report);
   }
-  work.wait();
+  await_while_draining(work, uses_storage);
   std::ranges::reverse(owed);
   for (const pb::Duty& duty : owed) context.update(duty);
 }
@@ -77,8 +90,12 @@ void clear_up(RunContext& context, const std::future<void>& work, Journal& journ
   run_is_ending = true;
   std::vector<Descriptor> announced;
   if (!ends_within(work, 0s)) announced = announce_straggler(context);
-  if (!ends_within(work, 700ms)) clear_around(work, context);
+  if (!ends_within(work, 700ms)) clear_around(work, !announced.empty(), context);
   Leftovers left = do_duties(context);
+  // Those of a worker that is still stuck close with the last of the process.
+  for (Descriptor& name : announced) {
+    if (!ends_within(work, 0s)) name.release();
+  }
   announced.clear();
   if (!left.passing) journal.remove();
   // The agent listens for the first Ended only.

@@ -43,7 +43,10 @@ void Journal::record(const pb::Duty& duty) {
   const std::scoped_lock lock(mutex_);
   if (path_.empty()) return;
   if (!file_) file_ = open_private_journal(path_, O_RDWR | O_APPEND | O_CREAT, LOCK_SH);
-  if (file_) google::protobuf::util::SerializeDelimitedToFileDescriptor(duty, file_.get());
+  if (!file_) return;
+  google::protobuf::util::SerializeDelimitedToFileDescriptor(duty, file_.get());
+  // What is only in memory would not outlast the power cut that it is for.
+  if (duty.has_undo()) ::fdatasync(file_.get());
 }
 
 void Journal::remove() {

@@ -129,6 +129,10 @@ class Runner {
   }
 
   void end_run() {
+    // Tells the agent that this process is not frozen.
+    pb::Report alive;
+    alive.mutable_progress();
+    pipe_.send(alive);
     if (phase_) phase_->cancel();
     clear_up(context_, work_, journal_);
   }

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "agent/core/run_context.h"
@@ -81,6 +82,7 @@ RunnerProcess::~RunnerProcess() {
 
 void RunnerProcess::relay() {
   for (pb::Report report; pipe_.receive(report);) {
+    heard_end_ = ending_.load();
     if (report.has_ended()) {
       ended_ = report.ended();
       process_.wait_until(monotonic_now() + 200ms);
@@ -110,7 +112,9 @@ bool RunnerProcess::await_end() {
   if (relay_.wait_for(kTimeToEnd) == std::future_status::ready) return true;
   pipe_.shut_down();
   relay_.wait();
-  return false;
+  if (heard_end_) return false;
+  process_.signal(SIGKILL);
+  return true;
 }
 
 pb::Ended RunnerProcess::outcome() const {

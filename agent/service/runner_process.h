@@ -27,7 +27,8 @@ class RunnerProcess {
   void send(const pb::Command& command) { pipe_.send(command); }
 
   // Has the run's work stopped and its duties done, by a new runner if this one has died. It waits
-  // a few seconds at most: a runner that is stuck on a dead mount is left to finish alone.
+  // a few seconds at most: one that is frozen is killed, and one that is clearing up on a dead
+  // mount is left to finish alone.
   pb::Ended end();
   // Has this runner do a dead one's duties, and end.
   pb::Ended inherit(const std::vector<pb::Duty>& duties);
@@ -58,9 +59,10 @@ class RunnerProcess {
   ChildProcess process_;
   MessagePipe pipe_;
   std::atomic<bool> ending_ = false;
-  // The relay owns these two until it has returned.
+  // The relay owns these three until it has returned.
   std::vector<pb::Duty> duties_;
   std::optional<pb::Ended> ended_;
+  bool heard_end_ = false;
   std::future<void> relay_;
 };
 

@@ -164,8 +164,8 @@ void wait_for_stop(const Descriptor& signals, const ServerConfig& config) {
 
 void serve_controllers(const ServerConfig& config, const Permissions& permissions) {
   const Descriptor signals = catch_stop_signals();
-  const bool standing = config.connected_fd < 0 && !is_launched(config);
-  Reception reception(permissions, standing ? config.state_directory : "");
+  // A thousand private agents may start at once, and each would read every journal.
+  Reception reception(permissions, config.connected_fd < 0 ? config.state_directory : "");
   reception.clear_last_life();
   require_thread_room(threads_of_an_agent());
   AgentService service(reception);

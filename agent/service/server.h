@@ -15,7 +15,7 @@ struct ServerConfig {
   bool exit_with_stdin = false;
   // Above 0 for an agent that is started for one run: how long its launcher may be silent.
   int launcher_silence_ms = 0;
-  // Where a standing agent notes what it must undo after a crash.
+  // Where an agent with a port notes what it must undo after a crash.
   std::string state_directory = "/var/tmp";
 };
 

@@ -6,9 +6,8 @@
 #include <optional>
 
 #include "agent/engines/transfer.h"
-#include "agent/targets/mounted/mounted_volume.h"
-#include "agent/targets/nfs/nfs_volume.h"
 #include "agent/targets/open_volume.h"
+#include "common/error.h"
 #include "common/scratch_names.h"
 #include "proto/kept.pb.h"
 
@@ -88,15 +87,7 @@ google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& conte
 }
 
 pb::Cleaned clean_target(const pb::CleanTarget& query, RunContext& context) {
-  if (!is_nfs_url(query.target())) {
-    return MountedVolume(query.target(), context).clean(query.name());
-  }
-  if (query.name().empty()) {
-    throw bad_input(
-        "over nfs:// there are no locks to show which directories a run is using; name "
-        "one with --only, or clean through a mount");
-  }
-  return NfsVolume(query.target(), context).clean(query.name());
+  return open_volume(query.target(), context)->clean(query.name());
 }
 
 }  // namespace

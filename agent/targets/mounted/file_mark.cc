@@ -9,11 +9,15 @@
 #include <array>
 #include <span>
 #include <string>
+#include <utility>
+
+#include "common/error.h"
 
 namespace lockstep {
 namespace {
 
 constexpr const char* kMarkName = "user.lockstep.made";
+constexpr const char* kBorrowedMarkName = "user.lockstep.borrowed";
 using StampBytes = std::array<std::byte, Content::kStampBytes>;
 
 // The end of a page may fall so early in the bytes that only the part after it shows a stamp.
@@ -67,6 +71,38 @@ bool has_mark(int fd) {
 bool write_mark(int fd) {
   const std::string mark = mark_of(fd);
   return ::fsetxattr(fd, kMarkName, mark.data(), mark.size(), 0) == 0;
+}
+
+bool is_marked_borrowed(int fd) { return ::fgetxattr(fd, kBorrowedMarkName, nullptr, 0) >= 0; }
+
+void mark_borrowed(int fd, bool borrowed) {
+  if (borrowed) {
+    ::fsetxattr(fd, kBorrowedMarkName, "1", 1, 0);
+  } else {
+    ::fremovexattr(fd, kBorrowedMarkName);
+    ::fremovexattr(fd, kMarkName);
+  }
+}
+
+bool holds_some_of(int fd, uint64_t size, const Content& content) {
+  constexpr uint64_t kSamples = 256;
+  const uint64_t pages = (size + Content::kPageBytes - 1) / Content::kPageBytes;
+  ::posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+  std::array<std::byte, Content::kPageBytes> page{};
+  for (uint64_t number = 0; number < pages; number += (pages + kSamples - 1) / kSamples) {
+    const uint64_t offset = number * page.size();
+    const ssize_t got = ::pread(fd, page.data(), page.size(), static_cast<off_t>(offset));
+    // The test itself reports an error of the storage.
+    if (got <= 0) return true;
+    if (std::cmp_less(got, Content::kStampBytes) && number > 0) continue;
+    try {
+      content.check_any_generation(std::span(page).first(got), offset, "");
+      return true;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return false;
 }
 
 }  // namespace lockstep

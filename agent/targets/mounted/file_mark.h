@@ -18,4 +18,11 @@ bool has_mark(int fd);
 // False where the file system has no attributes.
 bool write_mark(int fd);
 
+// An attribute that tells later runs that the test data lies in a file which a user made.
+bool is_marked_borrowed(int fd);
+void mark_borrowed(int fd, bool borrowed);
+
+// Whether any of a sample of the file's pages is that content, in whichever generation.
+bool holds_some_of(int fd, uint64_t size, const Content& content);
+
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -135,12 +134,6 @@ class MountedTree final : public Tree {
         if (name != "." && name != "..") visit(name, kind_of(directory.get(), *entry));
       }
     }
-  }
-
-  std::optional<uint64_t> free_inodes() override {
-    struct statvfs space{};
-    checked(::fstatvfs(root_.get(), &space), "examine", root_path_);
-    return space.f_files == 0 ? std::nullopt : std::optional<uint64_t>(space.f_favail);
   }
 
   std::string name_of(const std::string& path) const override {

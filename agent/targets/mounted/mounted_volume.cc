@@ -111,6 +111,7 @@ pb::TargetFacts MountedVolume::inspect() {
   facts.set_direct_block(backing_.direct_block());
   // Some file systems, such as ramfs, state no size.
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
+  if (space.f_files > 0) facts.set_available_inodes(space.f_favail);
   facts.set_available_memory_bytes(available_memory_bytes());
   const bool remote =
       mount_.source.find(":/") != std::string::npos || mount_.source.starts_with("//");
@@ -130,25 +131,68 @@ void MountedVolume::remove_scratch(const std::string& name) {
   Scratch(place_.get(), target_, name, context_).remove();
 }
 
+void MountedVolume::leave_scratch(const std::string& name) {
+  Scratch(place_.get(), target_, name, context_).leave();
+}
+
+std::vector<std::string> MountedVolume::scratch_names() const {
+  std::vector<std::string> names;
+  for_each_entry(place_.get(), target_, [&](const std::string& name, unsigned char type) {
+    if (type == DT_DIR && name.starts_with(kScratchPrefix)) names.push_back(name);
+    context_.show_life();
+  });
+  return names;
+}
+
 pb::Cleaned MountedVolume::clean(const std::string& only) {
   if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
     throw os_error("clean", target_, ENOTDIR).as_bad_input();
   }
   pb::Cleaned cleaned;
-  for_each_entry(place_.get(), target_, [&](const std::string& name, unsigned char type) {
-    if (type != DT_DIR || !name.starts_with(kScratchPrefix) || (!only.empty() && name != only)) {
-      return;
-    }
+  const auto remove = [&](const std::string& name) {
     Scratch scratch(place_.get(), target_, name, context_);
-    if (!scratch.exists()) return;
-    if (scratch.is_in_use()) {
-      cleaned.add_in_use(name);
-      return;
-    }
     scratch.remove();
     *(scratch.exists() ? cleaned.add_shared_with_user() : cleaned.add_removed()) = name;
-  });
+  };
+  std::vector<std::string> doubtful;
+  std::vector<std::unique_ptr<Marker>> markers;
+  for (const std::string& name : scratch_names()) {
+    const Scratch scratch(place_.get(), target_, name, context_);
+    if ((!only.empty() && name != only) || !scratch.exists()) continue;
+    if (scratch.is_locked()) {
+      cleaned.add_in_use(name);
+    } else if (auto marker = scratch.doubtful_marker()) {
+      doubtful.push_back(name);
+      markers.push_back(std::move(marker));
+    } else {
+      remove(name);
+    }
+  }
+  const std::vector<bool> in_use = ask_markers(markers, context_);
+  for (size_t place = 0; place < doubtful.size(); ++place) {
+    in_use[place] ? cleaned.add_in_use(doubtful[place]) : remove(doubtful[place]);
+  }
   return cleaned;
+}
+
+// What cannot be listed or removed, such as another user's files, is no fault of this run.
+void MountedVolume::sweep() {
+  if (backing_.is_remote()) return;
+  const auto unless_refused = [](const auto& action) {
+    try {
+      action();
+    } catch (const Error&) {
+      return;
+    }
+  };
+  unless_refused([&] {
+    for (const std::string& name : scratch_names()) {
+      unless_refused([&] {
+        Scratch scratch(place_.get(), target_, name, context_);
+        if (scratch.is_abandoned()) scratch.remove();
+      });
+    }
+  });
 }
 
 Descriptor MountedVolume::open_users_file() const {

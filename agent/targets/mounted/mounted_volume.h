@@ -3,7 +3,6 @@
 #include "agent/probes/backing.h"
 #include "agent/targets/volume/volume.h"
 #include "common/descriptor.h"
-#include "proto/kept.pb.h"
 
 namespace lockstep {
 
@@ -15,16 +14,17 @@ class MountedVolume final : public Volume {
   pb::TargetFacts inspect() override;
   void make_scratch(const std::string& name, bool keep) override;
   void remove_scratch(const std::string& name) override;
+  void leave_scratch(const std::string& name) override;
+  pb::Cleaned clean(const std::string& only) override;
+  void sweep() override;
   std::unique_ptr<Engine> open(const FileRequest& request) override;
   std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
                                           const std::string& directory) override;
   std::vector<pb::Counter> read_counters() override;
   dev_t device() const override { return device_; }
 
-  // See CleanTarget in kept.proto.
-  pb::Cleaned clean(const std::string& only);
-
  private:
+  std::vector<std::string> scratch_names() const;
   Descriptor open_users_file() const;
   Descriptor open_descriptor(const FileRequest& request) const;
 

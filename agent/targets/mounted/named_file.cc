@@ -18,10 +18,15 @@ namespace {
 
 constexpr int kNamedFileFlags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
-// The identities of the files that this run made or found to be Lockstep's, by path.
+// A file that this run made, borrowed or found to be Lockstep's.
+struct KnownFile {
+  uint64_t identity = 0;
+  bool borrowed = false;
+};
+
 struct ClaimedPaths {
   std::mutex mutex;
-  std::map<std::string, uint64_t> identities;
+  std::map<std::string, KnownFile> files;
 };
 
 struct InodeFacts {
@@ -88,23 +93,35 @@ class NamedEntry {
     return context_.permissions().open(path_, flags | kNamedFileFlags);
   }
 
-  bool is_ours(int fd, uint64_t claimed_identity) const {
+  // `origin` vouches for an empty file, which has no data to show whose it is.
+  bool is_ours(int fd, uint64_t claimed_identity, pb::FileOrigin origin = {}) const {
     const InodeFacts facts = inode_facts(fd, path_);
-    return S_ISREG(facts.mode) && (facts.size == 0 || facts.identity == claimed_identity ||
-                                   has_mark(fd) || read_stamp(fd, facts.size));
+    return S_ISREG(facts.mode) &&
+           (facts.identity == claimed_identity || has_mark(fd) || read_stamp(fd, facts.size) ||
+            (facts.size == 0 && origin == pb::WAS_MISSING));
   }
 
   bool exists() const { return ::faccessat(directory_, name_.c_str(), F_OK, 0) == 0; }
 
-  void create_if_missing() const {
+  // Returns whether it was missing.
+  bool create_if_missing() const {
     const Descriptor made(
         ::openat(directory_, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
     if (!made && errno != EEXIST) throw os_error("create", path_).as_bad_input();
+    return static_cast<bool>(made);
   }
 
-  void remove_if_ours(uint64_t identity) const {
+  void remove_if_ours(const pb::NamedFile& named) const {
+    const KnownFile known = claimed(KnownFile());
     Descriptor file = open_regular(O_RDONLY);
-    if (!file || !is_ours(file.get(), identity)) return;
+    const uint64_t identity = known.identity != 0 ? known.identity : named.identity();
+    if (!file || !is_ours(file.get(), identity, named.origin())) return;
+    if (known.borrowed || named.origin() == pb::WAS_USERS_EMPTY_FILE ||
+        is_marked_borrowed(file.get())) {
+      if (!reopen(file.get(), O_WRONLY | O_TRUNC)) throw os_error("empty", path_);
+      mark_borrowed(file.get(), false);
+      return;
+    }
     // NFS would rename a file that is still open, not remove it.
     file.reset();
     if (::unlinkat(directory_, name_.c_str(), 0) < 0 && errno != ENOENT) {
@@ -112,12 +129,12 @@ class NamedEntry {
     }
   }
 
-  // Gives what was remembered before, and remembers `identity` instead if there is one.
-  uint64_t claimed(std::optional<uint64_t> identity = {}) const {
+  // Gives what was remembered before, and remembers `known` instead if there is one.
+  KnownFile claimed(std::optional<KnownFile> known = {}) const {
     auto& paths = context_.state<ClaimedPaths>();
     const std::scoped_lock lock(paths.mutex);
-    uint64_t& slot = paths.identities[path_];
-    return std::exchange(slot, identity.value_or(slot));
+    KnownFile& slot = paths.files[path_];
+    return std::exchange(slot, known.value_or(slot));
   }
 
  private:
@@ -134,10 +151,18 @@ pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile nam
   const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
   await_stragglers(directory.get(), named.directory(), context);
   const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
-  if (query.write()) entry.create_if_missing();
+  if (query.write() && entry.create_if_missing()) named.set_origin(pb::WAS_MISSING);
   pb::ClaimedFiles::File claim;
   Descriptor file = entry.open_regular(O_RDONLY);
-  claim.set_ours(file && entry.is_ours(file.get(), entry.claimed()));
+  const KnownFile known = entry.claimed();
+  claim.set_ours(file && entry.is_ours(file.get(), known.identity, named.origin()));
+  claim.set_can_be_borrowed(file && !claim.ours() &&
+                            inode_facts(file.get(), entry.path()).size == 0);
+  if (query.write() && claim.can_be_borrowed()) {
+    mark_borrowed(file.get(), true);
+    named.set_origin(pb::WAS_USERS_EMPTY_FILE);
+    claim.set_ours(true);
+  }
   if (query.write() && !claim.ours()) throw not_ours_to_change(entry.path());
   if (!file && !entry.exists()) return claim;
   if (!file) file = entry.open_to_read(O_RDONLY);
@@ -150,7 +175,9 @@ pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile nam
     claim.set_generation(stamp->generation);
   }
   if (!claim.ours()) return claim;
-  entry.claimed(facts.identity);
+  if (known.borrowed && known.identity == facts.identity)
+    named.set_origin(pb::WAS_USERS_EMPTY_FILE);
+  entry.claimed(KnownFile{facts.identity, named.origin() == pb::WAS_USERS_EMPTY_FILE});
   named.set_identity(facts.identity);
   pb::RemoveFiles undo;
   *undo.add_files() = named;
@@ -173,8 +200,7 @@ google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& c
   for (const pb::NamedFile& named : query.files()) {
     const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
     const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
-    const uint64_t claimed = entry.claimed(0);
-    entry.remove_if_ours(claimed != 0 ? claimed : named.identity());
+    entry.remove_if_ours(named);
     context.discharge(entry.path());
     context.show_life();
   }
@@ -188,7 +214,7 @@ Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, b
   const auto open_ours = [&] {
     Descriptor opened = entry.open_regular(flags);
     if (!opened && !entry.exists()) throw os_error("open", entry.path(), ENOENT);
-    if (!opened || !entry.is_ours(opened.get(), entry.claimed())) {
+    if (!opened || !entry.is_ours(opened.get(), entry.claimed().identity)) {
       throw not_ours_to_change(entry.path());
     }
     return opened;

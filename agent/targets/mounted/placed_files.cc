@@ -23,6 +23,7 @@ pb::NamedFile named_file_at(const pb::FilePlace& place) {
   pb::NamedFile named;
   named.set_directory(path.parent_path());
   named.set_name(path.filename());
+  named.set_origin(place.origin());
   return named;
 }
 
@@ -43,7 +44,8 @@ Descriptor locate(const std::string& path, RunContext& context) {
   }
 }
 
-Found find_file(const pb::FilePlace& place, RunContext& context) {
+Found find_file(const pb::FilePlace& place, RunContext& context,
+                const pb::FileJob::Data& expected = {}) {
   context.permissions().open(place.target(), O_PATH);
   Found found;
   const Descriptor there = locate(place.path(), context);
@@ -53,19 +55,23 @@ Found find_file(const pb::FilePlace& place, RunContext& context) {
   if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode)) {
     throw bad_input(fmt::format("{} is not a file or a block device; name one", place.path()));
   }
-  const bool ours = S_ISREG(status.st_mode) && place.path() != place.target() &&
-                    claim_place(place, false, context).ours();
   found.set_kind(S_ISBLK(status.st_mode) ? Found::DEVICE : Found::FOREIGN);
-  if (ours) found.set_kind(Found::OURS);
+  if (S_ISREG(status.st_mode) && place.path() != place.target()) {
+    const pb::ClaimedFiles::File claim = claim_place(place, false, context);
+    if (claim.ours()) found.set_kind(Found::OURS);
+    if (claim.can_be_borrowed()) found.set_kind(Found::EMPTY);
+  }
   const Descriptor file = context.permissions().open(place.path(), O_RDONLY | O_NONBLOCK);
   found.set_size(checked(::lseek(file.get(), 0, SEEK_END), "examine", place.path()));
+  found.set_has_other_data(expected.verify() && found.size() > 0 &&
+                           !holds_some_of(file.get(), found.size(), {place.data_id(), expected}));
   return found;
 }
 
 pb::FoundFiles find_files(const pb::FindFiles& query, RunContext& context) {
   pb::FoundFiles found;
   for (const pb::FilePlace& place : query.files()) {
-    *found.add_files() = find_file(place, context);
+    *found.add_files() = find_file(place, context, query.expected());
     context.show_life();
   }
   return found;
@@ -113,16 +119,25 @@ std::string duty_subject(const pb::LeaveFiles& leave) {
 pb::FoundFiles make_files(const pb::MakeFiles& query, RunContext& context) {
   if (!query.leave().files().empty()) context.owe(duty_subject(query.leave()), query.leave());
   pb::FoundFiles made;
-  for (const pb::FilePlace& place : query.files()) {
-    context.permissions().open(place.target(), O_PATH);
-    make_directory(named_file_at(place).directory(), context);
-    Found& found = *made.add_files();
-    found.set_kind(Found::OURS);
-    found.set_size(claim_place(place, true, context).size());
-    if (query.room() != pb::MakeFiles::NO_ROOM && found.size() < place.length()) {
-      found.set_size(make_room(place, query.room(), context));
+  pb::RemoveFiles undo;
+  try {
+    for (const pb::FilePlace& place : query.files()) {
+      context.permissions().open(place.target(), O_PATH);
+      make_directory(named_file_at(place).directory(), context);
+      Found& found = *made.add_files();
+      found.set_kind(Found::OURS);
+      found.set_size(claim_place(place, true, context).size());
+      if (found.size() == 0 && place.origin() != pb::UNKNOWN_ORIGIN)
+        *undo.add_files() = named_file_at(place);
+      if (query.room() != pb::MakeFiles::NO_ROOM && found.size() < place.length()) {
+        found.set_size(make_room(place, query.room(), context));
+      }
+      context.show_life();
     }
-    context.show_life();
+  } catch (const Error&) {
+    // A quota shows in no preflight, and half a set would leave it used up.
+    remove_files(undo, context);
+    throw;
   }
   return made;
 }
@@ -130,8 +145,8 @@ pb::FoundFiles make_files(const pb::MakeFiles& query, RunContext& context) {
 void mark_for_later(const pb::FilePlace& place, uint64_t size, bool keep_data,
                     RunContext& context) {
   const Descriptor file = open_placed(place, O_RDONLY, context);
-  if (size == 0 || has_mark(file.get()) || read_stamp(file.get(), size)) return;
-  if (write_mark(file.get()) || keep_data) return;
+  if (has_mark(file.get()) || read_stamp(file.get(), size)) return;
+  if (write_mark(file.get()) || keep_data || size == 0) return;
   write_stamps(open_placed(place, O_RDWR, context).get(), size);
 }
 

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "agent/core/run_context.h"
+#include "agent/targets/volume/occupancy.h"
 #include "common/descriptor.h"
 
 namespace lockstep {
 
 // A directory that Lockstep made in a mounted target. It is known by a marker file, which a live
-// run holds locked. Inside it, only regular files and directories whose names pass
-// is_own_name are ours; anything else is a user's, and is never opened or removed.
+// run holds locked and answers for (see occupancy.h). Inside it, only regular files and directories
+// whose names pass is_own_name are ours; anything else is a user's, and is never opened or removed.
 class Scratch {
  public:
   // `parent` is the open target, and `parent_path` its name for messages.
@@ -22,15 +23,21 @@ class Scratch {
   Descriptor open() const;
   // The directory and its marker stay if a user has put something there.
   void remove();
+  void leave();
 
   bool exists() const { return static_cast<bool>(open_if_ours()); }
-  bool is_in_use() const;
+  bool is_locked() const;
+  // The run that made it was to remove it, and has certainly died.
+  bool is_abandoned() const;
+  // The marker to ask, or null where the want of a lock already shows that no run is there.
+  std::unique_ptr<Marker> doubtful_marker() const;
 
   const std::string& path() const { return path_; }
 
  private:
   Descriptor open_if_ours() const;
-  void hold(int directory);
+  Descriptor open_marker() const;
+  void hold(int directory, bool keep);
 
   int parent_;
   std::string name_;

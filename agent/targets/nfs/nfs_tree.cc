@@ -2,7 +2,6 @@
 
 #include <nfsc/libnfs.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "agent/targets/nfs/nfs_metadata.h"
 
@@ -29,15 +28,6 @@ int NfsTree::list(const std::string& path, const Visit& visit) {
                                             : Entry::kSpecial);
   }
   return 0;
-}
-
-std::optional<uint64_t> NfsTree::free_inodes() {
-  struct statvfs space{};
-  const NfsConnection::Take take = [&](int, void* data) {
-    space = *static_cast<struct statvfs*>(data);
-  };
-  check(nfs_->call_taking(take, nfs_statvfs_async, "/"), "examine", ".");
-  return space.f_files == 0 ? std::nullopt : std::optional<uint64_t>(space.f_favail);
 }
 
 std::string NfsTree::name_of(const std::string& path) const {

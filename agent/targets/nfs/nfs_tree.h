@@ -16,7 +16,6 @@ class NfsTree : public Tree {
       : nfs_(std::move(connection)), root_(std::move(root)) {}
 
   int list(const std::string& path, const Visit& visit) override;
-  std::optional<uint64_t> free_inodes() override;
   std::string name_of(const std::string& path) const override;
   Error error(std::string_view operation, const std::string& path, int number) const override;
 

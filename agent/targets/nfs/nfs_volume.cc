@@ -14,6 +14,7 @@
 #include "agent/probes/memory.h"
 #include "agent/targets/nfs/nfs_engine.h"
 #include "agent/targets/nfs/nfs_metadata.h"
+#include "agent/targets/volume/occupancy.h"
 #include "agent/targets/volume/witness.h"
 #include "common/scratch_names.h"
 
@@ -79,6 +80,58 @@ void watch_nfs_server(RunContext& context, const std::string& target, const NfsU
                .ping = ping});
 }
 
+// A connection for markers, with counts of its own, since they are no part of any figure.
+struct MarkerConnection {
+  NfsUrl url;
+  std::mutex mutex;
+  NfsTraffic apart;
+  std::optional<NfsConnection> nfs;
+};
+
+// By target. Only the thread of a query uses it.
+struct MarkerConnections {
+  std::map<std::string, std::shared_ptr<MarkerConnection>> by_target;
+};
+
+class NfsMarker final : public Marker {
+ public:
+  NfsMarker(const NfsUrl& url, const std::string& scratch, RunContext& context)
+      : path_("/" + scratch + "/" + kScratchMarker) {
+    auto& shared = context.state<MarkerConnections>().by_target[url.text()];
+    if (!shared) (shared = std::make_shared<MarkerConnection>())->url = url;
+    connection_ = shared;
+  }
+
+  Occupancy read() override {
+    const std::scoped_lock lock(connection_->mutex);
+    return static_cast<Occupancy>(length());
+  }
+  void write(Occupancy occupancy) override {
+    const std::scoped_lock lock(connection_->mutex);
+    length();
+    nfs().check(nfs().call(nfs_truncate_async, path_.c_str(), static_cast<uint64_t>(occupancy)),
+                "write", path_);
+  }
+
+ private:
+  NfsConnection& nfs() {
+    if (!connection_->nfs) connection_->nfs.emplace(connection_->url, connection_->apart);
+    return *connection_->nfs;
+  }
+
+  uint64_t length() {
+    const auto found = examine_nfs_entry(nfs(), path_);
+    if (found && S_ISREG(found->nfs_mode) && found->nfs_nlink <= 1 &&
+        found->nfs_size <= static_cast<uint64_t>(Occupancy::kAsked)) {
+      return found->nfs_size;
+    }
+    throw bad_input(nfs().name_of(path_) + " is not a marker that Lockstep made; move it away");
+  }
+
+  std::string path_;
+  std::shared_ptr<MarkerConnection> connection_;
+};
+
 }  // namespace
 
 bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
@@ -110,6 +163,7 @@ pb::TargetFacts NfsVolume::inspect() {
   pb::TargetFacts facts;
   facts.set_file_system("libnfs");
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
+  if (space.f_files > 0) facts.set_available_inodes(space.f_favail);
   facts.set_available_memory_bytes(available_memory_bytes());
   facts.set_space_id(nfs->name_of(""));
   return facts;
@@ -126,6 +180,7 @@ void NfsVolume::make_scratch(const std::string& name, bool keep) {
       std::this_thread::sleep_for(5ms);
     }
     require_nfs_scratch(*nfs, name);
+    hold(name);
     return;
   }
   if (status < 0) throw nfs->error(status, "create", path).as_bad_input();
@@ -136,6 +191,17 @@ void NfsVolume::make_scratch(const std::string& name, bool keep) {
     nfs->call(nfs_rmdir_async, path.c_str());
     throw error.as_bad_input();
   }
+  hold(name);
+}
+
+void NfsVolume::hold(const std::string& name) {
+  context_.state<MarkerKeeper>().hold(target_ + "/" + name,
+                                      std::make_shared<NfsMarker>(url_, name, context_),
+                                      Occupancy::kRemoteRun);
+}
+
+void NfsVolume::leave_scratch(const std::string& name) {
+  context_.state<MarkerKeeper>().release(target_ + "/" + name);
 }
 
 bool NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& directory) {
@@ -160,21 +226,39 @@ bool NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& direct
   return all_ours;
 }
 
-void NfsVolume::remove_scratch(const std::string& name) { clean(name); }
-
-pb::Cleaned NfsVolume::clean(const std::string& name) {
-  pb::Cleaned cleaned;
-  const auto nfs = connect();
-  if (!has_nfs_scratch(*nfs, name)) return cleaned;
+bool NfsVolume::remove_directory(NfsConnection& nfs, const std::string& name) {
   const std::string path = "/" + name;
-  if (!remove_own_entries(*nfs, path)) {
-    cleaned.add_shared_with_user(name);
-    return cleaned;
-  }
+  if (!remove_own_entries(nfs, path)) return false;
   const std::string marker = path + "/" + kScratchMarker;
-  check_nfs_removal(*nfs, nfs->call(nfs_unlink_async, marker.c_str()), marker);
-  check_nfs_removal(*nfs, nfs->call(nfs_rmdir_async, path.c_str()), path);
-  cleaned.add_removed(name);
+  check_nfs_removal(nfs, nfs.call(nfs_unlink_async, marker.c_str()), marker);
+  check_nfs_removal(nfs, nfs.call(nfs_rmdir_async, path.c_str()), path);
+  return true;
+}
+
+void NfsVolume::remove_scratch(const std::string& name) {
+  const auto nfs = connect();
+  leave_scratch(name);
+  if (has_nfs_scratch(*nfs, name)) remove_directory(*nfs, name);
+}
+
+pb::Cleaned NfsVolume::clean(const std::string& only) {
+  const auto nfs = connect();
+  std::vector<std::string> names;
+  std::vector<std::unique_ptr<Marker>> markers;
+  for (const NfsEntry& entry : list_nfs_directory(*nfs, "/")) {
+    const bool is_wanted =
+        only.empty() ? entry.name.starts_with(kScratchPrefix) : entry.name == only;
+    if (!is_wanted || !has_nfs_scratch(*nfs, entry.name)) continue;
+    names.push_back(entry.name);
+    markers.push_back(std::make_unique<NfsMarker>(url_, entry.name, context_));
+  }
+  const std::vector<bool> in_use = ask_markers(markers, context_);
+  pb::Cleaned cleaned;
+  for (size_t place = 0; place < names.size(); ++place) {
+    *(in_use[place]                          ? cleaned.add_in_use()
+      : remove_directory(*nfs, names[place]) ? cleaned.add_removed()
+                                             : cleaned.add_shared_with_user()) = names[place];
+  }
   return cleaned;
 }
 

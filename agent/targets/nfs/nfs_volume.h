@@ -2,7 +2,6 @@
 
 #include "agent/targets/nfs/connection.h"
 #include "agent/targets/volume/volume.h"
-#include "proto/kept.pb.h"
 
 namespace lockstep {
 
@@ -15,16 +14,19 @@ class NfsVolume final : public Volume {
   pb::TargetFacts inspect() override;
   void make_scratch(const std::string& name, bool keep) override;
   void remove_scratch(const std::string& name) override;
+  void leave_scratch(const std::string& name) override;
+  pb::Cleaned clean(const std::string& only) override;
   std::unique_ptr<Engine> open(const FileRequest& request) override;
   std::unique_ptr<Metadata> open_metadata(const std::string& scratch,
                                           const std::string& directory) override;
   std::vector<pb::Counter> read_counters() override;
 
   std::unique_ptr<NfsConnection> connect() const;
-  // Removes that scratch directory, and says what became of it.
-  pb::Cleaned clean(const std::string& name);
 
  private:
+  void hold(const std::string& name);
+  // Returns whether it has gone, which it has not if a user's files are in it.
+  bool remove_directory(NfsConnection& nfs, const std::string& name);
   // Returns whether it holds nothing of a user's.
   bool remove_own_entries(NfsConnection& nfs, const std::string& directory);
 

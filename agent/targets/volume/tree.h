@@ -42,7 +42,6 @@ class Tree {
   // Returns 0 or an errno, which is EXDEV for another mount.
   virtual int list(const std::string& path, const Visit& visit) = 0;
 
-  virtual std::optional<uint64_t> free_inodes() = 0;
   // For messages.
   virtual std::string name_of(const std::string& path) const = 0;
   virtual Error error(std::string_view operation, const std::string& path, int number) const {

@@ -11,6 +11,7 @@
 #include "agent/engines/engine.h"
 #include "agent/targets/volume/metadata.h"
 #include "proto/file_job.pb.h"
+#include "proto/kept.pb.h"
 #include "proto/record.pb.h"
 #include "proto/target.pb.h"
 
@@ -35,9 +36,13 @@ class Volume {
   virtual ~Volume() = default;
 
   virtual pb::TargetFacts inspect() = 0;
-  // See MakeScratch and RemoveScratch in target.proto.
+  // See MakeScratch, RemoveScratch and LeaveScratch in target.proto.
   virtual void make_scratch(const std::string& name, bool keep) = 0;
   virtual void remove_scratch(const std::string& name) = 0;
+  virtual void leave_scratch(const std::string& name) = 0;
+  // See CleanTarget in kept.proto, and `sweep` in InspectTarget.
+  virtual pb::Cleaned clean(const std::string& only) = 0;
+  virtual void sweep() {}
   // Workers call this at once, each on its own thread.
   virtual std::unique_ptr<Engine> open(const FileRequest& request) = 0;
   // Likewise. `directory` lies in the scratch directory, and is made unless it is there: workers

@@ -31,12 +31,8 @@ WorkerFiles::WorkerFiles(const pb::FileJob& job, std::span<const pb::DiskFile> s
     files_.push_back({.spec = spec,
                       .volume = volume_of(spec),
                       .offset = spec.offset(),
-                      .content = {spec.id(),
-                                  data.compressible_percent(),
-                                  {data.duplicate_percent(), data.duplicate_everywhere_percent(),
-                                   data.duplicate_in_file_percent()}},
+                      .content = {spec.id(), data},
                       .path = path_of(spec)});
-    files_.back().content.use_pattern(data.pattern());
   }
 }
 

@@ -27,7 +27,8 @@ FileOrder::FileOrder(const pb::TreeJob& job, uint64_t count, bool wraps)
       seed_(mix_bits(job.seed())),
       shuffled_(!job.in_order()),
       wraps_(wraps),
-      in_hand_(wraps && !job.has_skew() ? count : 0) {
+      in_hand_(wraps && !job.has_skew() ? count : 0),
+      gone_(job.has_existing() && (wraps || job.has_skew()) ? count : 0) {
   if (job.has_skew()) skew_.emplace(job.skew(), count);
 }
 
@@ -35,7 +36,15 @@ uint64_t FileOrder::file_at(uint64_t turn) const {
   return shuffled_ ? shuffled_place(turn % count_, count_, seed_ + (turn / count_)) : turn % count_;
 }
 
+bool FileOrder::note_gone(uint64_t file) {
+  if (gone_.empty()) return true;
+  if (gone_[file].exchange(true, std::memory_order_relaxed)) return false;
+  gone_count_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
 std::optional<FileOrder::Turn> FileOrder::take(Random& random) {
+  if (2 * gone_count_.load(std::memory_order_relaxed) > count_) return std::nullopt;
   for (uint64_t tries = 1;; ++tries) {
     const uint64_t turn = turns_.fetch_add(1, std::memory_order_relaxed);
     if (turn >= length_ && !wraps_) return std::nullopt;

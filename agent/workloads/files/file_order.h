@@ -24,12 +24,15 @@ class FileOrder {
   // With `wraps`, one pass follows another, each in an order of its own.
   FileOrder(const pb::TreeJob& job, uint64_t count, bool wraps);
 
-  // Nothing once the only pass is over.
+  // Nothing once the only pass is over, or over half of the files have gone.
   std::optional<Turn> take(Random& random);
   // The reader has closed it.
   void give_back(uint64_t file) {
     if (!in_hand_.empty()) in_hand_[file].store(false, std::memory_order_relaxed);
   }
+
+  // The file is no longer there. Returns whether that is news.
+  bool note_gone(uint64_t file);
 
   // The first pass reads no other files than these.
   uint64_t pass_length() const { return length_; }
@@ -44,6 +47,9 @@ class FileOrder {
   std::optional<SkewedChoice> skew_;
   // Two readers of one file would share its pages, so a new pass leaves out what is being read.
   std::vector<std::atomic<bool>> in_hand_;
+  // Only where passes repeat over a user's files.
+  std::vector<std::atomic<bool>> gone_;
+  std::atomic<uint64_t> gone_count_ = 0;
   alignas(64) std::atomic<uint64_t> turns_ = 0;
 };
 

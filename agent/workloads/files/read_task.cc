@@ -3,6 +3,8 @@
 namespace lockstep {
 namespace {
 
+constexpr uint64_t kSkipsToGiveUp = 1000;
+
 // Reads whole files, by itself or for a Feed.
 class ReadTask final : public TreeTask {
  public:
@@ -26,11 +28,13 @@ class ReadTask final : public TreeTask {
       const std::optional<FileOrder::Turn> turn = work.order->take(random);
       if (!turn) break;
       work.files->locate(turn->file, file);
-      if (hand.open_or_skip(file, turn->first_pass ? outcome.skips : later_skips_)) {
+      if (open_unless_skipped(*turn)) {
         cut_short_ = !(work.feed ? feed_file(began) : finish_file(meter_, began));
       } else {
         worker.show_life();
         now = clock.now();
+        // Nothing that its order reaches can be read any more.
+        if (++skipped_in_a_row_ > kSkipsToGiveUp + (4 * work.files->count())) break;
       }
       work.order->give_back(turn->file);
     } while (worker.running(now));
@@ -53,6 +57,21 @@ class ReadTask final : public TreeTask {
  private:
   uint64_t paced_count() const {
     return job.paced_bytes() > 0 ? meter_.bytes() / job.paced_bytes() : meter_.ops();
+  }
+
+  // Each file is counted as skipped once, however often its turn comes.
+  bool open_unless_skipped(const FileOrder::Turn& turn) {
+    if (hand.open_or_skip(file, skip_)) {
+      skipped_in_a_row_ = 0;
+      return true;
+    }
+    if (skip_.gone() > 0 ? work.order->note_gone(turn.file) : turn.first_pass) {
+      outcome.skips.set_gone(outcome.skips.gone() + skip_.gone());
+      outcome.skips.set_special(outcome.skips.special() + skip_.special());
+      outcome.skips.set_unreadable(outcome.skips.unreadable() + skip_.unreadable());
+    }
+    skip_.Clear();
+    return false;
   }
 
   void check_off_clock() {
@@ -100,7 +119,8 @@ class ReadTask final : public TreeTask {
 
   Meter& meter_;
   bool cut_short_ = false;
-  pb::TreeSkips later_skips_;
+  pb::TreeSkips skip_;
+  uint64_t skipped_in_a_row_ = 0;
 };
 
 }  // namespace

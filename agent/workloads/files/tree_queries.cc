@@ -36,14 +36,6 @@ pb::TreeFound scan_tree(const pb::ScanTree& query, RunContext& context) {
   return found;
 }
 
-pb::FreeInodes count_inodes(const pb::CountInodes& query, RunContext& context) {
-  pb::FreeInodes answer;
-  if (const auto count = open_tree(query.target(), "", context)->free_inodes()) {
-    answer.set_count(*count);
-  }
-  return answer;
-}
-
 pb::TreeStock read_tree_label(Tree& tree, const std::string& name) {
   if (const int error = tree.open(name, Tree::Use::kRead); error != 0) {
     if (error == ENOENT) return {};
@@ -110,8 +102,6 @@ pb::TreeStock label_tree(const pb::TreeLabel& query, RunContext& context) {
 
 }  // namespace
 
-Handlers tree_query_handlers() {
-  return {query_handler(scan_tree), query_handler(count_inodes), query_handler(label_tree)};
-}
+Handlers tree_query_handlers() { return {query_handler(scan_tree), query_handler(label_tree)}; }
 
 }  // namespace lockstep
