@@ -1,5 +1,6 @@
 pkg_check_modules(XLSXWRITER REQUIRED IMPORTED_TARGET xlsxwriter)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
 find_package(SQLite3 REQUIRED)
 # The newest CMake has renamed it.
 if(NOT TARGET SQLite3::SQLite3)
@@ -10,7 +11,7 @@ endif()
 lockstep_room(model LINKS lockstep_common)
 
 lockstep_room(coordinator USES model)
-lockstep_room(fleet USES model)
+lockstep_room(fleet USES model LINKS Boost::headers PkgConfig::YAML)
 lockstep_room(analysis USES model LINKS Boost::headers)
 
 lockstep_room(session USES analysis coordinator fleet)

@@ -181,6 +181,11 @@ void reckon_company(const std::vector<Group>& groups, std::vector<GroupRecord>& 
 
 void judge_company(pb::Measurement& measurement, const Group& group, const GroupRecord& record,
                    double ends_s) {
+  if (record.beside_a_trial && !group.is_trial) {
+    measurement.add_notes(
+        "the test beside it was still searching, so this is beside one of its trials, and not "
+        "beside the load that it found");
+  }
   if (!record.company_left_after) return;
   const double company_s = std::max(0.0, to_seconds(*record.company_left_after));
   if (company_s < kLeastCompanyShare * ends_s) {

@@ -118,9 +118,14 @@ ExitStatus run_baseline(const Settings& settings) {
     print_out(list.runs().empty() ? "There are no baselines yet.\n" : render_runs(list, true));
     return ExitStatus::kDone;
   }
-  const std::string id = archive->set_baseline(words[0], words.size() == 2 ? words[1] : "");
-  print_out(printable(fmt::format("The baseline {} is {}.", words[0],
-                                  id.empty() ? "removed" : "the run " + id)) +
+  // A user's own history holds nobody else's baselines.
+  const bool is_own = !settings.has("server");
+  const std::string before = is_own ? own_history().baselines()[words[0]] : "";
+  const std::string id = archive->set_baseline(words[0], words.size() == 2 ? words[1] : "",
+                                               is_own || settings.flag("replace"));
+  print_out(printable(fmt::format(
+                "The baseline {} is {}{}.", words[0], id.empty() ? "removed" : "the run " + id,
+                before.empty() || before == id ? "" : "; it was the run " + before)) +
             "\n");
   return ExitStatus::kDone;
 }
@@ -166,15 +171,16 @@ Command trend_command() {
 }
 
 Command baseline_command() {
-  return {
-      .name = "baseline",
-      .summary = "Name a run to compare with, or list those",
-      .arguments = "[NAME RUN]",
-      .most_arguments = 2,
-      .options = Options{{"remove", Option::Kind::kFlag, "Runs", "Forget NAME; its run stays"}} +
-                 client_options(),
-      .examples = {"lockstep baseline accepted last", "lockstep compare accepted last"},
-      .run = run_baseline};
+  return {.name = "baseline",
+          .summary = "Name a run to compare with, or list those",
+          .arguments = "[NAME RUN]",
+          .most_arguments = 2,
+          .options = Options{{"remove", Option::Kind::kFlag, "Runs", "Forget NAME; its run stays"},
+                             {"replace", Option::Kind::kFlag, "Runs",
+                              "On a service, take NAME from the run that has it"}} +
+                     client_options(),
+          .examples = {"lockstep baseline accepted last", "lockstep compare accepted last"},
+          .run = run_baseline};
 }
 
 Command prune_command() {

@@ -11,6 +11,7 @@
 #include "controller/run/outputs.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/remote_run.h"
+#include "controller/service/revoked_users.h"
 #include "controller/service/run_process.h"
 #include "controller/service/serve.h"
 #include "controller/service/tokens.h"
@@ -88,6 +89,7 @@ ExitStatus run_schedule(const Settings& settings) {
   pb::Schedule schedule;
   if (words > 0) schedule.set_name(printable(settings.arguments[0]));
   schedule.set_when(printable(settings.text("when")));
+  schedule.set_replace(settings.flag("replace"));
   if (sets) *schedule.mutable_submission() = scheduled_submission(settings);
   const pb::Schedules all = ServiceClient(settings).set_schedule(schedule);
   Table table({"name", "when", "next", "by", "last run", "note"}, 6);
@@ -101,16 +103,43 @@ ExitStatus run_schedule(const Settings& settings) {
   return ExitStatus::kDone;
 }
 
-ExitStatus run_token(const Settings& settings) {
-  const History history(settings.has("state") ? settings.text("state")
-                                              : usual_service_state().string());
+Option state_option() {
+  return {
+      .name = "state", .group = "Service", .help = "As for 'lockstep serve'", .placeholder = "DIR"};
+}
+
+History state_of_service(const Settings& settings) {
+  History history(settings.has("state") ? settings.text("state") : usual_service_state().string());
   if (!std::filesystem::exists(history.directory() / "service.lock")) {
     throw bad_input(fmt::format("no service has used {}; give the --state of 'lockstep serve'",
                                 history.directory().string()));
   }
-  Store store(history, Store::Index::kServed);
+  return history;
+}
+
+ExitStatus run_revoke(const Settings& settings) {
+  const RevokedUsers revoked(state_of_service(settings).directory());
+  if (!settings.arguments.empty()) {
+    const std::string& word = settings.arguments[0];
+    revoked.set(word.ends_with(".pem") ? user_of_key(word) : word, !settings.flag("undo"));
+  } else if (settings.flag("undo")) {
+    throw bad_input("--undo needs the NAME of a user; give it");
+  }
+  const std::set<std::string> names = revoked.names();
+  print_out(names.empty() ? "No user is revoked.\n"
+                          : printable("The service refuses every key and token of: " +
+                                      join({names.begin(), names.end()}, ", ")) +
+                                "\n");
+  return ExitStatus::kDone;
+}
+
+ExitStatus run_token(const Settings& settings) {
+  Store store(state_of_service(settings), Store::Index::kServed);
   Tokens tokens(store.database());
   if (!settings.arguments.empty() && !settings.flag("revoke")) {
+    RevokedUsers(store.history().directory()).refuse(settings.arguments[0]);
+    if (std::ranges::count(tokens.bearers(), settings.arguments[0], &Bearer::name) > 0)
+      print_err("lockstep: note: this ends the earlier token of " + settings.arguments[0] + "\n");
     print_out(tokens.issue({settings.arguments[0], settings.flag("read-only")}) + "\n");
     return ExitStatus::kDone;
   }
@@ -168,7 +197,9 @@ std::vector<Command> service_commands() {
                 .help =
                     "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'",
                 .placeholder = "TIMES"},
-               {"remove", Kind::kFlag, "Schedule", "Remove the schedule NAME"}} +
+               {"remove", Kind::kFlag, "Schedule", "Remove the schedule NAME"},
+               {"replace", Kind::kFlag, "Schedule",
+                "Take the place of the schedule that has this NAME"}} +
            options_of_a_run({"hosts", "label"}) + client_options(),
        .examples = {"lockstep schedule filer filer.toml --when 'nightly 02:00' --server bench"},
        .run = run_schedule},
@@ -176,15 +207,19 @@ std::vector<Command> service_commands() {
        .summary = "On the server: make a token for the page and the HTTP API, or list them",
        .arguments = "[NAME]",
        .most_arguments = 1,
-       .options = {{.name = "state",
-                    .group = "Service",
-                    .help = "As for 'lockstep serve'",
-                    .placeholder = "DIR"},
+       .options = {state_option(),
                    {"read-only", Kind::kFlag, "Service",
                     "It can see everything, and change nothing"},
                    {"revoke", Kind::kFlag, "Service", "End the token of NAME"}},
        .examples = {"lockstep token prometheus --read-only"},
        .run = run_token},
+      {.name = "revoke",
+       .summary = "On the server: refuse a user's keys and token from now on, or list those",
+       .arguments = "[NAME]",
+       .most_arguments = 1,
+       .options = {state_option(), {"undo", Kind::kFlag, "Service", "Let NAME in again"}},
+       .examples = {"lockstep revoke alice", "lockstep revoke keys/user.pem"},
+       .run = run_revoke},
   };
 }
 

@@ -127,6 +127,12 @@ Actions Coordinator::stop(Instant now) {
   return take_actions();
 }
 
+Actions Coordinator::stonewall(Instant now) {
+  now_ = now;
+  raise_stonewall();
+  return take_actions();
+}
+
 Actions Coordinator::end(Instant now) {
   open_request(Stage::kEnding, now);
   for (size_t host = 0; host < members_.size(); ++host) {

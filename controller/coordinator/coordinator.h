@@ -76,6 +76,8 @@ class Coordinator {
   Actions end(Instant now);
   // Ends the phase's timed work early.
   Actions stop(Instant now);
+  // As if a worker had finished.
+  Actions stonewall(Instant now);
 
   // Events.
   Actions on_report(size_t host, pb::Report report, Instant now);
@@ -85,6 +87,7 @@ class Coordinator {
   // A request is over when the stage is kIdle again.
   Stage stage() const { return stage_; }
   Outcome take_outcome() { return std::exchange(outcome_, {}); }
+  bool has_aborted() const { return outcome_.aborted; }
   bool is_live(size_t host) const { return members_[host].standing == Standing::kLive; }
   bool is_awaited(size_t host) const { return members_[host].awaited; }
   // The instant that was named for the current phase.

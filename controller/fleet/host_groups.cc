@@ -1,5 +1,6 @@
 #include "controller/fleet/host_groups.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <unordered_map>
@@ -99,7 +100,7 @@ std::vector<Member> gather_members(const Inventory& inventory, HostText& file) {
         // "node:2222" in one group and "node" in another are one host, unless that is an agent's
         // port.
         const bool is_ssh_port =
-            inventory.has_sections && host.address.port && !file.has_agent_at(host.address);
+            inventory.has_ssh_ports && host.address.port && !file.has_agent_at(host.address);
         const std::string bare = is_ssh_port ? name.substr(0, name.rfind(':')) : name;
         const auto [place, is_new] = places.emplace(lower_case(bare), members.size());
         if (is_new) members.push_back({bare});
@@ -127,7 +128,13 @@ HostSpec host_of_member(const Member& member, const RankedVariables& variables) 
     return variables.contains(key) ? *variables.at(key).value : "";
   };
   HostSpec host = host_named(member.name, {});
-  if (const std::string place = given("=host"); !place.empty()) {
+  if (std::string place = given("=host"); !place.empty()) {
+    place = absl::StrReplaceAll(place, {{kOwnNameTemplate, host.address.host}});
+    if (place.find("{{") != std::string::npos) {
+      throw bad_input(fmt::format(
+          "the ansible_host of {} is a template, which only Ansible can fill in; give its address",
+          member.name));
+    }
     const Address address = host_named(place, {}).address;
     host.address = {address.host, address.port ? address.port : host.address.port};
   }
@@ -141,10 +148,20 @@ HostSpec host_of_member(const Member& member, const RankedVariables& variables) 
   return host;
 }
 
+std::optional<Inventory> read_inventory(HostText& file, const std::set<std::string>& labels) {
+  InventoryBuilder builder(file, labels);
+  for (const auto read : {read_yaml_inventory, read_cluster_shell_inventory, read_table_inventory,
+                          read_ini_inventory}) {
+    if (auto inventory = read(builder)) return inventory;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<std::vector<HostSpec>> read_grouped_hosts(HostText& file, const std::string& wanted) {
-  const std::optional<Inventory> inventory = read_inventory(file);
+std::optional<std::vector<HostSpec>> read_grouped_hosts(HostText& file, const std::string& wanted,
+                                                        const std::set<std::string>& labels) {
+  const std::optional<Inventory> inventory = read_inventory(file, labels);
   if (!inventory) return std::nullopt;
   Lineage lineage(*inventory, file.origin(), wanted);
   HostCollector hosts;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace lockstep {
 
 // The hosts of the wanted groups ("@a,@b", or all if empty), each once. Nothing for a file that is
 // no inventory.
-std::optional<std::vector<HostSpec>> read_grouped_hosts(HostText& file, const std::string& wanted);
+std::optional<std::vector<HostSpec>> read_grouped_hosts(HostText& file, const std::string& wanted,
+                                                        const std::set<std::string>& labels);
 
 }  // namespace lockstep

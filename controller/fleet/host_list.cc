@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "common/error.h"
@@ -77,13 +78,53 @@ void point_out_doubtful_labels(const HostSpec& settings, HostText& file) {
   }
 }
 
+// Notices a table that has no header, whose racks or roles would pass for more hosts.
+class ColumnWatch {
+ public:
+  void see(const HostLine& line) {
+    if (line.mentions.empty()) return;
+    ++rows_;
+    is_table_ = is_table_ && line.mentions.size() > 1 && !line.mentions[0].workers;
+    if (!is_table_) return;
+    for (size_t column = 0; column < 2; ++column) {
+      std::string name = lower_case(line.mentions[column].pattern);
+      names_.at(column).insert(name);
+      std::erase_if(name, [](unsigned char c) { return std::isalpha(c) == 0; });
+      stems_.at(column).insert(name);
+    }
+    second_ = line.mentions[1].pattern;
+  }
+
+  void refuse_table(const std::string& origin) const {
+    if (!is_table_ || rows_ < 2 || names_[0].size() < rows_) return;
+    const auto is_a_hosts = [&](const std::string& stem) { return stems_[0].contains(stem); };
+    if (std::ranges::any_of(stems_[1], is_a_hosts)) return;
+    if (stems_[0].size() == rows_ && names_[1].size() == rows_ && stems_[1].size() == rows_) return;
+    throw bad_input(fmt::format(
+        "{} looks like a table, whose second column ('{}') may not be hosts; put a header such as "
+        "'hostname,rack' above it, or give each host its own line",
+        origin, printable(second_.substr(0, 60))));
+  }
+
+ private:
+  size_t rows_ = 0;
+  bool is_table_ = true;
+  std::array<std::set<std::string>, 2> names_;
+  // The names' letters alone.
+  std::array<std::set<std::string>, 2> stems_;
+  std::string second_;
+};
+
 std::vector<HostSpec> read_host_lines(HostText& file) {
   HostCollector hosts;
+  ColumnWatch columns;
   file.for_each_line([&](std::string_view text) {
     const HostLine line = parse_host_line(text);
+    columns.see(line);
     for (const HostMention& mention : line.mentions) hosts.reserve(mention.pattern, line.settings);
     point_out_doubtful_labels(line.settings, file);
   });
+  columns.refuse_table(file.origin());
   file.for_each_line([&](std::string_view text) {
     const HostLine line = parse_host_line(text);
     for (const auto& [pattern, workers] : line.mentions) {
@@ -98,9 +139,9 @@ std::vector<HostSpec> read_host_lines(HostText& file) {
   return hosts.take(file.origin());
 }
 
-std::vector<HostSpec> read_hosts_of_any_form(HostText& file, const std::string& groups) {
-  if (auto grouped = read_grouped_hosts(file, groups)) return std::move(*grouped);
-  if (!groups.empty()) {
+std::vector<HostSpec> read_hosts_of_any_form(HostText& file, const HostFileUse& use) {
+  if (auto grouped = read_grouped_hosts(file, use.groups, use.labels)) return std::move(*grouped);
+  if (!use.groups.empty()) {
     throw bad_input(file.origin() + " has no groups; give only one of --hosts and --hostfile");
   }
   return read_host_lines(file);
@@ -133,10 +174,10 @@ std::vector<HostSpec> parse_host_list(std::string_view text) {
 
 HostFile parse_host_file(std::string_view text, std::string_view origin, const HostFileUse& use) {
   HostText file(text, origin);
-  std::vector<HostSpec> hosts = read_hosts_of_any_form(file, use.groups);
+  std::vector<HostSpec> hosts = read_hosts_of_any_form(file, use);
   if (const std::vector<Address> doubtful = file.doubtful_ports(); !doubtful.empty()) {
     file.settle_ports(use.find_agents ? use.find_agents(doubtful) : std::vector<Address>());
-    hosts = read_hosts_of_any_form(file, use.groups);
+    hosts = read_hosts_of_any_form(file, use);
   }
   return {std::move(hosts), file.notes()};
 }

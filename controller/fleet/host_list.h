@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ namespace lockstep {
 struct HostFileUse {
   // "@a,@b": only these of its groups. Empty for every host.
   std::string groups;
+  // The variables of an inventory, or the columns of a table, that become labels; in lower case.
+  // Such files are written for other programs, and any other variable may be a secret.
+  std::set<std::string> labels;
   // Which of these have an agent. A number after a colon is a port there, and elsewhere may be
   // MPICH's count or Ansible's ssh port. Unset where no agent is running yet.
   std::function<std::vector<Address>(const std::vector<Address>&)> find_agents;
@@ -28,8 +32,8 @@ struct HostFile {
 
 // a,b:7000,node[01-16],[::1]:7000,dns:NAME:PORT,@GROUP
 std::vector<HostSpec> parse_host_list(std::string_view text);
-// In our form, or that of MPI, PBS, Grid Engine, LSF, IOzone, Ansible or ClusterShell. Messages
-// begin with `origin`.
+// In our form, or that of MPI, PBS, Grid Engine, LSF, IOzone, Ansible or ClusterShell, or a
+// table. Messages begin with `origin`.
 HostFile parse_host_file(std::string_view text, std::string_view origin,
                          const HostFileUse& use = {});
 HostFile read_host_file(const std::string& path, const HostFileUse& use = {});

@@ -97,6 +97,14 @@ std::vector<size_t> select_by_share(size_t hosts, std::string_view on) {
 
 }  // namespace
 
+std::set<std::string> labels_selected_by(std::string_view on) {
+  std::set<std::string> keys;
+  for (const std::string& label : split(lower_case(on), ',')) {
+    if (label.find('=') != std::string::npos) keys.insert(split(label, '=')[0]);
+  }
+  return keys;
+}
+
 std::vector<size_t> select_hosts(const std::vector<HostSpec>& hosts, std::string_view on) {
   if (trim(on).ends_with('%')) return select_by_share(hosts.size(), trim(on));
   if (on.find('=') != std::string_view::npos) return select_by_labels(hosts, on);

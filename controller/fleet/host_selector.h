@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 #include "controller/model/host.h"
@@ -12,5 +14,8 @@ namespace lockstep {
 // spread over the list; shares that do not overlap have no host in common. Throws bad_input where
 // it chooses none.
 std::vector<size_t> select_hosts(const std::vector<HostSpec>& hosts, std::string_view on);
+
+// The keys of the labels that it chooses by, in lower case.
+std::set<std::string> labels_selected_by(std::string_view on);
 
 }  // namespace lockstep

@@ -40,6 +40,14 @@ void HostText::for_each_line(const std::function<void(std::string_view)>& visit)
   }
 }
 
+std::string_view HostText::first_line() {
+  std::string_view first;
+  for_each_line([&](std::string_view line) {
+    if (first.empty() && trim(line) != "---") first = line;
+  });
+  return first;
+}
+
 void HostText::at_line(size_t number, const std::function<void()>& action) const {
   try {
     action();

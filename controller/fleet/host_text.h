@@ -16,6 +16,9 @@ class HostText {
   HostText(std::string_view text, std::string_view origin);
 
   const std::string& origin() const { return origin_; }
+  const std::string& text() const { return text_; }
+  // The first that is no comment and not blank, or nothing.
+  std::string_view first_line();
   // Visits the lines that are no comment and not blank. An error gets the file and the line.
   void for_each_line(const std::function<void(std::string_view)>& visit);
   // The line that is being visited, from 1.

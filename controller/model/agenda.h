@@ -16,6 +16,9 @@ struct Part {
   Plan steps;
   // When it ends before the others of its lineup, it does not go again to keep them company.
   bool once = false;
+  // Its place among the plan's tests, and that of the first of the tests that it runs with.
+  size_t number = 0;
+  size_t turn = 0;
 };
 
 enum class Company : uint8_t { kUnstated, kAlone, kTogether };

@@ -67,6 +67,8 @@ struct Group {
   bool stonewall = true;
   // Shown in place of the test while a phase runs only to get ready for it: "warm-up".
   std::string purpose;
+  // It has a purpose, but a search steers by its figure, so it needs the same company as the test.
+  bool is_trial = false;
   // Asked as each interval ends, with the series of all lanes so far. True stops the workers.
   std::function<bool(const pb::Series&)> stop_rule;
   // Told of each host's intervals as they arrive, lane by lane.
@@ -94,6 +96,8 @@ struct GroupRecord {
   std::map<std::optional<std::string>, pb::Series> series;
   // With other groups in the phase: when the first of those ended, from this group's start.
   std::optional<Nanos> company_left_after;
+  // A test beside it was trying a load for its search.
+  bool beside_a_trial = false;
 };
 
 }  // namespace lockstep

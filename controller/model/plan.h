@@ -18,6 +18,8 @@ struct PlannedTest {
   Unit unit = Unit::kBytesPerSecond;
   // Whether its result also gives operations a second.
   bool counts_operations = true;
+
+  bool operator==(const PlannedTest&) const = default;
 };
 
 // Phases that belong together, such as the write and the read of one set of files. A step may
@@ -28,6 +30,10 @@ struct Step {
   Params params;
   // The most that its files take at one time, all hosts together.
   double space_bytes = 0;
+  // A search decides how much it takes, and stays within what is free. 0 bytes then says nothing.
+  bool searches_for_space = false;
+  // Not empty where its files stay after it, and equal for steps that use the same files.
+  std::string lasting_files;
   // Checks on the hosts, made for every step of a plan before any step runs. It may be empty.
   std::function<void(Session&)> preflight;
   std::function<void(Session&)> run;

@@ -78,6 +78,7 @@ struct ServiceClient::Connection {
       case grpc::OK:
         return;
       case grpc::INVALID_ARGUMENT:
+      case grpc::ALREADY_EXISTS:
         throw bad_input(words);
       case grpc::NOT_FOUND:
         throw Error(ExitStatus::kBadInput, words, ENOENT);
@@ -150,10 +151,12 @@ pb::FigureHistories ServiceClient::figures(const pb::FigureQuery& query) {
   return connection_->call(&pb::Runs::Stub::GetFigures, query);
 }
 
-std::string ServiceClient::set_baseline(const std::string& name, const std::string& run) {
+std::string ServiceClient::set_baseline(const std::string& name, const std::string& run,
+                                        bool replace) {
   pb::Baseline baseline;
   baseline.set_name(printable(name));
   baseline.set_run(printable(run));
+  baseline.set_replace(replace);
   return connection_->call(&pb::Runs::Stub::SetBaseline, baseline).run();
 }
 

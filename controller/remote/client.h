@@ -26,7 +26,7 @@ class ServiceClient final : public Archive {
   pb::RunList list(const pb::RunQuery& query) override;
   pb::Result get(const std::string& name) override;
   pb::FigureHistories figures(const pb::FigureQuery& query) override;
-  std::string set_baseline(const std::string& name, const std::string& run) override;
+  std::string set_baseline(const std::string& name, const std::string& run, bool replace) override;
 
   pb::RunSummary submit(const pb::Submission& submission);
   pb::DryRunReply dry_run(const pb::Submission& submission);

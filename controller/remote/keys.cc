@@ -98,6 +98,11 @@ Credentials load_user_key(const std::string& path) {
       load_key_named(path, kUserCertificatePrefix, "a user's key, such as user.pem,"));
 }
 
+std::string user_of_key(const std::string& path) {
+  const x509::KeyFile file = load_key_named(path, kUserCertificatePrefix, "a user's key");
+  return x509::common_name(file.own.get()).substr(kUserCertificatePrefix.size());
+}
+
 std::string login_name() {
   const passwd* user = ::getpwuid(::getuid());
   return user == nullptr ? std::to_string(::getuid()) : printable(user->pw_name);

@@ -27,6 +27,7 @@ void write_key_file(const std::string& path, const std::string& pem);
 // Throw bad_input for a key of any other kind.
 Credentials load_server_key(const std::string& path);
 Credentials load_user_key(const std::string& path);
+std::string user_of_key(const std::string& path);
 
 // This user's login, or else its number.
 std::string login_name();

@@ -9,6 +9,7 @@
 
 #include "common/text.h"
 #include "controller/report/html_text.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {
@@ -73,11 +74,11 @@ OverallVerdict overall_verdict(const pb::Result& result) {
 }
 
 std::vector<std::pair<std::string, std::string>> cover_facts(const pb::Result& result) {
-  std::vector<std::string> names;
-  for (const pb::HostInfo& host : result.hosts()) names.push_back(host.name());
+  const std::vector<std::string> names = client_names(result);
   std::vector<std::pair<std::string, std::string>> facts = {
       {"Target", targets_on_cover(result)},
       {counted(names.size(), "host"), name_some(names)},
+      {"Observed by", name_some(observer_names(result))},
       {"Date", date_in_words(result.started())}};
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;

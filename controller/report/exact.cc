@@ -12,13 +12,15 @@ std::string exact_number(double value) {
   return whole ? fmt::format("{:.0f}", value) : fmt::format("{}", value);
 }
 
+std::string exact_param(const google::protobuf::Value& value) {
+  if (value.has_number_value()) return exact_number(value.number_value());
+  if (value.has_bool_value()) return value.bool_value() ? "true" : "false";
+  return value.string_value();
+}
+
 std::map<std::string, std::string> exact_params(const pb::Measurement& measurement) {
   std::map<std::string, std::string> params;
-  for (const auto& [name, value] : measurement.params()) {
-    params[name] = value.string_value();
-    if (value.has_number_value()) params[name] = exact_number(value.number_value());
-    if (value.has_bool_value()) params[name] = value.bool_value() ? "true" : "false";
-  }
+  for (const auto& [name, value] : measurement.params()) params[name] = exact_param(value);
   return params;
 }
 

@@ -10,7 +10,9 @@ namespace lockstep {
 
 // A measurement's parts as programs read them: unrounded, and in a fixed order.
 
-// Parameters in order of name, as exact text: 4096, not "4 KiB".
+// A parameter as exact text: 4096, not "4 KiB".
+std::string exact_param(const google::protobuf::Value& value);
+// In order of name.
 std::map<std::string, std::string> exact_params(const pb::Measurement& measurement);
 // The shortest text that reads back as the same number, with no exponent for a whole one.
 std::string exact_number(double value);

@@ -16,6 +16,7 @@
 #include "controller/report/proof.h"
 #include "controller/report/sheet.h"
 #include "controller/report/table.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {
@@ -24,11 +25,14 @@ namespace {
 constexpr size_t kMostHostsListed = 4;
 
 std::string summary_heading(const pb::Result& result, const Measurements& all) {
-  const size_t present = std::ranges::count_if(result.hosts(), &pb::HostInfo::took_part);
-  std::string text = counted(result.hosts_size(), "host");
-  if (std::cmp_not_equal(present, result.hosts_size())) {
-    text = fmt::format("{} of {} took part", present, text);
-  }
+  const size_t present = std::ranges::count_if(result.hosts(), [](const pb::HostInfo& host) {
+    return host.took_part() && !host.observes();
+  });
+  const size_t clients = client_names(result).size();
+  std::string text = counted(clients, "host");
+  if (present != clients) text = fmt::format("{} of {} took part", present, text);
+  if (const std::vector<std::string> observers = observer_names(result); !observers.empty())
+    text += ", observed by " + printable(name_some(observers));
   std::vector<double> sets;
   for (const pb::Measurement* measurement : all) {
     if (measurement->has_working_set()) sets.push_back(measurement->working_set());

@@ -36,6 +36,8 @@ struct Check {
   // In `unit`; for a share, a ratio or a count, a plain number.
   double limit = 0;
   Unit unit = Unit::kBytesPerSecond;
+  // The limit in the user's own words.
+  std::string written;
   // For kLatencyAtMost: "p99".
   std::string statistic;
   // For kSource: any of these will do.
@@ -46,6 +48,7 @@ struct Check {
   }
 };
 
+bool check_selects(const Check& check, const pb::Measurement& m);
 // A check passes only on figures that exist and did not come from a cache.
 pb::Verdict judge(const Check& check, const pb::Result& result);
 

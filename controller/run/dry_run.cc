@@ -9,36 +9,70 @@
 namespace lockstep {
 namespace {
 
-// Returns the most space that any of them takes.
-double list_steps(Table& table, const Part& part, Company company) {
-  double most_space = 0;
+// The most space that a plan's files take at one time.
+class PeakSpace {
+ public:
+  void add(const Lineup& lineup) {
+    double passing = 0;
+    for (const Part& part : lineup.parts) {
+      double most = 0;
+      for (const Step& step : part.steps) {
+        has_search_ |= step.searches_for_space;
+        has_bound_ &= !step.searches_for_space || step.space_bytes > 0;
+        if (step.lasting_files.empty()) most = std::max(most, step.space_bytes);
+        if (step.lasting_files.empty()) continue;
+        double& held = lasting_files_[step.lasting_files];
+        lasting_ += std::max(step.space_bytes - held, 0.0);
+        held = std::max(held, step.space_bytes);
+      }
+      passing += most;
+    }
+    peak_ = std::max(peak_, lasting_ + passing);
+  }
+
+  // The end of a sentence.
+  std::string in_words() const {
+    if (!has_bound_) return ", with a search that may take most of the free space";
+    if (peak_ == 0) return "";
+    return fmt::format(
+        ", needing {} of space at most{}", format_bytes(peak_),
+        has_search_ ? "; a search may need far less, and stays within what is free" : "");
+  }
+
+ private:
+  std::map<std::string, double> lasting_files_;
+  double lasting_ = 0;
+  double peak_ = 0;
+  bool has_search_ = false;
+  bool has_bound_ = true;
+};
+
+void list_steps(Table& table, const Part& part, Company company) {
   for (const Step& step : part.steps) {
     Group group{.params = step.params};
     stamp_params(group.params, part, company);
     const pb::Measurement shown = blank_measurement(group);
     const std::string settings = describe_params(shown, fixed_params({&shown}));
-    for (const PlannedTest& test : step.tests) {
-      table.add({test.name, settings, step.space_bytes > 0 ? format_bytes(step.space_bytes) : ""});
-    }
-    most_space = std::max(most_space, step.space_bytes);
+    const std::string space =
+        (step.searches_for_space ? "up to " : "") + format_bytes(step.space_bytes);
+    for (const PlannedTest& test : step.tests)
+      table.add({test.name, settings, step.space_bytes > 0 ? space : ""});
   }
-  return most_space;
 }
 
 }  // namespace
 
 std::string render_dry_run(const ExpandedPlan& plan) {
   Table table({"test", "settings", "space"}, 2);
-  double most_space = 0;
+  PeakSpace space;
   for (const Lineup& lineup : plan.agenda) {
-    double space = 0;
-    for (const Part& part : lineup.parts) space += list_steps(table, part, lineup.company);
-    most_space = std::max(most_space, space);
+    for (const Part& part : lineup.parts) list_steps(table, part, lineup.company);
+    space.add(lineup);
   }
-  const std::string space = fmt::format(", needing {} of space at most", format_bytes(most_space));
+  const size_t observers = std::ranges::count(plan.fleet.hosts, true, &HostSpec::observes);
   return fmt::format("{}\n{} on {}{}. Nothing was run.\n", table.render(),
                      counted(count_phases(outline_of(plan.agenda)), "phase"),
-                     counted(plan.fleet.hosts.size(), "host"), most_space > 0 ? space : "");
+                     counted(plan.fleet.hosts.size() - observers, "host"), space.in_words());
 }
 
 }  // namespace lockstep

@@ -139,10 +139,11 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
 std::vector<Check> read_all_checks(const pb::PlanSpec& spec, const Agenda& agenda,
                                    const Origins& origins) {
   if (spec.checks().empty()) return {};
-  Plan steps;
+  CheckSubjects subjects;
   for (const Lineup& lineup : agenda) {
-    for (const Part& part : lineup.parts)
-      steps.insert(steps.end(), part.steps.begin(), part.steps.end());
+    for (const Part& part : lineup.parts) {
+      for (const Step& step : part.steps) subjects.add(step);
+    }
   }
   std::vector<Check> checks;
   for (const pb::CheckSpec& check : spec.checks()) {
@@ -151,7 +152,7 @@ std::vector<Check> read_all_checks(const pb::PlanSpec& spec, const Agenda& agend
           fmt::format("check/{}", checks.size()),
           bad_input("no test runs both alone and together; add interference = true"));
     }
-    checks.push_back(read_check(check, steps, origins, fmt::format("check/{}", checks.size())));
+    checks.push_back(read_check(check, subjects, origins, fmt::format("check/{}", checks.size())));
   }
   return checks;
 }
@@ -183,9 +184,10 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
   const Settings settings =
       origins.at("", [&] { return settings_of(plan_options(), spec.options()); });
   ExpandedPlan plan{
-      .fleet = given_fleet != nullptr
-                   ? *given_fleet
-                   : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents); }),
+      .fleet =
+          given_fleet != nullptr
+              ? *given_fleet
+              : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents, spec); }),
       .timing = {read_patience(settings), settings.duration("interval"),
                  settings.given("interval")},
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};

@@ -7,6 +7,8 @@
 #include "common/console.h"
 #include "common/limits.h"
 #include "common/nfs_url.h"
+#include "common/text.h"
+#include "controller/fleet/host_selector.h"
 #include "controller/fleet/kubernetes.h"
 #include "controller/fleet/slurm.h"
 
@@ -55,12 +57,22 @@ void check_launch_options(const Settings& settings) {
   }
 }
 
-std::vector<HostSpec> read_named_hosts(const Settings& settings) {
+std::set<std::string> labels_wanted_by(const Settings& settings, const pb::PlanSpec& plan) {
+  std::set<std::string> keys;
+  for (const std::string& key : split(lower_case(settings.text("host-labels")), ','))
+    keys.insert(key);
+  for (const pb::TestSpec& test : plan.tests()) keys.merge(labels_selected_by(test.on()));
+  if (plan.options().contains("hosts")) keys.merge(labels_selected_by(plan.options().at("hosts")));
+  keys.erase("");
+  return keys;
+}
+
+std::vector<HostSpec> read_named_hosts(const Settings& settings, const pb::PlanSpec& plan) {
   if (!settings.has("hostfile")) {
     return settings.has("hosts") ? parse_host_list(settings.text("hosts"))
                                  : allocated_slurm_hosts();
   }
-  HostFileUse use{.groups = settings.text("hosts")};
+  HostFileUse use{.groups = settings.text("hosts"), .labels = labels_wanted_by(settings, plan)};
   if (!settings.has("launch")) {
     use.find_agents = [&](const std::vector<Address>& addresses) {
       return find_running_agents(addresses, read_controller_key(settings));
@@ -68,10 +80,15 @@ std::vector<HostSpec> read_named_hosts(const Settings& settings) {
   }
   HostFile file = read_host_file(settings.text("hostfile"), use);
   for (const std::string& note : file.notes) print_err("lockstep: note: " + note + "\n");
+  for (const std::string& key : labels_wanted_by(settings, {})) {
+    const auto has_it = [&](const HostSpec& host) { return host.labels.contains(key); };
+    if (std::ranges::none_of(file.hosts, has_it))
+      print_err("lockstep: note: --host-labels: no host has '" + printable(key) + "'\n");
+  }
   return std::move(file.hosts);
 }
 
-FleetSpec read_launch_spec(const Settings& settings) {
+FleetSpec read_launch_spec(const Settings& settings, const pb::PlanSpec& plan) {
   using Launch = FleetSpec::Launch;
   const std::string launch = settings.text("launch");
   const KubernetesSpec kubernetes{.kubectl = settings.text("kubectl"),
@@ -87,7 +104,7 @@ FleetSpec read_launch_spec(const Settings& settings) {
                     : launch == "slurm" ? Launch::kSlurm
                                         : Launch::kKubernetes,
           .hosts = asks_cluster ? kubernetes_nodes(kubernetes, settings.text("node-selector"))
-                                : read_named_hosts(settings),
+                                : read_named_hosts(settings, plan),
           .ssh_command = settings.text("ssh-command"),
           .ssh_tunnel = settings.flag("ssh-tunnel"),
           .push = settings.flag("push"),
@@ -111,6 +128,11 @@ Options fleet_options() {
        .help = "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP",
        .placeholder = "LIST"},
       {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
+      {.name = "host-labels",
+       .group = "Hosts",
+       .help = "An inventory's variables, or a table's columns, to keep as labels: rack,switch",
+       .placeholder = "LIST",
+       .needs = {"hostfile"}},
       {"launch",
        Kind::kChoice,
        "Hosts",
@@ -167,7 +189,8 @@ Options fleet_options() {
   };
 }
 
-FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents) {
+FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
+                          const pb::PlanSpec& plan) {
   const auto sources = std::ranges::count_if(std::array{"local", "hosts", "hostfile"},
                                              [&](const char* name) { return settings.has(name); });
   const bool picks_groups = settings.has("hostfile") && settings.text("hosts").starts_with('@');
@@ -175,11 +198,11 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents)
     throw bad_input("give only one of --local, --hosts and --hostfile");
   }
   check_launch_options(settings);
-  if (settings.has("launch")) return read_launch_spec(settings);
+  if (settings.has("launch")) return read_launch_spec(settings, plan);
   FleetSpec spec;
   if (settings.has("hosts") || settings.has("hostfile")) {
     spec.launch = FleetSpec::Launch::kAlreadyRunning;
-    spec.hosts = read_named_hosts(settings);
+    spec.hosts = read_named_hosts(settings, plan);
     spec.credentials = read_controller_key(settings);
     return spec;
   }

@@ -3,12 +3,15 @@
 #include "controller/coordinator/coordinator.h"
 #include "controller/fleet/fleet.h"
 #include "controller/model/options.h"
+#include "proto/plan.pb.h"
 
 namespace lockstep {
 
 // Where a run takes place, and how long it waits for a host.
 Options fleet_options();
-FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents);
+// An inventory's variables become labels where --host-labels or the plan's tests name them.
+FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
+                          const pb::PlanSpec& plan = {});
 Patience read_patience(const Settings& settings);
 
 // A TARGET as agents get it: a URL as it is, a path made absolute.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -31,37 +32,61 @@ Standing cannot_pass(std::string why) {
   return {-std::numeric_limits<double>::infinity(), std::move(why)};
 }
 
-bool param_reads_as(const pb::Measurement& m, const std::string& key, const std::string& wanted) {
-  for (const auto& [name, text] : exact_params(m)) {
-    std::string dashed = name;
-    std::ranges::replace(dashed, '_', '-');
-    if (dashed != key) continue;
-    const auto& value = m.params().at(name);
-    if (lower_case(text) == wanted || lower_case(format_param(name, value)) == wanted) return true;
-    try {
-      return value.has_number_value() &&
-             static_cast<double>(parse_size(wanted)) == value.number_value();
-    } catch (const Error&) {
-      return false;
-    }
+Standing at_least(const Check& check, double figure, std::string detail) {
+  return {(figure - check.limit) / std::max(check.limit, 1e-9), std::move(detail)};
+}
+
+Standing at_most(const Check& check, double figure, std::string detail) {
+  return {(check.limit - figure) / std::max(check.limit, 1e-9), std::move(detail)};
+}
+
+// The limit's number, and the unit that was written after it.
+std::pair<double, std::string> written_limit(const Check& check) {
+  double number = 0;
+  const std::string_view text = check.written;
+  const char* rest =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr;
+  return {number, std::string(trim({rest, text.end()}))};
+}
+
+bool spells_out_a_rate(const std::string& unit) {
+  const std::string letters = lower_case(unit);
+  return letters.ends_with('s') || letters.ends_with("bit") || letters.ends_with("flop");
+}
+
+// A rate of bytes is given in the promise's own unit too, so that the two can be compared by eye.
+std::string beside_promise(const Check& check, double figure, const std::string& shown) {
+  const auto [number, unit] = written_limit(check);
+  if (check.unit != Unit::kBytesPerSecond || !(number > 0) || !spells_out_a_rate(unit) ||
+      lower_case(shown).find(" " + lower_case(unit)) != std::string::npos) {
+    return shown;
   }
-  return false;
+  const double converted = figure / check.limit * number;
+  return fmt::format("{} = {:.{}f} {}", shown, converted,
+                     converted < 0.1  ? 6
+                     : converted < 10 ? 3
+                                      : 1,
+                     unit);
+}
+
+bool param_reads_as(const pb::Measurement& m, std::string name, const std::string& wanted) {
+  std::ranges::replace(name, '-', '_');
+  const auto found = m.params().find(name);
+  if (found == m.params().end()) return false;
+  const auto& value = found->second;
+  if (lower_case(exact_param(value)) == wanted) return true;
+  if (!value.has_number_value()) return lower_case(format_param(name, value)) == wanted;
+  try {
+    if (static_cast<double>(parse_size(wanted)) == value.number_value()) return true;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it may be a time or a share.
+  }
+  return lower_case(format_param(name, value)) == wanted;
 }
 
 // A disk test's total and its flushes are judged only by a check that names their case.
 bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
-  const bool extra = param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush");
-  return extra && m.test().starts_with("disk.") &&
-         std::ranges::none_of(check.where, [](const auto& param) { return param.first == "case"; });
-}
-
-bool check_selects(const Check& check, const pb::Measurement& m) {
-  if (is_unnamed_extra(check, m)) return false;
-  if (check.kind == Check::Kind::kInterference && format_param(m, "company") != "together")
-    return false;
-  return check.covers(m.test()) && std::ranges::all_of(check.where, [&](const auto& param) {
-           return param_reads_as(m, param.first, param.second);
-         });
+  return m.test().starts_with("disk.") && !check.where.contains("case") &&
+         (param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush"));
 }
 
 Standing figure_standing(const Check& check, const pb::Measurement& m) {
@@ -81,10 +106,10 @@ Standing figure_standing(const Check& check, const pb::Measurement& m) {
     figure = worst.value();
   }
   const double excess = (figure - check.limit) / std::max(check.limit, 1.0);
-  return {
-      check.kind == Check::Kind::kAtLeast ? excess : -excess,
-      (by_operations ? format_value(figure, unit_symbol(check.unit)) : format_figure(m, figure)) +
-          whose};
+  return {check.kind == Check::Kind::kAtLeast ? excess : -excess,
+          (by_operations ? format_value(figure, unit_symbol(check.unit))
+                         : beside_promise(check, figure, format_figure(m, figure))) +
+              whose};
 }
 
 Standing latency_standing(const Check& check, const pb::Measurement& m) {
@@ -107,8 +132,8 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
   if (speeds.empty() || !(median(speeds) > 0)) return cannot_pass("it has no figures by host");
   const auto slowest = std::ranges::min_element(speeds);
   const double share = *slowest / median(speeds);
-  return {share - check.limit,
-          fmt::format("{} at {}", names[slowest - speeds.begin()], format_share(share))};
+  return at_least(check, share,
+                  fmt::format("{} at {}", names[slowest - speeds.begin()], format_share(share)));
 }
 
 Standing source_standing(const Check& check, const pb::Measurement& m) {
@@ -119,14 +144,6 @@ Standing source_standing(const Check& check, const pb::Measurement& m) {
   // What reached the server's disks reached the server.
   const bool met = wanted(m.source()) || (m.source() == "server-disk" && wanted("server"));
   return met ? Standing{0, m.source()} : cannot_pass(m.source());
-}
-
-Standing at_least(const Check& check, double figure, std::string detail) {
-  return {(figure - check.limit) / std::max(check.limit, 1e-9), std::move(detail)};
-}
-
-Standing at_most(const Check& check, double figure, std::string detail) {
-  return {(check.limit - figure) / std::max(check.limit, 1e-9), std::move(detail)};
 }
 
 Standing interval_standing(const Check& check, const pb::Measurement& m) {
@@ -146,7 +163,9 @@ Standing interval_standing(const Check& check, const pb::Measurement& m) {
   if (check.unit == Unit::kBytesPerSecond && !in_bytes)
     return cannot_pass("its figure is in " + m.unit());
   const double rate = check.unit == Unit::kBytesPerSecond ? worst->rate : share * m.ops_per_s();
-  return at_least(check, rate, format_figure(m.test(), unit_symbol(check.unit), rate) + when);
+  return at_least(
+      check, rate,
+      beside_promise(check, rate, format_figure(m.test(), unit_symbol(check.unit), rate)) + when);
 }
 
 Standing interference_standing(const Check& check, const pb::Measurement& m,
@@ -215,8 +234,19 @@ std::string subject_in_words(const Check& check) {
   return subject;
 }
 
+// As it was written, since that is what both sides sign. A short form such as "500m" is explained.
+std::string limit_in_words(const Check& check) {
+  const std::string unit = written_limit(check).second;
+  if (check.kind == Check::Kind::kHostShare || check.kind == Check::Kind::kWorstIntervalShare)
+    return check.written + (unit.empty() ? "%" : "");
+  if (!is_rate_unit(check.unit) || spells_out_a_rate(unit)) return check.written;
+  if (unit.empty()) return fmt::format("{} {}", check.written, unit_symbol(check.unit));
+  return fmt::format("{} ({})", check.written,
+                     format_figure(check.test, unit_symbol(check.unit), check.limit));
+}
+
 std::string promise_in_words(const Check& check) {
-  const std::string limit = format_figure(check.test, unit_symbol(check.unit), check.limit);
+  const std::string limit = printable(limit_in_words(check));
   switch (check.kind) {
     case Check::Kind::kAtLeast:
       return "at least " + limit;
@@ -225,17 +255,17 @@ std::string promise_in_words(const Check& check) {
     case Check::Kind::kLatencyAtMost:
       return fmt::format("{} at most {}", check.statistic, limit);
     case Check::Kind::kHostShare:
-      return fmt::format("no host under {} of the median", format_share(check.limit));
+      return fmt::format("no host under {} of the median", limit);
     case Check::Kind::kSource:
       return "source " + join(check.sources, " or ");
     case Check::Kind::kWorstInterval:
       return "no interval under " + limit;
     case Check::Kind::kWorstIntervalShare:
-      return fmt::format("no interval under {} of the figure", format_share(check.limit));
+      return fmt::format("no interval under {} of the figure", limit);
     case Check::Kind::kWorstIntervalLatency:
       return "no interval's p99 over " + limit;
     case Check::Kind::kInterference:
-      return fmt::format("at most {:g} times worse in company", check.limit);
+      return fmt::format("at most {} times worse in company", check.written);
     case Check::Kind::kAccelerators:
       return "feeds at least " + counted(static_cast<size_t>(check.limit), "accelerator");
     case Check::Kind::kTimeInAll:
@@ -247,6 +277,14 @@ std::string promise_in_words(const Check& check) {
 }
 
 }  // namespace
+
+bool check_selects(const Check& check, const pb::Measurement& m) {
+  if (!check.covers(m.test()) || is_unnamed_extra(check, m)) return false;
+  if (check.kind == Check::Kind::kInterference && format_param(m, "company") != "together")
+    return false;
+  return std::ranges::all_of(
+      check.where, [&](const auto& param) { return param_reads_as(m, param.first, param.second); });
+}
 
 pb::Verdict judge(const Check& check, const pb::Result& result) {
   Measurements selected;

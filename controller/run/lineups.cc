@@ -12,35 +12,49 @@ namespace {
 
 constexpr size_t kMostTogether = 256;
 
-size_t partner_of(const pb::PlanSpec& spec, int test) {
-  const std::string wanted = lower_case(trim(spec.tests(test).with()));
-  std::vector<std::string> names;
+// The tests of each name, which is in lower case.
+using TestsByName = std::map<std::string, std::vector<size_t>>;
+
+size_t partner_of(const pb::PlanSpec& spec, const TestsByName& named, size_t test) {
+  const std::string wanted = lower_case(trim(spec.tests(static_cast<int>(test)).with()));
   std::vector<size_t> matches;
-  for (int other = 0; other < spec.tests_size(); ++other) {
-    if (other == test || spec.tests(other).name().empty()) continue;
-    names.push_back(spec.tests(other).name());
-    if (lower_case(trim(names.back())) == wanted) matches.push_back(other);
-  }
+  if (named.contains(wanted)) matches = named.at(wanted);
+  std::erase(matches, test);
   if (matches.size() == 1) return matches[0];
-  if (names.empty())
-    throw bad_input(
-        R"('with' takes another test's name, and none has one; add name = "NAME" to it)");
-  if (matches.empty()) throw unknown_word("other test", wanted, names);
-  throw bad_input(fmt::format("{} tests are called '{}'; give each its own name", matches.size(),
-                              wanted.substr(0, 60)));
+  if (matches.size() > 1) {
+    throw bad_input(fmt::format("{} tests are called '{}'; give each its own name", matches.size(),
+                                wanted.substr(0, 60)));
+  }
+  std::vector<std::string> names;
+  for (int other = 0; other < spec.tests_size(); ++other) {
+    if (std::cmp_not_equal(other, test) && !spec.tests(other).name().empty())
+      names.push_back(spec.tests(other).name());
+  }
+  if (!names.empty()) throw unknown_word("other test", wanted, names);
+  throw bad_input(R"('with' takes another test's name, and none has one; add name = "NAME" to it)");
 }
 
 // For each test, the first of those that it runs with, however indirectly.
 std::vector<size_t> leaders_of(const pb::PlanSpec& spec, const Origins& origins) {
+  TestsByName named;
+  for (int test = 0; test < spec.tests_size(); ++test) {
+    if (const std::string& name = spec.tests(test).name(); !name.empty())
+      named[lower_case(trim(name))].push_back(test);
+  }
   std::vector<size_t> leaders(spec.tests_size());
   std::iota(leaders.begin(), leaders.end(), 0);
-  for (int test = 0; test < spec.tests_size(); ++test) {
-    if (spec.tests(test).with().empty()) continue;
-    const size_t ours = leaders[test];
-    const size_t theirs = leaders[origins.at(fmt::format("test/{}/with", test),
-                                             [&] { return partner_of(spec, test); })];
-    std::ranges::replace(leaders, std::max(ours, theirs), std::min(ours, theirs));
+  const auto leader_of = [&](size_t test) {
+    while (leaders[test] != test) test = leaders[test] = leaders[leaders[test]];
+    return test;
+  };
+  for (size_t test = 0; test < leaders.size(); ++test) {
+    if (spec.tests(static_cast<int>(test)).with().empty()) continue;
+    const size_t ours = leader_of(test);
+    const size_t theirs = leader_of(origins.at(fmt::format("test/{}/with", test),
+                                               [&] { return partner_of(spec, named, test); }));
+    leaders[std::max(ours, theirs)] = std::min(ours, theirs);
   }
+  for (size_t test = 0; test < leaders.size(); ++test) leaders[test] = leader_of(test);
   return leaders;
 }
 
@@ -48,9 +62,11 @@ std::vector<size_t> leaders_of(const pb::PlanSpec& spec, const Origins& origins)
 
 Agenda line_up(const pb::PlanSpec& spec, std::vector<Part> parts, const Origins& origins) {
   const std::vector<size_t> leaders = leaders_of(spec, origins);
+  std::vector<size_t> sizes(leaders.size());
+  for (const size_t leader : leaders) ++sizes[leader];
   std::map<size_t, Lineup> lineups;
   for (size_t test = 0; test < parts.size(); ++test) {
-    const auto size = static_cast<size_t>(std::ranges::count(leaders, leaders[test]));
+    const size_t size = sizes[leaders[test]];
     if (size > kMostTogether) {
       throw origins.placed(
           fmt::format("test/{}", test),
@@ -60,6 +76,8 @@ Agenda line_up(const pb::PlanSpec& spec, std::vector<Part> parts, const Origins&
     }
     Lineup& lineup = lineups[leaders[test]];
     Part& part = lineup.parts.emplace_back(std::move(parts[test]));
+    part.number = test;
+    part.turn = leaders[test];
     if (size == 1) continue;
     lineup.company = Company::kTogether;
     if (part.name.empty())

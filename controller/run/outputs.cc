@@ -11,7 +11,7 @@
 #include "common/output_place.h"
 #include "common/text.h"
 #include "controller/report/formats.h"
-#include "controller/report/redact.h"
+#include "controller/run/redact.h"
 #include "controller/store/history.h"
 #include "controller/store/json.h"
 
@@ -39,13 +39,6 @@ const std::vector<OutputFormat>& output_formats() {
   return kFormats;
 }
 
-bool are_one_file(const std::string& one, const std::string& other) {
-  const OutputPlace place = locate_output(one);
-  std::error_code absent;
-  return place == locate_output(other) || (place.kind == OutputPlace::Kind::kFile &&
-                                           std::filesystem::equivalent(one, other, absent));
-}
-
 bool is_file_with_content(const std::string& path) {
   std::error_code absent;
   return locate_output(path).kind == OutputPlace::Kind::kFile &&
@@ -64,14 +57,22 @@ std::optional<std::string> error_of_saving(const Save& save) {
 
 }  // namespace
 
+bool are_one_file(const std::string& one, const std::string& other) {
+  const OutputPlace place = locate_output(one);
+  std::error_code absent;
+  return place == locate_output(other) || (place.kind == OutputPlace::Kind::kFile &&
+                                           std::filesystem::equivalent(one, other, absent));
+}
+
 Options output_options() {
   Options options;
   for (const OutputFormat& format : output_formats()) {
     options.push_back(
         {.name = format.option, .group = "Output", .help = format.help, .placeholder = "FILE"});
   }
-  options.push_back({"redact", Option::Kind::kFlag, "Output",
-                     "Leave names, addresses, paths and kernel details out of those files"});
+  options.push_back(
+      {"redact", Option::Kind::kFlag, "Output",
+       "Keep only the figures and settings in those files: no names, paths, title or notes"});
   return options;
 }
 

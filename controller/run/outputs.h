@@ -10,6 +10,9 @@
 
 namespace lockstep {
 
+// Whether writing to the first would replace the second, by whichever link.
+bool are_one_file(const std::string& one, const std::string& other);
+
 // --json and its kin: an option for each format.
 Options output_options();
 

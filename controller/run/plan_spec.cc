@@ -1,10 +1,12 @@
 #include "controller/run/plan_spec.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include "common/text.h"
 #include "controller/report/answers.h"
 #include "controller/run/fleet_options.h"
+#include "controller/storage/file_names.h"
 
 namespace lockstep {
 
@@ -72,6 +74,18 @@ void take_plan_flags(const Settings& flags, pb::PlanSpec& spec) {
     if (overridden_by_flags(option.name, flags)) spec.mutable_options()->erase(option.name);
     if (flags.given(option.name)) (*spec.mutable_options())[option.name] = flags.typed(option.name);
   }
+}
+
+std::set<std::string> named_files_of(const pb::PlanSpec& spec) {
+  std::set<std::string> paths;
+  for (const pb::TestSpec& test : spec.tests()) {
+    if (!test.options().contains("file")) continue;
+    for (const std::string& pattern : file_patterns(test.options().at("file"))) {
+      for (const std::string& target : test.targets())
+        paths.insert(std::filesystem::path(target) / fill_file_pattern(pattern, "", 0, 0));
+    }
+  }
+  return paths;
 }
 
 bool is_all_text(const pb::PlanSpec& spec) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include "controller/model/family.h"
 #include "controller/model/options.h"
@@ -23,5 +24,8 @@ void take_plan_flags(const Settings& flags, pb::PlanSpec& spec);
 
 // Whether a result, or a plan file, can hold it: a path may be any bytes, but those hold UTF-8.
 bool is_all_text(const pb::PlanSpec& spec);
+
+// The files that its tests name with --file, as the first worker of a host without a name has them.
+std::set<std::string> named_files_of(const pb::PlanSpec& spec);
 
 }  // namespace lockstep

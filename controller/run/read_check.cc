@@ -122,7 +122,7 @@ void read_condition(Check& check, const std::string& key, const std::string& typ
 }
 
 // A limit in another unit than its figure could only fail, and would do so after the whole run.
-void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan) {
+void fit_limit_to_tests(Check& check, const std::string& text, const CheckSubjects& subjects) {
   static const std::map<Unit, std::string> kExamples = {{Unit::kBytesPerSecond, "500MiB/s"},
                                                         {Unit::kOpsPerSecond, "5000iops"},
                                                         {Unit::kFlopsPerSecond, "20gflops"},
@@ -132,10 +132,8 @@ void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan)
       check.kind != Check::Kind::kWorstInterval)
     return;
   std::vector<PlannedTest> tests;
-  for (const Step& step : plan) {
-    std::ranges::copy_if(step.tests, std::back_inserter(tests),
-                         [&](const PlannedTest& test) { return check.covers(test.name); });
-  }
+  std::ranges::copy_if(subjects.tests(), std::back_inserter(tests),
+                       [&](const PlannedTest& test) { return check.covers(test.name); });
   const auto is_size = [](const PlannedTest& test) { return test.unit == Unit::kBytes; };
   if (check.unit == Unit::kBytesPerSecond && text.find_first_of("/st") == std::string::npos &&
       std::ranges::all_of(tests, is_size)) {
@@ -152,35 +150,39 @@ void fit_limit_to_tests(Check& check, const std::string& text, const Plan& plan)
       misfit->name, unit_symbol(misfit->unit), text.substr(0, 60), kExamples.at(misfit->unit)));
 }
 
-void require_planned_test(const std::string& name, const Plan& plan) {
+void require_planned_test(const std::string& name, const CheckSubjects& subjects) {
   std::set<std::string> known;
-  for (const Step& step : plan) {
-    for (const PlannedTest& test : step.tests) {
-      known.insert({test.name, family_name(test.name)});
-    }
-  }
+  for (const PlannedTest& test : subjects.tests())
+    known.insert({test.name, family_name(test.name)});
   if (!known.contains(name))
     throw unknown_word("test (in this plan)", name, {known.begin(), known.end()});
 }
 
-// Some params are settled only as a test runs, but those are named after options too.
-void require_known_param(const std::string& param, const Plan& plan) {
-  std::set<std::string> known = {"case", "clients", "company", "duration-s", "name", "target"};
-  for (const Family& family : families()) {
-    for (const Option& option : family.options) known.insert(option.name);
-  }
-  for (const Step& step : plan) {
-    const pb::Measurement blank = blank_measurement({.params = step.params});
-    for (const auto& [name, value] : blank.params()) {
-      std::string dashed = name;
-      std::ranges::replace(dashed, '_', '-');
-      known.insert(dashed);
-    }
-  }
+void require_known_param(const std::string& param, const CheckSubjects& subjects) {
+  const std::set<std::string>& known = subjects.params();
   if (!known.contains(param)) throw unknown_word("parameter", param, {known.begin(), known.end()});
 }
 
 }  // namespace
+
+// Some params are settled only as a test runs, but those are named after options too.
+CheckSubjects::CheckSubjects()
+    : params_{"case", "clients", "company", "duration-s", "name", "target"} {
+  for (const Family& family : families()) {
+    for (const Option& option : family.options) params_.insert(option.name);
+  }
+}
+
+void CheckSubjects::add(const Step& step) {
+  for (const PlannedTest& test : step.tests) {
+    if (std::ranges::count(tests_, test) == 0) tests_.push_back(test);
+  }
+  for (const auto& [name, value] : step.params.values()) {
+    std::string dashed = name;
+    std::ranges::replace(dashed, '_', '-');
+    params_.insert(dashed);
+  }
+}
 
 const std::vector<std::string>& check_conditions() {
   static const std::vector<std::string> kConditions = {"at-least",
@@ -204,13 +206,13 @@ const std::vector<std::string>& check_conditions() {
   return kConditions;
 }
 
-Check read_check(const pb::CheckSpec& spec, const Plan& plan, const Origins& origins,
+Check read_check(const pb::CheckSpec& spec, const CheckSubjects& subjects, const Origins& origins,
                  const std::string& part) {
   Check check{.test = lower_case(trim(spec.test()))};
   if (!check.test.empty())
-    origins.at(part + "/test", [&] { require_planned_test(check.test, plan); });
+    origins.at(part + "/test", [&] { require_planned_test(check.test, subjects); });
   for (const auto& param : spec.where()) {
-    origins.at(part + "/where/" + param.first, [&] { require_known_param(param.first, plan); });
+    origins.at(part + "/where/" + param.first, [&] { require_known_param(param.first, subjects); });
     check.where[param.first] = lower_case(trim(param.second));
   }
   origins.at(part, [&] {
@@ -219,9 +221,9 @@ Check read_check(const pb::CheckSpec& spec, const Plan& plan, const Origins& ori
     if (std::ranges::count(check_conditions(), spec.condition()) == 0) {
       throw unknown_word("condition", spec.condition(), check_conditions());
     }
-    const std::string limit(trim(spec.limit()));
+    const std::string& limit = check.written = trim(spec.limit());
     read_condition(check, spec.condition(), limit);
-    fit_limit_to_tests(check, lower_case(limit), plan);
+    fit_limit_to_tests(check, lower_case(limit), subjects);
   });
   return check;
 }

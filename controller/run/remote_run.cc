@@ -78,6 +78,13 @@ class Follower {
       request_.set_series_from(request_.series_from() + state.series().size());
     }
     if (state.ended()) ended_ = state.run();
+    if (!state.unsaved_because().empty()) {
+      view_.clear();
+      print_err(printable("lockstep: the service holds this result only in memory, and loses it if "
+                          "it stops before it can save it: " +
+                          state.unsaved_because()) +
+                "\n");
+    }
     if (quiet_) return;
     if (state.has_live()) view_.show(activity_of(state.live()), state.live().progress());
     const std::string waits = name_some({state.waits_for().begin(), state.waits_for().end()});

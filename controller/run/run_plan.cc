@@ -29,8 +29,9 @@ std::set<std::string> inputs_of(const ExpandedPlan& plan, const Frontend& fronte
   std::set<std::string> paths(plan.fleet.allowed.begin(), plan.fleet.allowed.end());
   paths.insert(frontend.inputs.begin(), frontend.inputs.end());
   for (const auto& [option, value] : plan.spec.options()) {
-    if (option == "hostfile" || option == "key") paths.insert(value);
+    if (option == "hostfile" || option == "key" || option == "pod-patch") paths.insert(value);
   }
+  paths.merge(named_files_of(plan.spec));
   for (const HostSpec& host : plan.fleet.hosts) {
     if (!host.directory.empty()) paths.insert(host.directory);
   }
@@ -161,6 +162,10 @@ ExitStatus conclude_run(pb::Result& result, ExitStatus status, const Frontend& f
     if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");
   }
   std::vector<std::string> errors = outputs.finish(result, status);
+  if (!errors.empty() && frontend.rescue) {
+    frontend.rescue(result);
+    errors.clear();
+  }
   try {
     finish_series();
   } catch (const Error& error) {

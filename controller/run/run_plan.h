@@ -39,6 +39,8 @@ struct Frontend {
   const FleetSpec* service_fleet = nullptr;
   // The plan's hosts, where the front end knows more of them than a plan's options can say.
   const FleetSpec* own_fleet = nullptr;
+  // Takes the finished result if an output could not be written, which then fails nothing.
+  std::function<void(const pb::Result&)> rescue;
   // Makes the line that tells of an output that could not be written.
   std::function<std::string(std::string_view)> error_line;
 };

@@ -256,7 +256,7 @@ const Options& site_options() {
   return kOptions;
 }
 
-FleetSpec fleet_of_site(const Settings& site) {
+FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan) {
   static const Options kFleetOptions = fleet_options();
   Settings settings(kFleetOptions);
   for (const Option& option : site_options()) {
@@ -275,7 +275,7 @@ FleetSpec fleet_of_site(const Settings& site) {
     }
     settings.set("insecure", "true");
   }
-  return read_fleet_spec(settings, 1);
+  return read_fleet_spec(settings, 1, plan);
 }
 
 bool Claim::clashes_with(const Claim& other) const {
@@ -298,8 +298,14 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
         fmt::format("the title is over {} bytes, the limit; shorten it", kLongestTitle));
   }
   refuse_closed_options(spec, site);
-  const FleetSpec whole = fleet_of_site(site);
+  const FleetSpec whole = fleet_of_site(site, spec);
   Admitted admitted{.fleet = chosen_fleet(spec, whole, held)};
+  // The usual message lists the labels' values, and a guess at a secret must not reveal it.
+  std::set<std::string> by_labels;
+  for (const pb::TestSpec& test : spec.tests()) {
+    if (!labels_selected_by(test.on()).empty() && by_labels.insert(test.on()).second)
+      places_named(admitted.fleet.hosts, test.on());
+  }
   admitted.plan = expand_plan(spec, {}, &admitted.fleet);
   if (drop_idle_hosts(admitted.fleet, admitted.plan))
     admitted.plan = expand_plan(spec, {}, &admitted.fleet);

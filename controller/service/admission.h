@@ -12,7 +12,7 @@ namespace lockstep {
 // The options of 'lockstep serve' that a run's process needs too: the fleet, and what is allowed.
 const Options& site_options();
 // Read anew each time, so that a change to a host file needs no restart.
-FleetSpec fleet_of_site(const Settings& site);
+FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan = {});
 
 // A submitted plan may not set such an option.
 bool names_file_or_command(const Option& option);

@@ -32,19 +32,12 @@ constexpr size_t kLongestStatus = 2000;
 grpc::StatusCode code_of(const Error& error) {
   if (error.error_number() == EAGAIN) return grpc::RESOURCE_EXHAUSTED;
   if (error.status() != ExitStatus::kBadInput) return grpc::INTERNAL;
+  if (error.error_number() == EEXIST) return grpc::ALREADY_EXISTS;
   return error.error_number() == ENOENT ? grpc::NOT_FOUND : grpc::INVALID_ARGUMENT;
 }
 
-template <typename Work>
-Status answering(const Work& work) {
-  try {
-    work();
-    return Status::OK;
-  } catch (const Error& error) {
-    return {code_of(error), printable(std::string(error.what()).substr(0, kLongestStatus))};
-  } catch (const std::exception& error) {
-    return {grpc::INTERNAL, printable(error.what())};
-  }
+Status status_of_error(const Error& error, grpc::StatusCode code) {
+  return {code, printable(std::string(error.what()).substr(0, kLongestStatus))};
 }
 
 std::string caller_of(const ServerContext& context) {
@@ -76,63 +69,82 @@ class Calls final : public pb::Runs::Service {
 
   Status Submit(ServerContext* context, const pb::Submission* request,
                 pb::RunSummary* reply) override {
-    return answering([&] { *reply = served_.queue.submit(*request, caller_of(*context)); });
+    return answering(*context,
+                     [&] { *reply = served_.queue.submit(*request, caller_of(*context)); });
   }
-  Status DryRun(ServerContext* /*context*/, const pb::Submission* request,
+  Status DryRun(ServerContext* context, const pb::Submission* request,
                 pb::DryRunReply* reply) override {
-    return answering([&] { *reply = served_.queue.dry_run(*request); });
+    return answering(*context, [&] { *reply = served_.queue.dry_run(*request); });
   }
-  Status Watch(ServerContext* /*context*/, const pb::WatchRequest* request,
+  Status Watch(ServerContext* context, const pb::WatchRequest* request,
                grpc::ServerWriter<pb::RunState>* writer) override {
     if (!watchers_.try_acquire()) {
       return {grpc::RESOURCE_EXHAUSTED,
               fmt::format("the service has {} watchers, the limit; attach later", kMostWatchers)};
     }
-    const Status status = answering([&] { stream_states(*request, *writer); });
+    const Status status = answering(*context, [&] { stream_states(*context, *request, *writer); });
     watchers_.release();
     return status;
   }
   Status Cancel(ServerContext* context, const pb::RunName* request,
                 pb::RunSummary* reply) override {
-    return answering([&] { *reply = served_.queue.cancel(request->name(), caller_of(*context)); });
+    return answering(*context,
+                     [&] { *reply = served_.queue.cancel(request->name(), caller_of(*context)); });
   }
-  Status List(ServerContext* /*context*/, const pb::RunQuery* request,
-              pb::RunList* reply) override {
+  Status List(ServerContext* context, const pb::RunQuery* request, pb::RunList* reply) override {
     pb::RunQuery query = *request;
     query.set_limit(std::min(query.limit(), kMostRunsInAPage));
-    return answering([&] { *reply = served_.store.list(query); });
+    return answering(*context, [&] { *reply = served_.store.list(query); });
   }
-  Status Get(ServerContext* /*context*/, const pb::RunName* request, pb::Result* reply) override {
-    return answering([&] { *reply = served_.store.get(request->name()); });
+  Status Get(ServerContext* context, const pb::RunName* request, pb::Result* reply) override {
+    return answering(*context, [&] { *reply = served_.store.get(request->name()); });
   }
-  Status GetFigures(ServerContext* /*context*/, const pb::FigureQuery* request,
+  Status GetFigures(ServerContext* context, const pb::FigureQuery* request,
                     pb::FigureHistories* reply) override {
-    return answering([&] { *reply = served_.store.figures(*request); });
+    return answering(*context, [&] { *reply = served_.store.figures(*request); });
   }
-  Status GetFleet(ServerContext* /*context*/, const pb::FleetQuery* /*request*/,
+  Status GetFleet(ServerContext* context, const pb::FleetQuery* /*request*/,
                   pb::FleetState* reply) override {
-    return answering([&] { *reply = served_.queue.fleet(); });
+    return answering(*context, [&] { *reply = served_.queue.fleet(); });
   }
   Status SetBaseline(ServerContext* context, const pb::Baseline* request,
                      pb::Baseline* reply) override {
-    return answering([&] {
+    return answering(*context, [&] {
       reply->set_name(request->name());
-      reply->set_run(served_.store.set_baseline(request->name(), request->run()));
+      reply->set_run(
+          served_.store.set_baseline(request->name(), request->run(), request->replace()));
       log_event(fmt::format("baseline {}: set to '{}' by {}", reply->name(), reply->run(),
                             caller_of(*context)));
     });
   }
   Status SetSchedule(ServerContext* context, const pb::Schedule* request,
                      pb::Schedules* reply) override {
-    return answering([&] { *reply = served_.schedules.set(*request, caller_of(*context)); });
+    return answering(*context,
+                     [&] { *reply = served_.schedules.set(*request, caller_of(*context)); });
   }
 
  private:
-  void stream_states(const pb::WatchRequest& request,
+  // Every call passes through here.
+  Status answering(const ServerContext& context, const std::function<void()>& work) const {
+    bool is_let_in = false;
+    try {
+      served_.revoked.refuse(caller_of(context));
+      is_let_in = true;
+      work();
+      return Status::OK;
+    } catch (const Error& error) {
+      return status_of_error(error, is_let_in ? code_of(error) : grpc::PERMISSION_DENIED);
+    } catch (const std::exception& error) {
+      return {grpc::INTERNAL, printable(error.what())};
+    }
+  }
+
+  void stream_states(const ServerContext& context, const pb::WatchRequest& request,
                      grpc::ServerWriter<pb::RunState>& writer) const {
     const std::string id = served_.queue.state(request.name()).run().id();
     const std::string series_path = served_.queue.series_path(id);
     for (uint64_t sent = request.series_from();;) {
+      served_.revoked.refuse(caller_of(context));
       pb::RunState state = served_.queue.state(id);
       if (request.has_series_from()) state.set_series(series_from(series_path, sent));
       sent += state.series().size();

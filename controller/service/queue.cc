@@ -7,19 +7,14 @@
 
 #include <algorithm>
 
-#include "common/child_process.h"
-#include "common/files.h"
 #include "common/random.h"
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/run/dry_run.h"
 #include "controller/run/plan_reading.h"
-#include "controller/run/run_plan.h"
 #include "controller/service/journal.h"
 #include "controller/service/run_process.h"
 #include "controller/store/digest.h"
-#include "controller/store/json.h"
-#include "controller/store/read_result.h"
 
 namespace lockstep {
 namespace {
@@ -31,19 +26,6 @@ constexpr Nanos kHostsReadEvery = 10s;
 constexpr int kMostSamples = 600;
 constexpr double kSampleEverySeconds = 0.5;
 constexpr int kMostWaitsNamed = 10;
-
-void flush_to_disk(const std::filesystem::path& path) {
-  for (const std::string& name : {path.string(), path.parent_path().string()}) {
-    const Descriptor file(checked(::open(name.c_str(), O_RDONLY | O_CLOEXEC), "open", name));
-    checked(::fsync(file.get()), "write", name);
-  }
-}
-
-ExitStatus ending_status(const pb::Result& result, std::optional<int> wait_status) {
-  const bool refused = wait_status && WIFEXITED(*wait_status) &&
-                       WEXITSTATUS(*wait_status) == static_cast<int>(ExitStatus::kBadInput);
-  return refused ? ExitStatus::kBadInput : exit_status_of(result);
-}
 
 void add_sample(pb::RunState& seen, const pb::LiveState& live) {
   *seen.mutable_live() = live;
@@ -108,7 +90,7 @@ void Queue::await_earlier_processes() {
     over.push_back(&job);
   }
   lock.unlock();
-  for (Job* job : over) close(*job, std::nullopt);
+  for (Job* job : over) close(*job);
   lock.lock();
   if (!over.empty()) changed_.wait_for(lock, kClearingTime, [&] { return stopping_; });
   recovered_ = true;
@@ -117,14 +99,14 @@ void Queue::await_earlier_processes() {
 
 pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string& owner,
                              const std::string& schedule) {
-  Claim claim = admit(submission, site_).claim;
+  Admitted admitted = admit(submission, site_);
   pb::RunOrder order;
   *order.mutable_submission() = submission;
   order.set_run_id(random_hex(12));
   order.set_owner(owner);
   pb::RunSummary summary = summarise_run(opening_of_order(order));
   summary.set_status("queued");
-  summary.set_hosts(claim.hosts.size());
+  summary.set_hosts(admitted.fleet.hosts.size());
   summary.set_owner(owner);
   summary.set_schedule(schedule);
 
@@ -147,7 +129,7 @@ pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string
   job.file = file;
   job.summary = summary;
   job.submission = submission;
-  job.claim = std::move(claim);
+  job.claim = std::move(admitted.claim);
   log_event(fmt::format("run {}: submitted by {}: {}", summary.id(), owner, summary.command()));
   start_what_can();
   return summary;
@@ -195,66 +177,37 @@ pb::RunOrder Queue::order_of(const Job& job) const {
 }
 
 void Queue::carry(Job& job) {
-  std::optional<int> wait_status;
-  std::string error;
+  RunEnding ending;
   try {
     {
       const std::scoped_lock lock(mutex_);
       store_.announce(job.file, job.summary);
     }
-    wait_status = supervise_run(order_of(job), processes_lock_.get(), job.stop,
-                                [&](const pb::LiveState& live) {
-                                  const std::scoped_lock lock(mutex_);
-                                  add_sample(job.seen, live);
-                                });
-    error = "the run's process " + describe_exit(*wait_status) + "; see the service's log";
-    if (WIFSIGNALED(*wait_status)) std::this_thread::sleep_for(kClearingTime);
+    ending = supervise_run(order_of(job), processes_lock_.get(), job.stop,
+                           [&](const pb::LiveState& live) {
+                             const std::scoped_lock lock(mutex_);
+                             add_sample(job.seen, live);
+                           });
+    if (WIFSIGNALED(*ending.wait_status)) std::this_thread::sleep_for(kClearingTime);
   } catch (const std::exception& thrown) {
-    error = thrown.what();
+    ending.error = thrown.what();
   }
-  close(job, wait_status, error);
+  close(job, std::move(ending));
   const std::scoped_lock lock(mutex_);
   --carriers_;
   changed_.notify_all();
 }
 
-// Completes the result, makes it durable, and only then forgets the job. `error` counts only if the
-// run did not end its result itself.
-void Queue::close(Job& job, std::optional<int> wait_status, const std::string& error) {
+// The job is forgotten only once its result can be read.
+void Queue::close(Job& job, RunEnding ending) {
   std::unique_lock lock(mutex_);
   const std::string why_stopped = job.why_stopped;
   lock.unlock();
-  const pb::RunOrder order = order_of(job);
-  pb::Result result = opening_of_order(order);
-  try {
-    result = read_result(order.result_path());
-  } catch (const Error&) {
-    result.set_status("running");
-  }
-  try {
-    const bool unfinished = result.status() == "running";
-    if (unfinished) result.set_status(why_stopped.empty() ? "failed" : "interrupted");
-    const std::string cause = why_stopped.empty() ? error : why_stopped;
-    if (unfinished || (result.status() == "interrupted" && !why_stopped.empty())) {
-      result.add_errors()->set_message(printable(cause));
-      replace_file(order.result_path(), render_json(result));
-    }
-    flush_to_disk(order.result_path());
-    pb::RunSummary facts;
-    facts.set_exit_status(static_cast<uint32_t>(ending_status(result, wait_status)));
-    store_.database().transact([&] {
-      store_.index(job.file, facts);
-      store_.database().run("DELETE FROM queue WHERE file = ?", {job.file});
-    });
-    log_event(fmt::format("run {}: {}", order.run_id(), result.status()));
-  } catch (const std::exception& thrown) {
-    log_event(
-        fmt::format("run {}: not kept until the next start: {}", order.run_id(), thrown.what()));
-  }
+  const auto result = results_.keep(order_of(job), job.summary, std::move(ending), why_stopped);
   lock.lock();
-  ++ended_[result.status()];
-  for (const pb::HostInfo& host : result.hosts()) host_errors_.erase(host.name());
-  for (const pb::RunError& fault : result.errors()) host_errors_[fault.host()] = fault.message();
+  ++ended_[result->status()];
+  for (const pb::HostInfo& host : result->hosts()) host_errors_.erase(host.name());
+  for (const pb::RunError& fault : result->errors()) host_errors_[fault.host()] = fault.message();
   jobs_.remove_if([&](const Job& other) { return &other == &job; });
   changed_.notify_all();
   start_what_can();
@@ -278,7 +231,7 @@ pb::RunSummary Queue::cancel(const std::string& name, const std::string& who) {
     log_event(fmt::format("run {}: {}", id, job->why_stopped));
     if (!std::exchange(job->begun, true)) {
       lock.unlock();
-      close(*job, std::nullopt);
+      close(*job);
     }
   }
   if (lock) lock.unlock();
@@ -319,6 +272,7 @@ pb::RunState Queue::state(const std::string& name, bool with_samples) {
   }
   if (job == nullptr) {
     state.set_ended(true);
+    state.set_unsaved_because(results_.why_unsaved(state.run().id()));
     return state;
   }
   state = state_of(*job);

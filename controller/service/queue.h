@@ -11,6 +11,7 @@
 
 #include "common/descriptor.h"
 #include "controller/service/admission.h"
+#include "controller/service/result_keeper.h"
 #include "controller/store/store.h"
 #include "proto/queue.pb.h"
 
@@ -36,6 +37,8 @@ class Queue {
   // Interrupts what runs, and waits for it. The rest stays for the next start.
   // Says whether anything ran.
   bool stop();
+
+  void save_held_results() { results_.try_again(); }
 
   // Of any run, with its recent samples if asked.
   pb::RunState state(const std::string& name, bool with_samples = false);
@@ -64,13 +67,14 @@ class Queue {
   void await_earlier_processes();
   void start_what_can();
   void carry(Job& job);
-  void close(Job& job, std::optional<int> wait_status, const std::string& error = "");
+  void close(Job& job, RunEnding ending = {});
   pb::RunOrder order_of(const Job& job) const;
   pb::RunState state_of(const Job& job) const;
   Job* job_with(const std::string& id);
   std::vector<HostSpec> recent_hosts();
 
   Store& store_;
+  ResultKeeper results_{store_};
   const Settings& site_;
   size_t most_runs_;
   // Every run's process holds this, so a new service can tell when those of an old one have gone.

@@ -6,21 +6,23 @@
 
 #include <array>
 #include <csignal>
+#include <ctime>
 #include <optional>
 
 #include "common/child_process.h"
 #include "common/descriptor.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "common/version.h"
 #include "controller/report/run_progress.h"
 #include "controller/run/live_outputs.h"
 #include "controller/run/live_state.h"
+#include "controller/run/plan_spec.h"
 #include "controller/run/run_plan.h"
 #include "controller/service/admission.h"
 #include "controller/service/journal.h"
 #include "controller/session/interrupt.h"
-#include "controller/store/json.h"
 
 namespace lockstep {
 namespace {
@@ -29,6 +31,10 @@ namespace {
 constexpr int kOrderDescriptor = 3;
 constexpr int kLineDescriptor = 4;
 constexpr int kLockDescriptor = 5;
+// A file in memory, for a result that the disk will not take.
+constexpr int kRescueDescriptor = 6;
+// A message of one byte, which is no LiveState.
+constexpr char kHeartbeat = 0;
 
 constexpr size_t kLongestLiveState = 128 * kKiB;
 constexpr size_t kMostHostsInSeries = 64;
@@ -42,6 +48,48 @@ DescriptorPair make_line() {
   checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "start", "a run");
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
+
+// Whether a process has neither spoken nor computed for too long. Its own thread speaks whenever it
+// waits for anything but a frozen disk.
+class FreezeWatch {
+ public:
+  FreezeWatch(pid_t process, Nanos patience) : patience_(patience) {
+    ::clock_getcpuclockid(process, &cpu_clock_);
+  }
+
+  void hear() { quiet_ = 0ns; }
+
+  // Called after each quiet poll. They are counted, since this process may have been paused too.
+  bool is_frozen() {
+    timespec used{};
+    ::clock_gettime(cpu_clock_, &used);
+    const Nanos cpu = std::chrono::seconds(used.tv_sec) + Nanos(used.tv_nsec);
+    // The libraries' idle threads use far less.
+    if (quiet_ == 0ns || cpu - cpu_when_quiet_ > patience_ / 50) {
+      quiet_ = 0ns;
+      cpu_when_quiet_ = cpu;
+    }
+    quiet_ += std::chrono::milliseconds(kSupervisorPollMs);
+    return quiet_ > patience_;
+  }
+
+ private:
+  Nanos patience_;
+  clockid_t cpu_clock_ = CLOCK_MONOTONIC;
+  Nanos quiet_{0};
+  Nanos cpu_when_quiet_{0};
+};
+
+// By then its agents have given up on it too.
+Nanos patience_with(const pb::RunOrder& order) {
+  Settings settings(plan_options());
+  const auto& options = order.submission().plan().options();
+  if (options.contains("silence-timeout"))
+    settings.set("silence-timeout", options.at("silence-timeout"));
+  return std::max<Nanos>(2 * settings.duration("silence-timeout"), 5s);
+}
+
+void hand_over(const pb::Result& result) { result.SerializeToFileDescriptor(kRescueDescriptor); }
 
 ExitStatus run_order(const pb::RunOrder& order) {
   Settings site(site_options());
@@ -59,7 +107,14 @@ ExitStatus run_order(const pb::RunOrder& order) {
   Instant due = began;
   Frontend frontend{.has_own_text = true, .opening = opening_of_order(order)};
   frontend.service_fleet = &admitted.fleet;
-  frontend.stop_wanted = [] { return interrupted() || wait_readable(kLineDescriptor, 0); };
+  frontend.rescue = hand_over;
+  frontend.stop_wanted = [beat_at = std::make_shared<std::atomic<Instant>>()] {
+    if (const Instant now = monotonic_now(); now > beat_at->load()) {
+      *beat_at = now + kLiveStateEvery;
+      ::send(kLineDescriptor, &kHeartbeat, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+    return interrupted() || wait_readable(kLineDescriptor, 0);
+  };
   frontend.watchers.on_activity = [&](const Activity& activity) {
     progress.follow(activity);
     if (monotonic_now() < due) return;
@@ -106,12 +161,14 @@ pb::Result opening_of_order(const pb::RunOrder& order) {
   return result;
 }
 
-int supervise_run(const pb::RunOrder& order, int lock, const std::atomic<bool>& stop,
-                  const std::function<void(const pb::LiveState&)>& on_live) {
+RunEnding supervise_run(const pb::RunOrder& order, int lock, const std::atomic<bool>& stop,
+                        const std::function<void(const pb::LiveState&)>& on_live) {
   const Descriptor text(checked(::memfd_create("order", MFD_CLOEXEC), "start", "a run"));
   write_all(text.get(), order.SerializeAsString(), "a run's order");
   ::lseek(text.get(), 0, SEEK_SET);
   const Descriptor nowhere(checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open", "/dev/null"));
+  const Descriptor rescue(checked(::memfd_create("result", MFD_CLOEXEC), "start", "a run"));
+  const Nanos patience = patience_with(order);
   DescriptorPair line = make_line();
   // Read once: after an upgrade has replaced the file, the link no longer gives its name.
   static const std::string kProgram = own_executable();
@@ -119,22 +176,40 @@ int supervise_run(const pb::RunOrder& order, int lock, const std::atomic<bool>& 
                                                       {STDOUT_FILENO, nowhere.get()},
                                                       {kOrderDescriptor, text.get()},
                                                       {kLineDescriptor, line.second.get()},
-                                                      {kLockDescriptor, lock}});
+                                                      {kLockDescriptor, lock},
+                                                      {kRescueDescriptor, rescue.get()}});
   line.second.reset();
   std::string buffer(kLongestLiveState, '\0');
   Instant kill_at = Instant::max();
+  FreezeWatch watch(child.pid(), patience);
+  RunEnding ending;
   while (monotonic_now() < kill_at) {
     if (stop && kill_at == Instant::max()) {
       ::shutdown(line.first.get(), SHUT_WR);
       kill_at = monotonic_now() + kStoppingPatience;
     }
-    if (!wait_readable(line.first.get(), kSupervisorPollMs)) continue;
+    if (!wait_readable(line.first.get(), kSupervisorPollMs)) {
+      if (!watch.is_frozen()) continue;
+      child.signal(SIGKILL);
+      ending.error = "the run's process was frozen for " + format_duration(patience) +
+                     ", and was ended; check the server's memory and the disk of its state";
+      break;
+    }
+    watch.hear();
     const ssize_t length = ::recv(line.first.get(), buffer.data(), buffer.size(), 0);
     if (length == 0 || (length < 0 && errno != EINTR)) break;
     pb::LiveState live;
-    if (length > 0 && live.ParseFromArray(buffer.data(), static_cast<int>(length))) on_live(live);
+    if (length > 1 && live.ParseFromArray(buffer.data(), static_cast<int>(length))) on_live(live);
   }
-  return child.wait_until(monotonic_now() + 5s).value_or(SIGKILL);
+  ending.wait_status = child.wait_until(monotonic_now() + 5s).value_or(SIGKILL);
+  if (ending.error.empty()) {
+    ending.error =
+        "the run's process " + describe_exit(*ending.wait_status) + "; see the service's log";
+  }
+  ::lseek(rescue.get(), 0, SEEK_SET);
+  if (pb::Result result; result.ParseFromFileDescriptor(rescue.get()) && result.format() > 0)
+    ending.unsaved = std::move(result);
+  return ending;
 }
 
 ExitStatus carry_out_order() {
@@ -149,7 +224,7 @@ ExitStatus carry_out_order() {
     pb::Result result = opening_of_order(order);
     result.set_status("failed");
     result.add_errors()->set_message(printable(error.what()));
-    replace_file(order.result_path(), render_json(result));
+    hand_over(result);
     return error.status();
   }
 }

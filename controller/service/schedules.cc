@@ -38,6 +38,17 @@ pb::Schedules Schedules::set(pb::Schedule schedule, const std::string& owner) {
       throw bad_input(
           fmt::format("there are {} schedules, the limit; remove some", kMostSchedules));
     }
+    for (const std::string& bytes :
+         database_.texts("SELECT schedule FROM schedules WHERE name = ?", {name})) {
+      if (schedule.replace()) break;
+      const auto other = database_.decode<pb::Schedule>(bytes);
+      throw Error(ExitStatus::kBadInput,
+                  fmt::format("{} already has a schedule named {} ({}); give another name, or add "
+                              "--replace",
+                              other.owner(), name, other.when()),
+                  EEXIST);
+    }
+    schedule.clear_replace();
     schedule.mutable_submission()->mutable_labels()->insert({"schedule", name});
     queue_.dry_run(schedule.submission());
     schedule.set_owner(owner);
@@ -64,6 +75,7 @@ void Schedules::take_turns(WallTime now) {
            "SELECT schedule FROM schedules WHERE due <= ? ORDER BY due", {epoch_ns(now)})) {
     auto schedule = database_.decode<pb::Schedule>(bytes);
     try {
+      revoked_.refuse(schedule.owner());
       if (queue_.holds_run_of(schedule.name())) throw failure("its last run had not ended");
       schedule.set_last_run_id(
           queue_.submit(schedule.submission(), schedule.owner(), schedule.name()).id());

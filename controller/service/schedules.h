@@ -5,14 +5,16 @@
 
 #include "controller/service/journal.h"
 #include "controller/service/queue.h"
+#include "controller/service/revoked_users.h"
 
 namespace lockstep {
 
 // Plans that are submitted at set times.
 class Schedules {
  public:
-  // Both must outlive this.
-  Schedules(Database& database, Queue& queue) : database_(database), queue_(queue) {}
+  // All three must outlive this.
+  Schedules(Database& database, Queue& queue, const RevokedUsers& revoked)
+      : database_(database), queue_(queue), revoked_(revoked) {}
 
   // As SetSchedule in proto/service.proto.
   pb::Schedules set(pb::Schedule schedule, const std::string& owner);
@@ -26,6 +28,7 @@ class Schedules {
 
   Database& database_;
   Queue& queue_;
+  const RevokedUsers& revoked_;
   std::mutex mutex_;
 };
 

@@ -101,9 +101,12 @@ void keep_house(const Settings& settings, Store& store) {
 void serve_until_stopped(const Settings& settings, Service service) {
   Instant housekeeping_due = monotonic_now() + kHousekeepingEvery;
   std::string last_error;
+  constexpr uint64_t kRoundsBetweenSaves = 10;
+  uint64_t round = 0;
   while (!interrupted()) {
     std::this_thread::sleep_for(200ms);
     try {
+      if (++round % kRoundsBetweenSaves == 0) service.queue.save_held_results();
       service.schedules.take_turns(std::chrono::system_clock::now());
       if (monotonic_now() < housekeeping_due) continue;
       housekeeping_due = monotonic_now() + kHousekeepingEvery;
@@ -115,6 +118,7 @@ void serve_until_stopped(const Settings& settings, Service service) {
   log_event("stopping");
   // The watchers of the runs that were interrupted fetch their results.
   if (service.queue.stop()) std::this_thread::sleep_for(500ms);
+  service.queue.save_held_results();
 }
 
 }  // namespace
@@ -164,9 +168,10 @@ ExitStatus serve(Settings settings) {
   keep_house(settings, store);
   catch_interrupts();
   Queue queue(store, settings, settings.number("queue-limit"));
-  Schedules schedules(store.database(), queue);
+  const RevokedUsers revoked(state);
+  Schedules schedules(store.database(), queue, revoked);
   Tokens tokens(store.database());
-  const Service service{store, queue, schedules, tokens};
+  const Service service{store, queue, schedules, tokens, revoked};
   HttpServer page(page_address, pem, kMostRequestBytes);
   const GrpcApi api(service, api_address, key);
 

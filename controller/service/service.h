@@ -16,6 +16,7 @@ struct Service {
   Queue& queue;
   Schedules& schedules;
   Tokens& tokens;
+  const RevokedUsers& revoked;
 };
 
 }  // namespace lockstep

@@ -9,8 +9,8 @@
 #include "common/text.h"
 #include "controller/compare/render.h"
 #include "controller/compare/trend.h"
-#include "controller/report/redact.h"
 #include "controller/run/outputs.h"
+#include "controller/run/redact.h"
 #include "controller/service/run_form.h"
 #include "controller/store/json.h"
 #include "controller/store/labels.h"
@@ -157,7 +157,8 @@ HttpReply answer_post(const HttpRequest& request, const std::vector<std::string>
   if (path.size() > 1) throw no_such_path(request);
   if (path[0] == "baselines") {
     auto baseline = body_as<pb::Baseline>(request);
-    baseline.set_run(service.store.set_baseline(baseline.name(), baseline.run()));
+    baseline.set_run(
+        service.store.set_baseline(baseline.name(), baseline.run(), baseline.replace()));
     log_event(fmt::format("baseline {}: set to '{}' by {}", baseline.name(), baseline.run(),
                           bearer.name));
     return json_reply(baseline);

@@ -138,6 +138,8 @@ HttpReply route_request(const HttpRequest& request, const WebRules& rules, Servi
     refusal.headers["WWW-Authenticate"] = "Bearer";
     return refusal;
   }
+  if (service.revoked.names().contains(lower_case(bearer->name)))
+    return error_reply(403, "this user has been revoked; ask whoever runs the service");
   if (request.path == "/api/sign-out" && request.method == "POST") {
     return {200, "application/json", "{}", {{"Set-Cookie", session_cookie(rules, "")}}};
   }
@@ -155,6 +157,7 @@ HttpReply route_request(const HttpRequest& request, const WebRules& rules, Servi
 unsigned http_status_of(const Error& error) {
   if (error.error_number() == EAGAIN) return 429;
   if (error.status() != ExitStatus::kBadInput) return 500;
+  if (error.error_number() == EEXIST) return 409;
   return error.error_number() == ENOENT ? 404 : 400;
 }
 

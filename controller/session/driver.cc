@@ -84,7 +84,12 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
       groups, interval,
       [&](size_t id, const IntervalRow& row) { tell_interval(id, groups[id], row); },
       ledger_.watchers().wants_host_rows);
-  const absl::Cleanup close_streams = [this] { streams_.reset(); };
+  groups_ = groups;
+  group_lost_after_.reset();
+  const absl::Cleanup close_phase = [this] {
+    streams_.reset();
+    groups_ = {};
+  };
   Outcome outcome = drive(coordinator_.run(groups, interval, wire_.now()));
   std::vector<GroupRecord> records = records_of(groups, outcome);
   const bool refused = !outcome.faults.empty() && outcome.faults.front().bad_input;
@@ -92,11 +97,39 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
     publish_unfinished(groups[id], records[id]);
   absorb(outcome);
   reckon_company(groups, records);
+  for (GroupRecord& record : records) {
+    if (!group_lost_after_) break;
+    record.company_left_after =
+        std::min(record.company_left_after.value_or(Nanos::max()), *group_lost_after_);
+  }
   for (size_t id = 0; id < groups.size(); ++id) {
     if (is_measured_group(groups[id]))
       notify(ledger_.watchers().on_record, groups[id], records[id]);
   }
   return records;
+}
+
+bool Driver::has_lost_every_worker(const Group& group) const {
+  return std::ranges::none_of(group.jobs, [this](const Assignment& job) {
+    return is_live(job.host) && !hosts_[job.host].observes;
+  });
+}
+
+// The first group to finish stops those beside it, which may have been given hours. One whose hosts
+// are lost is taken to finish when its time is up, or at once if it was given no time.
+void Driver::stand_in_for_lost_groups(Instant now) {
+  if (groups_.size() < 2 || coordinator_.stage() != Coordinator::Stage::kRunning) return;
+  for (const Group& group : groups_) {
+    if (!has_lost_every_worker(group)) continue;
+    if (!group_lost_after_) group_lost_after_ = std::max<Nanos>(now - coordinator_.start_at(), 0ns);
+    if (now >= coordinator_.start_at() + group.duration) perform(coordinator_.stonewall(now));
+  }
+}
+
+void Driver::pause(Nanos span) {
+  if (span <= 0ns) return;
+  activity_.begin("pausing");
+  absorb(drive(coordinator_.ask({}, wire_.now()), wire_.now() + span));
 }
 
 std::vector<GroupRecord> Driver::records_of(const std::vector<Group>& groups,
@@ -152,20 +185,26 @@ void Driver::tell_interval(size_t id, const Group& group, const IntervalRow& row
                    .elapsed = ended_at - *first_start_});
 }
 
-Outcome Driver::drive(const Actions& first) {
+Outcome Driver::drive(const Actions& first, Instant not_before) {
   using Stage = Coordinator::Stage;
+  const auto goes_on = [&] {
+    return coordinator_.stage() != Stage::kIdle ||
+           (wire_.now() < not_before && !coordinator_.has_aborted());
+  };
   perform(first);
-  while (coordinator_.stage() != Stage::kIdle) {
+  while (goes_on()) {
     if (wire_.interrupted() && coordinator_.stage() != Stage::kEnding) {
       interrupted_ = true;
-      coordinator_.take_outcome();
-      return {.aborted = true};
+      // Under --keep-going, hosts may have been lost before this.
+      return {.faults = coordinator_.take_outcome().faults, .aborted = true};
     }
-    std::optional<LinkEvent> event = wire_.next(wake_at_);
+    std::optional<LinkEvent> event = wire_.next(
+        coordinator_.stage() == Stage::kIdle ? std::min(wake_at_, not_before) : wake_at_);
     const Instant now = wire_.now();
     if (event) take(std::move(*event), now);
-    if (now >= wake_at_ && coordinator_.stage() != Stage::kIdle) {
+    if (now >= wake_at_ && goes_on()) {
       perform(coordinator_.on_timer(now));
+      stand_in_for_lost_groups(now);
       notify(ledger_.watchers().on_activity, activity_.snapshot(coordinator_, hosts_, now));
     }
     if (streams_ && streams_->take_stop()) perform(coordinator_.stop(now));

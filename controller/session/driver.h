@@ -1,10 +1,12 @@
 #pragma once
 
+#include <any>
 #include <chrono>
 #include <exception>
 #include <map>
 #include <optional>
 #include <string>
+#include <typeindex>
 #include <vector>
 #include "controller/coordinator/coordinator.h"
 #include "controller/session/activity.h"
@@ -42,12 +44,21 @@ class Driver {
   // One phase; a record for each group. If it is cut short, a group that was being measured leaves
   // a figure with its series and no value.
   std::vector<GroupRecord> run(std::vector<Group> groups);
+  // Waits, with the hosts still watched.
+  void pause(Nanos span);
   void end();
+
+  // The run's one object of this type, made at first use.
+  template <typename State>
+  State& state() {
+    std::any& slot = states_[typeid(State)];
+    return slot.has_value() ? std::any_cast<State&>(slot) : slot.emplace<State>();
+  }
 
   void enter_step(size_t step, size_t steps) { activity_.enter_step(step, steps); }
 
  private:
-  Outcome drive(const Actions& first);
+  Outcome drive(const Actions& first, Instant not_before = Instant::min());
   void take(LinkEvent event, Instant now);
   void perform(const Actions& actions);
   void absorb(const Outcome& outcome);
@@ -57,6 +68,9 @@ class Driver {
                           std::string_view purpose = {}) const;
   // The interval to ask for, which is 0 where an agent of an earlier release takes part.
   Nanos require_phase(const std::vector<Group>& groups) const;
+
+  bool has_lost_every_worker(const Group& group) const;
+  void stand_in_for_lost_groups(Instant now);
 
   void tell_interval(size_t id, const Group& group, const IntervalRow& row);
   std::vector<GroupRecord> records_of(const std::vector<Group>& groups, Outcome& outcome) const;
@@ -72,7 +86,12 @@ class Driver {
   Instant wake_at_;
   bool interrupted_ = false;
 
+  std::map<std::type_index, std::any> states_;
+
   // Of the phase under way.
+  std::span<const Group> groups_;
+  // When the first of several groups was left with no workers, from the start.
+  std::optional<Nanos> group_lost_after_;
   std::optional<PhaseStreams> streams_;
   size_t measured_phases_ = 0;
   std::optional<Instant> first_start_;

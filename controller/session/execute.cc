@@ -2,26 +2,11 @@
 
 #include <algorithm>
 #include "controller/session/ensemble.h"
+#include "controller/session/fleet_wire.h"
 #include "controller/session/session.h"
 
 namespace lockstep {
 namespace {
-
-class FleetWire final : public Wire {
- public:
-  FleetWire(Links& links, std::function<bool()> stop_wanted)
-      : links_(links), stop_wanted_(std::move(stop_wanted)) {}
-
-  void send(size_t host, const pb::Command& command) override { links_.send(host, command); }
-  void drop(size_t host) override { links_.drop(host); }
-  std::optional<LinkEvent> next(Instant deadline) override { return links_.next(deadline); }
-  Instant now() const override { return monotonic_now(); }
-  bool interrupted() const override { return stop_wanted_(); }
-
- private:
-  Links& links_;
-  std::function<bool()> stop_wanted_;
-};
 
 void check_all_steps(const Agenda& agenda, Driver& driver) {
   for (const Lineup& lineup : agenda) {
@@ -83,7 +68,7 @@ ExitStatus execute(const Agenda& agenda, const FleetSpec& fleet_spec, Timing tim
   bool cut_short = false;
   try {
     Fleet fleet(fleet_spec, stop_wanted);
-    FleetWire wire(fleet.links(), stop_wanted);
+    FleetWire wire(fleet.links(), timing.patience.silence, stop_wanted);
     Driver driver(wire, fleet.hosts(), timing, ledger);
     cut_short = !conduct(agenda, driver) && stop_wanted();
     driver.end();

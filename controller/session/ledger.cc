@@ -19,6 +19,7 @@ Ledger::Ledger(pb::Result& result, const std::vector<HostSpec>& hosts, Watchers 
   for (const HostSpec& host : hosts) {
     pb::HostInfo& info = *result_.add_hosts();
     info.set_name(printable(host.name));
+    if (host.observes) info.set_observes(true);
     for (const auto& [key, label] : host.labels) {
       (*info.mutable_labels())[printable(key)] = printable(label);
     }

@@ -1,7 +1,6 @@
 #include "controller/session/session.h"
 
 #include <algorithm>
-#include "controller/session/driver.h"
 
 namespace lockstep {
 namespace {
@@ -78,8 +77,9 @@ GroupRecord Session::run(Group phase) {
       if (own_place_of_.contains(host)) tell(own_place_of_.at(host), interval);
     };
   }
-  GroupRecord record = timed && run_timed_ ? run_timed_(std::move(phase))
-                                           : std::move(driver_.run({std::move(phase)})[0]);
+  const bool keeps_company = run_timed_ && (timed || phase.is_trial);
+  GroupRecord record =
+      keeps_company ? run_timed_(std::move(phase)) : std::move(driver_.run({std::move(phase)})[0]);
   for (HostRecord& host : record.hosts) host.host = own_place_of_.at(host.host);
   return record;
 }
@@ -120,7 +120,17 @@ const pb::Result& Session::result() const {
   return view_;
 }
 
-void Session::note(const std::string& text) { driver_.ledger().note(text); }
+void Session::note(const std::string& text) {
+  if (!muted_for_) driver_.ledger().note(text);
+}
+
+void Session::note_on_figures(const std::string& text) {
+  Params params;
+  stamp_params(params, part_, company_);
+  std::vector<std::string> which = {params.text("name"), params.text("company")};
+  std::erase(which, "");
+  note(which.empty() ? text : join(which, ", ") + ": " + text);
+}
 
 void Session::add_inventory(size_t host, const std::string& name, const std::string& fact) {
   driver_.ledger().add_inventory(part_.hosts.at(host), name, fact);

@@ -8,13 +8,12 @@
 #include <vector>
 #include "controller/model/agenda.h"
 #include "controller/model/host.h"
+#include "controller/session/driver.h"
 #include "controller/session/run_aborted.h"
 #include "proto/control.pb.h"
 #include "proto/result.pb.h"
 
 namespace lockstep {
-
-class Driver;
 
 // One run, as the steps of one test see it: only its own hosts, and its own figures. Calls block,
 // and throw RunAborted on a fault or an interrupt.
@@ -40,6 +39,14 @@ class Session {
                             const google::protobuf::Message& query);
   // Observers join every phase that is measured.
   GroupRecord run(Group phase);
+  void pause(Nanos span) { driver_.pause(span); }
+
+  const Part& part() const { return part_; }
+  // The one object of this type that all of the run's tests share.
+  template <typename State>
+  State& state_of_run() {
+    return driver_.state<State>();
+  }
 
   // Runs a step as if only these hosts were live, and returns what it would have published.
   // `purpose` is shown meanwhile.
@@ -54,8 +61,11 @@ class Session {
   void revise(size_t place, pb::Measurement measurement);
   // This test's hosts and figures, at the places that they have here.
   const pb::Result& result() const;
-  // A fact about the whole run; one that is already there is not repeated.
+  // A fact about the whole run; one that is already there is not repeated. A muted session has
+  // none.
   void note(const std::string& text);
+  // The same for a note that quotes this test's figures: it says which test, in which company.
+  void note_on_figures(const std::string& text);
   void add_inventory(size_t host, const std::string& name, const std::string& fact);
   // Records an error, so that the run will count as failed, and goes on.
   void report_error(const Error& error);

@@ -77,10 +77,11 @@ void state_answer(Session& session, pb::Measurement& found, const LatencyLimit& 
   }
   const std::string bytes =
       found.unit() == "op/s" ? "" : fmt::format(" ({})", format_value(found.value(), found.unit()));
-  session.note(fmt::format("{} carries {}{} with a {} of {}, within the limit of {}; unpaced, {}.",
-                           found.test(), format_value(found.ops_per_s(), "op/s"), bytes,
-                           limit.statistic, format_ns(limit.read_from(found.latency_ns())),
-                           format_duration(limit.most), format_value(ceiling, "op/s")));
+  session.note_on_figures(
+      fmt::format("{} carries {}{} with a {} of {}, within the limit of {}; unpaced, {}.",
+                  found.test(), format_value(found.ops_per_s(), "op/s"), bytes, limit.statistic,
+                  format_ns(limit.read_from(found.latency_ns())), format_duration(limit.most),
+                  format_value(ceiling, "op/s")));
 }
 
 }  // namespace
@@ -110,7 +111,8 @@ pb::Measurement find_within_limit(Session& session, const Settings& settings,
       settings.has("duration") ? settings.duration("duration") : kUsualConfirmation;
   const Nanos shorter = std::clamp<Nanos>(longer / 5, std::min<Nanos>(longer / 2, 1s), 60s);
 
-  pb::Measurement last = run({.duration = shorter, .purpose = "finding the ceiling"});
+  pb::Measurement last =
+      run({.duration = shorter, .purpose = "finding the ceiling", .is_trial = true});
   if (!last.has_value()) return last;
   const double ceiling = last.ops_per_s();
   // Fewer operations than these say little about a percentile.
@@ -122,7 +124,8 @@ pb::Measurement find_within_limit(Session& session, const Settings& settings,
     trial = *search.next();
     last = run({.ops_per_s = trial.load,
                 .duration = trial.confirms ? longer : shorter,
-                .purpose = trial.confirms ? "" : "trying " + format_value(trial.load, "op/s")});
+                .purpose = trial.confirms ? "" : "trying " + format_value(trial.load, "op/s"),
+                .is_trial = !trial.confirms});
     // A host was lost, and the survivors are another system.
     if (!last.has_value() && !last.lost_hosts().empty()) return last;
     const double latency = latency_by_load[trial.load] = limit.read_from(last.latency_ns());

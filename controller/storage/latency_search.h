@@ -27,8 +27,9 @@ struct LoadTrial {
   // All workers together. 0 is as fast as possible.
   double ops_per_s = 0;
   Nanos duration{0};
-  // For Group::purpose. Empty for a run that may become the result.
+  // These two are for the Group. The purpose is empty for a run that may become the result.
   std::string purpose;
+  bool is_trial = false;
 };
 
 // Finds the highest load that meets --latency-limit, in at most 11 phases, and returns what the

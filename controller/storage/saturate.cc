@@ -73,7 +73,7 @@ class Saturation {
       pb::Measurement enough = published(series.places[knee]);
       enough.add_marks("knee");
       session_.revise(series.places[knee], enough);
-      session_.note(fmt::format(
+      session_.note_on_figures(fmt::format(
           "{} peaks at {} with {} (p99 {}); the least load that gives 95% of it is {} (p99 {}); "
           "the limit: {}",
           name, format_value(top.value(), top.unit()), series.loads[peak],
@@ -164,6 +164,18 @@ Step saturating_step(const Settings& point, size_t hosts, bool queues, const Ste
   Step step = step_at(start);
   // A host that is set up wrongly is named before any load, not when the climb reaches it.
   step.preflight = step_at(point).preflight;
+  step.searches_for_space = true;
+  Settings heaviest = point;
+  try {
+    while (true) {
+      step.space_bytes = std::max(step.space_bytes, step_at(heaviest).space_bytes);
+      if (heaviest.number("threads") == kMaxThreads) break;
+      heaviest.set("threads",
+                   std::to_string(std::min(2 * heaviest.number("threads"), kMaxThreads)));
+    }
+  } catch (const Error&) {
+    // The climb ends at a load that is impossible, too.
+  }
   step.run = [=](Session& session) {
     Saturation(session, start, step_at).climb(most_clients, queues);
   };

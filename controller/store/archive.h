@@ -16,8 +16,10 @@ class Archive {
   virtual pb::RunList list(const pb::RunQuery& query) = 0;
   virtual pb::Result get(const std::string& name) = 0;
   virtual pb::FigureHistories figures(const pb::FigureQuery& query) = 0;
-  // Returns the run's id. An empty `run` removes the baseline.
-  virtual std::string set_baseline(const std::string& name, const std::string& run) = 0;
+  // Returns the run's id. An empty `run` removes the baseline. Unless `replace` is set, a name that
+  // another run has is bad input, with the error number EEXIST.
+  virtual std::string set_baseline(const std::string& name, const std::string& run,
+                                   bool replace) = 0;
 };
 
 }  // namespace lockstep

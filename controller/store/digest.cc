@@ -19,7 +19,7 @@ pb::RunSummary summarise_run(const pb::Result& result) {
   summary.set_title(result.title());
   summary.set_started(result.started());
   summary.set_elapsed_s(result.elapsed_s());
-  summary.set_hosts(result.hosts_size());
+  summary.set_hosts(client_names(result).size());
   summary.set_figures(result.results_size());
   summary.set_failed_checks(std::ranges::count(result.checks(), false, &pb::Verdict::passed));
   for (const pb::Measurement& m : result.results()) {

@@ -24,4 +24,20 @@ std::string error_text(const pb::RunError& error) {
   return error.host().empty() ? error.message() : error.host() + ": " + error.message();
 }
 
+static std::vector<std::string> names_of_hosts(const pb::Result& result, bool observers) {
+  std::vector<std::string> names;
+  for (const pb::HostInfo& host : result.hosts()) {
+    if (host.observes() == observers) names.push_back(host.name());
+  }
+  return names;
+}
+
+std::vector<std::string> client_names(const pb::Result& result) {
+  return names_of_hosts(result, false);
+}
+
+std::vector<std::string> observer_names(const pb::Result& result) {
+  return names_of_hosts(result, true);
+}
+
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "proto/result.pb.h"
 
@@ -14,5 +15,9 @@ Inventory inventory_of(const pb::Result& result);
 // What to type to repeat the run.
 std::string command_text(const pb::Result& result);
 std::string error_text(const pb::RunError& error);
+
+// The names of the hosts that were to carry load, and of those that only observed.
+std::vector<std::string> client_names(const pb::Result& result);
+std::vector<std::string> observer_names(const pb::Result& result);
 
 }  // namespace lockstep

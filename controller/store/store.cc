@@ -125,11 +125,13 @@ void Store::take_in() {
 }
 
 void Store::index(const std::string& file, const pb::RunSummary& service_facts) {
-  const std::string stamp = stamp_of(history_.path_of(file));
+  std::string stamp = stamp_of(history_.path_of(file));
   pb::Result result;
   try {
     result = read_result(history_.path_of(file));
   } catch (const Error& error) {
+    // It is tried again each time, since the cause may be a limit on memory and not the file.
+    stamp = "unreadable";
     result.set_status("unreadable");
     result.add_errors()->set_message(printable(error.what()));
   }
@@ -150,6 +152,24 @@ void Store::index(const std::string& file, const pb::RunSummary& service_facts) 
 
 void Store::announce(const std::string& file, const pb::RunSummary& summary) {
   put(file, "", summary, {});
+}
+
+void Store::hold_in_memory(const std::string& file, const pb::RunSummary& summary,
+                           std::shared_ptr<const pb::Result> result) {
+  const std::scoped_lock lock(held_mutex_);
+  held_[file] = {summary, std::move(result)};
+}
+
+void Store::let_go(const std::string& file) {
+  const std::scoped_lock lock(held_mutex_);
+  held_.erase(file);
+}
+
+Store::Entry Store::entry_in(const Row& row) {
+  const std::scoped_lock lock(held_mutex_);
+  const auto held = held_.find(row.text(0));
+  return {row.text(0), held != held_.end() ? held->second.summary
+                                           : database_.decode<pb::RunSummary>(row.text(1))};
 }
 
 void Store::put(const std::string& file, const std::string& stamp, const pb::RunSummary& summary,
@@ -194,9 +214,8 @@ pb::RunList Store::list(const pb::RunQuery& query) {
   page.set_total(database_.integer("SELECT count(*)" + from, values));
   values.emplace_back(query.limit() == 0 ? kUsualPage : int64_t{query.limit()});
   values.emplace_back(int64_t{query.offset()});
-  database_.run(
-      "SELECT summary" + from + " ORDER BY file DESC LIMIT ? OFFSET ?", values,
-      [&](const Row& row) { *page.add_runs() = database_.decode<pb::RunSummary>(row.text(0)); });
+  database_.run("SELECT file, summary" + from + " ORDER BY file DESC LIMIT ? OFFSET ?", values,
+                [&](const Row& row) { *page.add_runs() = entry_in(row).summary; });
   for (const auto& [name, id] : history_.baselines()) {
     for (pb::RunSummary& run : *page.mutable_runs()) {
       if (run.id() == id) run.add_baselines(printable(name));
@@ -208,10 +227,7 @@ pb::RunList Store::list(const pb::RunQuery& query) {
 Store::Entry Store::find(const std::string& name) {
   const auto baselines = history_.baselines();
   std::optional<Entry> found;
-  const auto keep = [&](const Row& row) {
-    found = Entry{.file = row.text(0)};
-    found->summary = database_.decode<pb::RunSummary>(row.text(1));
-  };
+  const auto keep = [&](const Row& row) { found = entry_in(row); };
   if (name == "last" || name.starts_with("last~")) {
     const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
     database_.run("SELECT file, summary FROM runs ORDER BY file DESC LIMIT 1 OFFSET ?",
@@ -233,6 +249,11 @@ Store::Entry Store::find(const std::string& name) {
 
 pb::Result Store::get(const std::string& name) {
   const Entry entry = find(name);
+  {
+    const std::scoped_lock lock(held_mutex_);
+    const auto held = held_.find(entry.file);
+    if (held != held_.end() && held->second.result) return *held->second.result;
+  }
   const std::string path = history_.path_of(entry.file);
   if (std::error_code unknown; std::filesystem::exists(path, unknown) || unknown) {
     return read_result(path);
@@ -274,7 +295,7 @@ pb::FigureHistories Store::figures(const pb::FigureQuery& query) {
   return all;
 }
 
-std::string Store::set_baseline(const std::string& name, const std::string& run) {
+std::string Store::set_baseline(const std::string& name, const std::string& run, bool replace) {
   std::string id;
   // So that no run is pruned as it becomes a baseline.
   database_.transact([&] {
@@ -288,6 +309,14 @@ std::string Store::set_baseline(const std::string& name, const std::string& run)
     }
     if (database_.integer("SELECT count(*) FROM runs WHERE id = ?", {name}) > 0) {
       throw bad_input(name + " is a run's id; give the baseline's name first, and then the run");
+    }
+    const auto in_use = history_.baselines();
+    if (!replace && !id.empty() && in_use.contains(name) && in_use.at(name) != id) {
+      throw Error(ExitStatus::kBadInput,
+                  fmt::format("the baseline {} is already the run {}; give another name, or add "
+                              "--replace",
+                              name, in_use.at(name)),
+                  EEXIST);
     }
     history_.set_baseline(name, id);
   });

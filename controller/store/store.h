@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -27,7 +30,7 @@ class Store final : public Archive {
   pb::RunList list(const pb::RunQuery& query) override;
   pb::Result get(const std::string& name) override;
   pb::FigureHistories figures(const pb::FigureQuery& query) override;
-  std::string set_baseline(const std::string& name, const std::string& run) override;
+  std::string set_baseline(const std::string& name, const std::string& run, bool replace) override;
 
   // Indexes the files that are new or changed, and forgets those that have gone.
   void take_in();
@@ -35,6 +38,12 @@ class Store final : public Archive {
   void index(const std::string& file, const pb::RunSummary& service_facts = {});
   // Lists a run whose result is yet to come. take_in() leaves it alone until index() is called.
   void announce(const std::string& file, const pb::RunSummary& summary);
+
+  // For a run that has ended while the disk is full: it is listed and read from memory, as given
+  // here, until it is let go. A null result leaves the file to be read.
+  void hold_in_memory(const std::string& file, const pb::RunSummary& summary,
+                      std::shared_ptr<const pb::Result> result);
+  void let_go(const std::string& file);
 
   struct Entry {
     std::string file;
@@ -53,8 +62,17 @@ class Store final : public Archive {
            const pb::Result& result);
   void put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result);
 
+  struct HeldRun {
+    pb::RunSummary summary;
+    std::shared_ptr<const pb::Result> result;
+  };
+  // From a row of a file and its summary.
+  Entry entry_in(const Database::Row& row);
+
   History history_;
   Database database_;
+  std::mutex held_mutex_;
+  std::map<std::string, HeldRun> held_;
 };
 
 }  // namespace lockstep

@@ -1,5 +1,7 @@
 #include "tests/sim/scripted_fleet.h"
 
+#include "controller/session/execute.h"
+
 namespace lockstep::sim {
 
 void ScriptedFleet::send(size_t host, const pb::Command& command) {
@@ -10,6 +12,8 @@ void ScriptedFleet::send(size_t host, const pb::Command& command) {
   } else if (command.has_ping()) {
     reply.mutable_pong()->set_token(command.ping().token());
     reply.mutable_pong()->set_now_at_ns(to_ns(now_));
+  } else if (command.has_query()) {
+    *reply.mutable_answer() = answer(host, command.query());
   } else if (command.has_prepare()) {
     agents[host].prepared.push_back(command.prepare());
     reply.mutable_ready();
@@ -90,6 +94,20 @@ pb::Record ScriptedFleet::record_of(size_t host) const {
   pb::Record all;
   for (int group = 0; group < groups; ++group) *all.add_groups() = own;
   return all;
+}
+
+pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing,
+                     const Watchers& watchers) {
+  std::vector<HostSpec> hosts;
+  while (hosts.size() < fleet.agents.size())
+    hosts.push_back({.name = "h" + std::to_string(hosts.size())});
+  pb::Result result;
+  Ledger ledger(result, hosts, watchers);
+  Driver driver(fleet, hosts, timing, ledger);
+  const bool whole = conduct(agenda, driver);
+  driver.end();
+  ledger.close(!whole && fleet.stop_wanted, 0ns);
+  return result;
 }
 
 }  // namespace lockstep::sim

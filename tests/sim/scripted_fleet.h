@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "common/histogram.h"
+#include "controller/model/agenda.h"
+#include "controller/session/driver.h"
 #include "controller/session/wire.h"
 
 namespace lockstep::sim {
@@ -29,6 +31,9 @@ class ScriptedFleet final : public lockstep::Wire {
   std::function<void(uint64_t)> on_interval = [](uint64_t) {};
   // Of the slowest operation of a host in an interval.
   std::function<Nanos(size_t host, uint64_t index)> longest = [](size_t, uint64_t) { return 1ms; };
+  std::function<Any(size_t host, const Any& query)> answer = [](size_t, const Any&) {
+    return Any();
+  };
   bool stop_wanted = false;
 
   void crash(size_t host) {
@@ -55,5 +60,9 @@ class ScriptedFleet final : public lockstep::Wire {
   Nanos ran_for_{0};
   uint64_t index_ = 0;
 };
+
+// Takes the fleet, whose hosts are h0, h1 and so on, through a whole run.
+pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing = {},
+                     const Watchers& watchers = {});
 
 }  // namespace lockstep::sim

@@ -39,20 +39,6 @@ Step step_of(int phases, const Group& shape = {.duration = 3s}) {
   }};
 }
 
-pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing = {},
-                     const Watchers& watchers = {}) {
-  std::vector<HostSpec> hosts;
-  while (hosts.size() < fleet.agents.size())
-    hosts.push_back({.name = "h" + std::to_string(hosts.size())});
-  pb::Result result;
-  Ledger ledger(result, hosts, watchers);
-  Driver driver(fleet, hosts, timing, ledger);
-  const bool whole = conduct(agenda, driver);
-  driver.end();
-  ledger.close(!whole && fleet.stop_wanted, 0ns);
-  return result;
-}
-
 std::vector<std::string> figures_of(const pb::Result& result) {
   std::vector<std::string> figures;
   for (const pb::Measurement& m : result.results()) {
@@ -143,6 +129,79 @@ TEST(Session, LosingAnIdleHostLeavesTheHeadline) {
       result_of(fleet, agenda_of({step_of(1)}, 1), {.patience = {.keep_going = true}});
   EXPECT_THAT(figures_of(result), ElementsAre("test.0 1000"));
   EXPECT_EQ(result.errors(0).host(), "h1");
+}
+
+Agenda timed_beside_background() {
+  return {{.parts = {{"timed", {0}, {step_of(2, {.duration = 4s})}},
+                     {"background", {1}, {step_of(2, {.duration = 1h})}}},
+           .company = Company::kTogether}};
+}
+
+TEST(Session, ABackgroundLoadEndsWhenTheLostTestBesideItWouldHave) {
+  ScriptedFleet fleet(2);
+  fleet.on_interval = [&](uint64_t index) {
+    if (index == 1 && fleet.agents[1].prepared.size() == 1) fleet.crash(0);
+  };
+  const pb::Result result =
+      result_of(fleet, timed_beside_background(), {.patience = {.keep_going = true}});
+  ASSERT_THAT(figures_of(result), ElementsAre("timed test.0 none", "background test.0 1000",
+                                              "timed test.1 none", "background test.1 1000"));
+  for (const int place : {1, 3}) {
+    EXPECT_NEAR(result.results(place).window_s(), 4, 2);
+    EXPECT_EQ(result.results(place).findings(0).code(), "company-left");
+  }
+  EXPECT_EQ(result.errors(0).host(), "h0");
+}
+
+TEST(Session, AnInterruptStillNamesTheHostsThatWereLost) {
+  ScriptedFleet fleet(2);
+  fleet.on_interval = [&](uint64_t index) {
+    if (index == 1) fleet.crash(0);
+    fleet.stop_wanted = index == 3;
+  };
+  const pb::Result result = result_of(fleet, agenda_of({step_of(1, {.duration = 1h})}, 2),
+                                      {.patience = {.keep_going = true}});
+  ASSERT_EQ(result.errors_size(), 1);
+  EXPECT_EQ(result.errors(0).host(), "h0");
+}
+
+TEST(Session, ASearchMakesItsTrialsInCompanyAndOnlyWhatIsRecordedLeavesNotes) {
+  ScriptedFleet fleet(1);
+  const Step search{.run = [](Session& session) {
+    for (int trial = 0; trial < 3; ++trial) {
+      session.run({.jobs = {{0, pack(pb::ObserveJob())}},
+                   .duration = 1s,
+                   .purpose = "trying",
+                   .is_trial = true});
+    }
+    step_of(1).run(session);
+  }};
+  int passes = 0;
+  const Step background{.run = [&](Session& session) {
+    step_of(1).run(session);
+    session.note_on_figures("pass " + std::to_string(++passes));
+  }};
+  const pb::Result result =
+      result_of(fleet, {{.parts = {{"search", {0}, {search}}, {"background", {0}, {background}}},
+                         .company = Company::kTogether}});
+  EXPECT_THAT(groups_prepared(fleet.agents[0]), ElementsAre(2, 2, 2, 2));
+  EXPECT_THAT(figures_of(result), ElementsAre("search test.0 1000", "background test.0 1000"));
+  EXPECT_EQ(result.results(1).window_s(), 3);
+  EXPECT_THAT(result.notes(), ElementsAre("background, together: pass 4"));
+}
+
+TEST(Session, APauseLastsAndNoticesALostHost) {
+  ScriptedFleet fleet(1);
+  const Instant began = fleet.now();
+  EXPECT_EQ(result_of(fleet, agenda_of({{.run = [](Session& s) { s.pause(5min); }}}, 1)).status(),
+            "ok");
+  EXPECT_NEAR(to_seconds(fleet.now() - began), 300, 1);
+  const Step crashing{.run = [&](Session& session) {
+    fleet.crash(0);
+    session.pause(24h);
+  }};
+  EXPECT_EQ(result_of(fleet, agenda_of({crashing}, 1)).errors(0).message(), "crashed");
+  EXPECT_LT(fleet.now() - began, 10min);
 }
 
 TEST(Session, AStopRuleEndsThePhase) {

@@ -98,7 +98,15 @@ TEST(HostFile, NamesTheLineAndTheCause) {
       {"[a]\nn1 ansible_host=-oProxyCommand", "not a host"},
       {"[a]\nn1 ansible_user=-l", "not a host"},
       {"[a:var]\nx=1", "no kind of section"},
-      {"---\nall:\n  hosts:\n    n1:", "YAML"},
+      {"all:\n  hosts:\n    n1:\n   n2:", "line 4: not valid YAML"},
+      {"all:\n  host:\n    n1:", "line 2: a group in Ansible's YAML holds only"},
+      {"roles:\n  compute: n[1-4]", "--hosts @GROUP"},
+      {"plugin: aws_ec2\nregions:\n  - eu", "ansible-inventory --list"},
+      {"all: &a\n  children:\n    b: *a", "nested too deeply"},
+      {"[a]\nn1 ansible_host={{ ip }}", "only Ansible can fill in"},
+      {"n1,rack1\nn2,rack2", "looks like a table"},
+      {"alpha\ta\nbeta\ta", "looks like a table"},
+      {"hostname,rack\nn1,a,b", "line 2: this row does not fit"},
       {"n[5-1]", "not a range"},
       {"n[1-2", "closing ]"},
       {"n[1-100001]", "100,000"},
@@ -183,12 +191,83 @@ TEST(HostFile, ReadsAnAnsibleInventory) {
                           "node05 node05:7440 4", "gpu-a gpu-a:7440 2", "gpu-b gpu-b:7440 2",
                           "filer 10.0.0.9:7000 8"));
   const auto [hosts, notes] = parse_host_file(kInventory, "hosts");
-  EXPECT_THAT(hosts[0].labels, ElementsAre(testing::Pair("rack", "a")));
+  EXPECT_THAT(hosts[0].labels, ElementsAre());
+  EXPECT_THAT(parse_host_file(kInventory, "hosts", {.labels = {"rack"}}).hosts[0].labels,
+              ElementsAre(testing::Pair("rack", "a")));
   EXPECT_THAT(hosts[1].labels, ElementsAre(testing::Pair("group", "clients")));
   EXPECT_EQ(hosts[0].login + hosts[1].login + hosts[6].login, "nobodybenchadmin");
   EXPECT_EQ(hosts[4].ssh_port, 2222);
   EXPECT_EQ(hosts[6].ssh_port, 2200);
   EXPECT_THAT(notes, ElementsAre(HasSubstr("every group"), HasSubstr("ssh's")));
+}
+
+TEST(HostFile, ReadsAnInventoryInYamlAsInIni) {
+  const char* yaml = R"(---
+all:
+  hosts:
+    head: {ansible_host: 10.0.0.1, db_pass: hunter2, rack: a}
+  vars:
+    ansible_user: nobody
+    vaulted: !vault |
+      $ANSIBLE_VAULT;1.1;AES256
+    disks: [sda, sdb]
+  children:
+    site:
+      vars: &site
+        threads: 8
+      children:
+        Clients:
+          vars: {<<: *site, ansible_user: bench, threads: 4}
+          hosts:
+            node[01:05:2]:
+            "gpu-[a:b]:2222":
+              threads: 2
+        servers:
+          hosts:
+            filer:
+              ansible_host: 10.0.0.9
+              ansible_user: admin
+              ansible_port: 2200
+              lockstep_port: 7000
+            node01:
+)";
+  EXPECT_EQ(hosts_of_file(yaml), hosts_of_file(kInventory));
+  EXPECT_EQ(hosts_of_file(yaml, {.groups = "@servers"}),
+            hosts_of_file(kInventory, {.groups = "@servers"}));
+  const auto hosts = parse_host_file(yaml, "hosts", {.labels = {"rack"}}).hosts;
+  EXPECT_THAT(hosts[0].labels, ElementsAre(testing::Pair("rack", "a")));
+  EXPECT_EQ(hosts[0].login + hosts[1].login + hosts[6].login, "nobodybenchadmin");
+  EXPECT_THAT(hosts_of_file(R"({"_meta": {"hostvars": {"n1": {"ansible_host": "10.0.0.1"}}},
+                                "all": {"children": ["web"]}, "web": {"hosts": ["n1", "n2"]}})"),
+              ElementsAre("n1 10.0.0.1:7440 0", "n2 n2:7440 0"));
+}
+
+TEST(HostFile, PassesOverOtherProgramsVariables) {
+  const char* text = R"([a]
+n1 data=/dev/sdb motd={{ lookup('file', "a b") }} threads=auto agent=zabbix
+n2 ansible_host={{ inventory_hostname }}.site ansible_user="{{ admin }}" data=10.1.0.2
+)";
+  EXPECT_THAT(hosts_of_file(text), ElementsAre("n1 n1:7440 0", "n2 n2.site:7440 0"));
+  const auto [hosts, notes] = parse_host_file(text, "hosts");
+  EXPECT_EQ(hosts[0].data_address + hosts[0].agent_program + hosts[1].login, "");
+  EXPECT_EQ(hosts[1].data_address, "10.1.0.2");
+  EXPECT_THAT(notes, testing::Contains(HasSubstr("data is left out")));
+}
+
+TEST(HostFile, ReadsATableByItsHeader) {
+  for (const char* text :
+       {"hostname,rack,threads\nn1,a,2\nn2,b,\n",
+        "\xEF\xBB\xBFRack;Host Name;Threads\r\na;n1;2\r\n;;\r\nb;n2;\r\n",
+        "name\track\tslots\nn1\ta\t2\nn2\tb\n", "NODE  RACK THREADS\nn1 a 2\nn2 b\n",
+        "\"host\", \"rack\",threads,ipmi\n\"n1\", a ,2,\"x,y\"\nn2,b,,z\n"}) {
+    EXPECT_THAT(hosts_of_file(text), ElementsAre("n1 n1:7440 2", "n2 n2:7440 0")) << text;
+    EXPECT_THAT(parse_host_file(text, "hosts").hosts[1].labels, ElementsAre()) << text;
+    EXPECT_THAT(parse_host_file(text, "hosts", {.labels = {"rack"}}).hosts[1].labels,
+                ElementsAre(testing::Pair("rack", "b")));
+  }
+  EXPECT_THAT(hosts_of_file("Hostname\nn1\n"), ElementsAre("n1 n1:7440 0"));
+  for (const char* hosts : {"n1,n2\nn3,n4", "alpha beta\ngamma delta", "a1 b1\nb2 a2"})
+    EXPECT_EQ(hosts_of_file(hosts).size(), 4) << hosts;
 }
 
 TEST(HostFile, GroupsAreChosenByName) {

@@ -37,7 +37,9 @@ Check first_check_in(const std::string& entry, const Plan& plan) {
   Settings flags(options);
   flags.arguments = {"plan.toml"};
   const PlanFile file = read_plan_text("[[test]]\nfamily = 'os'\n[[check]]\n" + entry, flags);
-  return read_check(file.spec.checks(0), plan, file.origins, "check/0");
+  CheckSubjects subjects;
+  for (const Step& step : plan) subjects.add(step);
+  return read_check(file.spec.checks(0), subjects, file.origins, "check/0");
 }
 
 std::string verdict_on(const std::string& test, const std::string& condition,
@@ -66,15 +68,38 @@ TEST(Checks, EverySelectedFigureMustMeetTheLimit) {
   EXPECT_EQ(verdict_on("cpu.flops", "at-least = '19 GFLOP/s'"), "pass: 20 GFLOP/s");
 }
 
-TEST(Checks, ACapitalBIsBytes) {
-  for (const std::string limit : {"105MBps", "105MB/s", "839Mb/s"}) {
-    EXPECT_EQ(verdict_on("disk.read", "where.block = '1m'\nat-least = '" + limit + "'"),
-              "fail: 100 MiB/s");
-  }
-  for (const std::string limit : {"104MBps", "104MB/s", "838Mb/s"}) {
-    EXPECT_EQ(verdict_on("disk.read", "where.block = '1m'\nat-least = '" + limit + "'"),
-              "pass: 100 MiB/s");
-  }
+TEST(Checks, ACapitalBIsBytesAndTheFigureIsShownInThePromisesUnit) {
+  const auto at_least = [](const std::string& limit) {
+    return verdict_on("disk.read", "where.block = '1m'\nat-least = '" + limit + "'");
+  };
+  EXPECT_EQ(at_least("105MBps"), "fail: 100 MiB/s = 104.9 MBps");
+  EXPECT_EQ(at_least("105MB/s"), "fail: 100 MiB/s = 104.9 MB/s");
+  EXPECT_EQ(at_least("839Mb/s"), "fail: 100 MiB/s = 838.9 Mb/s");
+  EXPECT_EQ(at_least("104MBps"), "pass: 100 MiB/s = 104.9 MBps");
+  EXPECT_EQ(at_least("104MB/s"), "pass: 100 MiB/s = 104.9 MB/s");
+  EXPECT_EQ(at_least("838Mb/s"), "pass: 100 MiB/s = 838.9 Mb/s");
+}
+
+pb::Verdict verdict_on_reads(const std::string& condition) {
+  return judge(first_check_in("test = 'disk.read'\nwhere.block = '4k'\n" + condition,
+                              {Step{.tests = {{"disk.read"}}}}),
+               result_to_judge());
+}
+
+TEST(Checks, APromiseIsShownAsItWasWritten) {
+  EXPECT_EQ(verdict_on_reads("at-least = '60 MB/s'").promised(), "at least 60 MB/s");
+  EXPECT_EQ(verdict_on_reads("at-least = '1.2345GB/s'").promised(), "at least 1.2345GB/s");
+  EXPECT_EQ(verdict_on_reads("at-least = '500m'").promised(), "at least 500m (500 MiB/s)");
+  EXPECT_EQ(verdict_on_reads("ops-at-least = 12345").promised(), "at least 12345 op/s");
+  EXPECT_EQ(verdict_on_reads("p99-at-most = '1234us'").promised(), "p99 at most 1234us");
+  EXPECT_EQ(verdict_on_reads("no-host-under = 82.25").promised(),
+            "no host under 82.25% of the median");
+}
+
+TEST(Checks, EveryMarginIsAShareOfThePromise) {
+  EXPECT_NEAR(verdict_on_reads("no-host-under = '50%'").margin(), 0.4, 1e-9);
+  EXPECT_NEAR(verdict_on_reads("ops-at-least = 500").margin(), 1, 1e-9);
+  EXPECT_NEAR(verdict_on_reads("p99-at-most = '4ms'").margin(), 0.5, 1e-9);
 }
 
 pb::Result result_from(const std::string& measurements) {

@@ -47,7 +47,9 @@ void ClaimedSet::look(bool write) {
 }
 
 bool ClaimedSet::is_foreign(size_t worker) const {
-  return states_[worker].identity() != 0 && !states_[worker].ours();
+  const pb::ClaimedFiles::File& state = states_[worker];
+  return state.identity() != 0 && !state.ours() &&
+         !(state.can_be_borrowed() && setup_.changes_files());
 }
 
 TargetSurvey ClaimedSet::survey() const {
@@ -94,23 +96,24 @@ void ClaimedSet::check(uint64_t largest_bytes) {
 }
 
 void ClaimedSet::require_room(const TargetSurvey& targets, uint64_t largest_bytes) const {
-  std::map<std::string, double> needed;
-  std::map<size_t, std::string> surveyed;
+  std::map<size_t, std::set<std::string>> directories;
+  for (const FileSpot& place : places_) directories[place.host].insert(place.directory);
+  const auto found = inspect_directories(session_, targets, directories);
+  std::vector<SpaceNeed> needs;
   for (size_t worker = 0; worker < places_.size(); ++worker) {
     const FileSpot& place = places_[worker];
-    // The survey saw each host's first directory, and another may be on another file system.
-    if (surveyed.try_emplace(place.host, place.directory).first->second != place.directory)
-      continue;
-    const pb::TargetFacts& facts = targets.facts.at(place.host);
-    double& bytes = needed[facts.space_id()];
-    bytes += static_cast<double>(largest_bytes - std::min(largest_bytes, states_[worker].size()));
-    const auto free = static_cast<double>(facts.available_bytes());
-    if (bytes <= free) continue;
-    throw bad_input(fmt::format("too little space in {}: at least {} is needed, and {} is free; "
-                                "lower -s or -g, or free some space",
-                                place.directory, format_bytes(bytes), format_bytes(free)))
-        .on_host(session_.hosts()[place.host].name);
+    const auto facts = found.find({place.host, place.directory});
+    if (facts == found.end()) continue;
+    const uint64_t present = std::min(largest_bytes, states_[worker].size());
+    needs.push_back({.host = place.host,
+                     .target = place.directory,
+                     .facts = &facts->second,
+                     .bytes = static_cast<double>(largest_bytes - present),
+                     .inodes = states_[worker].identity() == 0 ? 1.0 : 0.0,
+                     .files = place.path(),
+                     .lasts = setup_.settings.flag("leave-files")});
   }
+  require_space(session_, needs, "-s or -g");
 }
 
 void ClaimedSet::claim() {

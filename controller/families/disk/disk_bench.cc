@@ -228,6 +228,7 @@ std::vector<pb::Measurement> DiskBench::search(const DiskTest& test, pb::FileJob
     Group phase = phase_for(test);
     phase.duration = trial.duration;
     phase.purpose = trial.purpose;
+    phase.is_trial = trial.is_trial;
     figures = run_timed(test, phase, job);
     return figures.at(place_of_total(job));
   });
@@ -245,6 +246,7 @@ pb::Measurement DiskBench::probe(const DiskTest& test, uint64_t size, const std:
   Group phase = phase_for(test);
   phase.duration = duration;
   phase.purpose = purpose;
+  phase.is_trial = true;
   return run_timed(test, phase, job).at(place_of_total(job));
 }
 

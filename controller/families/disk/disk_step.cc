@@ -138,7 +138,7 @@ void run_disk_step(Session& session, DiskSetup setup, const TargetSurvey& target
     check_overwritten(session, setup);
   } else if (setup.settings.has("keep") && !setup.auto_size()) {
     adopt_kept_size(session, setup);
-  } else if (setup.auto_size() && !setup.has_test("cachesize")) {
+  } else if (setup.auto_size() && tests != std::vector<std::string>{"cachesize"}) {
     setup.resize(find_auto_size(session, setup, targets));
   }
   DiskBench bench(session, setup, targets);
@@ -176,8 +176,14 @@ Step disk_step(const DiskSetup& setup, const std::shared_ptr<SharedSurvey>& shar
   }
   if (setup.auto_size() || setup.settings.flag("beyond-cache")) {
     step.params.set("size", std::string("auto"));
-    step.space_bytes = 0;
   }
+  if (setup.auto_size() || setup.settings.flag("beyond-cache") ||
+      (setup.has_test("cachesize") && !setup.has_size())) {
+    step.space_bytes = 0;
+    step.searches_for_space = true;
+  }
+  if (setup.settings.has("keep"))
+    step.lasting_files = "disk " + setup.clients[0].target + "/" + setup.settings.text("keep");
   return step;
 }
 

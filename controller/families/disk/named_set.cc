@@ -38,11 +38,9 @@ std::string holder_of(const std::string& path, const std::vector<std::string>& t
   return holder;
 }
 
-pb::FilePlace file_place(const std::string& path, const std::string& target) {
-  pb::FilePlace place;
-  place.set_target(target);
-  place.set_path(path);
-  return place;
+// It follows from the file's name alone, so that any later run can verify the data.
+uint64_t data_id_of(const std::string& path) {
+  return hash_of_name(fs::path(path).filename()) << 24;
 }
 
 pb::MakeFiles::Room room_of(const Settings& settings) {
@@ -67,6 +65,15 @@ void check_file_patterns(const Settings& settings) {
     if (pattern.starts_with('/'))
       holder_of(fill_file_pattern(pattern, "", 0, 0), settings.arguments);
   }
+}
+
+pb::FilePlace NamedSet::Place::at(const std::string& path) const {
+  pb::FilePlace place;
+  place.set_target(target);
+  place.set_path(path);
+  place.set_origin(origin);
+  place.set_data_id(data_id_of(path));
+  return place;
 }
 
 NamedSet::NamedSet(Session& session, const DiskSetup& setup, const pb::FileJob& job)
@@ -122,8 +129,9 @@ void NamedSet::find(const std::vector<size_t>& hosts) {
   std::vector<Assignment> queries;
   for (const size_t host : hosts) {
     pb::FindFiles query;
+    *query.mutable_expected() = job_.data();
     for (const auto& [path, place] : hosts_.at(host).places) {
-      *query.add_files() = file_place(path, place.target);
+      *query.add_files() = place.at(path);
     }
     queries.push_back({host, pack(query)});
   }
@@ -132,6 +140,11 @@ void NamedSet::find(const std::vector<size_t>& hosts) {
     int next = 0;
     for (auto& [path, place] : hosts_.at(host).places) {
       if (next < found.files_size()) place.found = found.files(next++);
+      if (place.found.kind() == Found::MISSING) place.origin = pb::WAS_MISSING;
+      // A user's empty file is lent to a test that writes, and never filled for one that reads.
+      if (place.found.kind() != Found::EMPTY || !changes_files(job_)) continue;
+      place.origin = pb::WAS_USERS_EMPTY_FILE;
+      place.found.set_kind(Found::OURS);
     }
   }
 }
@@ -184,29 +197,43 @@ std::vector<DiskClient> NamedSet::clients() const {
   return clients;
 }
 
-void NamedSet::require_space(const TargetSurvey& targets) const {
-  const pb::MakeFiles::Room room = room_of(setup_.settings);
-  const bool reserves = room == pb::MakeFiles::ALLOCATE || room == pb::MakeFiles::KEEP_SIZE;
-  std::map<std::string, double> needed;
-  std::set<std::pair<std::string, std::string>> seen;
+bool NamedSet::takes_whole_length(const Place& place) const {
+  const Settings& settings = setup_.settings;
+  const pb::MakeFiles::Room room = room_of(settings);
+  if (place.to_fill || room == pb::MakeFiles::ALLOCATE || room == pb::MakeFiles::KEEP_SIZE)
+    return true;
+  const std::array partial = {"duration",  "io-size",   "ops",    "skip",
+                              "zone-size", "zone-skip", "offset", "offset-step"};
+  return changes_files(job_) && !setup_.engine().only_space &&
+         std::ranges::none_of(partial, [&](const char* name) { return settings.given(name); });
+}
+
+void NamedSet::require_room(const TargetSurvey& targets) const {
+  if (!setup_.uses_files()) return;
+  std::map<size_t, std::set<std::string>> directories;
   for (const auto& [host, files] : hosts_) {
-    if (!setup_.uses_files() || !targets.facts.contains(host)) continue;
-    const pb::TargetFacts& facts = targets.facts.at(host);
-    const std::string& surveyed = files.places.at(files.uses[0].path).target;
-    double& bytes = needed[facts.space_id()];
     for (const auto& [path, place] : files.places) {
-      if (place.target != surveyed || place.is_users() || !(reserves || place.to_fill)) continue;
-      if (!seen.emplace(facts.space_id(), path).second) continue;
-      bytes += static_cast<double>(place.length - std::min(place.length, place.found.size()));
+      if (!place.is_users()) directories[host].insert(place.target);
     }
-    const auto free = static_cast<double>(std::min(
-        facts.available_bytes(), facts.in_memory() ? facts.available_memory_bytes() : UINT64_MAX));
-    if (bytes <= free) continue;
-    throw bad_input(fmt::format("too little space in {}: {} is needed, and {} is free; lower the "
-                                "size or free some space",
-                                surveyed, format_bytes(bytes), format_bytes(free)))
-        .on_host(session_.hosts()[host].name);
   }
+  const auto found = inspect_directories(session_, targets, directories);
+  std::vector<SpaceNeed> needs;
+  for (const auto& [host, files] : hosts_) {
+    for (const auto& [path, place] : files.places) {
+      const auto facts = found.find({host, place.target});
+      if (place.is_users() || facts == found.end()) continue;
+      const uint64_t lacking = place.length - std::min(place.length, place.found.size());
+      needs.push_back({.host = host,
+                       .target = place.target,
+                       .facts = &facts->second,
+                       .bytes = takes_whole_length(place) ? static_cast<double>(lacking) : 0,
+                       .inodes = place.found.kind() == Found::MISSING ? 1.0 : 0.0,
+                       .files = path,
+                       .lasts = !setup_.settings.flag("unlink")});
+    }
+  }
+  require_space(session_, needs,
+                files_per_worker(job_) > 1 ? "--size or --files-per-worker" : "--size");
 }
 
 // These wait until the test's turn, since an earlier one may make its files.
@@ -222,6 +249,16 @@ void NamedSet::refuse_unusable() const {
             "holds {} bytes, too few to read {}, and may not be written out; lower "
             "the size, or write it first",
             place.found.size(), place.length);
+      }
+      if (reads && place.found.kind() == Found::EMPTY) {
+        why =
+            "is an empty file that Lockstep did not make, so there is nothing to read; use "
+            "another name, or write it first";
+      }
+      if (place.found.has_other_data() && (place.is_users() || !place.to_fill)) {
+        why =
+            "cannot be verified, since it holds no test data that Lockstep wrote under this name "
+            "with these settings; write it first with --verify, or read it without";
       }
       if (settings.flag("no-create") && setup_.uses_files() &&
           place.found.kind() == Found::MISSING) {
@@ -259,7 +296,7 @@ pb::LeaveFiles NamedSet::leaving(const HostFiles& files) const {
   leave.set_keep_data(job_.data().one_generation());
   for (const auto& [path, place] : files.places) {
     const bool changed = changes_files(job_) || place.to_fill || leave.remove();
-    if (changed && !place.is_users()) *leave.add_files() = file_place(path, place.target);
+    if (changed && !place.is_users()) *leave.add_files() = place.at(path);
   }
   return leave;
 }
@@ -275,7 +312,7 @@ void NamedSet::make(const std::vector<size_t>& hosts) {
     }
     for (const auto& [path, place] : hosts_.at(host).places) {
       if (place.is_users() || !(changes_files(job_) || place.to_fill)) continue;
-      (*query.add_files() = file_place(path, place.target)).set_length(place.length);
+      (*query.add_files() = place.at(path)).set_length(place.length);
     }
     *query.mutable_leave() = leaving(hosts_.at(host));
     if (!query.files().empty()) queries.push_back({host, pack(query)});
@@ -320,10 +357,10 @@ pb::DiskFile NamedSet::disk_file(const std::string& path, const Place& place) co
   file.set_target(place.is_users() ? path : fs::path(path).parent_path().string());
   if (!place.is_users()) file.set_name(name);
   if (!setup_.uses_files()) file.set_target(place.target);
-  // Data that is to be checked follows from the file's name, so that any run can tell it.
-  const bool checkable = job_.data().one_generation();
-  file.set_id((checkable ? hash_of_name(name) : random_word()) << 24);
-  if (checkable) file.set_generation(hash_of_name(session_.run_id()) >> 40);
+  file.set_id(data_id_of(path));
+  // The generation keeps files of one name, and runs, from holding the same bytes.
+  const bool is_read_back = job_.data().one_generation();
+  file.set_generation((is_read_back ? hash_of_name(session_.run_id()) : random_word()) >> 40);
   return file;
 }
 

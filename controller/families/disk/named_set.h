@@ -19,8 +19,8 @@ class NamedSet {
 
   // Where each host's first file lies, for a survey.
   std::vector<DiskClient> clients() const;
-  // Throws bad_input unless what is to be written out or set aside fits.
-  void require_space(const TargetSurvey& targets) const;
+  // Throws bad_input unless what is sure to be written or set aside fits.
+  void require_room(const TargetSurvey& targets) const;
 
   // Makes and writes out what the job needs, off the clock.
   void make_ready();
@@ -38,8 +38,11 @@ class NamedSet {
     // What its users need it to be.
     uint64_t length = 0;
     bool to_fill = false;
+    // As it was first found.
+    pb::FileOrigin origin = pb::UNKNOWN_ORIGIN;
 
     bool is_users() const { return found.kind() >= pb::FoundFiles::File::FOREIGN; }
+    pb::FilePlace at(const std::string& path) const;
   };
   // One worker's part of a file.
   struct Use {
@@ -60,6 +63,7 @@ class NamedSet {
   void find(const std::vector<size_t>& hosts);
   void measure_out(Use& use, Place& place, uint64_t worker) const;
   void refuse_unusable() const;
+  bool takes_whole_length(const Place& place) const;
   void make(const std::vector<size_t>& hosts);
   void lay_out(const std::vector<size_t>& hosts);
   pb::LeaveFiles leaving(const HostFiles& files) const;

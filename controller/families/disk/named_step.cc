@@ -131,7 +131,7 @@ TargetSurvey check_named_step(Session& session, const DiskSetup& setup) {
     const pb::FileJob job = named_job(setup, disk_test(name));
     const NamedSet files(session, setup, job);
     if (!targets) targets = survey_targets(session, files.clients(), setup.settings);
-    files.require_space(*targets);
+    files.require_room(*targets);
   }
   return targets.value();
 }
@@ -182,6 +182,8 @@ Plan make_named_plan(const Settings& settings, const std::vector<HostSpec>& host
                               ? point.number("size")
                               : read_file_sizes(point).most * files_per_worker(setup->job);
     step.space_bytes = static_cast<double>(each) * static_cast<double>(setup->workers());
+    if (!point.flag("unlink"))
+      step.lasting_files = join(point.arguments, ":") + "/" + point.text("file");
     for (const std::string& name : point.values("tests")) {
       named_job(*setup, disk_test(name));
       step.tests.push_back({"disk." + name});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
-#include <thread>
 
 #include "common/grants.h"
 #include "common/limits.h"
@@ -17,15 +16,6 @@
 
 namespace lockstep {
 namespace {
-
-void pause_for(Session& session, Nanos span) {
-  const Instant end = monotonic_now() + span;
-  for (Instant now = monotonic_now(); now < end; now = monotonic_now()) {
-    // A query that does nothing renews the agents' leases, and notices an interrupt.
-    session.ask("pausing", session.live_hosts(), pb::RemoveFiles());
-    std::this_thread::sleep_for(std::min<Nanos>(end - now, 200ms));
-  }
-}
 
 double longest_settling_s(const GroupRecord& record) {
   Nanos settle{0};
@@ -78,7 +68,7 @@ class GridRun {
   }
 
   void run_pass(Session& session, ClaimedSet& files, const DiskPass& pass, const GridCell& cell) {
-    if (std::exchange(begun_, true)) pause_for(session, setup_.settings.duration("pause"));
+    if (std::exchange(begun_, true)) session.pause(setup_.settings.duration("pause"));
     if (setup_.settings.has("remount")) remount_targets(session, mounts());
     const bool mixed = pass.access == pb::FileJob::MIXED;
     const pb::FileJob job = setup_.job(pass, cell);

@@ -97,6 +97,8 @@ uint64_t find_auto_size(Session& session, DiskSetup setup, const TargetSurvey& t
     double slowest_s = 1e-6;
     double fastest_s = 1e9;
     for (const std::string& name : setup.settings.values("tests")) {
+      // It chooses sizes of its own.
+      if (name == "cachesize") continue;
       const double seconds =
           bench.probe(disk_test(name), setup.size(), "finding a size").window_s();
       slowest_s = std::max(slowest_s, seconds);

@@ -213,7 +213,8 @@ TreePhase FilesBench::plan_phase(Operation test, const LoadTrial& load) const {
                 .unit = setup_.unit_of(test),
                 .duration = load.duration,
                 .stonewall = load.duration > 0ns && !setup_.settings.flag("no-stonewall"),
-                .purpose = load.purpose}};
+                .purpose = load.purpose,
+                .is_trial = load.is_trial}};
   const TreeJob common = common_job(test, load.duration);
   for (const auto& [host, owner] : owners_for(test)) {
     const uint64_t files =

@@ -44,6 +44,8 @@ Step files_step(const FilesSetup& setup) {
   for (const DiskClient& client : setup.clients) {
     step.space_bytes += space_per_worker(setup) * static_cast<double>(client.threads);
   }
+  if (setup.settings.has("keep"))
+    step.lasting_files = "files " + setup.clients[0].target + "/" + setup.settings.text("keep");
   return step;
 }
 

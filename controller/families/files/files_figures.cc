@@ -111,6 +111,15 @@ void describe_existing(pb::Measurement& figure, const TreePhase& phase, const Fi
     }
   }
   if (!skipped.empty()) figure.add_notes("entries that were skipped: " + join(skipped, ", "));
+  // A live tree always loses a few files, which changes no figure.
+  constexpr double kLeastVanishedShare = 0.1;
+  const double vanished = evidence["skipped_gone"] - static_cast<double>(setup.skips.gone());
+  if (vanished <= kLeastVanishedShare * evidence["files"]) return;
+  add_finding(figure, "files-vanished",
+              fmt::format("at least {:.0f} of the {:.0f} files went away during the run, so the "
+                          "figure covers less of the tree or of the time than was asked; read a "
+                          "tree that is not changing",
+                          vanished, evidence["files"]));
 }
 
 void describe_tree(pb::Measurement& figure, const TreePhase& phase, const FilesSetup& setup) {

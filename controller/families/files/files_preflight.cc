@@ -32,21 +32,15 @@ double space_per_file(const FilesSetup& setup) {
 }
 
 // Counting all workers that share a file system.
-double inodes_per_worker(Session& session, const FilesSetup& setup) {
-  std::vector<Assignment> queries;
+double inodes_per_worker(const FilesSetup& setup) {
   std::map<std::string, double> workers;
-  for (const auto& [host, facts] : setup.targets.facts) {
-    pb::CountInodes query;
-    query.set_target(setup.clients[host].target);
-    queries.push_back({host, pack(query)});
+  for (const auto& [host, facts] : setup.targets.facts)
     workers[facts.space_id()] += static_cast<double>(setup.clients[host].threads);
-  }
   double least = std::numeric_limits<double>::infinity();
-  for (const auto& [host, answer] : session.ask("counting free inodes", queries)) {
-    const auto inodes = unpack<pb::FreeInodes>(answer);
-    if (!inodes.has_count()) continue;
-    least = std::min(least, static_cast<double>(inodes.count()) /
-                                workers[setup.targets.facts.at(host).space_id()]);
+  for (const auto& [host, facts] : setup.targets.facts) {
+    if (!facts.has_available_inodes()) continue;
+    least =
+        std::min(least, static_cast<double>(facts.available_inodes()) / workers[facts.space_id()]);
   }
   return least;
 }
@@ -58,7 +52,7 @@ void fit_the_files(Session& session, FilesSetup& setup) {
   const auto kept = static_cast<double>(kept_files_per_worker(session, setup));
   if (kept > 0 && setup.tests[0] != pb::TreeJob::WRITE) return;
   const double room = room_per_worker(setup.targets, setup.clients);
-  const double inodes = inodes_per_worker(session, setup);
+  const double inodes = inodes_per_worker(setup);
   const double by_space = kept + (room / space_per_file(setup));
   const double by_inodes = kept + ((inodes - kOwnInodes) / (1 + directories_per_file(setup)));
   const auto within = [&](uint64_t files, double share) {
@@ -75,19 +69,12 @@ void fit_the_files(Session& session, FilesSetup& setup) {
                                counted(setup.files, "file"), asked));
     }
   }
-  const std::string& target = setup.clients[0].target;
-  if (static_cast<double>(setup.files) > by_inodes) {
-    throw bad_input(
-        fmt::format("too few inodes in {}: each worker needs {} and has room for {:.0f} files; "
-                    "lower --files or "
-                    "--threads",
-                    target, setup.files, std::max(std::floor(by_inodes), 0.0)));
-  }
-  if (static_cast<double>(setup.files) > by_space) {
-    throw bad_input(fmt::format(
-        "too little space in {}: each worker needs {} and has {}; lower --files or --size", target,
-        format_bytes(space_per_worker(setup)), format_bytes(room)));
-  }
+  const double more = std::max(static_cast<double>(setup.files) - kept, 0.0);
+  require_space(
+      session,
+      needs_of_workers(setup.targets, setup.clients, settings, more * space_per_file(setup),
+                       std::ceil(more * (1 + directories_per_file(setup))) + 1),
+      "--files, --size or --threads");
 }
 
 // Hosts share a tree out if they know it by one path, on a server or on one machine.

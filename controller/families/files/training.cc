@@ -100,14 +100,15 @@ pb::Measurement FilesBench::train() {
   const double wanted = settings.percent("utilisation") / 100;
   pb::Measurement last =
       run_load(pb::TreeJob::READ, {.duration = std::max(shorter / 2, settings.duration("warmup")),
-                                   .purpose = "finding the ceiling"})[0];
+                                   .purpose = "finding the ceiling",
+                                   .is_trial = true})[0];
   const double guess = last.value() / setup_.mean_bytes / files_per_s_of_one(settings) / wanted;
   const uint64_t most = most_accelerators();
   bool limited_by_cpus = false;
   const auto trial = [&](uint64_t count, bool confirms) -> std::optional<double> {
-    last =
-        train_with(count, {.duration = confirms ? longer : shorter,
-                           .purpose = confirms ? "" : "trying " + counted(count, "accelerator")});
+    last = train_with(count, {.duration = confirms ? longer : shorter,
+                              .purpose = confirms ? "" : "trying " + counted(count, "accelerator"),
+                              .is_trial = !confirms});
     if (!last.has_value()) return std::nullopt;
     const double utilisation = last.evidence().at("utilisation_share");
     if (utilisation < wanted) limited_by_cpus = has_finding(last, "cpu-bound");

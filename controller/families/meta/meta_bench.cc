@@ -107,6 +107,7 @@ pb::Measurement MetaBench::run_timed(Operation operation, const LoadTrial& load)
   set_pace(load.ops_per_s);
   Group phase = make_phase(operation, load.duration);
   phase.purpose = load.purpose;
+  phase.is_trial = load.is_trial;
   const GroupRecord record = perform(operation, phase);
   // At the wall, changes may be only in memory.
   pb::Measurement measurement =

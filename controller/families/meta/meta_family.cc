@@ -104,12 +104,16 @@ void check_meta_step(Session& session, MetaSetup& setup) {
   if (targets.foreign_bytes) {
     throw bad_input(fmt::format("{} is not a directory; give one to work in", target));
   }
-  const double room = room_per_worker(targets, setup.clients);
-  if (content_per_worker(setup.settings) > room) {
-    throw bad_input(fmt::format(
-        "too little space in {}: each worker needs {} and has {}; lower --files or --size", target,
-        format_bytes(content_per_worker(setup.settings)), format_bytes(room)));
-  }
+  // Files and directories may be there at the same time, each kind in a directory of its own.
+  const std::vector<std::string> tests = setup.settings.values("tests");
+  const auto on_directories = std::ranges::count_if(
+      tests, [](const std::string& test) { return test == "mkdir" || test == "rmdir"; });
+  const int kinds = on_directories > 0 && std::cmp_less(on_directories, tests.size()) ? 2 : 1;
+  const auto inodes = static_cast<double>(kinds * (setup.settings.number("files") + 1));
+  require_space(session,
+                needs_of_workers(targets, setup.clients, setup.settings,
+                                 content_per_worker(setup.settings), inodes),
+                "--files or --size");
 }
 
 void run_meta_step(Session& session, const MetaSetup& setup) {

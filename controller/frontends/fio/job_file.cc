@@ -83,6 +83,7 @@ class JobReader {
     } catch (const Error& error) {
       throw bad_input(origin + ": " + error.what());
     }
+    sections.back().included.push_back(path);
     read(text, path);
   }
 

@@ -19,6 +19,8 @@ struct Section {
   std::string name;
   std::string origin;
   std::vector<Setting> settings;
+  // The files that it includes, however indirectly.
+  std::vector<std::string> included;
 
   bool is_global() const { return name == "global"; }
 };

@@ -35,6 +35,7 @@ class JobLister {
     JobSettings defaults;
     add_sections(call_.sections, defaults, {});
     for (const JobSource& file : call_.job_files) {
+      if (file.path != "-") list_.files.insert(file.path);
       const bool everywhere = file.clients.size() == call_.clients.size();
       add_sections(read_job_file(file.path), defaults,
                    everywhere ? std::vector<std::string>() : file.clients);
@@ -70,6 +71,7 @@ class JobLister {
     bool first = true;
     for (const Section& section : sections) {
       section_names_.push_back(section.name);
+      list_.files.insert(section.included.begin(), section.included.end());
       if (section.is_global()) {
         for (const Setting& setting : section.settings) {
           defaults.apply(setting);

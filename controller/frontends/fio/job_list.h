@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ struct JobList {
   std::vector<Job> jobs;
   // What the global sections said, each over those before it.
   JobSettings globals;
+  // The job files, and all that they include.
+  std::set<std::string> files;
 };
 
 // Reads the job files, checks every setting by the table, and gives each job its phase and group.

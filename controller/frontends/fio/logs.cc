@@ -132,14 +132,18 @@ std::string log_text(const Tally& clone, Logged logged) {
 
 }  // namespace
 
-void check_log_paths(const JobList& list) {
+std::vector<std::string> checked_log_paths(const JobList& list) {
+  std::vector<std::string> paths;
   for (const Job& job : list.jobs) {
     for (const LogKind& kind : kLogKinds) {
       if (!job.settings.has(kind.option)) continue;
       job.settings.read(kind.option,
                         [&](const std::string&) { check_replaceable(log_path(job, kind, 0)); });
+      for (uint64_t clone = 0; clone < job.clones(); ++clone)
+        paths.push_back(log_path(job, kind, clone));
     }
   }
+  return paths;
 }
 
 std::map<std::string, std::string> render_logs(const Report& report) {

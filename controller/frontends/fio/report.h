@@ -29,7 +29,7 @@ std::string normal_text(const Report& report);
 std::string terse_text(const Report& report, uint64_t version);
 std::string json_text(const Report& report, bool with_bins);
 
-// Findings and notes for a terminal, each once.
-std::string findings_text(const pb::Result& result);
+// Notes for a terminal, each once, and the findings too if asked.
+std::string remarks_text(const pb::Result& result, bool with_findings);
 
 }  // namespace lockstep::fio

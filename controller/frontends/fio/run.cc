@@ -17,12 +17,14 @@
 #include "controller/frontends/fio/translate.h"
 #include "controller/report/summary.h"
 #include "controller/run/expand_plan.h"
+#include "controller/run/outputs.h"
+#include "controller/run/plan_spec.h"
 #include "controller/run/run_plan.h"
 
 namespace lockstep::fio {
 namespace {
 
-// Only a person gets the live view and the findings on standard error. Some programs take anything
+// Only a person gets the live view and the remarks on standard error. Some programs take anything
 // there for a failure.
 bool is_watched() { return ::isatty(STDERR_FILENO) == 1; }
 
@@ -53,23 +55,27 @@ Settings read_native_flags(const Invocation& call, const Options& options, pb::P
   return flags;
 }
 
-// A slip in --output must not cost a job file, a test file or another report.
-void check_output_path(const Invocation& call, const pb::PlanSpec& plan) {
-  check_replaceable(call.output);
-  std::vector<std::string> others;
-  others.reserve(call.job_files.size());
-  for (const JobSource& file : call.job_files) others.push_back(file.path);
-  for (const auto& [name, value] : call.native) others.push_back(value);
-  for (const pb::TestSpec& test : plan.tests()) {
-    others.push_back(std::filesystem::path(test.targets(0)) / test.options().at("file"));
-  }
-  const auto resolved = [](const std::string& path) {
-    std::error_code unreadable;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, unreadable),
-                                             unreadable);
+// A slip in --output or in a log's name must not cost a job file, a test file or another report.
+void check_written_paths(const Invocation& call, const JobList& list, const pb::PlanSpec& plan) {
+  std::set<std::string> others = list.files;
+  others.merge(named_files_of(plan));
+  for (const auto& [name, value] : call.native) others.insert(value);
+  const auto refuse_clash = [&](const std::string& path, std::string_view writer) {
+    if (std::ranges::none_of(others, [&](const auto& other) { return are_one_file(path, other); }))
+      return;
+    throw bad_input(
+        fmt::format("{} is named for two purposes; give {} a file of its own", path, writer));
   };
-  if (std::ranges::count(others, resolved(call.output), resolved) == 0) return;
-  throw bad_input(call.output + " is named for two purposes; give --output a file of its own");
+  if (!call.output.empty()) {
+    check_replaceable(call.output);
+    refuse_clash(call.output, "--output");
+    others.insert(call.output);
+  }
+  std::error_code absent;
+  for (const std::string& path : checked_log_paths(list)) {
+    // Thousands of logs may be new, and only one that is there can be another's file.
+    if (path == call.output || std::filesystem::exists(path, absent)) refuse_clash(path, "the log");
+  }
 }
 
 // Makes an error of each job's first clone that fell short of its demands.
@@ -117,7 +123,10 @@ std::string conclude(const Invocation& call, const JobList& list, pb::Result& re
   }
   const bool stdout_is_taken = std::ranges::count(call.native, "-", &NativeFlag::second) > 0;
   (stdout_is_taken ? print_err : print_out)(text);
-  print_err(findings_text(result) + errors);
+  // A person who has the normal text before them has just read the findings.
+  const bool were_shown = !text.empty() && call.formats.contains(Format::kNormal) &&
+                          (stdout_is_taken || ::isatty(STDOUT_FILENO) == 1);
+  print_err(remarks_text(result, !were_shown) + errors);
   return "";
 }
 
@@ -142,9 +151,8 @@ ExitStatus run_jobs(const Invocation& call, const Options& options,
   if (!call.output.empty() && flags.flag("detach")) {
     throw bad_input("--detach does not wait to write --output; drop one of them");
   }
-  if (!call.output.empty()) check_output_path(call, plan);
-  check_log_paths(list);
-  for (const JobSource& file : call.job_files) frontend.inputs.push_back(file.path);
+  check_written_paths(call, list, plan);
+  frontend.inputs.assign(list.files.begin(), list.files.end());
   frontend.conclude = [&](pb::Result& result, ExitStatus& status) {
     return conclude(call, list, result, status);
   };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <set>
 #include "common/files.h"
 #include "common/text.h"
 #include "controller/families/table.h"
@@ -16,9 +17,21 @@ namespace lockstep {
 namespace {
 
 void add_option_names(std::vector<std::string>& names, const Options& options) {
+  std::set<std::string> known(names.begin(), names.end());
   for (const Option& option : options) {
-    if (std::ranges::count(names, option.name) == 0) names.push_back(option.name);
+    if (known.insert(option.name).second) names.push_back(option.name);
   }
+}
+
+// Throws unless the key is one that any test of the family has, beside its options.
+void require_test_key(const Family& family, const PlanNode& node) {
+  std::vector<std::string> own = {"family", "name", "on", "with", "once"};
+  if (family.most_targets > 0) own.emplace_back("target");
+  if (std::ranges::count(own, node.key) > 0) return;
+  std::vector<std::string> known;
+  add_option_names(known, family.options);
+  known.insert(known.end(), own.begin(), own.end());
+  throw unknown_word(node.line, family.name + " key", node.key, known);
 }
 
 void set_from_node(Settings& settings, const PlanNode& node) {
@@ -107,10 +120,6 @@ class PlanReader {
 
   Settings settings_of_test(const Family& family, const PlanNode& entry) const {
     Settings settings(family.options);
-    std::vector<std::string> known;
-    add_option_names(known, family.options);
-    known.insert(known.end(), {"family", "name", "on", "with", "once"});
-    if (family.most_targets > 0) known.emplace_back("target");
     for (const PlanNode& node : entry.children) {
       if (settings.defines(node.key)) {
         set_from_node(settings, node);
@@ -118,8 +127,8 @@ class PlanReader {
         throw mistake_at(
             node.line,
             fmt::format("'{}' is for the whole run; move it above the first test", node.key));
-      } else if (std::ranges::count(known, node.key) == 0) {
-        throw unknown_word(node.line, family.name + " key", node.key, known);
+      } else {
+        require_test_key(family, node);
       }
     }
     for (const PlanNode& node : root_.children) {
@@ -135,8 +144,10 @@ class PlanReader {
 
   void read_test(const PlanNode& entry) {
     const Family& family = family_of_entry(entry);
-    add_option_names(taken_keys_, family.options);
-    if (family.most_targets > 0) taken_keys_.emplace_back("target");
+    if (seen_families_.insert(&family).second) {
+      add_option_names(taken_keys_, family.options);
+      if (family.most_targets > 0) taken_keys_.emplace_back("target");
+    }
     const std::string part = fmt::format("test/{}", file_.spec.tests_size());
     place(part, entry);
     pb::TestSpec& test = *file_.spec.add_tests() =
@@ -211,6 +222,7 @@ class PlanReader {
   const PlanNode& root_;
   const Settings& flags_;
   PlanFile file_;
+  std::set<const Family*> seen_families_;
   std::vector<std::string> taken_keys_ = {"test", "check"};
 };
 

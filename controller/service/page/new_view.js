@@ -76,8 +76,7 @@ function scheduleFields(submission) {
   const when = make("input", { name: "when", value: "nightly 02:00" });
   const save = actionButton("Schedule it", "", async () => {
     if (!name.value.trim() || !when.value.trim()) throw new Error("give the schedule a name and a time");
-    await api("schedules", { name: name.value.trim(), when: when.value, submission });
-    location.assign("/schedules");
+    if (await postNamed("schedules", { name: name.value.trim(), when: when.value, submission })) location.assign("/schedules");
   });
   return element("details", "", element("summary", "", "Or run it at set times"),
     element("div", "row", field("Name", name), field("When", when), save),

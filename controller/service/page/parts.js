@@ -10,8 +10,20 @@ async function api(path, body) {
   });
   if (reply.status === 401) location.reload();
   const data = await reply.json();
-  if (!reply.ok) throw new Error(data.error);
+  if (!reply.ok) throw Object.assign(new Error(data.error), { status: reply.status });
   return data;
+}
+
+// Posts something that has a name, and asks before it replaces another. False if the user declines.
+async function postNamed(path, body) {
+  try {
+    await api(path, body);
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    if (!confirm(`${sentence(error.message.split(";")[0])} Replace it?`)) return false;
+    await api(path, { ...body, replace: true });
+  }
+  return true;
 }
 
 function make(tag, properties, ...children) {

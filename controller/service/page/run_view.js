@@ -60,38 +60,52 @@ function baselineForm(run) {
   const form = make("form", { className: "row" }, field("Name it as a baseline", name), make("button", {}, "Set baseline"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    api("baselines", { name: name.value.trim(), run: run.id }).then(() => location.reload(), showTrouble);
+    postNamed("baselines", { name: name.value.trim(), run: run.id }).then((set) => set && location.reload(), showTrouble);
   };
   return form;
 }
 
-function downloads(run, base) {
+// The frame shows what the downloads hold, so that a redacted copy can be read before it is sent.
+function downloads(run, base, frame) {
   const download = (text, name, ending) =>
     make("a", { className: "button", href: `${base}/${name}`, download: `lockstep-${run.id}.${ending}` }, text);
   const reports = Object.entries(DOWNLOADS).map(([format, text]) =>
     download(text, `report.${format}`, format === "junit" ? "xml" : format.replace("-", ".")));
   const series = run.exit_status != null && run.figures > 0 && download("Series", "series.csv", "series.csv");
-  const redact = make("input", { type: "checkbox", name: "redact" });
+  const redact = make("input", { type: "checkbox", name: "redact", autocomplete: "off" });
+  const hint = make("p", { className: "notice", hidden: true },
+    "The report below is the redacted copy, and the downloads hold nothing more than its figures and settings.");
   redact.onchange = () => {
-    for (const report of reports) report.search = redact.checked ? "redact=true" : "";
+    const query = redact.checked ? "?redact=true" : "";
+    for (const report of reports) {
+      report.search = query;
+      report.download = report.download.replace(/^[^.]*/, `lockstep-${run.id}${redact.checked ? "-redacted" : ""}`);
+    }
     if (series) series.hidden = redact.checked;
+    hint.hidden = !redact.checked;
+    frame.hidden = run.figures === 0 && !redact.checked;
+    frame.src = `${base}/report.html${query}`;
   };
-  return make("div", { className: "row centred", role: "group", ariaLabel: "Downloads" }, ...reports, series,
-    field("Without names and paths", redact));
+  return make("div", {}, make("div", { className: "row centred", role: "group", ariaLabel: "Downloads" },
+    ...reports, series, field("Without names and paths", redact)), hint);
 }
 
-function endedRun(run, catalog) {
+function endedRun(run, unsavedBecause, catalog) {
   const base = `/api/runs/${encodeURIComponent(run.id)}`;
   const action = (text, path, query) =>
     make("a", { className: "button", href: `${path}?${new URLSearchParams(query)}` }, text);
   const label = Object.entries(run.labels).map((pair) => pair.join("=")).join(",");
+  const frame = make("iframe", run.figures > 0 ? { title: "Report", src: `${base}/report.html` } : { title: "Report", hidden: true });
   return [
     run.error && element("p", run.status === "interrupted" ? "notice doubt" : "notice bad", sentence(run.error)),
-    run.status !== "unreadable" && downloads(run, base),
+    unsavedBecause && element("p", "notice bad",
+      sentence(`this result is only in the service's memory, so download it now: ${unsavedBecause}`)),
+    run.status !== "unreadable" && downloads(run, base, frame),
     run.figures > 0 && element("div", "row", action("Compare…", "/compare", { new: run.id }),
       action("Trend", "/trend", { test: run.tests[0], label })),
     run.figures === 0 && run.command && element("pre", "", run.command),
-    run.figures > 0 ? make("iframe", { title: "Report", src: `${base}/report.html` }) : empty("This run has no figures."),
+    run.figures === 0 && empty("This run has no figures."),
+    frame,
     run.status === "ok" && !catalog.read_only && baselineForm(run)];
 }
 
@@ -100,14 +114,14 @@ function showRun(view, catalog) {
   view.append(facts, state, charts, hosts);
   let path = `runs/${location.pathname.split("/")[2]}/state`;
   return keepFresh(async () => {
-    const { run, ended, live, samples, waits_for: waits } = await api(path);
+    const { run, ended, live, samples, waits_for: waits, unsaved_because: unsavedBecause } = await api(path);
     path = `runs/${encodeURIComponent(run.id)}/state`;
     setHeading(view, runTitle(run));
     refill(facts, runFacts(run), !ended && cancelButton(run, catalog));
     if (ended) {
       discardCharts(charts);
       refill(hosts);
-      refill(state, ...endedRun(run, catalog));
+      refill(state, ...endedRun(run, unsavedBecause, catalog));
     } else if (live) {
       const step = live.steps ? `Step ${live.step + 1} of ${live.steps}: ` : "";
       refill(state, element("p", "", step + [live.label, live.stage].filter(Boolean).join(", ")),
