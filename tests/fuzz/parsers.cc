@@ -1,8 +1,11 @@
-// One libFuzzer target for every parser of ours that meets a user's or a stranger's bytes. The
-// first byte picks the parser. Each may refuse its input, but only as bad input.
+// A libFuzzer target for each parser of ours that meets a user's or a stranger's bytes; the
+// variable PARSER picks one. Each may refuse its input, but only as bad input.
+#include <netdb.h>
+
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 #include <set>
 
 #include "agent/workloads/net/greeting.h"
@@ -27,6 +30,7 @@
 #include "controller/storage/latency_search.h"
 #include "controller/store/labels.h"
 #include "controller/store/read_result.h"
+#include "tests/fuzz/http_service.h"
 
 namespace lockstep {
 namespace {
@@ -144,33 +148,35 @@ void check_fuzzed_mix(std::string_view text) {
   insist(!mix.empty() && std::isfinite(mean_size(mix)));
 }
 
-void feed_word_parser(char parser, std::string_view text) {
-  const WallTime today(24h * 20'000);
-  if (parser == 's') parse_size(text);
-  if (parser == 'd') insist(parse_duration(text) >= 0ns);
-  if (parser == 'r') check_fuzzed_rate(parse_rate(text));
-  if (parser == 'o') check_fuzzed_option(text);
-  if (parser == 'u') parse_nfs_url(std::string(text));
-  if (parser == 'm') check_fuzzed_mix(text);
-  if (parser == 'z') parse_skew(text);
-  if (parser == 'L') insist(parse_latency_limit(text).most > 0ns);
-  if (parser == 'b') parse_labels(text);
-  if (parser == 'n') check_fuzzed_selection(text);
-  if (parser == 'w') insist(next_turn(std::string(text), today) > today);
-}
+using Feed = void (*)(std::string_view);
+using Text = std::string_view;
 
-void feed_parser(char parser, std::string_view text) {
-  feed_word_parser(parser, text);
-  if (parser == 'l') check_fuzzed_hosts(parse_host_list(text));
-  if (parser == 'f') check_fuzzed_hosts(parse_host_file(text, "file").hosts);
-  if (parser == 'G') check_fuzzed_groups(text);
-  if (parser == 'J') check_fuzzed_job(text);
-  if (parser == 'F') feed_fio(text);
-  if (parser == 'p') feed_plan(text);
-  if (parser == 'j') parse_result("file", text);
-  if (parser == 'i') iozone::parse_request(fuzzed_command_line(text));
-  if (parser == 'k') parse_credentials(text, Role::kAgent, "file");
-  if (parser == 'g') check_fuzzed_greeting(text);
+Feed parser_named(const std::string& name) {
+  static constexpr WallTime kToday(24h * 20'000);
+  static const std::map<std::string, Feed> kParsers = {
+      {"size", [](Text text) { parse_size(text); }},
+      {"duration", [](Text text) { insist(parse_duration(text) >= 0ns); }},
+      {"rate", [](Text text) { check_fuzzed_rate(parse_rate(text)); }},
+      {"option", check_fuzzed_option},
+      {"nfs-url", [](Text text) { parse_nfs_url(std::string(text)); }},
+      {"size-mix", check_fuzzed_mix},
+      {"skew", [](Text text) { parse_skew(text); }},
+      {"latency-limit", [](Text text) { insist(parse_latency_limit(text).most > 0ns); }},
+      {"labels", [](Text text) { parse_labels(text); }},
+      {"selector", check_fuzzed_selection},
+      {"schedule", [](Text text) { insist(next_turn(std::string(text), kToday) > kToday); }},
+      {"host-list", [](Text text) { check_fuzzed_hosts(parse_host_list(text)); }},
+      {"host-file", [](Text text) { check_fuzzed_hosts(parse_host_file(text, "file").hosts); }},
+      {"inventory", check_fuzzed_groups},
+      {"fio-job", check_fuzzed_job},
+      {"fio-flags", feed_fio},
+      {"plan", feed_plan},
+      {"result", [](Text text) { parse_result("file", text); }},
+      {"iozone", [](Text text) { iozone::parse_request(fuzzed_command_line(text)); }},
+      {"key", [](Text text) { parse_credentials(text, Role::kAgent, "file"); }},
+      {"greeting", check_fuzzed_greeting},
+      {"http", [](Text text) { insist(!http_reply_to(text).starts_with("HTTP/1.1 5")); }}};
+  return kParsers.at(name);
 }
 
 }  // namespace
@@ -179,14 +185,20 @@ void feed_parser(char parser, std::string_view text) {
 std::vector<std::string> expand_node_set(const std::string& /*expression*/) {
   throw bad_input("no groups");
 }
-extern "C" int __wrap_getaddrinfo() { throw bad_input("no names"); }
+extern "C" decltype(getaddrinfo) __real_getaddrinfo;
+extern "C" int __wrap_getaddrinfo(const char* name, const char* port, const addrinfo* hints,
+                                  addrinfo** found) {
+  if (std::string_view(name) != "127.0.0.1") throw bad_input("no names");
+  return __real_getaddrinfo(name, port, hints, found);
+}
 
 }  // namespace lockstep
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer fixes the name.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const auto kFeed = lockstep::parser_named(std::getenv("PARSER"));
   try {
-    if (size > 0) lockstep::feed_parser(data[0], {data + 1, size - 1});
+    kFeed({data, size});
   } catch (const lockstep::Error& error) {
     lockstep::insist(error.status() == lockstep::ExitStatus::kBadInput);
   }
