@@ -11,13 +11,29 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Agents, Keys, lockstep  # noqa: E402
-from harness.rigs import INSIDE_RIG, RigTest  # noqa: E402
+from harness.leftovers import LeftoverWatch  # noqa: E402
+from harness.rigs import INSIDE_RIG, RigServer, RigTest, close_shared_rig  # noqa: E402
 
 DEFAULT_TIME_LIMIT_S = 120
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    if INSIDE_RIG in os.environ:
+        config.pluginmanager.register(RigServer())
+    elif not hasattr(config, "workerinput"):
+        config.pluginmanager.register(LeftoverWatch())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    close_shared_rig(session.config)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # Modules run side by side, and end together if the longest begin first.
+    long_modules = {item.path for item in items if item.get_closest_marker("long")}
+    items.sort(key=lambda item: item.path not in long_modules)
     if INSIDE_RIG not in os.environ:
         items[:] = [RigTest.replacing(i) if i.get_closest_marker("rig") else i for i in items]
 

@@ -32,6 +32,7 @@ def test_a_worker_ends_at_its_amount(target):
     assert null(target, *flags, "--ops", 77).results[0]["ops"] == 77
 
 
+@pytest.mark.timed
 def test_thinking_is_on_the_clock_and_in_no_latency(target):
     figure = null(target, "--ops", 40, "--think", "20ms", "--think-every", 4).results[0]
     assert figure["window_s"] >= 0.2
@@ -50,6 +51,7 @@ def test_a_total_rate_is_shared_by_all_workers(target):
 
 
 @pytest.mark.parametrize("engine", ["psync", "uring --depth 4"])
+@pytest.mark.timed
 def test_a_slow_flush_is_its_own_figure_and_in_no_other_latency(target, engine):
     slow = ["strace", "-fo/dev/null", "--seccomp-bpf", "-efsync", "-einject=fsync:delay_exit=50ms"]
     flags = ["--tests", "mixed", "--read-percent", 50, "--size", "128k", "--block", "4k"]
@@ -74,6 +76,7 @@ def test_a_check_judges_a_new_case_only_if_it_names_it(target, tmp_path):
     assert "op/s" in str(lockstep("run", plan, target, status=3).json["checks"])
 
 
+@pytest.mark.timed
 def test_the_search_serves_metadata_too(target):
     flags = ["--tests", "stat", "--files", 20, "--duration", "400ms", "--latency-limit", "p50:1s"]
     (found,) = lockstep("meta", target, *flags).results

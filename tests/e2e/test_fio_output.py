@@ -132,3 +132,13 @@ def test_a_job_that_falls_short_of_its_demands_fails(target):
     outcome = fio(target, slow, "--rate_cycle=500", late, "--output-format=json", status=1)
     assert [job["error"] for job in json.loads(outcome.stdout)["jobs"]] == [5, 110]
     assert "rate_iops_min was missed" in outcome.stderr
+
+
+def test_findings_end_the_normal_text_and_no_other(target):
+    job = "--name=w --size=4m --rw=write"
+    outcome = fio(target, job)
+    assert "\nnote: w: unflushed: " in outcome.stdout.partition("Run status group")[2]
+    assert outcome.stderr == ""
+    fio(target, job, "--output=log")
+    assert "note: w: unflushed: " in (target / "log").read_text()
+    assert "note:" not in fio(target, job, "--output-format=json,terse").stdout

@@ -1,8 +1,10 @@
 """The gpu family on PoCL, with faults planted between the agent and the driver."""
 
+import re
+
 import pytest
 
-from harness import MIB, ROOT, host_list, lockstep, run
+from harness import MIB, ROOT, host_list, is_running, lockstep, run, wait_until
 from harness.checks import assert_one_line_names
 
 ANY = ("--device-type", "any", "--warmup", "0")
@@ -72,6 +74,7 @@ def test_devices_chooses():
     assert [device["index"] for device in devices(result)] == [1]
 
 
+@pytest.mark.timed
 def test_a_device_of_known_speed_is_measured_truly(planted):
     work = ("--tests", "upload", "--size", "1m", "--duration", "1s")
     (result,) = lockstep("gpu", *ANY, *work, under=planted(COMMAND_MS=20)).results
@@ -79,6 +82,7 @@ def test_a_device_of_known_speed_is_measured_truly(planted):
 
 
 @pytest.mark.parametrize("command", ["gpu", "survey"])
+@pytest.mark.timed
 def test_the_slow_device_among_four_agents_is_named(command, agents, planted):
     fleet = [agents.start(under=planted(COMMAND_MS=ms)) for ms in (40, 40, 160, 40)]
     work = {
@@ -112,7 +116,9 @@ def test_a_hung_device_is_a_stall(planted):
     outcome = lockstep("gpu", *ANY, *work, under=planted(PLANT="hang"), status=1)
     cause, leftover = (line for line in outcome.stderr.splitlines() if line.startswith("lockstep:"))
     assert "local-1: stalled" in cause
-    assert "lockstep-runner" in leftover
+    runner = re.search(r"lockstep-runner \(process (\d+)\)", leftover)
+    assert runner
+    wait_until(lambda: not is_running(int(runner[1])), "the runner's end", 15)
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,7 @@ def test_hosts_are_chosen_by_label(run_plan, agents, tmp_path):
     assert hosts_of(result) == [agent.address for agent in fleet[1:]]
 
 
+@pytest.mark.timed
 def test_company_that_leaves_early_is_a_finding(run_plan, target):
     reader = 'family = "disk"\ntests = "read"\nengine = "null"\nduration = "400ms"\n'
     plan = f'[[test]]\n{SYSCALL}name = "a"\n[[test]]\n{reader}with = "a"\n'

@@ -68,10 +68,11 @@ def test_output_has_the_layout_of_iozones(name: str, flags: str, target: Path) -
 
 def reduced(command: str, directory: Path) -> str:
     """A published command line with small sizes."""
-    flags = command.removeprefix("iozone ").replace("DIR", str(directory))
+    flags = command.removeprefix("iozone ")
     flags = re.sub(r"-([sgn]) ?\w+", r"-\1 256k", flags)
     flags = re.sub(r"-r ?(1m|1024k|16384k)", "-r 128k", flags)
-    return flags + (" -g 64k" if re.search(r"-R?a", flags) and "-g" not in flags else "")
+    flags += " -g 64k" if re.search(r"-R?a", flags) and "-g" not in flags else ""
+    return flags.replace("DIR", str(directory))
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,7 @@ def test_each_way_of_sending_gives_a_figure(options: str, method: dict[str, str]
 @pytest.mark.parametrize(
     "options", ["--tests rtt", "--tests rtt --protocol udp", "--tests connect"]
 )
+@pytest.mark.timed
 def test_a_large_latency_mesh_gives_each_pair_one_turn(options: str) -> None:
     pace = ("--rate", "200iops", "--duration", "80ms", "--margin", 99)
     (result,) = lockstep("net", "--local", 17, *pace, *options.split()).results

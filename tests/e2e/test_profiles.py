@@ -88,6 +88,7 @@ def test_a_checkpoint_is_timed_idle_and_while_training_reads(target: Path) -> No
         ("oltp", {"size": "1m", "duration": "200ms", "latency_limit": "p50:1s"}, "IOPS .* a log"),
     ],
 )
+@pytest.mark.timed
 def test_a_profile_gives_its_answer(target: Path, name: str, smaller: Json, words: str) -> None:
     assert re.search(words, run_smaller(name, target, **smaller).json["answer"])
 

@@ -23,6 +23,7 @@ def rows(series, host="all"):
         return [row for row in csv.DictReader(file) if row["host"] == host]
 
 
+@pytest.mark.timed
 def test_a_killed_controller_leaves_its_seconds(target, tmp_path):
     series, gauges = tmp_path / "series.csv", tmp_path / "gauges.prom"
     outputs = ("--series", series, "--prometheus", gauges)
@@ -45,11 +46,12 @@ def test_a_killed_controller_leaves_its_seconds(target, tmp_path):
     assert float(line.split()[-1]) == pytest.approx(20 * MIB, rel=0.2)
 
 
+@pytest.mark.timed
 def test_a_freeze_shows_in_its_own_interval_and_no_other(target, tmp_path):
     series = tmp_path / "series.csv"
     work = ("disk", target, "--tests", "read", "--engine", "null", "--duration", "2500ms")
 
-    def check():
+    def check(timing):
         series.unlink(missing_ok=True)
         with start(LOCKSTEP, *work, "--interval", "500ms", "--series", series) as controller:
             wait_until(lambda: rows(series), "the first row")
@@ -61,10 +63,12 @@ def test_a_freeze_shows_in_its_own_interval_and_no_other(target, tmp_path):
             os.kill(runner, signal.SIGCONT)
             assert controller.wait(30) == 0
         longest = [float(row["max_ns"]) / 1e9 for row in rows(series)]
-        assert [seconds > 0.15 for seconds in longest] == [False, False, True, False, False]
-        assert longest[2] == pytest.approx(0.3, abs=0.05)
+        with timing:
+            assert [seconds > 0.15 for seconds in longest] == [False, False, True, False, False]
+            assert longest[2] == pytest.approx(0.3, abs=0.05)
         rates = [float(row["ops_per_s"]) for row in rows(series)]
-        assert rates.index(min(rates)) == 2
+        with timing:
+            assert rates.index(min(rates)) == 2
 
     holds_in_the_median_of_three(check)
 

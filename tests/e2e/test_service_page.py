@@ -129,6 +129,24 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
             reply = service.http(link)
             assert reply.status == 200
             assert b"local-1" not in reply.body
+        names = browser.evaluate(f"{shown}.map(a => a.download)")
+        assert all(name.startswith(f"lockstep-{older}-redacted.") for name in names)
+        user.sees("document.querySelector('iframe').src.endsWith('?redact=true')")
+        user.looks("redacted")
+        for run_id, agrees, holder in (
+            (newer, "false", newer),
+            (older, "false", newer),
+            (older, "true", older),
+        ):
+            user.visits(f"/runs/{run_id}")
+            browser.evaluate(f"window.confirm = () => (window.asked = true, {agrees})")
+            user.types(baseline="good")
+            user.presses("form.row button")
+            if agrees == "false" and run_id != holder:
+                user.sees("window.asked")
+            else:
+                user.reads("baseline good")
+            assert service.state_of("good")["run"]["id"] == holder
         user.visits(report)
         user.sees("document.querySelectorAll('.js-plotly-plot').length > 0")
 

@@ -34,12 +34,19 @@ def test_promises_stand_beside_what_was_measured(target, tmp_path):
     assert (kept["passed"], kept["margin"]) == (True, pytest.approx(1, abs=0.3))
     assert (missed["passed"], missed["margin"]) == (False, pytest.approx(-0.75, abs=0.05))
     assert {check["promised"]: check["passed"] for check in rest} == {
-        "no interval under 5k op/s": False,
-        "done within 60 s": True,
+        "no interval under 5000iops": False,
+        "done within 1m": True,
     }
     cover = files["html"].read_text().partition("<body>")[2].partition('class="cards"')[0]
     date = outcome.json["started"][:10]
-    for text in ("Filer &lt;b&gt;", target, "local-1", date, "2 of 4 promises", "at least 4k op/s"):
+    for text in (
+        "Filer &lt;b&gt;",
+        target,
+        "local-1",
+        date,
+        "2 of 4 promises",
+        "at least 4000 op/s",
+    ):
         assert str(text) in cover
     book = openpyxl.load_workbook(files["xlsx"])
     assert book.worksheets[0]["A1"].value == TITLE
@@ -100,3 +107,14 @@ def test_a_redacted_copy_has_the_figures_and_no_names(agents, tmp_path):
         assert secret in json.dumps(whole)
         assert secret not in text
     assert lockstep("run", files["json"], target).result("disk.read")["params"]["size"] == 65536
+
+
+def test_an_observer_is_not_counted_as_a_host(target, agents, tmp_path):
+    client, server = agents.start_many(2, allow=target)
+    command = ("disk", target, "--size", "64k", "--hosts", client.address, "--insecure")
+    command += ("--observe", server.address)
+    assert "on 1 host" in lockstep(*command, "--dry-run", save=False).stdout
+    outcome = lockstep(*command, "--html", tmp_path / "page")
+    assert outcome.stdout.startswith(f"1 host, observed by {server.address}")
+    assert ">1 host<" in (tmp_path / "page").read_text()
+    assert lockstep("runs").json["runs"][0]["hosts"] == 1

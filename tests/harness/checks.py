@@ -17,15 +17,32 @@ def assert_one_line_names(outcome: Outcome, *phrases: object) -> None:
         assert str(phrase).lower() in lines[0].lower()
 
 
-def holds_in_the_median_of_three(check: Callable[[], None]) -> None:
-    """For a check on a timed figure. Two runs that agree are the median, whatever a third does."""
+class Timing:
+    """`with timing:` encloses the assertions on a timed figure, which a pause can spoil."""
+
+    def __init__(self) -> None:
+        self.miss: AssertionError | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
+        if isinstance(error, AssertionError):
+            print(error)
+            self.miss = error
+        return isinstance(error, AssertionError)
+
+
+def holds_in_the_median_of_three(check: Callable[[Timing], None]) -> None:
+    """Timed figures must hold in the median run, and findings and all else in every run.
+
+    Two runs that agree are the median, whatever a third would do.
+    """
     misses: list[AssertionError] = []
     for run in range(3):
-        try:
-            check()
-        except AssertionError as miss:
-            print(miss)
-            misses.append(miss)
+        timing = Timing()
+        check(timing)
+        misses += [timing.miss] if timing.miss else []
         if run == 1 and len(misses) != 1:
             break
     if len(misses) > 1:

@@ -1,5 +1,6 @@
 """What is running, as /proc tells it."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,4 +46,18 @@ def descendants(pid: int) -> list[int]:
     found = list(children.get(pid, []))
     for child in found:
         found += children.get(child, [])
+    return found
+
+
+def started_with(variable: str, value: str) -> dict[int, str]:
+    """The other processes that have this in their environment, and the test that began each."""
+    found = {}
+    for file in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            entries = file.read_bytes().decode(errors="replace").split("\0")
+            if f"{variable}={value}" not in entries or int(file.parent.name) == os.getpid():
+                continue
+            test = [entry for entry in entries if entry.startswith("PYTEST_CURRENT_TEST=")]
+            command = (file.parent / "cmdline").read_bytes().decode(errors="replace")
+            found[int(file.parent.name)] = " ".join([*command.split("\0")[:4], *test])
     return found

@@ -55,6 +55,7 @@ def test_nothing_stays_after_a_frozen_target_thaws(moment: str, family: tuple[st
     assert contents(target) == []
 
 
+@pytest.mark.timed
 def test_an_interrupted_flush_does_not_slow_the_next_run() -> None:
     target = slow_target()
     with start(LOCKSTEP, "disk", target, "--tests", "write", "--size", "120m") as process:

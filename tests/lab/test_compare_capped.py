@@ -7,6 +7,8 @@ import pytest
 from harness import LOCKSTEP, in_rig, run
 from harness.checks import holds_in_the_median_of_three
 
+pytestmark = [pytest.mark.timed]
+
 
 @pytest.mark.time_limit(240)
 def test_a_rerun_passes_and_a_lower_cap_fails(tmp_path: Path) -> None:
@@ -19,10 +21,11 @@ def test_a_rerun_passes_and_a_lower_cap_fails(tmp_path: Path) -> None:
         gate = ("--fail-below", "10%")
         return run(LOCKSTEP, "compare", "old", new, *gate, cwd=tmp_path, status=status).stdout
 
-    def check() -> None:
+    def check(timing):
         for name, cap in (("old", 20), ("rerun", 20), ("slower", 16)):
             in_rig("with-slow-disk", cap, "sh", "-c", script, LOCKSTEP, tmp_path / name)
-        assert "PASS" in verdict("rerun", status=0)
-        assert "FAIL" in verdict("slower", status=3)
+        with timing:
+            assert "PASS" in verdict("rerun", status=0)
+            assert "FAIL" in verdict("slower", status=3)
 
     holds_in_the_median_of_three(check)

@@ -10,6 +10,8 @@ from harness import LOCKSTEP, Agents, host_list, lockstep, run, start, wait_unti
 from harness.checks import wait_for_data
 from harness.processes import runners
 
+pytestmark = [pytest.mark.timed]
+
 
 @pytest.mark.rig("with-slow-disk", 100)
 def test_a_frozen_file_system_is_a_stall_and_not_a_death(agents: Agents, tmp_path: Path) -> None:

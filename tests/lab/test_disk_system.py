@@ -50,3 +50,12 @@ def test_a_block_device_is_read_with_proof(tmp_path):
     finally:
         run("losetup", "--detach", device)
     assert result["bytes"] == result["evidence"]["device_read_bytes"] == 8 * MIB
+
+
+@pytest.mark.rig("with-slow-disk", 20)
+def test_an_automatic_size_is_found_beside_cachesize_too():
+    # Little free space ends the search for the cache's size early.
+    run("fallocate", "--length", "1850M", Path(os.environ["SLOW_DIR"], "filler"))
+    flags = ("--size", "auto", "--tests", "cachesize,read")
+    outcome = lockstep("disk", os.environ["SLOW_DIR"], *flags, timeout=110)
+    assert outcome.result("disk.read")["bytes"] > 50 * MIB

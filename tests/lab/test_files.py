@@ -13,17 +13,19 @@ capped = pytest.mark.rig("with-slow-disk", 50)
 
 
 @capped
+@pytest.mark.timed
 def test_our_files_and_the_users_move_at_the_cap() -> None:
     directory = os.environ["SLOW_DIR"]
 
-    def check() -> None:
+    def check(timing):
         workers = ("--local", 2, "--threads", 2)
         ours = lockstep(
             "files", directory, *workers, "--files", 250, "--size", "64k:70+512k:30", "--keep", "a"
         )
         theirs = lockstep("files", directory, *workers, "--existing")
         for result in ours.results + theirs.results:
-            assert result["value"] == pytest.approx(CAP, rel=0.05), result["test"]
+            with timing:
+                assert result["value"] == pytest.approx(CAP, rel=0.05), result["test"]
             assert result["source"] == "device"
 
     holds_in_the_median_of_three(check)
@@ -32,15 +34,17 @@ def test_our_files_and_the_users_move_at_the_cap() -> None:
 
 
 @capped
+@pytest.mark.timed
 def test_training_feeds_what_the_cap_allows() -> None:
     # Each takes 10 MiB/s, so five are always busy, and six would be 83% busy.
     shape = ("--size", "256k", "--batch", 2, "--compute", "50ms", "--threads", 2, "--files", 40)
 
-    def check() -> None:
+    def check(timing):
         flags = ("--tests", "train", *shape, "--duration", "2s")
         evidence = lockstep("files", os.environ["SLOW_DIR"], *flags).results[0]["evidence"]
-        assert evidence["accelerators_fed"] == 5
-        assert evidence["accelerators_by_rate"] == pytest.approx(5 / 0.9, rel=0.1)
+        with timing:
+            assert evidence["accelerators_fed"] == 5
+            assert evidence["accelerators_by_rate"] == pytest.approx(5 / 0.9, rel=0.1)
 
     holds_in_the_median_of_three(check)
 

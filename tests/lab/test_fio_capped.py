@@ -9,7 +9,11 @@ import pytest
 from harness import MIB, host_list
 from harness.fio import OURS, REAL, fio_json
 
-pytestmark = [pytest.mark.rig("with-slow-disk", 100), pytest.mark.time_limit(300)]
+pytestmark = [
+    pytest.mark.rig("with-slow-disk", 100, shared=True),
+    pytest.mark.time_limit(300),
+    pytest.mark.timed,
+]
 
 READS = "--name=j --bs=256k --size=8m --direct=1 --group_reporting"
 TIMED = "--time_based --ramp_time=300ms --runtime=1500ms"

@@ -7,7 +7,7 @@ import pytest
 from harness import MIB, lockstep
 from harness.checks import holds_in_the_median_of_three
 
-pytestmark = pytest.mark.rig("with-slow-disk", 100)
+pytestmark = [pytest.mark.rig("with-slow-disk", 100, shared=True), pytest.mark.timed]
 
 PACED_AND_GREEDY = """
 interference = true
@@ -49,17 +49,19 @@ def run_plan(text, directory):
 
 
 def test_a_paced_reader_keeps_its_rate_and_a_greedy_one_gets_the_rest(tmp_path):
-    def check():
+    def check(timing):
         outcome = run_plan(PACED_AND_GREEDY, tmp_path)
         rates = [
             outcome.result("disk.read", name=name, company=company)["value"] / MIB
             for company in ("alone", "together")
             for name in ("paced", "greedy")
         ]
-        assert rates == pytest.approx([20, 100, 20, 80], rel=0.05)
+        with timing:
+            assert rates == pytest.approx([20, 100, 20, 80], rel=0.05)
         assert not outcome.findings(), outcome.stdout
         for result in outcome.results:
-            assert result["evidence"]["from_storage_share"] == pytest.approx(1, abs=0.05)
+            with timing:
+                assert result["evidence"]["from_storage_share"] == pytest.approx(1, abs=0.05)
 
     holds_in_the_median_of_three(check)
 

@@ -7,6 +7,8 @@ import pytest
 
 from harness import BIN, in_rig
 
+pytestmark = [pytest.mark.long]
+
 # The guest reads this machine's files slowly, so the programs are copied in first.
 RUN = """set -e
 cp -P "$0/lockstep" "$0/lockstep-agent" "$0/iozone" /run/bin

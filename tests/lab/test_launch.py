@@ -36,7 +36,7 @@ def wait_until_nothing_is_left(target: Path) -> None:
     wait_until(lambda: not list(target.iterdir()), "the files to go")
 
 
-@pytest.mark.rig("with-sshd")
+@pytest.mark.rig("with-sshd", shared=True)
 def test_ssh_starts_many_agents_whatever_the_login_prints(tmp_path: Path) -> None:
     noisy = tmp_path / "sshrc"
     noisy.write_text("echo 'Authorised use only'; echo 'port 22' >&2; printf 'no newline'\n")
@@ -51,7 +51,7 @@ def test_ssh_starts_many_agents_whatever_the_login_prints(tmp_path: Path) -> Non
     wait_until_nothing_is_left(target)
 
 
-@pytest.mark.rig("with-sshd")
+@pytest.mark.rig("with-sshd", shared=True)
 def test_ssh_names_the_host_that_fails_and_can_go_on(tmp_path: Path, target: Path) -> None:
     hosts = tmp_path / "hosts"
     hosts.write_text("nl-good\nnl-bare agent=/nowhere/agent\nnobody-at-all@nl-locked\n")
@@ -68,7 +68,7 @@ def test_ssh_names_the_host_that_fails_and_can_go_on(tmp_path: Path, target: Pat
     wait_until_nothing_is_left(target)
 
 
-@pytest.mark.rig("with-sshd")
+@pytest.mark.rig("with-sshd", shared=True)
 def test_ssh_tunnels_on_request_and_through_a_jump_host(tmp_path: Path, target: Path) -> None:
     flags = by_ssh(tmp_path)
     with (tmp_path / "ssh_config").open("a") as config:
@@ -82,7 +82,7 @@ def test_ssh_tunnels_on_request_and_through_a_jump_host(tmp_path: Path, target: 
         wait_until_nothing_is_left(target)
 
 
-@pytest.mark.rig("with-sshd")
+@pytest.mark.rig("with-sshd", shared=True)
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_pushed_agents_outlive_no_controller(ending: int, tmp_path: Path, target: Path) -> None:
     flags = ["--hosts", "nl-host", "--push", "--silence-timeout", 4, *by_ssh(tmp_path)]

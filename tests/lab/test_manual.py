@@ -10,7 +10,7 @@ import pytest
 from harness import AGENT, BIN, MIB, lockstep, run, start
 from harness.manual import PAGES, commands_in, furnish
 
-pytestmark = pytest.mark.time_limit(400)
+pytestmark = [pytest.mark.time_limit(400), pytest.mark.long]
 
 NODES = "node[01-02]"
 RUNNING_AGENTS = ("node01", "node02", "a", "b", "server")

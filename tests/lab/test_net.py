@@ -28,39 +28,40 @@ def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
     return named(outcome, "slow-host", "slow-link", "oversubscribed")
 
 
+@pytest.mark.timed
 def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None:
     cluster = Cluster(agents, 1, 2, 3)
 
-    def check_mesh() -> None:
+    def check_mesh(timing):
         truth = iperf3_rate(2, 1, "-C", "reno")  # BBR's probing makes so short a run uneven
         mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--congestion", "reno")
         capped = [pair["value"] for ends, pair in pairs(mesh).items() if 1 in ends]
-        assert capped == pytest.approx([truth] * 4, rel=0.03)
+        with timing:
+            assert capped == pytest.approx([truth] * 4, rel=0.03)
         assert culprits(mesh) == [("slow-host", [1])], mesh.stdout
 
-    def check_incast() -> None:
+    def check_incast(timing):
         truth = iperf3_rate(2, 1)
         incast = cluster.net("--tests", "bandwidth", "--duration", "2s", "--pattern", "incast")
         assert set(pairs(incast)) == {(2, 1), (3, 1)}
-        assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
+        with timing:
+            assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
 
     holds_in_the_median_of_three(check_mesh)
     holds_in_the_median_of_three(check_incast)
 
 
+@pytest.mark.timed
 def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None:
     add_host(4)
     sh("""tc -n nl-2 qdisc add dev nl-eth root handle 1: htb
         tc -n nl-2 class add dev nl-eth parent 1: classid 1:1 htb rate 50mbit quantum 1514
         tc -n nl-2 filter add dev nl-eth parent 1: u32 match ip dst 10.77.0.3 flowid 1:1""")
     cluster = Cluster(agents, 2, 3, 4)
-
-    def check() -> None:
-        assert culprits(cluster.net(*BANDWIDTH)) == [("slow-link", [2, 3])]
-
-    holds_in_the_median_of_three(check)
+    assert culprits(cluster.net(*BANDWIDTH)) == [("slow-link", [2, 3])]
 
 
+@pytest.mark.timed
 def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
     for host in range(4, 9):
         add_host(host)
@@ -69,16 +70,20 @@ def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
         cap("nl-sw", f"nl-p{host}", "100mbit")
     cluster = Cluster(agents, *range(1, 9))
 
-    def check() -> None:
+    def check(timing):
         outcome = cluster.net(*BANDWIDTH)
         assert len(pairs(outcome)) == 56
-        assert outcome.results[0]["value"] == pytest.approx(100 * MBIT * PAYLOAD_SHARE, rel=0.05)
+        with timing:
+            assert outcome.results[0]["value"] == pytest.approx(
+                100 * MBIT * PAYLOAD_SHARE, rel=0.05
+            )
         # These two are about the test's own short rounds.
         assert outcome.findings() <= {"short-run", "late-start"}
 
     holds_in_the_median_of_three(check)
 
 
+@pytest.mark.timed
 def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> None:
     sh("""ip -n nl-sw link add nl-rack up type bridge
         ip -n nl-sw link add nl-up type veth peer name nl-down
@@ -88,12 +93,8 @@ def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> No
     add_host(4, "nl-rack")
     add_host(5, "nl-rack")
     cluster = Cluster(agents, 2, 3, 4, 5)
-
-    def check() -> None:
-        outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
-        assert [code for code, _ in culprits(outcome)] == ["oversubscribed"]
-
-    holds_in_the_median_of_three(check)
+    outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
+    assert [code for code, _ in culprits(outcome)] == ["oversubscribed"]
 
 
 def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) -> None:
@@ -104,6 +105,7 @@ def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) 
     assert "10.77.0.1:7440 -> 10.77.0.2:7440 is unreachable" in outcome.stderr
 
 
+@pytest.mark.timed
 def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> None:
     drop(3, "udp dport 7441 numgen inc mod 50 == 49")
     cluster = Cluster(agents, 2, 3)
@@ -119,29 +121,35 @@ def test_injected_loss_is_measured_and_placed_on_the_path(agents: Agents) -> Non
     assert "loss" in outcome.findings()
 
 
+@pytest.mark.timed
 def test_udp_paced_below_the_cap_loses_next_to_nothing(agents: Agents) -> None:
     cluster = Cluster(agents, 1, 2)
 
-    def check() -> None:
+    def check(timing):
         udp = ("--protocol", "udp", "--rate", "160mbit", "--duration", "1s")
         for pair in pairs(cluster.net("--tests", "bandwidth", *udp)).values():
-            assert pair["evidence"]["loss_share"] < 0.001
-            assert pair["value"] == pytest.approx(160 * MBIT, rel=0.03)
+            with timing:
+                assert pair["evidence"]["loss_share"] < 0.001
+                assert pair["value"] == pytest.approx(160 * MBIT, rel=0.03)
 
     holds_in_the_median_of_three(check)
 
 
+@pytest.mark.timed
 def test_load_fills_the_queue_and_shows_in_the_round_trip(agents: Agents) -> None:
     rtt = ("--tests", "rtt", "--pattern", "incast", "--duration", "500ms", "--congestion", "reno")
     cluster = Cluster(agents, 1, 2)
 
-    def check() -> None:
+    def check(timing):
         idle = cluster.net(*rtt).results[0]["value"]
-        assert cluster.net(*rtt, "--load").results[0]["value"] > max(2e6, 5 * idle)
+        loaded = cluster.net(*rtt, "--load").results[0]["value"]
+        with timing:
+            assert loaded > max(2e6, 5 * idle)
 
     holds_in_the_median_of_three(check)
 
 
+@pytest.mark.timed
 def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -> None:
     with ExitStack() as running:
         for host in (2, 3):
@@ -159,13 +167,14 @@ def test_an_added_delay_reads_as_ping_reads_it(agents: Agents, tmp_path: Path) -
         cluster = Cluster(agents, 2, 3)
 
         # The wire is a process, and a busy machine adds to all but the shortest round trips.
-        def check(protocol: str) -> None:
+        def check(protocol, timing):
             times_ms = re.findall(r"time=([\d.]+)", run(*ping, "-c", "6").stdout)
             truth_ns = min(map(float, times_ms)) * 1e6
             assert truth_ns > 76e6
             rtt = ("--tests", "rtt", "--pattern", "fanout", "--duration", "700ms")
             (result,) = cluster.net(*rtt, "--protocol", protocol, "--network", "far").results
-            assert result["latency_ns"]["min"] == pytest.approx(truth_ns, rel=0.05)
+            with timing:
+                assert result["latency_ns"]["min"] == pytest.approx(truth_ns, rel=0.05)
 
         for protocol in ("tcp", "udp", "icmp"):
             holds_in_the_median_of_three(partial(check, protocol))

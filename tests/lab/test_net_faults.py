@@ -11,7 +11,7 @@ import pytest
 from harness import Agents, Json, Keys, Outcome, host_list, lockstep, run, start
 from harness.network import Cluster, add_host, drop, named, on, pairs, sh, stop_dropping
 
-pytestmark = pytest.mark.rig("with-capped-link", "300mbit")
+pytestmark = [pytest.mark.rig("with-capped-link", "300mbit"), pytest.mark.timed]
 
 NEW_CODES = ("mtu", "path-failed", "wrong-interface")
 ONE_PAIR = ("--pattern", "fanout")

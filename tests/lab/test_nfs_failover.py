@@ -125,6 +125,7 @@ def test_a_change_whose_answer_was_lost_counts_once() -> None:
 
 
 @pytest.mark.parametrize("version", [3, 4])
+@pytest.mark.timed
 def test_a_restart_is_timed_and_costs_no_data(version: int, tmp_path: Path) -> None:
     url = os.environ[f"NFS{version}_URL"]
     if "older than 5.0" in lockstep("disk", url, "--size", "4k", status=None).stderr:

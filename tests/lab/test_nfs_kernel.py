@@ -8,7 +8,7 @@ import pytest
 
 from harness import BIN, MIB, Outcome, in_rig
 
-pytestmark = pytest.mark.time_limit(1600)
+pytestmark = [pytest.mark.time_limit(1600), pytest.mark.long]
 
 
 class Guest:

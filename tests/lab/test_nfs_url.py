@@ -15,7 +15,7 @@ from harness import LOCKSTEP, ROOT, Agents, Outcome, host_list, lockstep, run, s
 from harness.checks import contents, holds_in_the_median_of_three, wait_for_data
 from harness.network import iperf3_rate, on
 
-beside_ganesha = pytest.mark.rig("with-nfs-server")
+beside_ganesha = pytest.mark.rig("with-nfs-server", shared=True)
 
 
 def url() -> str:
@@ -147,6 +147,7 @@ def ganesha_behind_the_link() -> Iterator[str]:
 
 @pytest.mark.rig("with-capped-link", "200mbit")
 @pytest.mark.time_limit(400)
+@pytest.mark.timed
 def test_the_aggregate_is_what_the_link_carries(agents: Agents) -> None:
     with ganesha_behind_the_link() as target:
         clients = [
@@ -159,10 +160,11 @@ def test_the_aggregate_is_what_the_link_carries(agents: Agents) -> None:
             return lockstep("disk", target, *hosts, "--block", "128k", *flags, under=on(2))
 
         def agrees_with_iperf3(figures: Callable[[], list[float]]) -> None:
-            def check() -> None:
+            def check(timing):
                 link = iperf3_rate(2, 1, seconds=2)
                 for figure in figures():
-                    assert figure == pytest.approx(link, rel=0.05)
+                    with timing:
+                        assert figure == pytest.approx(link, rel=0.05)
 
             holds_in_the_median_of_three(check)
 

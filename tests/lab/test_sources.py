@@ -7,6 +7,8 @@ import pytest
 
 from harness import LOCKSTEP, MIB, Agents, Json, Outcome, lockstep, run, start, wait_until
 
+pytestmark = [pytest.mark.timed, pytest.mark.long]
+
 CACHE_FINDINGS = {"cached", "unflushed", "server-cached"}
 
 

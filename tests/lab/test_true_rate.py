@@ -9,7 +9,12 @@ import pytest
 from harness import MIB, Agent, Agents, Outcome, host_list, lockstep
 from harness.checks import holds_in_the_median_of_three
 
-pytestmark = [pytest.mark.rig("with-slow-disk", 100), pytest.mark.time_limit(300)]
+pytestmark = [
+    pytest.mark.rig("with-slow-disk", 100, shared=True),
+    pytest.mark.time_limit(300),
+    pytest.mark.timed,
+    pytest.mark.long,
+]
 
 # In MiB/s.
 TRUE = (95, 105)
@@ -20,10 +25,11 @@ def disk(*flags: object) -> Outcome:
 
 
 def assert_median_run_is_true(run: Callable[[], Outcome], **bounds: tuple[int, int]) -> None:
-    def check() -> None:
+    def check(timing):
         outcome = run()
         for test, (least, most) in bounds.items():
-            assert least <= outcome.result(f"disk.{test}")["value"] / MIB <= most
+            with timing:
+                assert least <= outcome.result(f"disk.{test}")["value"] / MIB <= most
         assert not outcome.findings(), outcome.stdout
 
     holds_in_the_median_of_three(check)
