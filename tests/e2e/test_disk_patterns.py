@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import KIB, MIB, lockstep
+from harness.checks import holds_in_the_median_of_three
 
 EVERY_TEST = "write,read,rewrite,reread,randread,randwrite,backread,strideread,recrewrite,mixed"
 ENGINES = ["psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring", "libaio"]
@@ -50,10 +51,26 @@ def blocks_of(calls: list[tuple[str, str]]) -> list[int]:
 def test_a_regular_pattern_visits_its_offsets(target, test, call, blocks):
     calls = traced(target, "pread64,pwrite64", "--tests", test, "--stride", 7)
     assert {name for name, _ in calls} == {call}
-    # A small file that is cached already is read once more, off the clock and in larger pieces.
-    rehearsal = [one for one in calls if ", 4096, " not in one[1]]
-    assert blocks_of(rehearsal) == ([0, 16] if test == "reread" else [])
+    rehearsal = rehearsal_in(calls)
+    # A worker that wakes late goes without.
+    assert blocks_of(rehearsal) in ([[0, 16], []] if test == "reread" else [[]])
     assert blocks_of([one for one in calls if one not in rehearsal]) == blocks
+
+
+def rehearsal_in(calls):
+    return [one for one in calls if ", 4096, " not in one[1]]
+
+
+@pytest.mark.timed
+def test_a_small_cached_file_is_read_once_more_off_the_clock_in_larger_pieces(tmp_path_factory):
+    def check(timing):
+        target = tmp_path_factory.mktemp("rehearsal") / "target"
+        target.mkdir()
+        calls = traced(target, "pread64", "--tests", "reread")
+        with timing:
+            assert blocks_of(rehearsal_in(calls)) == [0, 16]
+
+    holds_in_the_median_of_three(check)
 
 
 @pytest.mark.parametrize(

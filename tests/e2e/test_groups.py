@@ -82,12 +82,13 @@ def test_hosts_are_chosen_by_label(run_plan, agents, tmp_path):
 
 @pytest.mark.timed
 def test_company_that_leaves_early_is_a_finding(run_plan, target):
-    reader = 'family = "disk"\ntests = "read"\nengine = "null"\nduration = "400ms"\n'
-    plan = f'[[test]]\n{SYSCALL}name = "a"\n[[test]]\n{reader}with = "a"\n'
+    reader = 'family = "disk"\ntests = "read"\nengine = "null"\nduration = "1200ms"\n'
+    first = SYSCALL.replace("20ms", "300ms")
+    plan = f'[[test]]\n{first}name = "a"\n[[test]]\n{reader}with = "a"\n'
     outlasting = run_plan(plan + "no-stonewall = true", target)
     assert outlasting.findings("disk.read") == {"company-left"}
     cut_short = run_plan(plan, target).result("disk.read")
-    assert cut_short["window_s"] < 0.3
+    assert cut_short["window_s"] < 0.9
     assert any("stopped after" in note for note in cut_short["notes"])
 
 

@@ -133,7 +133,7 @@ def test_a_users_file_is_read_and_left_and_an_empty_one_is_used(target: Path) ->
     assert (target / "mine").read_bytes() == b"x" * 65536
     (target / "empty").touch()
     iozone("-s 64 -i 0 -f empty", target)
-    assert not (target / "empty").exists()
+    assert (target / "empty").read_bytes() == b""
 
 
 def test_kept_files_serve_later_runs_and_are_checked(target: Path) -> None:

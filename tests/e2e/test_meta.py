@@ -100,7 +100,11 @@ def test_a_missing_target_is_named(target: Path) -> None:
 def test_running_out_of_inodes_fails_and_cleans_up(target: Path) -> None:
     script = 'mount -t tmpfs -o nr_inodes=30 small "$0"; "$@"; status=$?; ls -A "$0"; exit $status'
     under = ["unshare", "--mount", "sh", "-c", script, target]
-    outcome = lockstep("meta", target, *QUICK, "--tests", "create", under=under, status=1)
+    refusal = lockstep("meta", target, *QUICK, "--tests", "create", under=under, status=2)
+    assert "too few inodes" in refusal.stderr
+    # Only tmpfs spends an inode on a hard link, so this passes the check and fails halfway.
+    links = ("--no-flush", "--files", 20, "--tests", "create,link")
+    outcome = lockstep("meta", target, *links, under=under, status=1)
     assert "No space left" in outcome.stderr
     assert not re.search(r"^lockstep-", outcome.stdout, re.MULTILINE)
 

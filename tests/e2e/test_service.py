@@ -143,7 +143,7 @@ def test_a_schedule_neither_overlaps_nor_piles_up(tmp_path, target):
         due = datetime.fromisoformat(schedule(service)["next"]).astimezone()
         assert due.strftime("%w %H:%M") == "0 03:30"
         assert 0 < due.timestamp() - time.time() <= 7 * 86400 + 3600
-        service.run("schedule", "soak", plan, target, "--when", "every 1s")
+        service.run("schedule", "soak", plan, target, "--when", "every 1s", "--replace")
         wait_until(lambda: "had not ended" in schedule(service)["note"], "a turn to be skipped")
         assert service.http("/api/runs").json["total"] == 1
     time.sleep(2)

@@ -40,7 +40,7 @@ def test_space_is_checked_for_all_workers_that_share_a_file_system(small_disk: P
 def test_iozone_checks_space_before_it_writes(small_disk: Path) -> None:
     files = [small_disk / "a", small_disk / "b"]
     outcome = lockstep("iozone", "-t", 2, "-s", "40m", "-F", *files, status=2)
-    assert "at least 80 MiB is needed" in outcome.stderr
+    assert "needs 80 MiB" in outcome.stderr
     assert contents(small_disk) == []
 
 

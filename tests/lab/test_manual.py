@@ -23,6 +23,7 @@ SMALL_DEFAULTS = {
     "meta": {"--files": "20"},
     "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
     "gpu": {"--duration": "30ms", "--warmup": "0", "--device-type": "any", "--tests": "launch"},
+    "-a": {"-g": "128k"},
     "-azcR": {"-g": "64k"},
     **{family: {"--duration": "30ms"} for family in ("net", "mem", "cpu", "os")},
 }
@@ -45,7 +46,7 @@ def rig_for(words: list[str]) -> str:
         return "kubernetes, which tests/extended/pods has"
     if "rdma" in words:
         return "soft-RoCE, which tests/extended/networks has"
-    if words[1] in ("serve", "token") or "--server" in words or "--user" in words:
+    if words[1] in ("serve", "token", "revoke") or "--server" in words or "--user" in words:
         return "service"
     if "slurm" in words:
         return "slurm"

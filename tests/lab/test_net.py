@@ -142,9 +142,10 @@ def test_load_fills_the_queue_and_shows_in_the_round_trip(agents: Agents) -> Non
 
     def check(timing):
         idle = cluster.net(*rtt).results[0]["value"]
-        loaded = cluster.net(*rtt, "--load").results[0]["value"]
+        loaded = cluster.net(*rtt, "--load").results[0]
+        assert loaded["ops"] < 550
         with timing:
-            assert loaded > max(2e6, 5 * idle)
+            assert loaded["value"] > max(2e6, 5 * idle)
 
     holds_in_the_median_of_three(check)
 

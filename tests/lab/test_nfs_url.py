@@ -64,7 +64,7 @@ def test_verify_finds_a_byte_changed_on_the_server() -> None:
     assert "70000" in lockstep(*kept, "--tests", "read", "--verify", status=1).stderr
 
 
-@beside_ganesha
+@pytest.mark.rig("with-nfs-server")
 def test_clean_says_what_became_of_the_directory() -> None:
     def clean() -> str:
         return lockstep("clean", url(), "--only", "set", save=False).stdout

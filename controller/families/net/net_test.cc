@@ -18,6 +18,8 @@ constexpr uint64_t kMostFlowsAtOnce = 4096;
 // A large watch is thinned to this, so that it stays light.
 constexpr size_t kWatchedPeers = 16;
 constexpr double kMostWatchProbesPerSecond = 1000;
+// Back to back, the probes of the few milliseconds before a queue fills outnumber all the rest.
+constexpr double kLoadedProbesPerSecond = 1000;
 // Above this many hosts, a latency mesh probes both directions of a pair at once.
 constexpr size_t kMostHostsProbedOneWay = 16;
 
@@ -86,6 +88,7 @@ void add_net_flows(NetTest& test, const Settings& point) {
   if (flow.ops_per_s > 0) test.params.set("rate", point.text("rate"));
 
   const bool loaded = point.flag("load") && !test.is_bandwidth();
+  if (loaded && test.name == "rtt" && flow.ops_per_s == 0) flow.ops_per_s = kLoadedProbesPerSecond;
   const uint64_t streams = test.name == "rtt" && !loaded ? 1 : point.number("streams");
   test.params.set("streams", streams);
   test.flows.assign(loaded ? 1 : streams, flow);
