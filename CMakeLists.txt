@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Lockstep VERSION 0.2.0 DESCRIPTION "Distributed benchmarking" LANGUAGES CXX)
+project(Lockstep VERSION 0.3.0 DESCRIPTION "Distributed benchmarking" LANGUAGES CXX)
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)

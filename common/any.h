@@ -18,7 +18,7 @@ inline Any pack(const google::protobuf::Message& message) {
   return any;
 }
 
-// "lockstep.pb.DiskJob".
+// "lockstep.pb.FileJob".
 inline std::string type_name(const Any& any) {
   return any.type_url().substr(any.type_url().rfind('/') + 1);
 }

@@ -26,7 +26,7 @@ constexpr std::array kEngineTable = {
 const EngineAbilities& engine_abilities(std::string_view name) {
   const auto* found = std::ranges::find(kEngineTable, name, &EngineAbilities::name);
   if (found == kEngineTable.end()) {
-    throw bad_input(fmt::format("the agent has no engine '{}'; upgrade it", printable(name)));
+    throw bad_input(fmt::format("the agent has no engine '{}'", printable(name)));
   }
   return *found;
 }

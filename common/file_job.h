@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "proto/file_job.pb.h"
 
@@ -36,11 +34,5 @@ uint64_t file_extent(const pb::FileJob& job);
 uint64_t slot_bytes(const pb::FileJob& job);
 // All that one worker needs: its buffers, its meters and its engine's queue.
 double worker_memory_bytes(const pb::FileJob& job);
-
-pb::FileJob from_disk_job(const pb::DiskJob& old);
-// What a DiskJob cannot say of it is lost.
-pb::DiskJob to_disk_job(const pb::FileJob& job);
-// The first such field, as "source.skew", or engine.
-std::optional<std::string> beyond_disk_job(const pb::FileJob& job);
 
 }  // namespace lockstep

@@ -18,22 +18,12 @@ struct Handler {
 };
 using Handlers = std::vector<Handler>;
 
-// Throws if the message has a field, at any depth, that this release doesn't know.
-void refuse_unknown_fields(const google::protobuf::Message& message);
-
-template <typename Message>
-Message unpack_request(const Any& any) {
-  auto message = unpack<Message>(any);
-  refuse_unknown_fields(message);
-  return message;
-}
-
 // `Kind` is a Workload that is constructed from (Job, RunContext&).
 template <typename Job, typename Kind>
 Handler job_handler() {
   return {.type = std::string(Job::descriptor()->full_name()),
           .make_workload = [](const Any& job, RunContext& context) -> std::unique_ptr<Workload> {
-            return std::make_unique<Kind>(unpack_request<Job>(job), context);
+            return std::make_unique<Kind>(unpack<Job>(job), context);
           }};
 }
 
@@ -41,7 +31,7 @@ template <typename Query, typename Answer>
 Handler query_handler(Answer (*function)(const Query&, RunContext&)) {
   return {.type = std::string(Query::descriptor()->full_name()),
           .answer = [function](const Any& query, RunContext& context) {
-            return pack(function(unpack_request<Query>(query), context));
+            return pack(function(unpack<Query>(query), context));
           }};
 }
 

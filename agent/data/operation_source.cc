@@ -10,7 +10,7 @@ std::unique_ptr<OperationSource> make_source(const pb::FileJob& job, uint64_t se
     if (auto source = make(job, seed)) return source;
   }
 #undef LOCKSTEP_SOURCE_MAKER
-  throw bad_input("the agent has no source for these operations; upgrade it");
+  throw bad_input("the agent has no source for these operations");
 }
 
 }  // namespace lockstep

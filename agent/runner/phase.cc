@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-pb::Record Phase::execute() {
+pb::Records Phase::execute() {
   make_crews();
   try {
     run_crews();
@@ -20,22 +20,15 @@ pb::Record Phase::execute() {
     throw;
   }
   context_.show_life();
-  if (request_.groups().empty()) return crews_.front().finish();
-  pb::Record record;
-  for (Crew& crew : crews_) *record.add_groups() = crew.finish();
-  return record;
+  pb::Records records;
+  for (Crew& crew : crews_) *records.add_groups() = crew.finish();
+  return records;
 }
 
 void Phase::make_crews() {
   std::list<Crew> crews;
   for (const pb::Group& group : request_.groups()) crews.emplace_back(group, context_);
-  if (crews.empty()) {
-    pb::Group only;
-    *only.mutable_job() = request_.job();
-    only.set_duration_ns(request_.duration_ns());
-    only.set_stonewall(request_.stonewall());
-    crews.emplace_back(only, context_);
-  }
+  if (crews.empty()) throw bad_input("a phase needs a group");
   const std::scoped_lock lock(mutex_);
   crews_.swap(crews);
 }
@@ -103,7 +96,7 @@ void Phase::work(Crew& crew, Worker& worker) {
     const std::unique_ptr<Task> task = crew.prepare(worker);
     tally(prepared_);
     await_stage(Stage::kRunning);
-    crew.run(*task, worker, [&] { on_finished(crew); });
+    crew.run(*task, worker, [&] { on_finished(); });
     Crew::rest(worker);
     tally(returned_);
     await_stage(Stage::kCollecting);
@@ -119,9 +112,8 @@ void Phase::work(Crew& crew, Worker& worker) {
   Crew::rest(worker);
 }
 
-void Phase::on_finished(const Crew& crew) {
-  const bool others_may_stop = crew.has_stonewall() || !request_.groups().empty();
-  if (!others_may_stop || any_finished_.exchange(true)) return;
+void Phase::on_finished() {
+  if (any_finished_.exchange(true)) return;
   stop(true);
   pb::Report report;
   report.mutable_finished();

@@ -17,7 +17,7 @@ class Phase {
       : context_(context), request_(std::move(request)) {}
 
   // Blocks from preparing to settling, and sends Ready, Intervals, Finished and Stopped on the way.
-  pb::Record execute();
+  pb::Records execute();
 
   // The controller's commands, from another thread.
   void start(Instant at);
@@ -36,7 +36,7 @@ class Phase {
   void lead(size_t workers);
   void await_clocks();
   void work(Crew& crew, Worker& worker);
-  void on_finished(const Crew& crew);
+  void on_finished();
 
   void advance(Stage stage);
   void tally(size_t& count);

@@ -66,8 +66,10 @@ class Runner {
         break;
       case pb::Command::kPrepare:
         begin(std::make_unique<Phase>(context_, command.prepare()), [this](pb::Report& reply) {
-          *reply.mutable_record() = phase_->execute();
-          reply.mutable_record()->set_longest_stall_ns(stall_watch_.take_longest().count());
+          pb::Records& records = *reply.mutable_records() = phase_->execute();
+          // The watch cannot tell which of several groups stalled.
+          if (records.groups_size() == 1)
+            records.mutable_groups(0)->set_longest_stall_ns(stall_watch_.take_longest().count());
         });
         break;
       case pb::Command::kStart:
@@ -81,7 +83,7 @@ class Runner {
         phase().collect();
         break;
       default:
-        throw bad_input("the agent got a command that it doesn't know; upgrade it");
+        throw bad_input("the agent got a command that it doesn't know");
     }
   }
 

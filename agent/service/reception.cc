@@ -6,7 +6,6 @@
 #include "agent/runner/reports.h"
 #include "agent/service/lease.h"
 #include "agent/service/runner_process.h"
-#include "agent/workloads/table.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "common/version.h"
@@ -20,10 +19,8 @@ constexpr size_t kLongestName = 100;
 pb::Report welcome_report() {
   pb::Report report;
   pb::Welcome& welcome = *report.mutable_welcome();
-  welcome.set_protocol(kProtocolVersion);
   welcome.set_version(release_version());
   welcome.set_machine_id(machine_id());
-  for (const std::string& name : capabilities()) welcome.add_capabilities(name);
   for (const auto& [name, fact] : take_inventory()) {
     (*welcome.mutable_inventory())[name] = printable(fact);
   }
@@ -74,10 +71,10 @@ void Reception::serve(const ControllerLink& link) {
 }
 
 void Reception::admit(const pb::Hello& hello) {
-  if (hello.protocol() != kProtocolVersion) {
+  if (hello.protocol() != kProtocolVersion || hello.version() != release_version()) {
     throw failure(fmt::format(
         "the agent is version {} (protocol {}) and the controller is version {} (protocol {}); "
-        "install one release on both",
+        "install the same release on both, or use --launch ssh --push",
         release_version(), kProtocolVersion, hello.version().substr(0, kLongestName),
         hello.protocol()));
   }

@@ -45,7 +45,7 @@ constexpr auto kKernelTable = std::to_array<KernelEntry>({
 const KernelEntry& find_kernel(const std::string& test) {
   const auto* entry = std::ranges::find(kKernelTable, test, &KernelEntry::test);
   if (entry != kKernelTable.end()) return *entry;
-  throw bad_input(fmt::format("the agent has no test '{}'; upgrade it", printable(test)));
+  throw bad_input(fmt::format("the agent has no test '{}'", printable(test)));
 }
 
 // The controller explains these limits to users; this guards against any other caller.

@@ -14,7 +14,6 @@
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/net/net_workload.h"
 #include "agent/workloads/xor/xor_workload.h"
-#include "common/version.h"
 
 namespace lockstep {
 namespace {
@@ -48,8 +47,7 @@ const Function& find_handler(const Any& request, Function Handler::* role) {
   for (const Handler& handler : all_handlers()) {
     if (handler.type == type_name(request) && handler.*role) return handler.*role;
   }
-  throw bad_input(fmt::format("the agent, version {}, doesn't know {}; upgrade it",
-                              release_version(), type_name(request).substr(0, 80)));
+  throw bad_input(fmt::format("the agent does not know {}", type_name(request).substr(0, 80)));
 }
 
 }  // namespace
@@ -60,13 +58,6 @@ std::unique_ptr<Workload> make_workload(const Any& job, RunContext& context) {
 
 Any answer_query(const Any& query, RunContext& context) {
   return find_handler(query, &Handler::answer)(query, context);
-}
-
-std::vector<std::string> capabilities() {
-  std::vector<std::string> types = {std::string(pb::Group::descriptor()->full_name()),
-                                    std::string(pb::Interval::descriptor()->full_name())};
-  for (const Handler& handler : all_handlers()) types.push_back(handler.type);
-  return types;
 }
 
 }  // namespace lockstep

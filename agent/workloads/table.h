@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
 #include "agent/core/handler.h"
 
 namespace lockstep {
@@ -10,6 +8,5 @@ namespace lockstep {
 // These look in the table of every handler.
 std::unique_ptr<Workload> make_workload(const Any& job, RunContext& context);
 Any answer_query(const Any& query, RunContext& context);
-std::vector<std::string> capabilities();
 
 }  // namespace lockstep

@@ -46,31 +46,21 @@ pb::Report::KindCase reply_awaited_in(Stage stage) {
     case Stage::kRunning:
       return pb::Report::kStopped;
     case Stage::kCollecting:
-      return pb::Report::kRecord;
+      return pb::Report::kRecords;
     default:
       return pb::Report::kEnded;
   }
 }
 
-// A single group goes in the form that every release knows.
 std::map<size_t, pb::Command> prepare_commands(std::span<const Group> groups) {
   std::map<size_t, pb::Command> commands;
   for (uint32_t id = 0; id < groups.size(); ++id) {
-    const Group& group = groups[id];
-    for (const Assignment& assignment : group.jobs) {
-      const auto fill = [&](auto& message) {
-        *message.mutable_job() = assignment.request;
-        message.set_duration_ns(group.duration.count());
-        message.set_stonewall(group.stonewall);
-      };
-      pb::Prepare& prepare = *commands[assignment.host].mutable_prepare();
-      if (groups.size() == 1) {
-        fill(prepare);
-      } else {
-        pb::Group& entry = *prepare.add_groups();
-        entry.set_id(id);
-        fill(entry);
-      }
+    for (const Assignment& assignment : groups[id].jobs) {
+      pb::Group& group = *commands[assignment.host].mutable_prepare()->add_groups();
+      group.set_id(id);
+      *group.mutable_job() = assignment.request;
+      group.set_duration_ns(groups[id].duration.count());
+      group.set_stonewall(groups[id].stonewall);
     }
   }
   return commands;
@@ -109,7 +99,6 @@ Actions Coordinator::ask(const std::vector<Assignment>& queries, Instant now) {
 Actions Coordinator::run(std::span<const Group> groups, Nanos interval, Instant now) {
   open_request(Stage::kPreparing, now);
   most_workers_ = 0;
-  several_groups_ = groups.size() > 1;
   stop_pending_ = std::ranges::any_of(groups, &Group::stonewall);
   for (auto& [host, command] : prepare_commands(groups)) {
     if (!is_live(host)) continue;
@@ -240,7 +229,7 @@ void Coordinator::on_progress(size_t host, const pb::Progress& progress) {
 }
 
 void Coordinator::raise_stonewall() {
-  if (stage_ == Stage::kRunning && std::exchange(stop_pending_, false)) send_stop(several_groups_);
+  if (stage_ == Stage::kRunning && std::exchange(stop_pending_, false)) send_stop(true);
 }
 
 void Coordinator::send_stop(bool only_stonewalls) {

@@ -153,7 +153,6 @@ class Coordinator {
   Instant probing_began_at_;
   Instant start_at_;
   bool stop_pending_ = false;
-  bool several_groups_ = false;
 };
 
 }  // namespace lockstep

@@ -41,12 +41,11 @@ void merge_repeated_host(HostSpec& first, const HostSpec& again) {
 // MPICH writes a host's workers where we write its port.
 void take_low_port_as_count(HostSpec& host, HostText& file) {
   const uint16_t number = host.address.port.value_or(kLeastCertainPort);
-  if (number >= kLeastCertainPort || host.threads || file.has_agent_at(host.address)) return;
+  if (number >= kLeastCertainPort || host.threads) return;
   const std::string name = host.name.substr(0, host.name.rfind(':'));
   file.note_once("count", [&] {
-    return fmt::format(
-        "{} is read as {} on {}, as MPICH means it, since no agent answers on port {}", host.name,
-        counted(number, "worker"), name, number);
+    return fmt::format("{} is read as {} on {}, as MPICH means it", host.name,
+                       counted(number, "worker"), name);
   });
   host.name = name;
   host.threads = number;

@@ -17,8 +17,8 @@ struct HostFileUse {
   // The variables of an inventory, or the columns of a table, that become labels; in lower case.
   // Such files are written for other programs, and any other variable may be a secret.
   std::set<std::string> labels;
-  // Which of these have an agent. A number after a colon is a port there, and elsewhere may be
-  // MPICH's count or Ansible's ssh port. Unset where no agent is running yet.
+  // Which of these have an agent. In an inventory, a number after a colon is the agent's port
+  // there, and elsewhere that of ssh. Unset where no agent is running yet.
   std::function<std::vector<Address>(const std::vector<Address>&)> find_agents;
 };
 

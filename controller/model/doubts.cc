@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <set>
 
@@ -12,32 +11,6 @@
 namespace lockstep {
 namespace {
 
-size_t leading_digits(const std::string& text) {
-  return std::min(text.find_first_not_of("0123456789"), text.size());
-}
-
-// "1,5g" and "4,8k" are slips, and "512,4k" and "0,4k" are lists.
-std::optional<std::string> doubt_about_size_pair(const std::string& bare, const std::string& next) {
-  const size_t digits = leading_digits(next);
-  const bool are_numerals = leading_digits(bare) == bare.size() && digits > 0;
-  if (!are_numerals || bare.size() > 3 || digits > 3 || next.find('.') != std::string::npos) {
-    return std::nullopt;
-  }
-  const uint64_t first = parse_count(bare);
-  const std::string unit = next.substr(digits);
-  const bool is_round = std::has_single_bit(parse_count(next.substr(0, digits)));
-  const bool is_tiny = first > 0 && first < 8;
-  if (unit.empty() ? !is_tiny || digits < 3 || is_round
-                   : !is_tiny && (is_round || (first >= 64 && std::has_single_bit(first)))) {
-    return std::nullopt;
-  }
-  const std::string meant =
-      unit.empty() ? bare + next : fmt::format("{0}.{1} or {0}{2},{1}", bare, next, unit);
-  return fmt::format("{},{} is read as a list, {} and then {}; you may have meant {}", bare, next,
-                     counted(first, "byte"), format_bytes(static_cast<double>(parse_size(next))),
-                     meant);
-}
-
 std::optional<std::string> doubt_about_percent(const std::string& text) {
   const double percent = parse_percent(text);
   if (percent <= 0 || percent >= 1 || text.ends_with('%')) return std::nullopt;
@@ -45,20 +18,15 @@ std::optional<std::string> doubt_about_percent(const std::string& text) {
 }
 
 std::optional<std::string> doubt_about_value(const Option& option, const std::string& text) {
-  const std::vector<std::string> pieces = split(text, ',');
-  for (size_t index = 0; index < pieces.size(); ++index) {
-    const std::string& piece = pieces[index];
+  for (const std::string& piece : split(text, ',')) {
     // Mixes and words such as "auto" leave no doubt.
-    if (leading_digits(piece) == 0 && !piece.starts_with('.')) continue;
+    if (piece.find_first_of(".0123456789") != 0) continue;
     if (piece.find_first_of(":+") != std::string::npos) continue;
     std::optional<std::string> doubt;
     if (option.kind == Option::Kind::kPercent) doubt = doubt_about_percent(piece);
     if (option.kind == Option::Kind::kRate) {
       const size_t dots = piece.find("..");
       doubt = doubt_about_rate(dots == std::string::npos ? piece : piece.substr(dots + 2));
-    }
-    if (option.kind == Option::Kind::kSize && index > 0) {
-      doubt = doubt_about_size_pair(pieces[index - 1], piece);
     }
     if (doubt) return doubt;
   }

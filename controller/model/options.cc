@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "common/error.h"
 #include "common/limits.h"
@@ -128,6 +130,32 @@ void append_value(const Option& option, const std::string& text, std::vector<std
   values.push_back(word);
 }
 
+size_t leading_digits(const std::string& text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
+
+// "1,5g" and "4,8k" may be a decimal or lack a unit, whereas "512,4k" and "0,4k" are lists.
+void refuse_ambiguous_sizes(const std::string& bare, const std::string& next) {
+  const size_t digits = leading_digits(next);
+  const bool are_numerals = !bare.empty() && leading_digits(bare) == bare.size() && digits > 0;
+  if (!are_numerals || bare.size() > 3 || digits > 3 ||
+      next.find_first_of(".:+") != std::string::npos) {
+    return;
+  }
+  const uint64_t first = parse_count(bare);
+  const std::string unit = next.substr(digits);
+  const bool is_round = std::has_single_bit(parse_count(next.substr(0, digits)));
+  const bool is_tiny = first > 0 && first < 8;
+  if (unit.empty() ? !is_tiny || digits < 3 || is_round
+                   : !is_tiny && (is_round || (first >= 64 && std::has_single_bit(first)))) {
+    return;
+  }
+  const std::string meant =
+      unit.empty() ? bare + next : fmt::format("{0}.{1}, or {0}{2},{1}", bare, next, unit);
+  throw bad_input(fmt::format("{0},{1} is ambiguous; write {2}, or {0}b,{1} if the first is {3}",
+                              bare, next, meant, counted(first, "byte")));
+}
+
 std::vector<std::string> read_values(const Option& option, std::string_view text) {
   if (option.kind == Kind::kText) {
     if (text.empty()) throw bad_input("the value is empty; give one");
@@ -136,6 +164,7 @@ std::vector<std::string> read_values(const Option& option, std::string_view text
   const bool is_list =
       option.sweeps || option.kind == Kind::kChoices || option.kind == Kind::kNumbers;
   std::vector<std::string> values;
+  std::string previous;
   for (const std::string& piece :
        is_list ? split(text, ',') : std::vector{std::string(trim(text))}) {
     // "1,024" is far more likely a number than a list.
@@ -144,6 +173,7 @@ std::vector<std::string> read_values(const Option& option, std::string_view text
       throw bad_input(fmt::format("a comma makes a list, so write {} without one", text));
     }
     append_value(option, piece, values);
+    if (option.kind == Kind::kSize) refuse_ambiguous_sizes(std::exchange(previous, piece), piece);
   }
   if (values.size() > kMaxPhases) throw bad_input(fmt::format("it has over {} values", kMaxPhases));
   return values;

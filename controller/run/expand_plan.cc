@@ -188,8 +188,7 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
           given_fleet != nullptr
               ? *given_fleet
               : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents, spec); }),
-      .timing = {read_patience(settings), settings.duration("interval"),
-                 settings.given("interval")},
+      .timing = {read_patience(settings), settings.duration("interval")},
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};
   for (size_t test = 0; test < tests.size(); ++test) {
     origins.at(test_path(test), [&] { add_to_fleet(tests[test], plan.fleet); });

@@ -106,7 +106,6 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   ExpandedPlan plan =
       expand_plan(std::move(spec), frontend.origins,
                   frontend.service_fleet != nullptr ? frontend.service_fleet : frontend.own_fleet);
-  plan.timing.needs_series |= flags.given("series");
   Outputs outputs(flags);
   if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();
   for (const std::string& input : inputs_of(plan, frontend)) outputs.refuse_to_replace(input);

@@ -64,7 +64,6 @@ void Driver::end() {
 
 std::map<size_t, Any> Driver::ask(const std::string& purpose,
                                   const std::vector<Assignment>& queries) {
-  for (const auto& [host, query] : queries) require_capability(host, type_name(query));
   activity_.begin(purpose);
   const Outcome outcome = drive(coordinator_.ask(queries, wire_.now()));
   absorb(outcome);
@@ -77,11 +76,10 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
   for (Group& group : groups) {
     std::erase_if(group.jobs, [this](const Assignment& job) { return !is_live(job.host); });
   }
-  const Nanos interval = require_phase(groups);
   if (std::ranges::any_of(groups, is_measured_group)) ++measured_phases_;
   activity_.begin(groups);
   streams_.emplace(
-      groups, interval,
+      groups, timing_.interval,
       [&](size_t id, const IntervalRow& row) { tell_interval(id, groups[id], row); },
       ledger_.watchers().wants_host_rows);
   groups_ = groups;
@@ -90,7 +88,7 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
     streams_.reset();
     groups_ = {};
   };
-  Outcome outcome = drive(coordinator_.run(groups, interval, wire_.now()));
+  Outcome outcome = drive(coordinator_.run(groups, timing_.interval, wire_.now()));
   std::vector<GroupRecord> records = records_of(groups, outcome);
   const bool refused = !outcome.faults.empty() && outcome.faults.front().bad_input;
   for (size_t id = 0; id < groups.size() && outcome.aborted && !refused; ++id)
@@ -144,15 +142,10 @@ std::vector<GroupRecord> Driver::records_of(const std::vector<Group>& groups,
       // The loss of a host that had no part in a group takes nothing from its figure.
       if (!is_live(host)) record.lost_hosts.push_back(hosts_[host].name);
       if (outcome.aborted || reply == outcome.replies.end()) continue;
-      pb::Record* own = reply->second.mutable_record();
-      if (groups.size() > 1) {
-        if (taken[host] >= own->groups_size()) {
-          throw failure(
-              "the agent left out a group's record; use one release of Lockstep on every host")
-              .on_host(hosts_[host].name);
-        }
-        own = own->mutable_groups(taken[host]++);
-      }
+      pb::Records& reported = *reply->second.mutable_records();
+      if (taken[host] >= reported.groups_size())
+        throw failure("the agent left out a group's record").on_host(hosts_[host].name);
+      pb::Record* own = reported.mutable_groups(taken[host]++);
       record.hosts.push_back({host, hosts_[host].name, welcome(host).machine_id(),
                               outcome.clocks.at(host), std::move(*own)});
     }
@@ -240,38 +233,6 @@ void Driver::absorb(const Outcome& outcome) {
     ledger_.report_error(fault.bad_input && outcome.aborted ? error.as_bad_input() : error);
   }
   if (outcome.aborted) throw RunAborted();
-}
-
-bool Driver::has_capability(size_t host, std::string_view name) const {
-  return !is_live(host) || std::ranges::count(welcome(host).capabilities(), name) > 0;
-}
-
-void Driver::require_capability(size_t host, const std::string& name,
-                                std::string_view purpose) const {
-  if (has_capability(host, name)) return;
-  throw failure(fmt::format("the agent is version {} and lacks {}, which this controller, version "
-                            "{}, needs{}; upgrade the agent",
-                            welcome(host).version(), name, release_version(), purpose))
-      .on_host(hosts_[host].name);
-}
-
-void Driver::require_groups(const std::vector<size_t>& hosts) const {
-  const std::string groups(pb::Group::descriptor()->full_name());
-  for (const size_t host : hosts) require_capability(host, groups, " to run one test with another");
-}
-
-Nanos Driver::require_phase(const std::vector<Group>& groups) const {
-  const std::string intervals(pb::Interval::descriptor()->full_name());
-  Nanos interval = timing_.interval;
-  for (const Group& group : groups) {
-    for (const auto& [host, job] : group.jobs) {
-      require_capability(host, type_name(job));
-      if (timing_.needs_series) require_capability(host, intervals, " for --series and --interval");
-      if (group.stop_rule) require_capability(host, intervals, " to stop a test by its rate");
-      if (!has_capability(host, intervals)) interval = 0ns;
-    }
-  }
-  return interval;
 }
 
 }  // namespace lockstep

@@ -21,8 +21,6 @@ struct Timing {
   Patience patience;
   // The step of every series.
   Nanos interval = 1s;
-  // The user asked for a series, so an agent that sends none is refused.
-  bool needs_series = false;
 };
 
 // Feeds the coordinator from the wire, one request at a time. Hosts are known by their places in
@@ -38,8 +36,6 @@ class Driver {
   Ledger& ledger() { return ledger_; }
 
   void greet();
-  // Throws unless these hosts can run several groups at once.
-  void require_groups(const std::vector<size_t>& hosts) const;
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<Assignment>& queries);
   // One phase; a record for each group. If it is cut short, a group that was being measured leaves
   // a figure with its series and no value.
@@ -62,12 +58,6 @@ class Driver {
   void take(LinkEvent event, Instant now);
   void perform(const Actions& actions);
   void absorb(const Outcome& outcome);
-
-  bool has_capability(size_t host, std::string_view name) const;
-  void require_capability(size_t host, const std::string& name,
-                          std::string_view purpose = {}) const;
-  // The interval to ask for, which is 0 where an agent of an earlier release takes part.
-  Nanos require_phase(const std::vector<Group>& groups) const;
 
   bool has_lost_every_worker(const Group& group) const;
   void stand_in_for_lost_groups(Instant now);

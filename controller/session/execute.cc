@@ -13,7 +13,6 @@ void check_all_steps(const Agenda& agenda, Driver& driver) {
     // Each of these comes again, with its company.
     if (lineup.company == Company::kAlone) continue;
     for (const Part& part : lineup.parts) {
-      if (lineup.parts.size() > 1) driver.require_groups(part.hosts);
       Session session(driver, part, lineup.company);
       for (const Step& step : part.steps) {
         if (step.preflight) step.preflight(session);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "common/nfs_url.h"
-#include "controller/storage/abilities.h"
 #include "controller/storage/clients.h"
 #include "proto/witness.pb.h"
 
@@ -26,7 +25,7 @@ void ready_observers(Session& session, const Settings& settings,
   }
 }
 
-bool evict_scratches(Session& session, const HostTargets& targets,
+void evict_scratches(Session& session, const HostTargets& targets,
                      const std::map<size_t, std::string>& scratches, bool drop_caches,
                      bool listings_only) {
   std::vector<Assignment> queries;
@@ -38,12 +37,9 @@ bool evict_scratches(Session& session, const HostTargets& targets,
     query.add_scratches(scratch);
     query.set_drop_caches(drop_caches);
     query.set_listings_only(listings_only);
-    // What was asked for by name is refused by name.
-    if (!drop_caches && !agent_knows(session, host, query)) return false;
     queries.push_back({host, pack(query)});
   }
   if (!queries.empty()) session.ask("evicting files", queries);
-  return true;
 }
 
 }  // namespace lockstep

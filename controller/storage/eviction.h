@@ -18,9 +18,8 @@ void ready_observers(Session& session, const Settings& settings,
 
 // Has each host drop from its cache all that is in its scratch directory, as far as a program
 // can without root: the files' contents and, on a network file system, the listings.
-// `listings_only` opens no file. `drop_caches` also empties the whole system's. False if an agent
-// is too old for it.
-bool evict_scratches(Session& session, const HostTargets& targets,
+// `listings_only` opens no file. `drop_caches` also empties the whole system's.
+void evict_scratches(Session& session, const HostTargets& targets,
                      const std::map<size_t, std::string>& scratches, bool drop_caches = false,
                      bool listings_only = false);
 

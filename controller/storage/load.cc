@@ -48,14 +48,6 @@ void check_load(const Settings& settings) {
   if (settings.has("latency-limit")) parse_latency_limit(settings.text("latency-limit"));
 }
 
-void require_load_support(const Session& session, const Settings& settings,
-                          const std::vector<size_t>& hosts) {
-  for (const char* name : {"total-rate", "latency-limit", "arrivals"}) {
-    if (!settings.has(name) || settings.text(name) == "even") continue;
-    require_new_agents(session, hosts, std::string("--") + name);
-  }
-}
-
 void add_load_params(Params& params, const Settings& settings) {
   if (settings.has("total-rate")) params.set("total_rate", settings.text("total-rate"));
   if (settings.text("arrivals") != "even") params.set("arrivals", settings.text("arrivals"));

@@ -17,9 +17,6 @@ class Session;
 Options load_options();
 // Throws bad_input for those that contradict each other or --rate.
 void check_load(const Settings& settings);
-// Refuses a host whose agent is too old for them.
-void require_load_support(const Session& session, const Settings& settings,
-                          const std::vector<size_t>& hosts);
 // For those three, where they are given.
 void add_load_params(Params& params, const Settings& settings);
 

@@ -6,7 +6,6 @@
 #include "common/grants.h"
 #include "common/text.h"
 #include "controller/fleet/fleet.h"
-#include "controller/storage/file_jobs.h"
 #include "proto/overwrite.pb.h"
 
 namespace lockstep {
@@ -48,15 +47,12 @@ void grant_overwriting(const Settings& settings, FleetSpec& fleet) {
 }
 
 void check_overwrite(Session& session, const HostTargets& paths) {
-  std::vector<size_t> hosts;
   std::vector<Assignment> queries;
   for (const auto& [host, path] : paths) {
     pb::CheckOverwrite query;
     query.set_path(path);
-    hosts.push_back(host);
     queries.push_back({host, pack(query)});
   }
-  require_new_agents(session, hosts, "--overwrite");
   session.ask("checking what would be overwritten", queries);
 }
 

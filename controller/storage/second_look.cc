@@ -13,11 +13,6 @@ namespace {
 constexpr double kShareReadAgain = 1.0 / 64;
 constexpr uint64_t kMostReadAgain = 16 * kMiB;
 
-pb::FileJob job_in(const Any& request) {
-  return request.Is<pb::DiskJob>() ? from_disk_job(unpack<pb::DiskJob>(request))
-                                   : unpack<pb::FileJob>(request);
-}
-
 pb::FileJob reread_of(const pb::FileJob& job, double worker_bytes) {
   pb::FileJob again;
   *again.mutable_engine() = job.engine();
@@ -58,7 +53,7 @@ SecondLook look_again_at_files(Session& session, const Group& group, const pb::M
   for (const size_t host : session.live_hosts()) {
     const auto given = std::ranges::find(group.jobs, host, &Assignment::host);
     if (given == group.jobs.end()) continue;
-    const pb::FileJob job = job_in(given->request);
+    const auto job = unpack<pb::FileJob>(given->request);
     const auto target = targets.facts.find(host);
     if (target == targets.facts.end() || !can_pass_the_cache(job, target->second)) return {};
     jobs[host] = reread_of(job, figure.bytes() / workers);

@@ -7,7 +7,6 @@
 #include "common/scratch_names.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
-#include "controller/storage/abilities.h"
 #include "controller/storage/counters.h"
 
 namespace lockstep {
@@ -173,7 +172,7 @@ pb::ProbePath probe_with_a_new_file(const std::string& target, const std::string
 SecondLook look_again(Session& session, const pb::Measurement& figure, LookPlan plan) {
   const std::string purpose = "looking for the server's cache";
   SecondLook look;
-  if (plan.sample && agent_knows(session, plan.sample->first, pb::ProbePath())) {
+  if (plan.sample && std::ranges::binary_search(session.live_hosts(), plan.sample->first)) {
     const auto& [host, query] = *plan.sample;
     for (const auto& [asked, answer] : session.ask(purpose, {host}, query)) {
       const auto facts = unpack<pb::PathFacts>(answer);

@@ -1,4 +1,4 @@
-# From the top of a checkout: docker build -f deploy/container/Dockerfile -t lockstep:0.2.0 .
+# From the top of a checkout: docker build -f deploy/container/Dockerfile -t lockstep:0.3.0 .
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY deploy/install-packages deploy/

@@ -39,7 +39,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: agent
-          image: lockstep:0.2.0
+          image: lockstep:0.3.0
           command: [lockstep-agent, --key, /keys/agent.pem, --allow, /target, --state-dir, /state]
           ports:
             - name: control

@@ -19,7 +19,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: lockstep:0.2.0
+          image: lockstep:0.3.0
           command:
             - lockstep
             - disk

@@ -3,7 +3,6 @@
 import hashlib
 import lzma
 import re
-from pathlib import Path
 
 import pytest
 
@@ -15,13 +14,13 @@ ENGINES = ["psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring", "lib
 BLOCKS = 20
 
 
-def traced(target: Path, calls: str, *flags: object, name: str = "data") -> list[tuple[str, str]]:
+def traced(target, calls, *flags, name="data", blocks=BLOCKS, tampering=()):
     """The (call, arguments) that a run makes on its file, once that file is written and kept."""
-    size = ["--size", BLOCKS * 4 * KIB, "--block", "4k", "--keep", "trace"]
+    size = ["--size", blocks * 4 * KIB, "--block", "4k", "--keep", "trace"]
     lockstep("disk", target, "--tests", "write", *size)
     log = target.parent / "strace.log"
     strace = ["strace", "-ff", "-y", "-s0", "-qq", "-e", f"trace={calls}", "-o", log]
-    lockstep("disk", target, *size, *flags, under=strace)
+    lockstep("disk", target, *size, *flags, under=[*strace, *tampering])
     pattern = re.compile(rf"^(\w+)\(\d+<[^>]*/lockstep\.{name}\.1\.1>(.*)\) += ", re.MULTILINE)
     found = [
         call
@@ -66,9 +65,11 @@ def test_a_small_cached_file_is_read_once_more_off_the_clock_in_larger_pieces(tm
     def check(timing):
         target = tmp_path_factory.mktemp("rehearsal") / "target"
         target.mkdir()
-        calls = traced(target, "pread64", "--tests", "reread")
+        # A long round trip puts the start further off, and the largest such file is read earliest.
+        slow = ["--inject=sendmsg:delay_enter=10ms"]
+        calls = traced(target, "pread64,sendmsg", "--tests", "reread", blocks=2048, tampering=slow)
         with timing:
-            assert blocks_of(rehearsal_in(calls)) == [0, 16]
+            assert blocks_of(rehearsal_in(calls)) == list(range(0, 2048, 16))
 
     holds_in_the_median_of_three(check)
 

@@ -17,6 +17,7 @@ from harness.checks import has_data, wait_for_data
 from harness.processes import runners
 from harness.tripwire import Tripwire
 
+PROTOCOL = 2
 SMALL = ["--size", "1m"]
 ENDLESS = ["--size", "1m", "--block", "4k", "--rate", "1m", "--duration", "100s"]
 RUN_METHOD = "/lockstep.pb.Agent/Run"
@@ -32,6 +33,10 @@ def _threads(pid: int) -> int:
     with suppress(OSError):
         return len(os.listdir(f"/proc/{pid}/task"))
     return 0
+
+
+def version() -> bytes:
+    return lockstep("--version", save=False).stdout.split()[-1].encode()
 
 
 def hello(protocol: int, version: bytes) -> bytes:
@@ -67,7 +72,7 @@ def test_rubbish_leaves_the_agent_serving(agents: Agents, target: Path) -> None:
     malformed = [
         [chance.randbytes(200)],
         [b""],
-        [hello(1, b"x"), b"\x2a\x00", b"\x22\x00", b"\xff"],
+        [hello(PROTOCOL, version()), b"\x2a\x00", b"\x22\x00", b"\xff"],
     ]
     for messages in [*malformed, [bytes(80 * MIB)]]:
         with suppress(grpc.RpcError):
@@ -76,10 +81,11 @@ def test_rubbish_leaves_the_agent_serving(agents: Agents, target: Path) -> None:
     lockstep("disk", target, *SMALL, "--hosts", agent.address, "--insecure")
 
 
-def test_a_version_mismatch_names_both_versions(agents: Agents) -> None:
-    refusal = converse(plain_channel(agents.start()), hello(99, b"9.8.7"))
+@pytest.mark.parametrize("protocol", [PROTOCOL, 99])
+def test_a_version_mismatch_names_both_versions(agents: Agents, protocol: int) -> None:
+    refusal = converse(plain_channel(agents.start()), hello(protocol, b"9.8.7"))
     assert b"9.8.7" in refusal
-    assert lockstep("--version", save=False).stdout.split()[-1].encode() in refusal
+    assert version() in refusal
 
 
 def test_a_host_file_sets_each_hosts_directory_threads_and_labels(

@@ -102,9 +102,10 @@ def test_running_out_of_inodes_fails_and_cleans_up(target: Path) -> None:
     under = ["unshare", "--mount", "sh", "-c", script, target]
     refusal = lockstep("meta", target, *QUICK, "--tests", "create", under=under, status=2)
     assert "too few inodes" in refusal.stderr
-    # Only tmpfs spends an inode on a hard link, so this passes the check and fails halfway.
-    links = ("--no-flush", "--files", 20, "--tests", "create,link")
-    outcome = lockstep("meta", target, *links, under=under, status=1)
+    # As if someone else had used them up after the check.
+    inject = ("--trace=/mkdir", "--inject=/mkdir:error=ENOSPC:when=10")
+    under += ["strace", "-f", "-o", target.parent / "trace", *inject]
+    outcome = lockstep("meta", target, "--files", 20, "--tests", "mkdir", under=under, status=1)
     assert "No space left" in outcome.stderr
     assert not re.search(r"^lockstep-", outcome.stdout, re.MULTILINE)
 

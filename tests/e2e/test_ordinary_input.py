@@ -18,11 +18,13 @@ def write_plan(folder: Path, **plan: object) -> Path:
     return file
 
 
-def test_a_doubtful_value_runs_as_released_with_one_warning(target: Path) -> None:
-    outcome = lockstep("disk", target, "--tests", "write", "--size", "1,5k", "--stride", 3)
-    assert [result["params"]["size"] for result in outcome.results] == [1, 5120]
-    assert outcome.stderr.count("1 byte and then 5 KiB; you may have meant 1.5k") == 1
-    assert outcome.stderr.count("no chosen test uses --stride") == 1
+def test_an_ambiguous_size_is_refused_and_its_remedy_works(target: Path) -> None:
+    write = ("disk", target, "--tests", "write")
+    assert "write 1.5k" in lockstep(*write, "--size", "1,5k", status=2).stderr
+    for sizes, meant in (("1b,5k", [1, 5120]), ("1b,500", [1, 500])):
+        outcome = lockstep(*write, "--size", sizes, "--stride", 3)
+        assert [result["params"]["size"] for result in outcome.results] == meant
+        assert outcome.stderr.count("no chosen test uses --stride") == 1
 
 
 def test_a_plan_shows_how_it_was_read(tmp_path: Path, target: Path) -> None:

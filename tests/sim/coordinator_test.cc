@@ -27,7 +27,7 @@ pb::Measurement measured(const Group& phase, const Outcome& outcome) {
   GroupRecord record;
   for (const auto& [host, reply] : outcome.replies) {
     record.hosts.push_back(
-        {.host = host, .clock = outcome.clocks.at(host), .record = reply.record()});
+        {.host = host, .clock = outcome.clocks.at(host), .record = reply.records().groups(0)});
   }
   for (const Fault& fault : outcome.faults) record.lost_hosts.push_back(std::to_string(fault.host));
   return measure(phase, record);

@@ -97,7 +97,7 @@ void ModelAgent::report_progress(uint64_t phase) {
 }
 
 void ModelAgent::prepare(const pb::Prepare& request) {
-  request_ = request;
+  request_ = request.groups(0);
   history_ = {};
   stop_at_ = Instant::max();
   usual_operation_ = world_.between(10ms, 30ms);
@@ -137,7 +137,7 @@ pb::Report ModelAgent::record() const {
     if (totals.at >= log.due_at()) log.append(totals);
   }
   pb::Report report;
-  pb::Track& track = *report.mutable_record()->add_lanes()->add_tracks();
+  pb::Track& track = *report.mutable_records()->add_groups()->add_lanes()->add_tracks();
   track.set_start_at_ns(to_ns(start));
   track.set_end_at_ns(to_ns(clock_.reading_at(history_.stopped_at.value())));
   log.fill(track, start, totals);

@@ -73,7 +73,7 @@ class ModelAgent {
 
   uint64_t phase_ = 0;
   bool busy_ = false;
-  pb::Prepare request_;
+  pb::Group request_;
   Nanos usual_operation_{0};
   Instant stop_at_;
   History history_;

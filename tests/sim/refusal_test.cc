@@ -47,10 +47,6 @@ std::string refusal_of(const std::string& tests) {
   }
   ScriptedFleet fleet(2);
   fleet.answer = answer_of_a_small_disk;
-  for (ScriptedFleet::Agent& agent : fleet.agents) {
-    for (const char* name : {"InspectTarget", "InspectMount", "FindFiles", "ReadKept", "FileJob"})
-      agent.capabilities.push_back(std::string("lockstep.pb.") + name);
-  }
   const pb::Result result = result_of(fleet, plan.agenda);
   return result.errors().empty() ? "" : result.errors(0).message();
 }

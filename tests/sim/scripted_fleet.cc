@@ -7,8 +7,7 @@ namespace lockstep::sim {
 void ScriptedFleet::send(size_t host, const pb::Command& command) {
   pb::Report reply;
   if (command.has_hello()) {
-    const std::vector<std::string>& known = agents[host].capabilities;
-    reply.mutable_welcome()->mutable_capabilities()->Assign(known.begin(), known.end());
+    reply.mutable_welcome();
   } else if (command.has_ping()) {
     reply.mutable_pong()->set_token(command.ping().token());
     reply.mutable_pong()->set_now_at_ns(to_ns(now_));
@@ -24,7 +23,8 @@ void ScriptedFleet::send(size_t host, const pb::Command& command) {
   } else if (command.has_stop()) {
     if (running_.contains(host)) running_[host] = true;
   } else if (command.has_collect()) {
-    *reply.mutable_record() = record_of(host);
+    for (int group = 0; group < agents[host].prepared.back().groups_size(); ++group)
+      *reply.mutable_records()->add_groups() = record();
   } else if (command.has_end()) {
     running_.erase(host);
     reply.mutable_ended();
@@ -43,26 +43,17 @@ std::optional<LinkEvent> ScriptedFleet::next(Instant deadline) {
   return event;
 }
 
-std::vector<pb::Group> ScriptedFleet::groups_of(size_t host) const {
-  const pb::Prepare& prepare = agents[host].prepared.back();
-  if (!prepare.groups().empty()) return {prepare.groups().begin(), prepare.groups().end()};
-  std::vector<pb::Group> only(1);
-  only[0].set_duration_ns(prepare.duration_ns());
-  return only;
-}
-
 void ScriptedFleet::end_interval() {
-  const Nanos asked(agents[running_.begin()->first].prepared.back().interval_ns());
-  const Nanos step = asked > 0ns ? asked : 1s;
+  const Nanos step(agents[running_.begin()->first].prepared.back().interval_ns());
   ran_for_ = step * (index_ + 1);
   now_ = started_at_ + ran_for_;
   std::erase_if(running_, [&](const auto& entry) {
     const auto& [host, stopping] = entry;
-    const std::vector<pb::Group> groups = groups_of(host);
+    const auto& groups = agents[host].prepared.back().groups();
     const bool last = stopping || ran_for_ >= Nanos(groups[0].duration_ns());
-    for (size_t place = 0; place < groups.size() && asked > 0ns; ++place) {
+    for (const pb::Group& group : groups) {
       pb::Interval& interval = *events_.emplace_back(host).report.emplace().mutable_interval();
-      interval.set_group_id(groups[place].id());
+      interval.set_group_id(group.id());
       interval.set_index(index_);
       interval.set_length_ns(step.count());
       interval.set_last(last);
@@ -81,7 +72,7 @@ void ScriptedFleet::end_interval() {
   on_interval(index_++);
 }
 
-pb::Record ScriptedFleet::record_of(size_t host) const {
+pb::Record ScriptedFleet::record() const {
   pb::Record own;
   pb::Track& track = *own.add_lanes()->add_tracks();
   track.set_start_at_ns(to_ns(started_at_));
@@ -89,11 +80,7 @@ pb::Record ScriptedFleet::record_of(size_t host) const {
   track.add_log_ns(ran_for_.count());
   track.add_log_ops(kOpsPerSecond * ran_for_ / 1s);
   track.add_log_bytes(track.log_ops(0) * kBlock);
-  const int groups = agents[host].prepared.back().groups_size();
-  if (groups == 0) return own;
-  pb::Record all;
-  for (int group = 0; group < groups; ++group) *all.add_groups() = own;
-  return all;
+  return own;
 }
 
 pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing,

@@ -19,8 +19,6 @@ class ScriptedFleet final : public lockstep::Wire {
   static constexpr uint64_t kBlock = 4096;
 
   struct Agent {
-    std::vector<std::string> capabilities = {"lockstep.pb.ObserveJob", "lockstep.pb.Group",
-                                             "lockstep.pb.Interval"};
     std::vector<pb::Prepare> prepared;
   };
 
@@ -48,9 +46,8 @@ class ScriptedFleet final : public lockstep::Wire {
   bool interrupted() const override { return stop_wanted; }
 
  private:
-  std::vector<pb::Group> groups_of(size_t host) const;
   void end_interval();
-  pb::Record record_of(size_t host) const;
+  pb::Record record() const;
 
   Instant now_ = Instant(1000h);
   std::deque<LinkEvent> events_;

@@ -58,8 +58,7 @@ Agenda short_beside_long(bool once) {
 std::vector<int> groups_prepared(const ScriptedFleet::Agent& agent) {
   std::vector<int> counts;
   counts.reserve(agent.prepared.size());
-  for (const pb::Prepare& prepare : agent.prepared)
-    counts.push_back(std::max(prepare.groups_size(), 1));
+  for (const pb::Prepare& prepare : agent.prepared) counts.push_back(prepare.groups_size());
   return counts;
 }
 
@@ -84,23 +83,6 @@ TEST(Session, AnErrorInOneTestEndsThoseBesideIt) {
   const pb::Result result = result_of(fleet, agenda);
   EXPECT_EQ(result.status(), "failed");
   EXPECT_EQ(result.errors(0).message(), "broken");
-}
-
-TEST(Session, AnAgentOfTheFirstReleaseDoesWhatItCouldAndIsRefusedTheRest) {
-  const auto run = [](const Agenda& agenda, Timing timing) {
-    ScriptedFleet fleet(2);
-    fleet.agents[1].capabilities = {"lockstep.pb.ObserveJob"};
-    const pb::Result result = result_of(fleet, agenda, timing);
-    for (const pb::Prepare& prepare : fleet.agents[1].prepared) {
-      EXPECT_TRUE(prepare.groups().empty() && prepare.interval_ns() == 0);
-    }
-    return result.errors().empty() ? figures_of(result).at(0)
-                                   : result.errors(0).host() + ": " + result.errors(0).message();
-  };
-  EXPECT_EQ(run(agenda_of({step_of(1)}, 2), {}), "test.0 2000");
-  EXPECT_THAT(run(agenda_of({step_of(1)}, 2), {.needs_series = true}),
-              testing::ContainsRegex("^h1: .*--series"));
-  EXPECT_THAT(run(short_beside_long(false), {}), HasSubstr("one test with another"));
 }
 
 TEST(Session, ALostHostTakesOnlyItsOwnGroupsFigure) {

@@ -152,14 +152,14 @@ TEST(HostFile, ALineForEachCoreOfALargeJobIsWithinTheLimit) {
   EXPECT_EQ(hosts.back().threads, 128);
 }
 
-TEST(HostFile, ALowNumberIsAPortOnlyWhereAnAgentAnswers) {
+TEST(HostFile, ALowNumberIsACountAndNoPortIsTried) {
   const HostFileUse use{.find_agents = [](const std::vector<Address>& asked) {
-    EXPECT_EQ(asked.size(), 2);
-    return std::vector{asked.front()};
+    ADD_FAILURE() << "a port was tried";
+    return asked;
   }};
   const char* text = "a:443\nb:4\nc:1024\nd:22";
   EXPECT_THAT(hosts_of_file(text, use),
-              ElementsAre("a:443 a:443 0", "b b:7440 4", "c:1024 c:1024 0", "d d:7440 22"));
+              ElementsAre("a a:7440 443", "b b:7440 4", "c:1024 c:1024 0", "d d:7440 22"));
   EXPECT_THAT(parse_host_file("b:4", "hosts").notes, ElementsAre(HasSubstr("4 workers on b")));
   EXPECT_EQ(parse_host_list("b:4")[0].address.port, 4);
 }

@@ -59,18 +59,20 @@ TEST(Options, AdviceKnowsOtherToolsWords) {
   }
 }
 
-TEST(Doubts, ACommaThatMayBeADecimalPointIsPointedOut) {
-  EXPECT_THAT(disk_doubts({{"size", "1,5g"}}),
-              ElementsAre(AllOf(HasSubstr("1 byte and then 5 GiB"), HasSubstr("1.5g"))));
-  EXPECT_THAT(disk_doubts({{"size", "12,25g"}}), ElementsAre(HasSubstr("12.25g")));
-  EXPECT_THAT(disk_doubts({{"block", "4,8k"}}), ElementsAre(HasSubstr("4k,8k")));
-  EXPECT_THAT(disk_doubts({{"block", "1,500"}}), ElementsAre(HasSubstr("1500")));
+TEST(Options, ACommaThatMayBeADecimalPointIsRefused) {
+  const auto refusal = [](const char* size) {
+    return error_from([&] { settings_of("disk", {{"size", size}}); });
+  };
+  EXPECT_THAT(refusal("1,5g"), AllOf(HasSubstr("ambiguous; write 1.5g"), HasSubstr("1b,5g")));
+  EXPECT_THAT(refusal("12,25g"), HasSubstr("12.25g"));
+  EXPECT_THAT(refusal("4,8k"), HasSubstr("4k,8k"));
+  EXPECT_THAT(refusal("1,500"), HasSubstr("1500"));
   for (const char* list : {"512,4k", "64,9k", "1400,9000", "1g,5g", "1b,5g", "4k..1m", "auto,1g"}) {
     EXPECT_THAT(disk_doubts({{"size", list}}), IsEmpty()) << list;
   }
 }
 
-TEST(Doubts, SoAreAFractionForAPercentageAndBitsWithoutCapitals) {
+TEST(Doubts, AFractionForAPercentageAndBitsWithoutCapitalsArePointedOut) {
   EXPECT_THAT(disk_doubts({{"tests", "mixed"}, {"read-percent", "0.7"}}),
               ElementsAre(testing::EndsWith("is read as 0.7%; you may have meant 70")));
   EXPECT_THAT(disk_doubts({{"tests", "mixed"}, {"read-percent", "0,0.7%,70"}}), IsEmpty());

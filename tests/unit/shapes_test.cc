@@ -1,5 +1,3 @@
-#include <google/protobuf/text_format.h>
-
 #include <cmath>
 #include <numeric>
 
@@ -176,38 +174,6 @@ TEST(Shapes, WeightsThatMakeNoSenseAreRefused) {
   for (const char* skew : {"zipf", "zipf:0", "zipf:11", "hot:100:80", "hot:20", "hot:20:101", ""}) {
     EXPECT_THAT(error_from([&] { parse_skew(skew); }), HasSubstr("give zipf:1.2")) << skew;
   }
-}
-
-// Gives every field of the message a value other than its default.
-void fill_every_field(google::protobuf::Message& message) {
-  const auto* reflection = message.GetReflection();
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const auto* field = message.GetDescriptor()->field(i);
-    using Field = google::protobuf::FieldDescriptor;
-    if (field->is_repeated() && field->cpp_type() == Field::CPPTYPE_MESSAGE) {
-      fill_every_field(*reflection->AddMessage(&message, field));
-    } else if (field->is_repeated()) {
-      reflection->AddUInt32(&message, field, i + 1);
-    } else if (field->cpp_type() == Field::CPPTYPE_STRING) {
-      reflection->SetString(&message, field, "uring");
-    } else {
-      const bool small = field->cpp_type() == Field::CPPTYPE_BOOL || field->enum_type() != nullptr;
-      google::protobuf::TextFormat::ParseFieldValueFromString(std::to_string(small ? 1 : i + 1),
-                                                              field, &message);
-    }
-  }
-}
-
-TEST(FileJob, SaysAllThatADiskJobDoesAndNamesWhatItCannot) {
-  pb::DiskJob old;
-  fill_every_field(old);
-  pb::FileJob job = from_disk_job(old);
-  EXPECT_EQ(to_disk_job(job).DebugString(), old.DebugString());
-  EXPECT_EQ(beyond_disk_job(job), std::nullopt);
-  job.mutable_source()->mutable_skew();
-  EXPECT_EQ(beyond_disk_job(job), "source.skew");
-  job.mutable_engine()->set_name("libaio");
-  EXPECT_EQ(beyond_disk_job(job), "the engine libaio");
 }
 
 size_t run_search(LimitSearch& search, const std::function<bool(LimitSearch::Trial)>& meets) {

@@ -103,9 +103,6 @@ void take_own_descriptor_table() {
 
 class DiskWorkload final : public Workload {
  public:
-  DiskWorkload(const pb::DiskJob& job, RunContext& context)
-      : DiskWorkload(from_disk_job(job), context) {}
-
   DiskWorkload(pb::FileJob job, RunContext& context) : job_(std::move(job)) {
     validate(job_);
     outcomes_.resize(lockstep::worker_count(job_));
@@ -196,8 +193,6 @@ class DiskWorkload final : public Workload {
 
 }  // namespace
 
-Handlers disk_handlers() {
-  return {job_handler<pb::FileJob, DiskWorkload>(), job_handler<pb::DiskJob, DiskWorkload>()};
-}
+Handlers disk_handlers() { return {job_handler<pb::FileJob, DiskWorkload>()}; }
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 
 namespace lockstep {
 
-// FileJob, and the DiskJob of older controllers.
 Handlers disk_handlers();
 
 }  // namespace lockstep

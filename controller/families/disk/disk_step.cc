@@ -7,7 +7,6 @@
 #include "controller/families/disk/size_search.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
-#include "controller/storage/file_jobs.h"
 #include "controller/storage/load.h"
 #include "controller/storage/overwrite.h"
 
@@ -95,9 +94,6 @@ bool shrink_to_fit(DiskSetup& setup, const TargetSurvey& targets) {
 }
 
 void check_disk_step(Session& session, DiskSetup setup, SharedSurvey& shared) {
-  const std::vector<size_t> hosts = session.live_hosts(setup.clients.size());
-  require_load_support(session, setup.settings, hosts);
-  require_agents_for(session, hosts, setup.job);
   if (!shared.survey) shared.survey = survey_targets(session, shared.clients, setup.settings);
   const TargetSurvey& targets = *shared.survey;
   if (targets.foreign_bytes) fit_to_foreign_file(setup, *targets.foreign_bytes);

@@ -125,7 +125,6 @@ class NamedTest {
 };
 
 TargetSurvey check_named_step(Session& session, const DiskSetup& setup) {
-  require_new_agents(session, session.live_hosts(setup.clients.size()), "--file");
   std::optional<TargetSurvey> targets;
   for (const std::string& name : setup.settings.values("tests")) {
     const pb::FileJob job = named_job(setup, disk_test(name));

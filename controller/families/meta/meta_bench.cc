@@ -150,8 +150,9 @@ void MetaBench::evict_on_clients(Operation operation) {
   // Evicting a file opens it, which warms its name and its attributes.
   const bool contents =
       holds_contents && operation == MetaJob::OPEN && setup_.settings.number("size") > 0;
-  evicted_ = evict_scratches(session_, targets_by_host(setup_.clients), scratches,
-                             setup_.settings.flag("drop-caches"), !contents);
+  evicted_ = true;
+  evict_scratches(session_, targets_by_host(setup_.clients), scratches,
+                  setup_.settings.flag("drop-caches"), !contents);
 }
 
 const DiskClient& MetaBench::owner_for(const DiskClient& client) const {

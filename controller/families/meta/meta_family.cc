@@ -97,7 +97,6 @@ double content_per_worker(const Settings& point) {
 }
 
 void check_meta_step(Session& session, MetaSetup& setup) {
-  require_load_support(session, setup.settings, session.live_hosts(setup.clients.size()));
   setup.targets = survey_targets(session, setup.clients, setup.settings);
   const TargetSurvey& targets = setup.targets;
   const std::string& target = setup.clients[0].target;

@@ -39,7 +39,7 @@ void DataPorts::open(const std::vector<size_t>& hosts, bool unbound) {
   for (const size_t host : hosts) {
     pb::OpenDataPort& request = requests[host] = request_;
     request.set_host(host);
-    request.set_port_id(id_on(host));
+    request.set_port_id(id());
     request.set_unbound(unbound);
     if (!session_.hosts()[host].data_address.empty()) request.clear_network();
   }
@@ -58,15 +58,6 @@ pb::DialFlows::Call DataPorts::call_to(size_t host) const {
   return call;
 }
 
-bool is_current_agent(const Session& session, size_t host) {
-  return std::ranges::count(session.welcome(host).capabilities(),
-                            pb::CloseDataPort::descriptor()->full_name()) > 0;
-}
-
-bool DataPorts::are_all_current() const {
-  return std::ranges::all_of(facts_, [this](const auto& port) { return is_current(port.first); });
-}
-
 bool DataPorts::unbind(const std::set<size_t>& hosts) {
   if (hosts.empty()) return false;
   std::vector<size_t> bound = session_.live_hosts();
@@ -79,7 +70,7 @@ bool DataPorts::unbind(const std::set<size_t>& hosts) {
 
 void DataPorts::close() {
   std::vector<size_t> hosts = session_.live_hosts();
-  std::erase_if(hosts, [this](size_t host) { return !has(host) || !is_current(host); });
+  std::erase_if(hosts, [this](size_t host) { return !has(host); });
   pb::CloseDataPort request;
   request.set_port_id(request_.port_id());
   if (!hosts.empty()) session_.ask("closing data ports", hosts, request);

@@ -10,9 +10,6 @@
 
 namespace lockstep {
 
-// False for an agent that knows none of the fields that net.proto marks "later".
-bool is_current_agent(const Session& session, size_t host);
-
 // One test's data port on each of its hosts.
 class DataPorts {
  public:
@@ -22,9 +19,7 @@ class DataPorts {
   const pb::DataPortFacts& facts(size_t host) const { return facts_.at(host); }
   // It lacks only its flow.
   pb::DialFlows::Call call_to(size_t host) const;
-  bool is_current(size_t host) const { return is_current_agent(session_, host); }
-  bool are_all_current() const;
-  uint64_t id_on(size_t host) const { return is_current(host) ? request_.port_id() : 0; }
+  uint64_t id() const { return request_.port_id(); }
 
   // A socket that is bound to an interface hears nothing that arrives by another. So hosts that
   // cannot be reached are tried unbound, and their counters then say where the traffic went.

@@ -32,7 +32,7 @@ MtuPaths probe_paths(RoundRunner& runner, const Round& pairs) {
     paths[pair].set_error(kHostLost);
     if (!ports.has(pair.from) || !ports.has(pair.to)) continue;
     // The peer is asked too, if for nothing, so that one too old to answer is refused by name.
-    for (const size_t host : {pair.from, pair.to}) requests[host].set_port_id(ports.id_on(host));
+    for (const size_t host : {pair.from, pair.to}) requests[host].set_port_id(ports.id());
     (*requests[pair.from].add_calls() = ports.call_to(pair.to)).set_flow(place);
   }
   for (const auto& [host, answer] :
@@ -267,8 +267,7 @@ std::set<HostPair> find_black_holes(RoundRunner& runner, PairFigures& pairs,
                                     pb::Measurement& measurement) {
   const NetTest& test = runner.test();
   if (test.is_rdma()) return report_dropped_rdma(runner, pairs, measurement);
-  if (!runner.ports().are_all_current() ||
-      (!test.is_bandwidth() && test.flows.back().block <= kSafePayload) ||
+  if ((!test.is_bandwidth() && test.flows.back().block <= kSafePayload) ||
       (silent.empty() && !deserves_probe(test, pairs))) {
     return {};
   }

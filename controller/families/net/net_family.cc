@@ -4,6 +4,7 @@
 
 #include "common/limits.h"
 #include "controller/families/net/net_step.h"
+#include "controller/families/net/rails.h"
 #include "controller/model/common_options.h"
 
 namespace lockstep {
@@ -142,7 +143,10 @@ Plan plan_net_tests(const Settings& settings, const std::vector<HostSpec>& hosts
       plan.push_back(
           {.tests = {{"net." + name, test.unit(), name != "mtu"}},
            .params = test.params,
-           .preflight = [test](Session& session) { check_net_step(session, test); },
+           .preflight =
+               [test](Session& session) {
+                 if (test.is_rdma()) check_rails(session, test);
+               },
            .run = [test, point](Session& session) { run_net_step(session, test, point); }});
     }
   }

@@ -74,7 +74,7 @@ std::vector<std::string> play_rounds(RoundRunner& runner, std::span<const Round>
                                      const std::function<void(RoundResult)>& take) {
   const NetTest& test = runner.test();
   std::vector<std::string> repeated;
-  if (!test.has_timetable || !runner.ports().are_all_current()) {
+  if (!test.has_timetable) {
     for (const Round& round : rounds) {
       if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
       take(runner.run(round, test.duration));
@@ -150,10 +150,6 @@ void run_mtu_test(RoundRunner& runner, const Emit& emit) {
   Session& session = runner.session();
   const NetTest& test = runner.test();
   const std::vector<size_t> hosts = session.live_hosts(test.clients);
-  if (test.in_survey && !runner.ports().are_all_current()) {
-    session.note("Packet sizes were not probed, since an agent is too old for that");
-    return;
-  }
   pb::Measurement measurement = measure_mtu(runner, all_at_once(rounds_of(test, hosts)));
   withhold_partial_headline(session, test, hosts, measurement);
   // The rest of a survey needs only TCP.
@@ -190,17 +186,6 @@ void run_rails(RoundRunner& runner, const std::vector<Rail>& rails, const Emit& 
 }
 
 }  // namespace
-
-void check_net_step(Session& session, const NetTest& test) {
-  if (test.is_rdma()) check_rails(session, test);
-  if (!test.is_watch() && (test.name != "mtu" || test.in_survey)) return;
-  for (const size_t host : session.live_hosts(test.clients)) {
-    if (is_current_agent(session, host)) continue;
-    throw failure(fmt::format("the agent is version {} and lacks net.{}; upgrade the agent",
-                              printable(session.welcome(host).version()), test.name))
-        .on_host(session.hosts()[host].name);
-  }
-}
 
 void run_net_step(Session& session, const NetTest& test, const Settings& point) {
   const std::vector<Rail> rails = test.is_rdma() ? find_rails(session, test) : std::vector<Rail>();

@@ -10,7 +10,4 @@ class Session;
 // Runs every round of the test, retests slow pairs, and publishes one measurement.
 void run_net_step(Session& session, const NetTest& test, const Settings& point);
 
-// Refuses, before any load, a test that the hosts cannot run.
-void check_net_step(Session& session, const NetTest& test);
-
 }  // namespace lockstep

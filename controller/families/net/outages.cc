@@ -165,10 +165,6 @@ void Outages::report(PairFigures& pairs, pb::Measurement& measurement) const {
   if (!has_finding(measurement, "stalled")) {
     report_all(pauses_, "stalled", "an agent was not running then, so check those hosts' load");
   }
-  if (!runner_.ports().are_all_current()) {
-    measurement.add_notes(
-        "An agent is too old to report outages, packet sizes or the interface that it used");
-  }
 }
 
 }  // namespace lockstep

@@ -74,7 +74,7 @@ std::map<HostPair, std::string> RoundRunner::dial(const RoundFlows& flows) {
     if (!ports_.has(flow.pair.from) || !ports_.has(flow.pair.to)) continue;
     pb::DialFlows& request = requests[flow.pair.from];
     request.set_timeout_ns(kDialLimit.count());
-    request.set_port_id(ports_.id_on(flow.pair.from));
+    request.set_port_id(ports_.id());
     pb::DialFlows::Call& call = *request.add_calls() = ports_.call_to(flow.pair.to);
     call.set_flow(number);
     call.set_udp(flow.kind->counted && test_.protocol == "udp");
@@ -98,13 +98,12 @@ std::map<HostPair, std::string> RoundRunner::dial(const RoundFlows& flows) {
 
 pb::NetJob RoundRunner::blank_job(size_t host) const {
   pb::NetJob job = test_.job;
-  job.set_port_id(ports_.id_on(host));
+  job.set_port_id(ports_.id());
   if (job.has_rdma()) *job.mutable_rdma()->mutable_port() = rdma_ports_.at(host);
   return job;
 }
 
 pb::NetJob::End RoundRunner::end_of(uint32_t number, const RoundFlow& flow, bool calls) const {
-  const size_t host = calls ? flow.pair.from : flow.pair.to;
   const size_t peer = calls ? flow.pair.to : flow.pair.from;
   pb::NetJob::End end;
   end.set_flow(number);
@@ -115,11 +114,9 @@ pb::NetJob::End RoundRunner::end_of(uint32_t number, const RoundFlow& flow, bool
   if (calls || end.role() == pb::NetJob::RDMA_STREAM) end.set_ops_per_s(flow.kind->ops_per_s);
   if (!flow.kind->counted || calls != flow.kind->is_counted_by_caller()) return end;
   end.set_lane(std::to_string(peer));
-  if (ports_.is_current(host)) {
-    end.set_quiet_ns((kQuietTime + (2 * test_.pace_gap())).count());
-    // RDMA may take another path than IP does.
-    if (ports_.is_current(peer) && !test_.is_rdma()) end.set_peer_port(ports_.call_to(peer).port());
-  }
+  end.set_quiet_ns((kQuietTime + (2 * test_.pace_gap())).count());
+  // RDMA may take another path than IP does.
+  if (!test_.is_rdma()) end.set_peer_port(ports_.call_to(peer).port());
   return end;
 }
 
