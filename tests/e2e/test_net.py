@@ -56,7 +56,7 @@ def test_pairs_that_run_at_once_add_up(pattern: str, count: int) -> None:
 @pytest.mark.parametrize(
     ("options", "method"),
     [
-        ("--tests rtt --block 1,4m", {}),
+        ("--tests rtt --block 1b,4m", {}),
         ("--tests rtt --protocol udp --block 1,65507", {}),
         ("--tests rtt --poll", {}),
         ("--tests connect --streams 2", {}),

@@ -44,8 +44,8 @@ def test_a_title_junit_and_a_redacted_copy(service, target, tmp_path):
 
 
 def test_a_doubt_is_told_once(service, target):
-    outcome = service.run("disk", target, "--size", "1,5m", "--block", "1", "--dry-run")
-    assert outcome.stderr.count("warning: --size") == 1
+    outcome = service.run("disk", target, "--rate", "100mb/s", "--dry-run")
+    assert outcome.stderr.count("warning: --rate") == 1
 
 
 def test_every_profile_is_offered_and_taken(tmp_path, target):

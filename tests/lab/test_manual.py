@@ -16,6 +16,8 @@ NODES = "node[01-02]"
 RUNNING_AGENTS = ("node01", "node02", "a", "b", "server")
 SMALLER = {"--size": "4m", "--total-size": "8m", "--duration": "30ms", "--files": "20"}
 SMALLER |= {"-g": "128k", "-s": "2m"}
+# Beside other tests, no disk keeps a tight limit.
+SMALLER |= {"--latency-limit": "p99:10s"}
 # What each command gets unless it says so itself.
 SMALL_DEFAULTS = {
     "disk": {"--size": "4m"},

@@ -15,18 +15,19 @@ QUICK = ["os", "--tests", "loop", "--duration", "10ms"]
 
 
 @pytest.mark.rig("with-private-network")
-def test_a_low_number_is_a_port_only_where_an_agent_runs(
+def test_a_low_number_is_a_count_even_where_an_agent_has_that_port(
     agents: Agents, tmp_path: Path, target: Path
 ) -> None:
     agents.start(listen="127.0.0.2:4", allow=target)
+    agents.start(listen="127.0.0.2:7440", allow=target)
     agents.start(listen="127.0.0.3:7440", allow=target)
     hosts = tmp_path / "hosts"
     hosts.write_text("127.0.0.2:4\n127.0.0.3:3\n")
     flags = ["--tests", "write", "--size", "4k", "--hostfile", hosts, "--insecure"]
     outcome = lockstep("disk", target, *flags)
     workers = {host["name"]: len(host["workers"]) for host in outcome.results[0]["hosts"]}
-    assert workers == {"127.0.0.2:4": 1, "127.0.0.3": 3}
-    assert "127.0.0.3:3 is read as 3 workers" in outcome.stderr
+    assert workers == {"127.0.0.2": 4, "127.0.0.3": 3}
+    assert "127.0.0.2:4 is read as 4 workers" in outcome.stderr
 
 
 @pytest.mark.rig("with-capped-link", "1gbit")
