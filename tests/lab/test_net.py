@@ -93,8 +93,10 @@ def test_pairs_that_are_slow_only_together_share_an_uplink(agents: Agents) -> No
     add_host(4, "nl-rack")
     add_host(5, "nl-rack")
     cluster = Cluster(agents, 2, 3, 4, 5)
-    outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
-    assert [code for code, _ in culprits(outcome)] == ["oversubscribed"]
+    # Which pair gets the larger part, and by how much, changes from round to round.
+    for _ in range(5):
+        outcome = cluster.net(*BANDWIDTH, "--pattern", "bisect")
+        assert [code for code, _ in culprits(outcome)] == ["oversubscribed"], outcome.stdout
 
 
 def test_an_unreachable_pair_is_named_and_the_rest_are_measured(agents: Agents) -> None:

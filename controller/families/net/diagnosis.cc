@@ -110,6 +110,24 @@ class Diagnosis {
     }
   }
 
+  // Pairs that share a link take turns to lose, but their sum stays as it was.
+  bool is_slow_on_average(const PairFigures& round, double alone) const {
+    double sum = 0;
+    std::vector<HostPair> counted;
+    for (const auto& [pair, figure] : round) {
+      const bool can_be_fast =
+          suspects_.sound().contains(pair) || suspects_.cleared().contains(pair);
+      if (!figure.has_value() || !can_be_fast) continue;
+      sum += figure.value();
+      counted.push_back(pair);
+    }
+    return counted.size() > 1 && std::ranges::all_of(counted, [&](HostPair pair) {
+             pb::PairFigure average = round.at(pair);
+             average.set_value(sum / static_cast<double>(counted.size()));
+             return is_slow(pair, average, alone);
+           });
+  }
+
   // A pair that is normal alone was either crowded out or unlucky. Only the first happens twice.
   void rerun_rounds_of_cleared() {
     std::vector<HostPair> crowded;
@@ -118,25 +136,29 @@ class Diagnosis {
     for (const Round& round : rounds_) {
       if (round.size() < 2 || std::ranges::none_of(round, is_cleared)) continue;
       if (++reruns > kMostRerunRounds) break;
-      for (const auto& [pair, again] :
-           runner_.run(round, test_.duration, "retesting a round").pairs) {
-        if (is_cleared(pair) && is_slow(pair, again, suspects_.reference())) {
+      const PairFigures again = runner_.run(round, test_.duration, "retesting a round").pairs;
+      for (const auto& [pair, figure] : again) {
+        if (!is_cleared(pair)) continue;
+        const double alone = evidence_in(pairs_[pair].evidence(), "alone" + unit_suffix());
+        if (is_slow(pair, figure, suspects_.reference()) || is_slow_on_average(again, alone))
           crowded.push_back(pair);
-        }
       }
     }
     for (const HostPair pair : crowded) suspects_.confirm(pair);
     if (!crowded.empty()) report_crowded(crowded);
   }
 
-  // Across an oversubscribed cut every pair is equally slow, so none stands out.
+  // Across an oversubscribed cut even the fastest pair is slow, so none need stand out.
   void test_whole_cut() {
     std::vector<HostPair> healthy(suspects_.sound().begin(), suspects_.sound().end());
+    healthy.insert(healthy.end(), suspects_.cleared().begin(), suspects_.cleared().end());
     if (healthy.size() < 2) return;
     std::ranges::sort(healthy, std::greater(),
-                      [this](HostPair pair) { return suspects_.speed_of(pair); });
+                      [this](HostPair pair) { return pairs_[pair].value(); });
     const double alone = run_alone(healthy.front()).value();
-    if (is_slow(healthy.front(), pairs_[healthy.front()], alone)) report_crowded(healthy);
+    if (!is_slow(healthy.front(), pairs_[healthy.front()], alone)) return;
+    for (const HostPair pair : std::set(suspects_.cleared())) suspects_.confirm(pair);
+    report_crowded(healthy);
   }
 
   std::vector<std::string> mark_slow(const std::vector<HostPair>& slow) {
