@@ -54,7 +54,11 @@ def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None
 @pytest.mark.timed
 def test_a_cap_on_one_direction_of_one_pair_is_that_link(agents: Agents) -> None:
     add_host(4)
-    sh("""tc -n nl-2 qdisc add dev nl-eth root handle 1: htb
+    # The healthy pairs are capped too, so that no figure depends on who gets the CPU.
+    for host in (3, 4):
+        cap(f"nl-{host}", "nl-eth", "200mbit")
+    sh("""tc -n nl-2 qdisc add dev nl-eth root handle 1: htb default 2
+        tc -n nl-2 class add dev nl-eth parent 1: classid 1:2 htb rate 200mbit quantum 1514
         tc -n nl-2 class add dev nl-eth parent 1: classid 1:1 htb rate 50mbit quantum 1514
         tc -n nl-2 filter add dev nl-eth parent 1: u32 match ip dst 10.77.0.3 flowid 1:1""")
     cluster = Cluster(agents, 2, 3, 4)
