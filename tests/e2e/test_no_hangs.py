@@ -20,9 +20,10 @@ def test_a_controller_that_is_busy_between_phases_keeps_its_agents(target, agent
     assert "DELAYED" in (tmp_path / "trace").read_text()
 
 
-def test_a_frozen_runner_is_killed_and_another_clears_up(target):
+def test_a_frozen_runner_is_killed_and_another_clears_up(target, agents):
+    hosts = ("--hosts", agents.start(allow=target).address, "--insecure")
     work = ("--size", "1m", "--rate", "1m", "--duration", "1h", "--silence-timeout", "2s")
-    with start(LOCKSTEP, "disk", target, *work) as controller:
+    with start(LOCKSTEP, "disk", target, *work, *hosts) as controller:
         wait_for_data(target)
         (runner,) = runners(target)
         os.kill(runner, signal.SIGSTOP)
@@ -35,20 +36,20 @@ def test_a_frozen_runner_is_killed_and_another_clears_up(target):
     assert contents(target) == []
 
 
-TESTS = '[[test]]\nfamily="os"\nname="t{0}"\n'
-PAIRS = TESTS + '[[test]]\nfamily="os"\nwith="t{0}"\n'
-CHECKS = TESTS + '[[check]]\ntest="os"\nwhere.name="t{0}"\nat-most="1s"\n'
+TESTS = '[[test]]\nfamily="disk"\nname="t{0}"\n'
+PAIRS = TESTS + '[[test]]\nfamily="disk"\nwith="t{0}"\n'
+CHECKS = TESTS + '[[check]]\ntest="disk"\nwhere.name="t{0}"\nat-least="1B/s"\n'
 
 
 @pytest.mark.parametrize(
     ("entry", "count"),
-    [(TESTS, 25_000), (PAIRS, 10_000), (CHECKS, 10_000)],
+    [(TESTS, 20_000), (PAIRS, 13_000), (CHECKS, 10_000)],
     ids=["tests", "pairs", "checks"],
 )
-def test_the_largest_plan_is_read_in_seconds(tmp_path, entry, count):
+def test_the_largest_plan_is_read_in_seconds(tmp_path, target, entry, count):
     plan = tmp_path / "plan.toml"
-    plan.write_text('tests="syscall"\n' + "".join(map(entry.format, range(count))))
-    outcome = lockstep("run", plan, "--dry-run", under=["prlimit", "--cpu=8"], save=False)
+    plan.write_text("".join(map(entry.format, range(count))))
+    outcome = lockstep("run", plan, target, "--dry-run", under=["prlimit", "--cpu=8"], save=False)
     assert "Nothing was run" in outcome.stdout
 
 
