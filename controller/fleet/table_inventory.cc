@@ -12,6 +12,8 @@
 namespace lockstep {
 namespace {
 
+constexpr size_t kMostTitleRows = 5;
+
 // With no separator, the columns are set apart by spaces.
 std::vector<std::string> cells_of_row(std::string_view row, char separator) {
   if (separator == 0) return split_words(row);
@@ -40,6 +42,14 @@ std::optional<size_t> column_of_names(const std::vector<std::string>& cells) {
   return std::nullopt;
 }
 
+// A title above a table would otherwise be read as hosts, and so would every cell.
+void refuse_late_header(std::string_view row) {
+  const std::string text = lower_case(row.substr(0, row.find('#')));
+  const size_t mark = text.find_first_of(",;\t");
+  if (mark != std::string::npos && column_of_names(cells_of_row(text, text[mark])))
+    throw bad_input("this looks like the header of a table; remove the lines above it");
+}
+
 }  // namespace
 
 std::optional<Inventory> read_table_inventory(InventoryBuilder& builder) {
@@ -55,7 +65,7 @@ std::optional<Inventory> read_table_inventory(InventoryBuilder& builder) {
   size_t rows = 0;
   bool has_settings = false;
   file.for_each_line([&](std::string_view row) {
-    ++rows;
+    if (++rows <= kMostTitleRows && !names) refuse_late_header(row);
     has_settings = has_settings || (separator == 0 && row.find('=') != std::string_view::npos);
   });
   if (!names || rows < 2 || has_settings) return std::nullopt;

@@ -107,6 +107,8 @@ TEST(HostFile, NamesTheLineAndTheCause) {
       {"n1,rack1\nn2,rack2", "looks like a table"},
       {"alpha\ta\nbeta\ta", "looks like a table"},
       {"hostname,rack\nn1,a,b", "line 2: this row does not fit"},
+      {"Cluster,\nhostname,rack\nn1,a", "line 2: this looks like the header"},
+      {"sep=;\nHost;Rack\nn1;a", "line 2: this looks like the header"},
       {"n[5-1]", "not a range"},
       {"n[1-2", "closing ]"},
       {"n[1-100001]", "100,000"},
