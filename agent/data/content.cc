@@ -41,7 +41,7 @@ Origin origin_of(const Key& key) {
 }
 
 // A clone is chosen as the program loads, before ThreadSanitizer is ready.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#if defined(__x86_64__) && !defined(LOCKSTEP_TSAN)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void xor_noise(std::byte* out, size_t from, size_t to, uint64_t even, uint64_t odd) {
