@@ -33,7 +33,7 @@ def test_a_frozen_runner_is_killed_and_another_clears_up(target, agents):
         finally:
             if is_running(runner):
                 os.kill(runner, signal.SIGKILL)
-    assert contents(target) == []
+    wait_until(lambda: contents(target) == [], "the next runner to clear up", 10)
 
 
 TESTS = '[[test]]\nfamily="disk"\nname="t{0}"\n'

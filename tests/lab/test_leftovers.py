@@ -16,7 +16,9 @@ ENDLESS = ("--size", "1m", "--block", "4k", "--rate", "100k", "--duration", "1h"
 
 def cut_the_power(mentioning):
     """Ends the agents and their runners, with no chance to clear up."""
-    ours = [pid for pid, line in command_lines(mentioning).items() if "--allow" in line]
+    lines = {pid: line for pid, line in command_lines(mentioning).items() if "--allow" in line}
+    # Runners go first, since the kernel wakes a stopped process whose parent has died.
+    ours = sorted(lines, key=lambda pid: " --runner " not in lines[pid])
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in ours:
             with suppress(ProcessLookupError):

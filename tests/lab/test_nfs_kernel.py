@@ -155,6 +155,10 @@ def test_nothing_is_left_on_the_server(guest: Guest) -> None:
     assert guest.text("leftovers") == ""
 
 
+def test_clean_spares_a_live_run_on_a_mount_with_nolock(guest: Guest) -> None:
+    assert "a run is using it" in guest.text("clean-live")
+
+
 def test_a_full_export_gives_enospc_with_the_host(guest: Guest) -> None:
     outcome = guest.run("full", status=1)
     error = outcome.json["errors"][0]
