@@ -14,6 +14,7 @@ if deb-systemd-helper --quiet was-enabled probe.service; then
     deb-systemd-helper enable probe.service
 fi
 update-rc.d probe defaults
+update-rc.d probe defaults-disabled
 invoke-rc.d --force probe start
 """
 INIT_SCRIPT = """#!/bin/sh
