@@ -17,6 +17,7 @@ const std::map<std::string, std::string>& finding_meanings() {
       {"mount-differs", "the hosts' mounts differ"},
       {"mtu", "a path drops packets that the sender's interface allows"},
       {"noisy", "the figure varied, or other work took turns with it"},
+      {"outage", "the NFS server was away for a time, which the figure includes"},
       {"oversubscribed", "pairs are slower together than alone"},
       {"path-failed", "a pair of hosts carried nothing for a time"},
       {"rate-missed", "less was achieved than was offered"},

@@ -64,6 +64,19 @@ TEST(Redaction, EveryNumberOfAFigureStays) {
   EXPECT_EQ(numbers(redacted(whole)), numbers(whole));
 }
 
+TEST(Redaction, KnowsEveryFindingThatTheSourceAdds) {
+  std::set<std::string> codes;
+  const std::string folder = std::string(source_directory()) + "/controller";
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
+    if (file.path().extension() != ".cc") continue;
+    const std::string text = read_file(file.path(), kMiB);
+    if (text.find("add_finding(") != std::string::npos)
+      codes.merge(matches_in(text, R"re(add_finding\(\s*[^,;]+,\s*"([a-z-]+)")re"));
+  }
+  EXPECT_GT(codes.size(), 20);
+  for (const std::string& code : codes) EXPECT_TRUE(finding_meanings().contains(code)) << code;
+}
+
 TEST(Redaction, KnowsEveryFindingOfTheManualAndEveryTestOfAProfile) {
   const std::string root = source_directory();
   const std::string manual = read_file(root + "/docs/numbers.md", kMiB);
