@@ -19,8 +19,10 @@ class PeakSpace {
       for (const Step& step : part.steps) {
         has_search_ |= step.searches_for_space;
         has_bound_ &= !step.searches_for_space || step.space_bytes > 0;
-        if (step.lasting_files.empty()) most = std::max(most, step.space_bytes);
-        if (step.lasting_files.empty()) continue;
+        if (step.lasting_files.empty()) {
+          most = std::max(most, step.space_bytes);
+          continue;
+        }
         double& held = lasting_files_[step.lasting_files];
         lasting_ += std::max(step.space_bytes - held, 0.0);
         held = std::max(held, step.space_bytes);

@@ -21,6 +21,10 @@ std::set<std::string> RevokedUsers::names() const {
   return names;
 }
 
+bool RevokedUsers::contains(const std::string& user) const {
+  return names().contains(lower_case(trim(user)));
+}
+
 void RevokedUsers::set(const std::string& user, bool revoked) const {
   const std::string state = path_.parent_path();
   const Descriptor directory(
@@ -39,7 +43,7 @@ void RevokedUsers::set(const std::string& user, bool revoked) const {
 }
 
 void RevokedUsers::refuse(const std::string& user) const {
-  if (!names().contains(lower_case(trim(user)))) return;
+  if (!contains(user)) return;
   throw Error(ExitStatus::kFailed,
               fmt::format("the user {} has been revoked; ask whoever runs the service for a key "
                           "under a new name",

@@ -14,6 +14,7 @@ class RevokedUsers {
 
   // In lower case. A file that cannot be read is an error, so that nobody gets in by it.
   std::set<std::string> names() const;
+  bool contains(const std::string& user) const;
   void set(const std::string& user, bool revoked) const;
   // Throws an Error with the number EACCES for a user who is revoked.
   void refuse(const std::string& user) const;

@@ -126,7 +126,7 @@ ExitStatus run_order(const pb::RunOrder& order) {
     const std::string bytes = live.SerializeAsString();
     ::send(kLineDescriptor, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   };
-  // Apart from the run's flags, where it would refuse an agent that is too old for a series.
+  // Apart from the run's flags, so that a series that cannot be written fails no run.
   Settings series_flags(options);
   series_flags.set("series", order.series_path());
   LiveOutputs series(series_flags);

@@ -138,7 +138,7 @@ HttpReply route_request(const HttpRequest& request, const WebRules& rules, Servi
     refusal.headers["WWW-Authenticate"] = "Bearer";
     return refusal;
   }
-  if (service.revoked.names().contains(lower_case(bearer->name)))
+  if (service.revoked.contains(bearer->name))
     return error_reply(403, "this user has been revoked; ask whoever runs the service");
   if (request.path == "/api/sign-out" && request.method == "POST") {
     return {200, "application/json", "{}", {{"Set-Cookie", session_cookie(rules, "")}}};

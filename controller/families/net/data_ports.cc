@@ -39,7 +39,6 @@ void DataPorts::open(const std::vector<size_t>& hosts, bool unbound) {
   for (const size_t host : hosts) {
     pb::OpenDataPort& request = requests[host] = request_;
     request.set_host(host);
-    request.set_port_id(id());
     request.set_unbound(unbound);
     if (!session_.hosts()[host].data_address.empty()) request.clear_network();
   }
@@ -72,7 +71,7 @@ void DataPorts::close() {
   std::vector<size_t> hosts = session_.live_hosts();
   std::erase_if(hosts, [this](size_t host) { return !has(host); });
   pb::CloseDataPort request;
-  request.set_port_id(request_.port_id());
+  request.set_port_id(id());
   if (!hosts.empty()) session_.ask("closing data ports", hosts, request);
 }
 

@@ -31,8 +31,7 @@ MtuPaths probe_paths(RoundRunner& runner, const Round& pairs) {
     const HostPair pair = pairs[place];
     paths[pair].set_error(kHostLost);
     if (!ports.has(pair.from) || !ports.has(pair.to)) continue;
-    // The peer is asked too, if for nothing, so that one too old to answer is refused by name.
-    for (const size_t host : {pair.from, pair.to}) requests[host].set_port_id(ports.id());
+    requests[pair.from].set_port_id(ports.id());
     (*requests[pair.from].add_calls() = ports.call_to(pair.to)).set_flow(place);
   }
   for (const auto& [host, answer] :
