@@ -37,8 +37,5 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 
-find_program(MOLD mold)
-if(MOLD AND NOT LOCKSTEP_TOOLCHAIN)
-  add_link_options(-fuse-ld=mold)
-endif()
+# Not with mold: 1.10 keeps GCC's empty unwind records, and an exception that meets one aborts.
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)

@@ -1,11 +1,12 @@
-"""A folder's sources can include only the rooms beneath it."""
+"""What the build guarantees: folders include only the rooms beneath them, and exceptions unwind."""
 
 import json
+import re
 import shlex
 
 import pytest
 
-from harness import ROOT, run
+from harness import AGENT, LOCKSTEP, ROOT, run
 
 COMMANDS = ROOT / "build" / "compile_commands.json"
 
@@ -37,3 +38,11 @@ def test_an_upward_include_does_not_compile(upper, lower, tmp_path):
 def test_the_two_programs_do_not_see_each_other(tmp_path):
     assert not compiles("controller/cli", "agent/core/worker.h", tmp_path)
     assert not compiles("agent/service", "controller/model/unit.h", tmp_path)
+
+
+@pytest.mark.parametrize("program", [LOCKSTEP, AGENT])
+def test_no_unwind_record_is_empty(program):
+    """An empty one can hide its neighbour's, and an exception there then aborts the program."""
+    ranges = re.findall(r"pc=(\w+)\.\.(\w+)", run("readelf", "--debug-dump=frames", program).stdout)
+    assert len(ranges) > 1000
+    assert [start for start, end in ranges if start == end] == []
