@@ -6,20 +6,24 @@
 #include <array>
 
 #include "common/error.h"
+#include "common/target.h"
 #include "common/text.h"
 
 namespace lockstep {
 namespace {
 
 #define LOCKSTEP_ABILITIES(engine, ...) EngineAbilities{.name = #engine, __VA_ARGS__},
+#define LOCKSTEP_CLIENT(scheme, ...) \
+  EngineAbilities{.name = TargetKind{__VA_ARGS__}.client, .queues = true},
 // clang-format off
 constexpr std::array kEngineTable = {
     LOCKSTEP_FILE_ENGINES(LOCKSTEP_ABILITIES)
     EngineAbilities{.name = "null", .moves_data = false},
-    EngineAbilities{.name = "libnfs", .queues = true, .locks = false},
+    LOCKSTEP_URL_KINDS(LOCKSTEP_CLIENT)
 };
 // clang-format on
 #undef LOCKSTEP_ABILITIES
+#undef LOCKSTEP_CLIENT
 
 }  // namespace
 
@@ -34,7 +38,8 @@ const EngineAbilities& engine_abilities(std::string_view name) {
 std::vector<std::string> engine_names() {
   std::vector<std::string> names;
   for (const EngineAbilities& engine : kEngineTable) {
-    if (engine.name != "libnfs") names.emplace_back(engine.name);
+    if (std::ranges::count(target_kinds(), engine.name, &TargetKind::client) == 0)
+      names.emplace_back(engine.name);
   }
   return names;
 }

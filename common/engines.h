@@ -19,7 +19,6 @@ struct EngineAbilities {
   // It writes to memory, so that msync applies and the flags of open do not.
   bool maps = false;
   bool moves_data = true;
-  bool locks = true;
   // It takes or frees each operation's space, and touches no buffer.
   bool only_space = false;
   // Memory beside the buffers, the kernel's included: for a worker, and for each place in its
@@ -44,7 +43,7 @@ struct EngineAbilities {
   ENGINE(libaio, .queues = true, .queues_across_files = true, .worker_bytes = 16'000, .slot_bytes = 1200)
 // clang-format on
 
-// Also knows "null", and "libnfs" for nfs:// targets. Throws bad_input for any other name.
+// Also knows "null", and the clients of common/target.h. Throws bad_input for any other name.
 const EngineAbilities& engine_abilities(std::string_view name);
 // Those that a user can choose.
 std::vector<std::string> engine_names();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "common/operation_kind.h"
 #include "proto/file_job.pb.h"
 
 namespace lockstep {
@@ -13,7 +14,6 @@ inline constexpr uint64_t kMaxFilesPerWorker = 10'000;
 inline constexpr uint64_t kMaxFilesPerAgent = 16'384;
 // How far a writer may be ahead of its device, with write_behind.
 inline constexpr uint64_t kWriteBehindBytes = 16 << 20;
-inline constexpr const char* kFlushLane = "flush";
 inline constexpr uint64_t kMaxPatternBytes = 512;
 
 uint32_t files_per_worker(const pb::FileJob& job);

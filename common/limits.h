@@ -13,5 +13,7 @@ inline constexpr uint64_t kMaxThreads = 1024;
 inline constexpr uint64_t kMaxDepth = 4096;
 inline constexpr uint64_t kMaxBlockBytes = kGiB;
 inline constexpr uint64_t kMaxFileBytes = 1024 * kTiB;
+// For each worker of a files test.
+inline constexpr uint64_t kMaxTreeFiles = 1'000'000'000;
 
 }  // namespace lockstep

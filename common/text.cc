@@ -5,29 +5,21 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <utf8proc.h>
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 namespace lockstep {
 namespace {
 
-// The length of the printable character that starts the text, or 0 if there is none.
-size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  // Below 0xa0 are the C1 controls, which terminals obey.
-  constexpr std::array<uint32_t, 3> kLeast = {0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= kLeast.at(length - 2) && code <= 0x10ffff && !surrogate ? length : 0;
+// The first character of the text, and its length in bytes, which is negative if it is no UTF-8.
+std::pair<int32_t, ptrdiff_t> first_character(std::string_view text) {
+  int32_t code = 0;
+  const ptrdiff_t length =
+      utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  return {code, length};
 }
 
 }  // namespace
@@ -60,15 +52,47 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const size_t length = printable_length(text);
-    if (length > 0) {
-      shown += text.substr(0, length);
-    } else {
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
+    const auto [code, length] = first_character(text);
+    const bool is_safe = length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+    shown += is_safe ? std::string(text.substr(0, length))
+                     : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(is_safe ? length : 1);
   }
   return shown;
+}
+
+size_t display_width(std::string_view text) {
+  size_t width = 0;
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    width += length > 0 ? utf8proc_charwidth(code) : 1;
+    text.remove_prefix(std::max<ptrdiff_t>(length, 1));
+  }
+  return width;
+}
+
+std::string wrapped(std::string_view start, std::string_view text, size_t indent, size_t width) {
+  std::string lines;
+  std::string line(start);
+  bool has_word = false;
+  for (const std::string& word : split_words(text)) {
+    if (has_word && display_width(line) + 1 + display_width(word) > width) {
+      lines += std::exchange(line, std::string(indent, ' ')) + "\n";
+      has_word = false;
+    }
+    line += (std::exchange(has_word, true) ? " " : "") + word;
+  }
+  return lines + line + "\n";
+}
+
+std::string with_dashes(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::string with_underscores(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  return name;
 }
 
 std::string shell_quote(std::string_view text) {

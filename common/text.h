@@ -17,6 +17,13 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 // Valid UTF-8 on one line: control characters and stray bytes become \xNN. Anything from a user or
 // another host passes through here before it reaches a terminal or a protobuf string.
 std::string printable(std::string_view text);
+// In a terminal's columns.
+size_t display_width(std::string_view text);
+// Lines that break only between words. The first begins with `start`, and the others are indented.
+std::string wrapped(std::string_view start, std::string_view text, size_t indent, size_t width);
+// Options have dashes where params have underscores.
+std::string with_dashes(std::string name);
+std::string with_underscores(std::string name);
 // One word to a POSIX shell, whatever the text holds.
 std::string shell_quote(std::string_view text);
 // "a, b, c and 9 more".

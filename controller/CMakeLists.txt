@@ -8,7 +8,7 @@ if(NOT TARGET SQLite3::SQLite3)
 endif()
 
 # From the ground floor up.
-lockstep_room(model LINKS lockstep_common)
+lockstep_room(model LINKS lockstep_common Boost::json)
 
 lockstep_room(coordinator USES model)
 lockstep_room(fleet USES model LINKS Boost::headers PkgConfig::YAML)
@@ -46,7 +46,7 @@ lockstep_room(frontends/profile USES frontends/plan_file)
 include(frontends/profile/shipped_plans.cmake)
 lockstep_embed_plans(lockstep_controller_frontends_profile)
 
-lockstep_room(service USES compare frontends/profile LINKS Boost::headers OpenSSL::SSL)
+lockstep_room(service USES compare frontends/profile LINKS Boost::url OpenSSL::SSL)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/service/page)
 set(charts ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 file(GLOB views CONFIGURE_DEPENDS ${page}/*_view.js)

@@ -45,8 +45,8 @@ std::string resolved(const std::string& path) {
 Permissions::Permissions(const std::vector<std::string>& allowed) {
   for (const std::string& path : allowed) {
     if (path.empty()) throw bad_input("--allow needs a directory");
-    if (is_nfs_url(path)) {
-      allowed_.push_back(exports_.emplace_back(parse_nfs_url(path)).text());
+    if (kind_of(path).is_url()) {
+      allowed_.push_back(exports_.emplace_back(parse_target(path)).text());
     } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant) ||
                path.starts_with(kOverwriteGrant)) {
       allowed_.push_back(path);
@@ -92,9 +92,9 @@ Descriptor Permissions::open(const std::string& path, int flags) const {
   return opened;
 }
 
-NfsUrl Permissions::reach(const std::string& url) const {
-  NfsUrl wanted = parse_nfs_url(url);
-  if (std::ranges::any_of(exports_, [&](const NfsUrl& root) { return root.covers(wanted); })) {
+Target Permissions::reach(const std::string& url) const {
+  Target wanted = parse_target(url);
+  if (std::ranges::any_of(exports_, [&](const Target& root) { return root.covers(wanted); })) {
     return wanted;
   }
   throw bad_input(fmt::format("{} is not allowed; restart the agent with --allow {}", wanted.text(),

@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "common/descriptor.h"
-#include "common/nfs_url.h"
+#include "common/target.h"
 
 namespace lockstep {
 
 // What the agent's operator lets a run touch. Every path from a controller is opened through here.
 class Permissions {
  public:
-  // Each entry is a directory, an nfs:// URL, or a path after a prefix from common/grants.h.
+  // Each entry is a directory, a URL, or a path after a prefix from common/grants.h.
   explicit Permissions(const std::vector<std::string>& allowed);
 
   const std::vector<std::string>& allowed() const { return allowed_; }
@@ -22,7 +22,7 @@ class Permissions {
   // "..", a symbolic link nor a rename in between leads outside. Throws bad_input.
   Descriptor open(const std::string& path, int flags) const;
   // Reads the URL of an export that may be used. Throws bad_input.
-  NfsUrl reach(const std::string& url) const;
+  Target reach(const std::string& url) const;
   void require_remountable(const std::string& mount_point) const;
 
  private:
@@ -30,7 +30,7 @@ class Permissions {
 
   std::vector<std::string> allowed_;
   std::vector<std::string> directories_;
-  std::vector<NfsUrl> exports_;
+  std::vector<Target> exports_;
 };
 
 // Throws unless the name is one entry of a directory, so that it cannot lead out of it.

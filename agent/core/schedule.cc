@@ -23,6 +23,7 @@ Schedule::Schedule(const pb::Pace& pace, size_t worker, uint64_t seed)
 }
 
 void Schedule::advance() {
+  ++passed_;
   gaps_ += poisson_ ? draw_gap() : 1;
   place();
 }

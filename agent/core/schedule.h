@@ -19,6 +19,8 @@ class Schedule {
   // Of the next operation.
   Nanos due() const { return due_; }
   void advance();
+  // How often it has advanced.
+  uint64_t passed() const { return passed_; }
 
  private:
   double draw_gap();
@@ -30,6 +32,7 @@ class Schedule {
   // From the start to the next operation.
   double gaps_ = 0;
   Nanos due_{0};
+  uint64_t passed_ = 0;
 };
 
 }  // namespace lockstep

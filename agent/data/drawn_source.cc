@@ -50,7 +50,7 @@ class DrawnSource final : public OperationSource {
     for (; count < batch.size() && left_bytes_ > 0; ++count) {
       const auto length = static_cast<uint32_t>(sizes_.size_for(random.word()));
       wanted = sequential ? following(wanted, length) : anywhere(wanted, length, random);
-      wanted.write = mixed ? random.below(100) >= source_.read_percent() : writes;
+      wanted.kind = write_if(mixed ? random.below(100) >= source_.read_percent() : writes);
       left_bytes_ -= std::min<uint64_t>(left_bytes_, wanted.length);
       batch[count] = wanted;
     }
@@ -76,7 +76,7 @@ class DrawnSource final : public OperationSource {
   Wanted anywhere(Wanted last, uint32_t length, Random& random) const {
     const uint64_t place = skew_.draw(random);
     const uint64_t file = files_ == 1 ? 0 : place / places_;
-    Wanted wanted{(place - (file * places_)) * unit_, length, static_cast<uint16_t>(file), false};
+    Wanted wanted{(place - (file * places_)) * unit_, length, static_cast<uint16_t>(file)};
     if (source_.sequential_percent() > 0) {
       const bool goes_on = random.below(100) < source_.sequential_percent();
       const uint64_t end = last.offset + last.length;

@@ -5,18 +5,25 @@
 #include <memory>
 #include <span>
 
+#include "common/clock.h"
+#include "common/operation_kind.h"
 #include "proto/file_job.pb.h"
 
 namespace lockstep {
 
-// A read or a write that is yet to be issued.
+// An operation that is yet to be issued.
 struct Wanted {
   // From the file's own offset.
   uint64_t offset;
   uint32_t length;
   // Which of the worker's files.
   uint16_t file;
-  bool write;
+  OperationKind kind;
+  // From the worker's start. It counts only under a pace.
+  Nanos due;
+
+  bool writes() const { return kind == OperationKind::kWrite; }
+  bool moves_bytes() const { return kind <= OperationKind::kWrite; }
 };
 
 // Says what one worker does next. It moves no bytes and keeps no time.

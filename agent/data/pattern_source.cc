@@ -40,7 +40,7 @@ class PatternSource final : public OperationSource {
           .offset = block * step_,
           .length = static_cast<uint32_t>(std::min(block_bytes, size_ - (block * block_bytes))),
           .file = static_cast<uint16_t>(file),
-          .write = mixed ? is_written(number) : writes};
+          .kind = write_if(mixed ? is_written(number) : writes)};
     }
     order_ = order;
     return count;
@@ -52,7 +52,7 @@ class PatternSource final : public OperationSource {
     const auto [first, count] = order_.next_run(batch.size());
     const uint64_t step = step_;
     const auto length = static_cast<uint32_t>(source_.block());
-    for (size_t i = 0; i < count; ++i) batch[i] = {(first + i) * step, length, 0, writes};
+    for (size_t i = 0; i < count; ++i) batch[i] = {(first + i) * step, length, 0, write_if(writes)};
     if (count > 0 && order_.done()) batch[count - 1].length = size_ - ((blocks_ - 1) * length);
     return count;
   }
@@ -61,7 +61,7 @@ class PatternSource final : public OperationSource {
     const uint64_t step = step_;
     const auto length = static_cast<uint32_t>(source_.block());
     return order_.next_shuffled(batch.size(), [=](size_t i, uint64_t block) {
-      batch[i] = {block * step, length, 0, writes};
+      batch[i] = {block * step, length, 0, write_if(writes)};
     });
   }
 

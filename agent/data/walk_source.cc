@@ -64,15 +64,17 @@ class WalkSource final : public OperationSource {
     while (count < batch.size() && bytes_ < until_bytes_ && left_ops_ > 0) {
       if (open_.empty() && !goes_round_again()) break;
       if (open_.empty()) rewind();
-      Wanted wanted{.file = choose_file(), .write = chooses_write()};
-      wanted.length = one_size_ ? unit_ : sizes_.at(wanted.write).size_for(random_.word());
+      Wanted wanted{.file = choose_file(), .kind = write_if(chooses_write())};
+      wanted.length =
+          one_size_ ? unit_ : sizes_.at(static_cast<size_t>(wanted.kind)).size_for(random_.word());
       if (!place(files_[wanted.file], wanted)) {
         finish_file();
         continue;
       }
       bytes_ += wanted.length;
       --left_ops_;
-      if (!reads_back || std::exchange(wanted.write, false)) batch[count++] = wanted;
+      if (!reads_back || std::exchange(wanted.kind, OperationKind::kRead) == OperationKind::kWrite)
+        batch[count++] = wanted;
     }
     return count;
   }
@@ -176,8 +178,8 @@ class WalkSource final : public OperationSource {
     const bool others_wait = walk_.open_files() > 0 && walk_.open_files() < files_.size();
     if (others_wait && file.moved >= file.size) return false;
     const uint64_t end = walk_.zone_range() > 0 ? enter_zone(file) : file.size;
-    int64_t& onward = file.onward.at(wanted.write);
-    const uint64_t least = least_.at(wanted.write);
+    int64_t& onward = file.onward.at(static_cast<size_t>(wanted.kind));
+    const uint64_t least = least_.at(static_cast<size_t>(wanted.kind));
     if (order_ == Order::kDrawn && jumps()) {
       onward = static_cast<int64_t>(draw_offset(file, end, wanted.length));
     } else if (std::cmp_less(onward, file.zone_start)) {

@@ -12,7 +12,7 @@ class AllocateEngine final : public FileEngine {
   using FileEngine::FileEngine;
 
   bool submit(Operation& operation) override {
-    checked(::fallocate(fd(), operation.write ? 0 : FALLOC_FL_KEEP_SIZE,
+    checked(::fallocate(fd(), operation.writes() ? 0 : FALLOC_FL_KEEP_SIZE,
                         static_cast<off_t>(operation.offset), static_cast<off_t>(operation.length)),
             "allocate", file().path);
     return true;

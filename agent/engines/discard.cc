@@ -21,7 +21,7 @@ class DiscardEngine final : public FileEngine {
   }
 
   bool submit(Operation& operation) override {
-    if (!operation.write) throw bad_input("the discard engine cannot read; use another");
+    if (!operation.writes()) throw bad_input("the discard engine cannot read; use another");
     const std::array<uint64_t, 2> range = {operation.offset, operation.length};
     checked(is_device_ ? ::ioctl(fd(), BLKDISCARD, range.data())
                        : ::fallocate(fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/clock.h"
+#include "common/operation_kind.h"
 
 namespace lockstep {
 
@@ -17,7 +18,7 @@ struct Operation {
   std::byte* buffer = nullptr;
   uint64_t offset = 0;
   size_t length = 0;
-  bool write = false;
+  OperationKind kind = OperationKind::kRead;
   // Which of the worker's `depth` places it holds.
   uint32_t slot = 0;
   // Of a write's data.
@@ -28,6 +29,8 @@ struct Operation {
   uint32_t file = 0;
   // That file, where it is not the engine's own. Only for one that queues_across_files.
   const OpenFile* elsewhere = nullptr;
+
+  bool writes() const { return kind == OperationKind::kWrite; }
 };
 
 enum class LockMode : uint8_t { kShared, kExclusive, kNone };

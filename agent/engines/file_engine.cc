@@ -46,11 +46,11 @@ void FileEngine::lock(LockMode mode, uint64_t offset, uint64_t length) {
 
 void FileEngine::fail(const Operation& operation, ssize_t result) const {
   const std::string& path = file_of(operation).path;
-  if (result == 0 && !operation.write) {
+  if (result == 0 && !operation.writes()) {
     throw failure(fmt::format("{} ends before offset {}; find what truncated it", path,
                               operation.offset + operation.length));
   }
-  throw os_error(operation.write ? "write" : "read",
+  throw os_error(operation.writes() ? "write" : "read",
                  fmt::format("{} at offset {}", path, operation.offset),
                  result == 0 ? ENOSPC : static_cast<int>(-result));
 }
@@ -60,8 +60,8 @@ void FileEngine::transfer_positioned(const Operation& operation, size_t moved) c
   transfer_all(
       operation,
       [&](std::byte* buffer, size_t length, off_t offset) {
-        return operation.write ? ::pwrite(descriptor, buffer, length, offset)
-                               : ::pread(descriptor, buffer, length, offset);
+        return operation.writes() ? ::pwrite(descriptor, buffer, length, offset)
+                                  : ::pread(descriptor, buffer, length, offset);
       },
       moved);
 }

@@ -36,7 +36,7 @@ class NativeAioEngine final : public FileEngine {
   bool submit(Operation& operation) override {
     iocb& request = requests_[operation.slot];
     request.aio_data = reinterpret_cast<uintptr_t>(&operation);
-    request.aio_lio_opcode = operation.write ? IOCB_CMD_PWRITE : IOCB_CMD_PREAD;
+    request.aio_lio_opcode = operation.writes() ? IOCB_CMD_PWRITE : IOCB_CMD_PREAD;
     request.aio_fildes = file_of(operation).descriptor.get();
     request.aio_buf = reinterpret_cast<uintptr_t>(operation.buffer);
     request.aio_nbytes = operation.length;

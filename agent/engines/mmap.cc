@@ -30,7 +30,7 @@ class MmapEngine final : public FileEngine {
 
   bool submit(Operation& operation) override {
     const size_t at = operation.offset - first_;
-    if (!operation.write) {
+    if (!operation.writes()) {
       std::memcpy(operation.buffer, &mapping_[at], operation.length);
       return true;
     }
@@ -61,7 +61,7 @@ class MmapEngine final : public FileEngine {
   void ensure_length(uint64_t end) {
     std::byte zero{};
     const Operation last_byte{
-        .buffer = &zero, .offset = end - 1, .length = 1, .write = file().writable};
+        .buffer = &zero, .offset = end - 1, .length = 1, .kind = write_if(file().writable)};
     const auto length =
         static_cast<uint64_t>(checked(::lseek(fd(), 0, SEEK_END), "examine", file().path));
     if (file().writable && ::fallocate(fd(), 0, static_cast<off_t>(file().offset),

@@ -48,7 +48,7 @@ class PosixAioEngine final : public FileEngine {
     request.aio_nbytes = operation.length;
     request.aio_offset = static_cast<off_t>(operation.offset);
     request.aio_sigevent.sigev_notify = SIGEV_NONE;
-    if ((operation.write ? ::aio_write(&request) : ::aio_read(&request)) < 0) {
+    if ((operation.writes() ? ::aio_write(&request) : ::aio_read(&request)) < 0) {
       fail(operation, -errno);
     }
     in_flight_[operation.slot] = &request;

@@ -28,7 +28,7 @@ class PsyncEngine final : public FileEngine {
   using FileEngine::FileEngine;
 
   bool submit(Operation& operation) override {
-    const long call = operation.write ? SYS_pwrite64 : SYS_pread64;
+    const long call = operation.writes() ? SYS_pwrite64 : SYS_pread64;
     transfer_all(operation, [&](std::byte* buffer, size_t length, off_t offset) {
       return positioned_call(call, fd(), buffer, length, offset);
     });

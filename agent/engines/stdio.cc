@@ -24,16 +24,16 @@ class StdioEngine final : public FileEngine {
 
   bool submit(Operation& operation) override {
     // C also demands a seek between reading and writing.
-    if (operation.offset != position_ || operation.write != writing_) {
+    if (operation.offset != position_ || operation.writes() != writing_) {
       checked(::fseeko(stream_.get(), static_cast<off_t>(operation.offset), SEEK_SET),
               writing_ ? "write" : "seek in", file().path);
     }
-    const size_t moved = operation.write
+    const size_t moved = operation.writes()
                              ? std::fwrite(operation.buffer, 1, operation.length, stream_.get())
                              : std::fread(operation.buffer, 1, operation.length, stream_.get());
     if (moved < operation.length) fail(operation, std::feof(stream_.get()) != 0 ? 0 : -errno);
     position_ = operation.offset + operation.length;
-    writing_ = operation.write;
+    writing_ = operation.writes();
     return true;
   }
 

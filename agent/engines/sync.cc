@@ -15,7 +15,7 @@ class SyncEngine final : public FileEngine {
               file().path);
     }
     transfer_all(operation, [&](std::byte* buffer, size_t length, off_t /*offset*/) {
-      return operation.write ? ::write(fd(), buffer, length) : ::read(fd(), buffer, length);
+      return operation.writes() ? ::write(fd(), buffer, length) : ::read(fd(), buffer, length);
     });
     position_ = operation.offset + operation.length;
     return true;

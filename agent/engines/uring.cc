@@ -31,8 +31,8 @@ class UringEngine final : public FileEngine {
 
   bool submit(Operation& operation) override {
     io_uring_sqe* entry = io_uring_get_sqe(&ring_);
-    const int plain = operation.write ? IORING_OP_WRITE : IORING_OP_READ;
-    const int fixed = operation.write ? IORING_OP_WRITE_FIXED : IORING_OP_READ_FIXED;
+    const int plain = operation.writes() ? IORING_OP_WRITE : IORING_OP_READ;
+    const int fixed = operation.writes() ? IORING_OP_WRITE_FIXED : IORING_OP_READ_FIXED;
     const bool registered = fixed_file_ && operation.elsewhere == nullptr;
     io_uring_prep_rw(fixed_buffers_ ? fixed : plain, entry,
                      registered ? 0 : file_of(operation).descriptor.get(), operation.buffer,

@@ -17,11 +17,11 @@ class VectorEngine final : public FileEngine {
     transfer_all(operation, [&](std::byte* buffer, size_t length, off_t offset) {
       const int count = cut_into_pieces(buffer, length);
       if (polled_) {
-        return (operation.write ? ::pwritev2 : ::preadv2)(fd(), pieces_.data(), count, offset,
-                                                          RWF_HIPRI);
+        return (operation.writes() ? ::pwritev2 : ::preadv2)(fd(), pieces_.data(), count, offset,
+                                                             RWF_HIPRI);
       }
-      return operation.write ? ::pwritev(fd(), pieces_.data(), count, offset)
-                             : ::preadv(fd(), pieces_.data(), count, offset);
+      return operation.writes() ? ::pwritev(fd(), pieces_.data(), count, offset)
+                                : ::preadv(fd(), pieces_.data(), count, offset);
     });
     return true;
   }

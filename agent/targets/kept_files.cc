@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "agent/engines/transfer.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
 #include "proto/kept.pb.h"
@@ -33,7 +33,7 @@ void transfer_text(Volume& volume, const pb::DiskFile& file, uint64_t offset, st
   job.mutable_files()->set_size(text.size());
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(text));
   const auto engine = volume.open({job, file, write, false, bytes});
-  transfer_one(*engine, {bytes.data(), offset, bytes.size(), write});
+  transfer_one(*engine, {bytes.data(), offset, bytes.size(), write_if(write)});
   if (write) engine->flush();
 }
 
@@ -87,7 +87,26 @@ google::protobuf::Empty write_kept(const pb::WriteKept& query, RunContext& conte
 }
 
 pb::Cleaned clean_target(const pb::CleanTarget& query, RunContext& context) {
-  return open_volume(query.target(), context)->clean(query.name());
+  const auto volume = open_volume(query.target(), context);
+  pb::Cleaned cleaned;
+  const auto conclude = [&](const std::string& name, bool in_use) {
+    *(in_use                         ? cleaned.add_in_use()
+      : volume->remove_scratch(name) ? cleaned.add_removed()
+                                     : cleaned.add_shared_with_user()) = name;
+  };
+  std::vector<std::string> doubtful;
+  std::vector<std::unique_ptr<Marker>> markers;
+  for (FoundScratch& scratch : volume->list_scratches(query.name())) {
+    if (!scratch.marker) {
+      conclude(scratch.name, scratch.is_locked);
+      continue;
+    }
+    doubtful.push_back(scratch.name);
+    markers.push_back(std::move(scratch.marker));
+  }
+  const std::vector<bool> in_use = ask_markers(markers, context);
+  for (size_t place = 0; place < doubtful.size(); ++place) conclude(doubtful[place], in_use[place]);
+  return cleaned;
 }
 
 }  // namespace

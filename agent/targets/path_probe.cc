@@ -3,7 +3,7 @@
 #include "agent/core/buffer.h"
 #include "agent/data/content.h"
 #include "agent/engines/transfer.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "common/error.h"
 #include "common/statistics.h"
 #include "common/units.h"
@@ -42,7 +42,7 @@ pb::PathFacts probe_path(const pb::ProbePath& query, RunContext& context) {
     Operation operation{.buffer = buffer.bytes().data(),
                         .offset = offset - (offset % kTouchBytes),
                         .length = length,
-                        .write = write};
+                        .kind = write_if(write)};
     context.show_life();
     const Instant began = monotonic_now();
     transfer_one(*engine, operation);

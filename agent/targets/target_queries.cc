@@ -2,9 +2,14 @@
 
 #include <google/protobuf/empty.pb.h>
 
+#include "agent/targets/eviction.h"
 #include "agent/targets/kept_files.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/mounted/remount.h"
+#include "agent/targets/observer.h"
+#include "agent/targets/path_probe.h"
+#include "agent/targets/target_table.h"
 #include "agent/targets/volume/volume.h"
+#include "agent/targets/volume/witness.h"
 
 namespace lockstep {
 namespace {
@@ -54,12 +59,39 @@ Empty leave_scratch(const pb::LeaveScratch& query, RunContext& context) {
   return {};
 }
 
+pb::MountFacts inspect_mount(const pb::InspectMount& query, RunContext& context) {
+  pb::MountFacts facts = open_volume(query.target(), context)->describe_mount();
+  if (facts.settings().contains("nic.name"))
+    watch_link(context, query.target(), facts.settings().at("nic.name"));
+  return facts;
+}
+
+pb::ScratchSightings find_scratch(const pb::FindScratch& query, RunContext& context) {
+  using Sightings = pb::ScratchSightings;
+  const auto volume = open_volume(query.target(), context);
+  Sightings answer;
+  for (const std::string& name : query.names()) {
+    try {
+      answer.add_sightings(volume->shows_scratch(name) ? Sightings::SEEN : Sightings::ABSENT);
+    } catch (const Error& error) {
+      if (error.error_number() != EACCES && error.error_number() != EPERM) throw;
+      answer.add_sightings(Sightings::FORBIDDEN);
+    }
+    context.show_life();
+  }
+  return answer;
+}
+
 }  // namespace
 
 Handlers target_handlers() {
   Handlers handlers = kept_file_handlers();
-  handlers.insert(handlers.end(), {query_handler(inspect_target), query_handler(make_scratch),
-                                   query_handler(remove_scratch), query_handler(leave_scratch)});
+  handlers.insert(
+      handlers.end(),
+      {query_handler(inspect_target), query_handler(make_scratch), query_handler(remove_scratch),
+       query_handler(leave_scratch), query_handler(inspect_mount), query_handler(find_scratch),
+       query_handler(remount), query_handler(restore_mount), query_handler(evict_files),
+       query_handler(probe_path), job_handler<pb::ObserveJob, Observer>()});
   return handlers;
 }
 

@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-// The queries of target.proto and kept.proto.
+// The queries of target.proto, kept.proto, nfs.proto and witness.proto.
 Handlers target_handlers();
 
 }  // namespace lockstep

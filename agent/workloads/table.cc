@@ -5,7 +5,6 @@
 #include "agent/targets/mounted/named_file.h"
 #include "agent/targets/mounted/overwrite.h"
 #include "agent/targets/mounted/placed_files.h"
-#include "agent/targets/nfs_queries.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
 #include "agent/workloads/files/tree_workload.h"
@@ -33,7 +32,6 @@ const Handlers& all_handlers() {
              meta_handlers(),
              net_handlers(),
              xor_handlers(),
-             nfs_handlers(),
          }) {
       all.insert(all.end(), family.begin(), family.end());
     }

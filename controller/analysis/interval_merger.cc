@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "common/interval_work.h"
+#include "common/operation_kind.h"
 
 namespace lockstep {
 
@@ -50,6 +51,7 @@ void IntervalMerger::add(size_t host, const pb::Interval& interval) {
     Open& open = open_[place];
     open.length = std::max(open.length, length);
     for (const pb::Interval::Work& work : interval.work()) {
+      if (work.lane() == lane_of(OperationKind::kError)) continue;
       open.total.add(work, length, step_);
       if (!sums_lanes_ && (!work.lane().empty() || interval.work_size() > 1)) {
         open.lanes[work.lane()].add(work, length, step_);
@@ -89,6 +91,7 @@ void IntervalMerger::tell_host_rows(size_t host, const pb::Interval& interval) c
   };
   pb::Interval::Work sum;
   for (const pb::Interval::Work& work : interval.work()) {
+    if (work.lane() == lane_of(OperationKind::kError)) continue;
     sums_lanes_ ? add_interval_work(sum, work) : tell(work);
   }
   if (sums_lanes_) tell(sum);

@@ -85,8 +85,8 @@ const std::multimap<std::string, std::string>& foreign_options() {
 
 std::optional<std::string> option_meant_by(std::string_view word,
                                            const std::vector<std::string>& known) {
-  std::string name(word.substr(std::min(word.find_first_not_of('-'), word.size())));
-  std::ranges::replace(name, '_', '-');
+  const std::string name =
+      with_dashes(std::string(word.substr(std::min(word.find_first_not_of('-'), word.size()))));
   const auto [first, last] = foreign_options().equal_range(name);
   for (auto meaning = first; meaning != last; ++meaning) {
     const std::string& ours = meaning->second;

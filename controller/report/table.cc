@@ -1,12 +1,9 @@
 #include "controller/report/table.h"
 
 #include <algorithm>
+#include "common/text.h"
 
 namespace lockstep {
-
-size_t display_width(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
 
 std::string Table::render(std::string_view indent) const {
   std::vector<size_t> widths(rows_[0].size());

@@ -24,7 +24,4 @@ class Table {
 // The first row holds the headings.
 Table table_of_rows(const std::vector<std::vector<std::string>>& rows, size_t left_aligned = 1);
 
-// In characters, not bytes.
-size_t display_width(std::string_view text);
-
 }  // namespace lockstep

@@ -6,7 +6,7 @@
 
 #include "common/console.h"
 #include "common/limits.h"
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "common/text.h"
 #include "controller/fleet/host_selector.h"
 #include "controller/fleet/kubernetes.h"
@@ -221,8 +221,11 @@ Patience read_patience(const Settings& settings) {
 
 std::string absolute_target(const std::string& target) {
   if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
-  if (is_nfs_url(target)) return parse_nfs_url(target).text();
-  if (target.find("://") != std::string::npos) return target;
+  if (kind_of(target).is_url()) return parse_target(target).text();
+  if (const size_t joint = target.find("://"); joint < target.find('/')) {
+    throw bad_input(fmt::format("Lockstep has no client for {}; mount it, and give that directory",
+                                target.substr(0, joint + 3)));
+  }
   const size_t colon = target.find(":/");
   if (std::error_code ignored;
       colon < target.find('/') && !std::filesystem::exists(target, ignored)) {

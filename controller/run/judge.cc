@@ -69,9 +69,8 @@ std::string beside_promise(const Check& check, double figure, const std::string&
                      unit);
 }
 
-bool param_reads_as(const pb::Measurement& m, std::string name, const std::string& wanted) {
-  std::ranges::replace(name, '-', '_');
-  const auto found = m.params().find(name);
+bool param_reads_as(const pb::Measurement& m, const std::string& name, const std::string& wanted) {
+  const auto found = m.params().find(with_underscores(name));
   if (found == m.params().end()) return false;
   const auto& value = found->second;
   if (lower_case(exact_param(value)) == wanted) return true;

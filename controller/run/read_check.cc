@@ -178,9 +178,7 @@ void CheckSubjects::add(const Step& step) {
     if (std::ranges::count(tests_, test) == 0) tests_.push_back(test);
   }
   for (const auto& [name, value] : step.params.values()) {
-    std::string dashed = name;
-    std::ranges::replace(dashed, '_', '-');
-    params_.insert(dashed);
+    params_.insert(with_dashes(name));
   }
 }
 

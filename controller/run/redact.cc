@@ -19,11 +19,6 @@ namespace {
 
 constexpr const char* kLeftOut = "its words are left out of this redacted copy";
 
-std::string with_dashes(std::string name) {
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
-
 // What the checks of a run that has ended may name.
 CheckSubjects subjects_measured_in(const pb::Result& result) {
   CheckSubjects subjects;

@@ -6,7 +6,7 @@
 #include <array>
 #include <filesystem>
 
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "common/text.h"
 #include "controller/fleet/host_selector.h"
 #include "controller/run/fleet_options.h"
@@ -32,7 +32,7 @@ bool lies_within(const fs::path& path, const fs::path& directory) {
 
 // As this machine resolves it, which is the best that can be known of a path on the hosts.
 std::string real_place(const std::string& target) {
-  if (is_nfs_url(target)) return target.substr(0, target.find('/', target.find("://") + 3));
+  if (kind_of(target).is_url()) return target.substr(0, target.find('/', target.find("://") + 3));
   std::error_code unreadable;
   fs::path real = fs::weakly_canonical(target, unreadable);
   if (unreadable) real = fs::path(target).lexically_normal();
@@ -60,7 +60,7 @@ void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site) {
       }
     }
     const bool is_relative = std::ranges::any_of(test.targets(), [](const std::string& target) {
-      return !target.starts_with('/') && !is_nfs_url(target);
+      return !target.starts_with('/') && !kind_of(target).is_url();
     });
     if (is_relative) throw bad_input("a submitted target must be a whole path; begin it with /");
   }
@@ -144,12 +144,13 @@ void refuse_other_hosts(const FleetSpec& used, const FleetSpec& whole) {
 
 bool is_allowed_by_site(const std::string& target, const Settings& site) {
   return std::ranges::any_of(split(site.text("allow"), ','), [&](const std::string& allowed) {
-    if (is_nfs_url(allowed) != is_nfs_url(target)) return false;
-    if (!is_nfs_url(target)) return lies_within(real_place(target), real_place(allowed));
-    const auto bare = [](const std::string& url) {
-      return fs::path(url.substr(0, url.find('?'))).lexically_normal();
-    };
-    return lies_within(bare(target), bare(allowed));
+    if (!kind_of(target).is_url() && !kind_of(allowed).is_url())
+      return lies_within(real_place(target), real_place(allowed));
+    const Target root = parse_target(allowed.substr(0, allowed.find('?')));
+    Target wanted = parse_target(target);
+    std::erase_if(wanted.options,
+                  [&](const auto& own) { return !root.options.contains(own.first); });
+    return root.covers(wanted);
   });
 }
 
@@ -158,7 +159,8 @@ Error target_refusal(const std::string& target, std::string_view why) {
 }
 
 void refuse_beyond_site(const std::string& target, const Settings& site) {
-  if (!is_nfs_url(target) && lies_within(real_place(target), real_place(site.text("state")))) {
+  if (!kind_of(target).is_url() &&
+      lies_within(real_place(target), real_place(site.text("state")))) {
     throw target_refusal(target, "it is the service's own state; choose another");
   }
   if (!site.has("allow") || is_allowed_by_site(target, site)) return;
@@ -176,7 +178,7 @@ void refuse_closed_target(const std::string& target, const ExpandedPlan& plan,
         return test.family() == "xor" || test.options().contains("existing");
       });
   std::error_code absent;
-  if (is_nfs_url(target))
+  if (kind_of(target).is_url())
     throw target_refusal(
         target, "it names a host outside the fleet; start the service with --allow for it");
   if (reads_what_is_there || (fs::exists(target, absent) && !fs::is_directory(target, absent))) {
@@ -244,7 +246,7 @@ const Options& site_options() {
                               .placeholder = "FILE"},
                              {.name = "allow",
                               .group = "Hosts",
-                              .help = "Take only targets beneath this directory or nfs:// URL",
+                              .help = "Take only targets beneath this directory or URL",
                               .placeholder = "DIR..."},
                              {.name = "state",
                               .group = "Service",
@@ -312,7 +314,7 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
   refuse_other_hosts(admitted.plan.fleet, whole);
   for (const std::string& target : admitted.plan.fleet.allowed) {
     // The rest are grants, which only agents that the service starts would heed.
-    if (!target.starts_with('/') && !is_nfs_url(target)) {
+    if (!target.starts_with('/') && !kind_of(target).is_url()) {
       if (whole.launch == Launch::kAlreadyRunning) continue;
       throw bad_input(
           "this plan needs more of the agents than a directory; run it without --server");

@@ -16,6 +16,7 @@
 #include <charconv>
 #include <thread>
 
+#include <boost/url/parse.hpp>
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/text.h"
@@ -36,32 +37,14 @@ constexpr uint32_t kMostHeaderBytes = 16 << 10;
 constexpr auto kRequestPatience = 10s;
 constexpr auto kReplyPatience = 120s;
 
-std::string percent_decoded(std::string_view text, char plus) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    unsigned char byte = text[at] == '+' ? plus : text[at];
-    const char* digits = text.data() + at + 1;
-    if (byte == '%' && at + 2 < text.size()) {
-      const bool is_escape = std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-      at += is_escape ? 2 : 0;
-      byte = is_escape ? byte : '%';
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
-
 HttpRequest plain_request(http::request<http::string_body> parsed) {
-  const std::string target(parsed.target());
-  const size_t mark = std::min(target.find('?'), target.size());
   HttpRequest request{.method = std::string(parsed.method_string()),
-                      .path = percent_decoded(target.substr(0, mark), '+'),
                       .body = std::move(parsed.body())};
-  for (const std::string& pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
-    const size_t sign = pair.find('=');
-    if (sign == std::string::npos) continue;
-    request.query.emplace(percent_decoded(pair.substr(0, sign), ' '),
-                          percent_decoded(pair.substr(sign + 1), ' '));
+  // With no path, a malformed target matches no route.
+  if (const auto url = boost::urls::parse_origin_form(parsed.target())) {
+    request.path = url->path();
+    for (const boost::urls::param& param : url->params())
+      request.query.emplace(param.key, param.value);
   }
   for (const auto& field : parsed) {
     std::string& value = request.headers[lower_case(std::string(field.name_string()))];

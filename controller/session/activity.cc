@@ -43,7 +43,7 @@ void ActivityTracker::begin(std::span<const Group> groups) {
 
 // A group with several lanes has a row for each. Flushes are no part of its rate.
 void ActivityTracker::observe(size_t group, const IntervalRow& total) {
-  if (total.lane == kFlushLane) return;
+  if (total.lane == lane_of(OperationKind::kFlush)) return;
   std::optional<IntervalFigures>& latest = fixed_.loads.at(group).latest;
   if (std::exchange(latest_interval_[group], total.ends_after) != total.ends_after || !latest) {
     latest = total.figures;

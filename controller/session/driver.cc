@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include "common/operation_kind.h"
 #include "common/version.h"
 #include "controller/analysis/company.h"
 #include "controller/analysis/measure.h"
@@ -23,6 +24,18 @@ std::string own_user_and_host() {
 }
 
 bool is_measured_group(const Group& group) { return group.purpose.empty(); }
+
+// Their lane becomes a counter, so that no rate or latency can take them for work.
+void count_errors(pb::Record& record) {
+  auto& lanes = *record.mutable_lanes();
+  const auto errors = std::ranges::find(lanes, lane_of(OperationKind::kError), &pb::Lane::name);
+  if (errors == lanes.end()) return;
+  pb::Counter& failed = *record.add_counters();
+  failed.set_name("failed_ops");
+  for (const uint64_t count : errors->latency().counts())
+    failed.set_value(failed.value() + static_cast<double>(count));
+  lanes.erase(errors);
+}
 
 }  // namespace
 
@@ -146,6 +159,7 @@ std::vector<GroupRecord> Driver::records_of(const std::vector<Group>& groups,
       if (taken[host] >= reported.groups_size())
         throw failure("the agent left out a group's record").on_host(hosts_[host].name);
       pb::Record* own = reported.mutable_groups(taken[host]++);
+      count_errors(*own);
       record.hosts.push_back({host, hosts_[host].name, welcome(host).machine_id(),
                               outcome.clocks.at(host), std::move(*own)});
     }

@@ -221,7 +221,7 @@ void read_conduct(const Settings& point, pb::FileJob& job) {
 }
 
 std::string param_key(std::string option) {
-  std::ranges::replace(option, '-', '_');
+  option = with_underscores(option);
   return option;
 }
 

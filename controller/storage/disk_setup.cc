@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/nfs_url.h"
 #include "common/random.h"
+#include "common/target.h"
 #include "controller/model/common_options.h"
 #include "controller/model/shapes.h"
 #include "controller/storage/conduct.h"
@@ -76,7 +76,7 @@ std::optional<std::string> why_engine_cannot(const DiskSetup& setup) {
     return pair("--depth and --files-per-worker together",
                 "its queue serves one file; use --engine uring, libaio or posixaio, on a mount");
   }
-  if (is_nfs_url(setup.clients[0].target) &&
+  if (kind_of(setup.clients[0].target).is_url() &&
       (setup.settings.given("engine") || setup.settings.flag("remount") ||
        job.files().lock() != pb::FileJob::NO_LOCK)) {
     return "an nfs:// target has no --engine, --lock or --remount; drop it, or mount the export";
@@ -243,7 +243,7 @@ DiskSetup read_disk_setup(const Settings& point, const std::string& target,
   DiskSetup setup{.settings = point,
                   .clients = disk_clients(point, target, hosts, own_threads),
                   .job = read_disk_job(point)};
-  if (is_nfs_url(setup.clients[0].target)) setup.job.mutable_engine()->set_name("libnfs");
+  if (kind_of(setup.clients[0].target).is_url()) setup.job.mutable_engine()->set_name("libnfs");
   if (point.has("total-size")) {
     setup.resize(point.number("total-size") / setup.workers());
   } else {

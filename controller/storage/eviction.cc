@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "controller/storage/clients.h"
 #include "proto/witness.pb.h"
 
@@ -31,7 +31,7 @@ void evict_scratches(Session& session, const HostTargets& targets,
   std::vector<Assignment> queries;
   for (const auto& [host, scratch] : scratches) {
     // That client has no cache.
-    if (is_nfs_url(targets.at(host))) continue;
+    if (kind_of(targets.at(host)).is_url()) continue;
     pb::EvictFiles query;
     query.set_target(targets.at(host));
     query.add_scratches(scratch);

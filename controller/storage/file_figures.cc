@@ -22,8 +22,9 @@ bool drop_flushes(GroupRecord& record) {
   bool any = false;
   for (HostRecord& host : record.hosts) {
     auto& lanes = *host.record.mutable_lanes();
-    const auto flushes = std::find_if(
-        lanes.begin(), lanes.end(), [](const pb::Lane& lane) { return lane.name() == kFlushLane; });
+    const auto flushes = std::find_if(lanes.begin(), lanes.end(), [](const pb::Lane& lane) {
+      return lane.name() == lane_of(OperationKind::kFlush);
+    });
     if (flushes == lanes.end()) continue;
     any = any || !flushes->latency().buckets().empty();
     lanes.erase(flushes);
@@ -102,10 +103,10 @@ std::vector<pb::Measurement> file_figures(Group group, GroupRecord record, const
   }
   if (!flushed) return figures;
 
-  group.params.set("case", std::string(kFlushLane));
+  group.params.set("case", lane_of(OperationKind::kFlush));
   group.unit = Unit::kOpsPerSecond;
-  pb::Measurement flushes = measure(group, *whole, {.lane = kFlushLane});
-  add_worker_accounts(flushes, *whole, job, kFlushLane);
+  pb::Measurement flushes = measure(group, *whole, {.lane = lane_of(OperationKind::kFlush)});
+  add_worker_accounts(flushes, *whole, job, lane_of(OperationKind::kFlush));
   rest_on_part(flushes, figures[job.source().access() == pb::FileJob::MIXED ? 1 : 0]);
   figures.push_back(std::move(flushes));
   return figures;

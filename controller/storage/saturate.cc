@@ -110,7 +110,7 @@ class Saturation {
     for (size_t place = first; std::cmp_less(place, session_.result().results_size()); ++place) {
       const pb::Measurement& figure = published(place);
       const std::string lane = param_text(figure, "case");
-      if (!figure.has_value() || lane == kFlushLane) continue;
+      if (!figure.has_value() || lane == lane_of(OperationKind::kFlush)) continue;
       Series& series = series_[lane.empty() ? figure.test() : figure.test() + " " + lane];
       series.points.push_back({in_flight, figure.value()});
       series.places.push_back(place);

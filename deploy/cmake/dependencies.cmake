@@ -4,13 +4,13 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(fmt REQUIRED)
-if(LOCKSTEP_TOOLCHAIN)
-  # Its headers are on the include path, and come with no CMake files.
-  add_library(Boost::headers INTERFACE IMPORTED)
-else()
+if(NOT LOCKSTEP_TOOLCHAIN)
   find_package(CLI11 REQUIRED)
-  find_package(Boost 1.81 CONFIG REQUIRED)
+  # So that hosts need no further package.
+  set(Boost_USE_STATIC_LIBS ON)
 endif()
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
+find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 

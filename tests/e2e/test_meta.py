@@ -28,7 +28,7 @@ def test_every_test_counts_every_entry_and_leaves_nothing(target: Path) -> None:
 
 def test_the_system_calls_are_those_named(target: Path, tmp_path: Path) -> None:
     log = tmp_path / "calls"
-    calls = "mkdirat,openat,statx,renameat,renameat2,unlinkat"
+    calls = "mkdirat,openat,openat2,statx,renameat,renameat2,unlinkat"
     strace = ["strace", "--follow-forks", "--output", log, f"--trace={calls}"]
     lockstep("meta", target, *QUICK, under=strace)
     made = re.findall(r'(\w+?)2?\(\d+, "lockstep\.([dfr])0\.[0-9a-f]{8}"', log.read_text())

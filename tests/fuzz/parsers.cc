@@ -12,7 +12,7 @@
 #include "common/credentials.h"
 #include "common/error.h"
 #include "common/limits.h"
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/fleet/host_list.h"
@@ -158,7 +158,7 @@ Feed parser_named(const std::string& name) {
       {"duration", [](Text text) { insist(parse_duration(text) >= 0ns); }},
       {"rate", [](Text text) { check_fuzzed_rate(parse_rate(text)); }},
       {"option", check_fuzzed_option},
-      {"nfs-url", [](Text text) { parse_nfs_url(std::string(text)); }},
+      {"nfs-url", [](Text text) { parse_target(std::string(text)); }},
       {"size-mix", check_fuzzed_mix},
       {"skew", [](Text text) { parse_skew(text); }},
       {"latency-limit", [](Text text) { insist(parse_latency_limit(text).most > 0ns); }},

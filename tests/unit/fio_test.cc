@@ -162,12 +162,12 @@ RC_GTEST_PROP(Walk, StaysInItsFilesAndReadsBackWhatItWrote,
   std::vector<uint64_t> written;
   for (const Wanted& wanted : walk_once(job)) {
     RC_ASSERT(wanted.length >= 4U && wanted.offset + wanted.length <= sizes.at(wanted.file));
-    if (wanted.write) written.push_back(wanted.offset);
+    if (wanted.writes()) written.push_back(wanted.offset);
   }
   walk.add_read_back_ops(1);
   std::vector<uint64_t> read;
   for (const Wanted& wanted : walk_once(job))
-    read.push_back(wanted.write ? UINT64_MAX : wanted.offset);
+    read.push_back(wanted.writes() ? UINT64_MAX : wanted.offset);
   RC_ASSERT(read == written);
 }
 

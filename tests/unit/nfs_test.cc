@@ -5,7 +5,7 @@
 #include "agent/probes/mountstats.h"
 #include "common/files.h"
 #include "common/grants.h"
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/knee.h"
 #include "controller/analysis/nfs_findings.h"
@@ -21,9 +21,9 @@ using testing::HasSubstr;
 TEST(NfsUrl, EverySpellingReadsAlike) {
   for (const char* text : {"nfs://filer/a/b", " NFS://Filer/a/b/ ", "nfs://filer:/a//./b",
                            "nfs://filer/a/b?version=3", "nfs://filer/a/b?"}) {
-    EXPECT_EQ(parse_nfs_url(text).text(), "nfs://filer/a/b") << text;
+    EXPECT_EQ(parse_target(text).text(), "nfs://filer/a/b") << text;
   }
-  EXPECT_EQ(parse_nfs_url("nfs://[::1]:2050/?uid=7&Version=4").text(),
+  EXPECT_EQ(parse_target("nfs://[::1]:2050/?uid=7&Version=4").text(),
             "nfs://[::1]/?version=4&nfsport=2050&uid=7");
 }
 
@@ -37,7 +37,7 @@ TEST(NfsUrl, FaultsAreNamed) {
                                           {"nfs://filer/a?uid=-1", "bad uid"},
                                           {"nfs://filer/a?uid", "bad uid"},
                                           {"nfs://filer/a?nfsport=65536", "bad nfsport"}}) {
-    EXPECT_THAT(error_from([&url = text] { parse_nfs_url(url); }), HasSubstr(words)) << text;
+    EXPECT_THAT(error_from([&url = text] { parse_target(url); }), HasSubstr(words)) << text;
   }
 }
 

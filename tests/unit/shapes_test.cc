@@ -109,7 +109,7 @@ RC_GTEST_PROP(Shapes, DrawnOperationsHaveTheirSizesDirectionsAndRuns, (uint64_t 
   uint64_t end = 0;
   for (const Wanted& wanted : operations_of(job, seed, 5000)) {
     small += wanted.length == 4096 ? 1 : 0;
-    reads += wanted.write ? 0 : 1;
+    reads += wanted.writes() ? 0 : 1;
     following += wanted.offset == std::exchange(end, wanted.offset + wanted.length) ? 1 : 0;
   }
   RC_ASSERT(has_share(small, 0.7, 5000));

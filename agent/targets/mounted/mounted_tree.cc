@@ -123,17 +123,27 @@ class MountedTree final : public Tree {
     const Descriptor directory(open_beneath(path, O_RDONLY | O_DIRECTORY));
     if (!directory) return errno;
     if (spares_times_ && path != "." && is_another_mount(directory.get())) return EXDEV;
-    while (true) {
-      const ssize_t filled =
-          ::syscall(SYS_getdents64, directory.get(), batch_.data(), batch_.size());
-      if (filled <= 0) return filled == 0 ? 0 : errno;
-      for (ssize_t at = 0; at < filled;) {
-        const auto* entry = reinterpret_cast<const dirent64*>(&batch_[at]);
-        at += entry->d_reclen;
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != "..") visit(name, kind_of(directory.get(), *entry));
-      }
+    const auto take = [&](const dirent64& entry) {
+      visit(entry.d_name, kind_of(directory.get(), entry));
+    };
+    ssize_t filled = 0;
+    while ((filled = read_batch(directory.get(), take)) > 0) {
     }
+    return filled == 0 ? 0 : errno;
+  }
+
+  void count_names(const std::function<bool(size_t)>& on_batch) override {
+    checked(::lseek(root_.get(), 0, SEEK_SET), "list", root_path_);
+    size_t count = 0;
+    while (checked(read_batch(root_.get(), [&](const dirent64&) { ++count; }), "list", root_path_) >
+           0) {
+      if (count > 0 && !on_batch(std::exchange(count, 0))) return;
+    }
+  }
+
+  void enter(const std::string& directory) override {
+    root_ = Descriptor(check(open_beneath(directory, O_RDONLY | O_DIRECTORY), "open", directory));
+    root_path_ = name_of(directory);
   }
 
   std::string name_of(const std::string& path) const override {
@@ -159,6 +169,19 @@ class MountedTree final : public Tree {
   }
 
  private:
+  // Returns what getdents did.
+  template <typename Take>
+  ssize_t read_batch(int directory, const Take& take) {
+    const ssize_t filled = ::syscall(SYS_getdents64, directory, batch_.data(), batch_.size());
+    for (ssize_t at = 0; at < filled;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&batch_[at]);
+      at += entry->d_reclen;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") take(*entry);
+    }
+    return filled;
+  }
+
   int open_beneath(const std::string& path, int access) const {
     // Without O_NONBLOCK, opening a FIFO that someone put in our way would wait for ever.
     const int flags = access | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;

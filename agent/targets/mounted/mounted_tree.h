@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-// See open_tree.
+// See Volume::open_tree.
 std::unique_ptr<Tree> open_mounted_tree(const std::string& target, const std::string& scratch,
                                         bool direct, RunContext& context);
 

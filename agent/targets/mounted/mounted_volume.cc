@@ -1,4 +1,3 @@
-#include "agent/targets/mounted/mounted_volume.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,19 +9,25 @@
 #include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
 #include "agent/engines/file_engine.h"
+#include "agent/probes/backing.h"
 #include "agent/probes/block_device.h"
 #include "agent/probes/inventory.h"
 #include "agent/probes/memory.h"
+#include "agent/probes/mountstats.h"
 #include "agent/targets/mounted/directory.h"
-#include "agent/targets/mounted/mounted_metadata.h"
+#include "agent/targets/mounted/mounted_tree.h"
 #include "agent/targets/mounted/named_file.h"
 #include "agent/targets/mounted/overwrite.h"
 #include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
 #include "agent/targets/mounted/stragglers.h"
+#include "agent/targets/volume/client_settings.h"
+#include "agent/targets/volume/volume.h"
 #include "agent/targets/volume/witness.h"
+#include "common/descriptor.h"
 #include "common/error.h"
 #include "common/scratch_names.h"
+#include "common/text.h"
 
 namespace lockstep {
 namespace {
@@ -83,6 +88,38 @@ void enable_direct(Descriptor& file, const FileRequest& request, bool on_block_d
   }
 }
 
+// A target that the kernel has mounted: a directory, or a user's file or block device to read.
+class MountedVolume final : public Volume {
+ public:
+  MountedVolume(std::string target, RunContext& context);
+
+  pb::TargetFacts inspect() override;
+  pb::MountFacts describe_mount() override;
+  void make_scratch(const std::string& name, bool keep) override;
+  bool remove_scratch(const std::string& name) override;
+  void leave_scratch(const std::string& name) override;
+  std::vector<FoundScratch> list_scratches(const std::string& only) override;
+  bool shows_scratch(const std::string& name) override;
+  std::unique_ptr<Tree> open_tree(const std::string& scratch, bool direct) override;
+  void sweep() override;
+  std::unique_ptr<Engine> open(const FileRequest& request) override;
+  std::vector<pb::Counter> read_counters() override;
+  dev_t device() const override { return device_; }
+
+ private:
+  std::vector<std::string> scratch_names() const;
+  Descriptor open_users_file() const;
+  Descriptor open_descriptor(const FileRequest& request) const;
+
+  std::string target_;
+  RunContext& context_;
+  Descriptor place_;
+  Mount mount_;
+  Backing backing_;
+  // The block device beneath, where there is one.
+  dev_t device_ = 0;
+};
+
 }  // namespace
 
 MountedVolume::MountedVolume(std::string target, RunContext& context)
@@ -127,8 +164,35 @@ void MountedVolume::make_scratch(const std::string& name, bool keep) {
   Scratch(place_.get(), target_, name, context_).make(keep);
 }
 
-void MountedVolume::remove_scratch(const std::string& name) {
-  Scratch(place_.get(), target_, name, context_).remove();
+bool MountedVolume::remove_scratch(const std::string& name) {
+  Scratch scratch(place_.get(), target_, name, context_);
+  scratch.remove();
+  return !scratch.exists();
+}
+
+pb::MountFacts MountedVolume::describe_mount() {
+  pb::MountFacts facts;
+  facts.set_file_system(printable(mount_.type));
+  facts.set_network(lives_on_a_server(mount_));
+  facts.set_source(printable(mount_.source));
+  facts.set_mount_id(std::to_string(mount_.id));
+  if (is_nfs(mount_)) add_client_settings(facts, mount_);
+  return facts;
+}
+
+bool MountedVolume::shows_scratch(const std::string& name) {
+  require_plain_name(name);
+  if (!name.starts_with(kScratchPrefix)) return false;
+  // An NFS client remembers that a name was absent until it sees the directory change.
+  struct statx fresh{};
+  ::statx(place_.get(), "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_CTIME, &fresh);
+  const Descriptor directory = open_subdirectory(place_.get(), name);
+  if (directory && Descriptor(::openat(directory.get(), kScratchMarker,
+                                       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC))) {
+    return true;
+  }
+  if (errno == EACCES || errno == EPERM) throw os_error("open", name);
+  return false;
 }
 
 void MountedVolume::leave_scratch(const std::string& name) {
@@ -144,35 +208,18 @@ std::vector<std::string> MountedVolume::scratch_names() const {
   return names;
 }
 
-pb::Cleaned MountedVolume::clean(const std::string& only) {
+std::vector<FoundScratch> MountedVolume::list_scratches(const std::string& only) {
   if (!S_ISDIR(status_of_file(place_.get(), target_).st_mode)) {
     throw os_error("clean", target_, ENOTDIR).as_bad_input();
   }
-  pb::Cleaned cleaned;
-  const auto remove = [&](const std::string& name) {
-    Scratch scratch(place_.get(), target_, name, context_);
-    scratch.remove();
-    *(scratch.exists() ? cleaned.add_shared_with_user() : cleaned.add_removed()) = name;
-  };
-  std::vector<std::string> doubtful;
-  std::vector<std::unique_ptr<Marker>> markers;
+  std::vector<FoundScratch> found;
   for (const std::string& name : scratch_names()) {
     const Scratch scratch(place_.get(), target_, name, context_);
     if ((!only.empty() && name != only) || !scratch.exists()) continue;
-    if (scratch.is_locked()) {
-      cleaned.add_in_use(name);
-    } else if (auto marker = scratch.doubtful_marker()) {
-      doubtful.push_back(name);
-      markers.push_back(std::move(marker));
-    } else {
-      remove(name);
-    }
+    const bool is_locked = scratch.is_locked();
+    found.push_back({name, is_locked, is_locked ? nullptr : scratch.doubtful_marker()});
   }
-  const std::vector<bool> in_use = ask_markers(markers, context_);
-  for (size_t place = 0; place < doubtful.size(); ++place) {
-    in_use[place] ? cleaned.add_in_use(doubtful[place]) : remove(doubtful[place]);
-  }
-  return cleaned;
+  return found;
 }
 
 // What cannot be listed or removed, such as another user's files, is no fault of this run.
@@ -255,15 +302,19 @@ std::unique_ptr<Engine> MountedVolume::open(const FileRequest& request) {
                            .buffers = request.buffers});
 }
 
-std::unique_ptr<Metadata> MountedVolume::open_metadata(const std::string& scratch,
-                                                       const std::string& directory) {
-  return open_mounted_metadata(Scratch(place_.get(), target_, scratch, context_), directory);
+// A worker has a table of descriptors of its own, so it opens the target anew.
+std::unique_ptr<Tree> MountedVolume::open_tree(const std::string& scratch, bool direct) {
+  return open_mounted_tree(target_, scratch, direct, context_);
 }
 
 std::vector<pb::Counter> MountedVolume::read_counters() {
   std::vector<pb::Counter> counters = backing_.read_counters();
   add_link_counters(counters, context_, target_);
   return counters;
+}
+
+std::unique_ptr<Volume> open_mounted_volume(const std::string& target, RunContext& context) {
+  return std::make_unique<MountedVolume>(target, context);
 }
 
 }  // namespace lockstep

@@ -36,7 +36,6 @@ bool fstab_lists(const std::string& point) {
 }
 
 std::string remountable_point_of(const std::string& target, const RunContext& context) {
-  if (is_nfs_url(target)) throw bad_input("an nfs:// target has no mount; drop --remount");
   const std::string point = mount_of(context.permissions().open(target, O_PATH).get()).point;
   if (!fstab_lists(point)) {
     throw bad_input(fmt::format(

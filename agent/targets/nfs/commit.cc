@@ -41,7 +41,7 @@ int commit_version_4(NfsConnection& nfs, nfs_fh3 file, uint32_t length, uint64_t
 uint64_t commit_nfs_file(NfsConnection& nfs, nfsfh* file, uint32_t length,
                          const std::string& path) {
   uint64_t verifier = 0;
-  const auto commit = nfs.url().version == 3 ? commit_version_3 : commit_version_4;
+  const auto commit = nfs.url().option("version") == 3 ? commit_version_3 : commit_version_4;
   nfs.check(nfs.until_served([&] { return commit(nfs, raw_handle_of(file), length, verifier); }),
             "commit", path);
   return verifier;

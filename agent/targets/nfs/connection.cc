@@ -41,15 +41,15 @@ void keep_freed_messages() {
   ::mallopt(M_TOP_PAD, 64 * kMiB);
 }
 
-void configure_nfs_context(nfs_context* context, const NfsUrl& url) {
+void configure_nfs_context(nfs_context* context, const Target& url) {
   // Some settings have no function of their own in libnfs 4.
   std::string settings = fmt::format(
       "nfs://server/export?version={}&autoreconnect=0&dircache=0&auto-traverse-mounts=0",
-      url.version);
+      url.option("version"));
   for (const auto& [name, value] : url.options) settings += fmt::format("&{}={}", name, value);
   nfs_destroy_url(nfs_parse_url_dir(context, settings.c_str()));
   nfs_set_timeout(context, -1);
-  if (url.version == 4) {
+  if (url.option("version") == 4) {
     // By default, contexts made in the same second would be one client to the server.
     std::random_device random;
     nfs4_set_client_name(context, fmt::format("lockstep-{:x}-{:x}", random(), random()).c_str());
@@ -81,15 +81,15 @@ Nanos pause_in_outage(Nanos lasted) { return std::clamp<Nanos>(lasted / 50, 20ms
 
 }  // namespace
 
-NfsLost::NfsLost(const NfsUrl& url)
+NfsLost::NfsLost(const Target& url)
     : Error(ExitStatus::kFailed,
             fmt::format("lost the connection to the NFS server {}; check that it is running",
                         url.server),
             EHOSTDOWN) {}
 
-NfsConnection::NfsConnection(NfsUrl url, NfsTraffic& traffic)
+NfsConnection::NfsConnection(Target url, NfsTraffic& traffic)
     : url_(std::move(url)), traffic_(traffic), context_(nullptr, nfs_destroy_context) {
-  if (url_.version == 4 && !libnfs_writes_version_4()) {
+  if (url_.option("version") == 4 && !libnfs_writes_version_4()) {
     throw bad_input(
         "this agent's libnfs is older than 5.0, and cannot write 4 KiB or more over NFSv4; use "
         "version=3, or mount the export and give the directory");
@@ -170,7 +170,7 @@ Error NfsConnection::mount_error(int status, Nanos limit) const {
   }
   return unreachable(fmt::format("{}: {}; check the name, and that the server runs NFSv{} over TCP",
                                  start, reply_text_.empty() ? "the connection failed" : reply_text_,
-                                 url_.version));
+                                 url_.option("version")));
 }
 
 size_t NfsConnection::read_limit() const { return nfs_transfer_limit(nfs_get_readmax(get())); }

@@ -11,7 +11,7 @@
 #include "agent/targets/nfs/traffic.h"
 #include "common/clock.h"
 #include "common/error.h"
-#include "common/nfs_url.h"
+#include "common/target.h"
 
 struct nfs_context;
 struct nfsfh;
@@ -21,7 +21,7 @@ namespace lockstep {
 
 // The connection broke, or the server has forgotten this client. Every open file is lost with it.
 struct NfsLost : Error {
-  explicit NfsLost(const NfsUrl& url);
+  explicit NfsLost(const Target& url);
 };
 
 // One TCP connection to an export, for one thread. Like a hard mount, it waits for a silent or
@@ -34,10 +34,10 @@ class NfsConnection {
   // Turns a raw reply into 0 or -errno.
   using Decode = std::function<int(const void* reply)>;
 
-  NfsConnection(NfsUrl url, NfsTraffic& traffic);
+  NfsConnection(Target url, NfsTraffic& traffic);
 
   nfs_context* get() const { return context_.get(); }
-  const NfsUrl& url() const { return url_; }
+  const Target& url() const { return url_; }
   NfsTraffic& traffic() const { return traffic_; }
   // The most that one READ and one WRITE may move.
   size_t read_limit() const;
@@ -135,7 +135,7 @@ class NfsConnection {
   // How long the outage has lasted. Throws if the run has stopped waiting.
   Nanos note_outage();
 
-  NfsUrl url_;
+  Target url_;
   NfsTraffic& traffic_;
   bool mounted_ = false;
   uint64_t reconnects_ = 0;

@@ -1,5 +1,6 @@
 #include <map>
 
+#include <cstring>
 #include "agent/targets/nfs/nfs3_calls.h"
 #include "agent/targets/nfs/nfs_tree.h"
 
@@ -77,8 +78,39 @@ class Nfs3Tree final : public NfsTree {
     directories_.erase(path);
   }
 
+  void count_names(const std::function<bool(size_t)>& on_batch) override {
+    READDIR3args listing{.dir = nfs3::as_handle(root_handle_), .count = kListingBytes};
+    for (bool ended = false; !ended;) {
+      size_t count = 0;
+      const auto take = [&](const READDIR3res& reply) {
+        const READDIR3resok& batch = reply.READDIR3res_u.resok;
+        // libnfs packs entries without aligning them.
+        entry3 item{};
+        for (const void* next = batch.reply.entries; next != nullptr; next = item.nextentry) {
+          std::memcpy(&item, next, sizeof item);
+          const std::string_view name = item.name;
+          if (name != "." && name != "..") ++count;
+          listing.cookie = item.cookie;
+        }
+        std::memcpy(listing.cookieverf, batch.cookieverf, sizeof listing.cookieverf);
+        ended = batch.reply.eof != 0 || batch.reply.entries == nullptr;
+      };
+      check(nfs3::ask<READDIR3res>(nfs(), LOCKSTEP_RPC(nfs3_readdir), listing, std::cref(take)),
+            "list", ".");
+      if (count > 0 && !on_batch(count)) return;
+    }
+  }
+
+  void enter(const std::string& directory) override {
+    NfsTree::enter(directory);
+    root_handle_ = nfs3::handle_of(nfs(), whole_path("."));
+    directories_.clear();
+  }
+
  private:
   static constexpr size_t kMostDirectoriesKnown = 4096;
+  // libnfs decodes a listing by recursion, so a batch must stay small.
+  static constexpr uint32_t kListingBytes = 8192;
 
   size_t moved(int status, std::string_view operation) {
     check(status, operation, *path_);

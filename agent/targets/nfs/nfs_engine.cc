@@ -49,7 +49,7 @@ class NfsEngine final : public Engine {
   ~NfsEngine() override {
     // A version 4 server keeps state for an open file. After an error there is no one to tell.
     try {
-      if (file_ != nullptr && in_flight_ == 0 && connection_->url().version == 4) close();
+      if (file_ != nullptr && in_flight_ == 0 && connection_->url().option("version") == 4) close();
     } catch (const Error&) {
       file_ = nullptr;
     }
@@ -59,7 +59,7 @@ class NfsEngine final : public Engine {
 
   bool submit(Operation& operation) override {
     if (uncommitted_.is_full()) flush();
-    if (operation.write && may_lose_writes_) uncommitted_.add(operation);
+    if (operation.writes() && may_lose_writes_) uncommitted_.add(operation);
     Transfer& transfer = transfers_[operation.slot];
     transfer.operation = &operation;
     transfer.moved = 0;
@@ -96,7 +96,7 @@ class NfsEngine final : public Engine {
     uncommitted_.clear();
     for (const Transfer& transfer : transfers_) {
       const Operation* unanswered = transfer.operation;
-      if (unanswered != nullptr && unanswered->write) uncommitted_.add(*unanswered);
+      if (unanswered != nullptr && unanswered->writes()) uncommitted_.add(*unanswered);
     }
   }
 
@@ -119,7 +119,7 @@ class NfsEngine final : public Engine {
   }
 
   void describe(std::map<std::string, std::string>& method) const override {
-    method["nfs_client"] = fmt::format("libnfs, NFSv{}", connection_->url().version);
+    method["nfs_client"] = fmt::format("libnfs, NFSv{}", connection_->url().option("version"));
   }
 
  private:
@@ -213,11 +213,11 @@ class NfsEngine final : public Engine {
     const Operation& operation = *transfer.operation;
     std::byte* buffer = operation.buffer + transfer.moved;
     const uint64_t offset = operation.offset + transfer.moved;
-    const size_t length =
-        std::min(operation.length - transfer.moved, operation.write ? write_limit_ : read_limit_);
+    const size_t length = std::min(operation.length - transfer.moved,
+                                   operation.writes() ? write_limit_ : read_limit_);
     nfs_context* context = connection_->get();
     const int queued =
-        operation.write
+        operation.writes()
             ? start_nfs_write(context, file_, buffer, offset, length, on_answer, &transfer)
             : start_nfs_read(context, file_, buffer, offset, length, on_answer, &transfer);
     if (queued < 0) throw connection_->error(-ENOMEM, "send a call for", path_);
@@ -231,8 +231,8 @@ class NfsEngine final : public Engine {
     transfer.status = status < 0 ? engine.connection_->cause_of(status) : status;
     if (status <= 0) return;
     const Operation& operation = *transfer.operation;
-    engine.connection_->traffic().count(operation.write, status);
-    if (!operation.write && engine.keeps_data_) {
+    engine.connection_->traffic().count(operation.writes(), status);
+    if (!operation.writes() && engine.keeps_data_) {
       keep_read_data(operation.buffer + transfer.moved, data,
                      std::min<size_t>(status, operation.length - transfer.moved));
     }
@@ -240,12 +240,12 @@ class NfsEngine final : public Engine {
 
   [[noreturn]] void fail(const Transfer& transfer) const {
     const Operation& operation = *transfer.operation;
-    if (transfer.status == 0 && !operation.write) {
+    if (transfer.status == 0 && !operation.writes()) {
       throw failure(fmt::format("{} ends before offset {}; find what truncated it",
                                 connection_->name_of(path_), operation.offset + operation.length));
     }
     throw connection_->error(transfer.status == 0 ? -ENOSPC : transfer.status,
-                             operation.write ? "write" : "read",
+                             operation.writes() ? "write" : "read",
                              fmt::format("{} at offset {}", path_, operation.offset));
   }
 

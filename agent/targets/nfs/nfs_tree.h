@@ -8,6 +8,15 @@
 
 namespace lockstep {
 
+struct NfsEntry {
+  std::string name;
+  // As in stat, the file's type included.
+  uint32_t mode = 0;
+};
+
+// Every entry but "." and "..".
+std::vector<NfsEntry> list_nfs_directory(NfsConnection& connection, const std::string& directory);
+
 // What the versions share. Every write is stable when it returns, so there is nothing to flush.
 class NfsTree : public Tree {
  public:
@@ -16,6 +25,8 @@ class NfsTree : public Tree {
       : nfs_(std::move(connection)), root_(std::move(root)) {}
 
   int list(const std::string& path, const Visit& visit) override;
+  void count_names(const std::function<bool(size_t)>& on_batch) override;
+  void enter(const std::string& directory) override { root_ = whole_path(directory); }
   std::string name_of(const std::string& path) const override;
   Error error(std::string_view operation, const std::string& path, int number) const override;
 

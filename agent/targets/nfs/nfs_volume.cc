@@ -1,4 +1,3 @@
-#include "agent/targets/nfs/nfs_volume.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -12,11 +11,15 @@
 #include "agent/core/shared_headway.h"
 #include "agent/core/workload.h"
 #include "agent/probes/memory.h"
+#include "agent/targets/nfs/connection.h"
 #include "agent/targets/nfs/nfs_engine.h"
-#include "agent/targets/nfs/nfs_metadata.h"
+#include "agent/targets/nfs/nfs_tree.h"
+#include "agent/targets/volume/client_settings.h"
 #include "agent/targets/volume/occupancy.h"
+#include "agent/targets/volume/volume.h"
 #include "agent/targets/volume/witness.h"
 #include "common/scratch_names.h"
+#include "common/text.h"
 
 namespace lockstep {
 namespace {
@@ -48,6 +51,12 @@ bool nfs_entry_is(NfsConnection& nfs, const std::string& path, mode_t type) {
   return found && (found->nfs_mode & S_IFMT) == type;
 }
 
+bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
+  const std::string path = own_nfs_entry(name, kScratchPrefix);
+  return nfs_entry_is(nfs, path, S_IFDIR) &&
+         nfs_entry_is(nfs, path + "/" + kScratchMarker, S_IFREG);
+}
+
 std::string require_nfs_scratch(NfsConnection& nfs, const std::string& name) {
   if (has_nfs_scratch(nfs, name)) return "/" + name;
   throw bad_input(fmt::format(
@@ -63,7 +72,7 @@ void check_nfs_removal(const NfsConnection& nfs, int status, const std::string& 
 }
 
 // The ping has a connection and counts of its own, since its answer is no headway of ours.
-void watch_nfs_server(RunContext& context, const std::string& target, const NfsUrl& url,
+void watch_nfs_server(RunContext& context, const std::string& target, const Target& url,
                       const NfsTraffic& traffic) {
   const auto ping = [url] {
     try {
@@ -82,7 +91,7 @@ void watch_nfs_server(RunContext& context, const std::string& target, const NfsU
 
 // A connection for markers, with counts of its own, since they are no part of any figure.
 struct MarkerConnection {
-  NfsUrl url;
+  Target url;
   std::mutex mutex;
   NfsTraffic apart;
   std::optional<NfsConnection> nfs;
@@ -95,7 +104,7 @@ struct MarkerConnections {
 
 class NfsMarker final : public Marker {
  public:
-  NfsMarker(const NfsUrl& url, const std::string& scratch, RunContext& context)
+  NfsMarker(const Target& url, const std::string& scratch, RunContext& context)
       : path_("/" + scratch + "/" + kScratchMarker) {
     auto& shared = context.state<MarkerConnections>().by_target[url.text()];
     if (!shared) (shared = std::make_shared<MarkerConnection>())->url = url;
@@ -132,13 +141,39 @@ class NfsMarker final : public Marker {
   std::shared_ptr<MarkerConnection> connection_;
 };
 
-}  // namespace
+// An nfs:// target: the agent is the NFS client, with no mount and no cache. Its scratch
+// directories follow the rules in agent/targets/mounted/scratch.h.
+class NfsVolume final : public Volume {
+ public:
+  NfsVolume(const std::string& target, RunContext& context);
 
-bool has_nfs_scratch(NfsConnection& nfs, const std::string& name) {
-  const std::string path = own_nfs_entry(name, kScratchPrefix);
-  return nfs_entry_is(nfs, path, S_IFDIR) &&
-         nfs_entry_is(nfs, path + "/" + kScratchMarker, S_IFREG);
-}
+  pb::TargetFacts inspect() override;
+  pb::MountFacts describe_mount() override;
+  void make_scratch(const std::string& name, bool keep) override;
+  bool remove_scratch(const std::string& name) override;
+  void leave_scratch(const std::string& name) override;
+  std::vector<FoundScratch> list_scratches(const std::string& only) override;
+  bool shows_scratch(const std::string& name) override;
+  std::unique_ptr<Tree> open_tree(const std::string& scratch, bool direct) override;
+  std::unique_ptr<Engine> open(const FileRequest& request) override;
+  std::vector<pb::Counter> read_counters() override;
+
+ private:
+  std::unique_ptr<NfsConnection> connect() const;
+  // For queries, which are served by one thread.
+  NfsConnection& own_connection();
+  void hold(const std::string& name);
+  // Returns whether it holds nothing of a user's.
+  bool remove_own_entries(NfsConnection& nfs, const std::string& directory);
+
+  RunContext& context_;
+  const std::string target_;
+  Target url_;
+  NfsTraffic& traffic_;
+  std::unique_ptr<NfsConnection> own_;
+};
+
+}  // namespace
 
 NfsVolume::NfsVolume(const std::string& target, RunContext& context)
     : context_(context),
@@ -153,8 +188,30 @@ std::unique_ptr<NfsConnection> NfsVolume::connect() const {
   return std::make_unique<NfsConnection>(url_, traffic_);
 }
 
+NfsConnection& NfsVolume::own_connection() {
+  if (!own_) own_ = connect();
+  return *own_;
+}
+
+pb::MountFacts NfsVolume::describe_mount() {
+  const NfsConnection& nfs = own_connection();
+  pb::MountFacts facts;
+  facts.set_file_system(std::string(url_.kind->client));
+  facts.set_network(true);
+  facts.set_source(printable(nfs.name_of("")));
+  add_client_settings(facts,
+                      {{"nfs.server", url_.server},
+                       {"nfs.export", url_.path},
+                       {"nfs.version", std::to_string(url_.option("version"))},
+                       {"nfs.transport", "tcp"},
+                       {"nfs.rsize", std::to_string(nfs.read_limit())},
+                       {"nfs.wsize", std::to_string(nfs.write_limit())}},
+                      nfs_get_fd(nfs.get()));
+  return facts;
+}
+
 pb::TargetFacts NfsVolume::inspect() {
-  const auto nfs = connect();
+  NfsConnection* nfs = &own_connection();
   struct statvfs space{};
   const NfsConnection::Take take = [&](int, void* data) {
     space = *static_cast<struct statvfs*>(data);
@@ -226,7 +283,10 @@ bool NfsVolume::remove_own_entries(NfsConnection& nfs, const std::string& direct
   return all_ours;
 }
 
-bool NfsVolume::remove_directory(NfsConnection& nfs, const std::string& name) {
+bool NfsVolume::remove_scratch(const std::string& name) {
+  NfsConnection& nfs = own_connection();
+  leave_scratch(name);
+  if (!has_nfs_scratch(nfs, name)) return true;
   const std::string path = "/" + name;
   if (!remove_own_entries(nfs, path)) return false;
   const std::string marker = path + "/" + kScratchMarker;
@@ -235,31 +295,19 @@ bool NfsVolume::remove_directory(NfsConnection& nfs, const std::string& name) {
   return true;
 }
 
-void NfsVolume::remove_scratch(const std::string& name) {
-  const auto nfs = connect();
-  leave_scratch(name);
-  if (has_nfs_scratch(*nfs, name)) remove_directory(*nfs, name);
+bool NfsVolume::shows_scratch(const std::string& name) {
+  return has_nfs_scratch(own_connection(), name);
 }
 
-pb::Cleaned NfsVolume::clean(const std::string& only) {
-  const auto nfs = connect();
-  std::vector<std::string> names;
-  std::vector<std::unique_ptr<Marker>> markers;
-  for (const NfsEntry& entry : list_nfs_directory(*nfs, "/")) {
+std::vector<FoundScratch> NfsVolume::list_scratches(const std::string& only) {
+  std::vector<FoundScratch> found;
+  for (const NfsEntry& entry : list_nfs_directory(own_connection(), "/")) {
     const bool is_wanted =
         only.empty() ? entry.name.starts_with(kScratchPrefix) : entry.name == only;
-    if (!is_wanted || !has_nfs_scratch(*nfs, entry.name)) continue;
-    names.push_back(entry.name);
-    markers.push_back(std::make_unique<NfsMarker>(url_, entry.name, context_));
+    if (!is_wanted || !shows_scratch(entry.name)) continue;
+    found.push_back({entry.name, false, std::make_unique<NfsMarker>(url_, entry.name, context_)});
   }
-  const std::vector<bool> in_use = ask_markers(markers, context_);
-  pb::Cleaned cleaned;
-  for (size_t place = 0; place < names.size(); ++place) {
-    *(in_use[place]                          ? cleaned.add_in_use()
-      : remove_directory(*nfs, names[place]) ? cleaned.add_removed()
-                                             : cleaned.add_shared_with_user()) = names[place];
-  }
-  return cleaned;
+  return found;
 }
 
 std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
@@ -281,14 +329,10 @@ std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
   return make_nfs_engine(std::move(nfs), path, resolved);
 }
 
-std::unique_ptr<Metadata> NfsVolume::open_metadata(const std::string& scratch,
-                                                   const std::string& directory) {
+std::unique_ptr<Tree> NfsVolume::open_tree(const std::string& scratch, bool /*direct*/) {
   auto nfs = connect();
-  const std::string path =
-      require_nfs_scratch(*nfs, scratch) + own_nfs_entry(directory, kOwnPrefix);
-  const int status = nfs->call(nfs_mkdir_async, path.c_str());
-  if (status != -EEXIST || !nfs_entry_is(*nfs, path, S_IFDIR)) nfs->check(status, "create", path);
-  return (url_.version == 3 ? make_nfs3_metadata : make_nfs4_metadata)(std::move(nfs), path);
+  const std::string root = scratch.empty() ? "" : require_nfs_scratch(*nfs, scratch);
+  return (url_.option("version") == 3 ? make_nfs3_tree : make_nfs4_tree)(std::move(nfs), root);
 }
 
 std::vector<pb::Counter> NfsVolume::read_counters() {
@@ -306,6 +350,10 @@ std::vector<pb::Counter> NfsVolume::read_counters() {
                                        counter("outage_ns", traffic_.outage_ns)};
   add_link_counters(counters, context_, target_);
   return counters;
+}
+
+std::unique_ptr<Volume> open_nfs_volume(const std::string& target, RunContext& context) {
+  return std::make_unique<NfsVolume>(target, context);
 }
 
 }  // namespace lockstep

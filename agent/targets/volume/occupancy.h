@@ -10,7 +10,7 @@
 
 #include "agent/core/run_context.h"
 
-// Whether a run is using a scratch directory, where locks cannot tell: over nfs://, on a mount with
+// Whether a run is using a scratch directory, where locks cannot tell: over a URL, on a mount with
 // nolock, or between a server and its clients. The length of the directory's marker carries a
 // question and its answer, so a run writes nothing while it is timed unless someone asks.
 namespace lockstep {

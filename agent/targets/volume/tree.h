@@ -42,10 +42,34 @@ class Tree {
   // Returns 0 or an errno, which is EXDEV for another mount.
   virtual int list(const std::string& path, const Visit& visit) = 0;
 
+  // Reads the top directory's names alone, and tells how many each batch held until told to stop.
+  virtual void count_names(const std::function<bool(size_t)>& on_batch) = 0;
+  // Makes this directory the top, so that no operation spends time on the way to it.
+  virtual void enter(const std::string& directory) = 0;
+
   // For messages.
   virtual std::string name_of(const std::string& path) const = 0;
   virtual Error error(std::string_view operation, const std::string& path, int number) const {
     return os_error(operation, name_of(path), number);
+  }
+
+  void must_open(const std::string& path, Use use) {
+    const int number = open(path, use);
+    if (number != 0) throw error(use == Use::kCreate ? "create" : "open", path, number);
+  }
+  // Both are for the open file. Reading gives false if the file is too short.
+  void write_whole(const std::string& path, std::span<const std::byte> data) {
+    for (size_t at = 0, taken = 0; at < data.size(); at += taken) {
+      taken = write(data.subspan(at), at);
+      if (taken == 0) throw error("write", path, ENOSPC);
+    }
+  }
+  bool read_whole(std::span<std::byte> data) {
+    for (size_t at = 0, got = 0; at < data.size(); at += got) {
+      got = read(data.subspan(at), at);
+      if (got == 0) return false;
+    }
+    return true;
   }
 
   // The rest is for a client with a cache. These three act on the open file.

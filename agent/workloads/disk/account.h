@@ -27,7 +27,7 @@ class Account {
   void end();
 
   void note(const Operation& operation, Instant now, Nanos latency) {
-    Book& book = books_[mixed_ && operation.write ? 1 : 0];
+    Book& book = books_[mixed_ && operation.writes() ? 1 : 0];
     if (now >= book.step_end) [[unlikely]] {
       turn_page(book, now);
     }

@@ -15,6 +15,7 @@ namespace lockstep {
 namespace {
 
 using Job = pb::FileJob;
+using enum OperationKind;
 
 // From this size, making a block's data takes long enough to be kept out of its latency.
 constexpr size_t kSlowFillBytes = 64 * kKiB;
@@ -55,8 +56,7 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
       worker_(worker),
       outcome_(outcome),
       seed_(job_.source().seed() ^ mix_bits(worker.index())),
-      itinerary_(job_, seed_),
-      schedule_(job_.pace(), worker.index(), job_.source().seed()),
+      stream_(job_, seed_, worker.index()),
       has_variations_(has_variations(job_)),
       queues_(engine_abilities(job_.engine().name()).queues),
       renews_data_(job_.source().walk().endless() && !job_.data().one_generation()),
@@ -68,7 +68,7 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
       left_to_trace_(job_.asides().trace_operations()) {
   add_meters();
   if (job_.has_each_worker())
-    account_.emplace(job_.each_worker(), workers, meters_[0] != meters_[1]);
+    account_.emplace(job_.each_worker(), workers, meter_of(kRead) != meter_of(kWrite));
   for (uint32_t slot = 0; slot < operations_.size(); ++slot) {
     operations_[slot] = {.buffer = &buffer_.bytes()[slot * slot_bytes(job_)], .slot = slot};
     idle_.push_back(&operations_[slot]);
@@ -106,10 +106,10 @@ void DiskTask::warm_cpu() {
 
 void DiskTask::add_meters() {
   const bool mixed = job_.source().access() == Job::MIXED;
-  meters_[0] = &worker_.add_meter(mixed ? "read" : "");
-  meters_[1] = mixed ? &worker_.add_meter("write") : meters_[0];
+  meter_of(kRead) = &worker_.add_meter(mixed ? lane_of(kRead) : "");
+  meter_of(kWrite) = mixed ? &worker_.add_meter(lane_of(kWrite)) : meter_of(kRead);
   if (job_.durability().flush_lane() && job_.source().access() != Job::READ) {
-    flush_meter_ = &worker_.add_meter(kFlushLane);
+    meter_of(kFlush) = &worker_.add_meter(lane_of(kFlush));
   }
   if (worker_.duration() == 0ns) worker_.expect_ops(expected_ops(job_));
 }
@@ -123,9 +123,8 @@ void DiskTask::ramp(Instant until) {
   } while (!resumes_pass_ && wants_another_pass());
   ramp_end_ = Instant::max();
   issued_ = 0;
-  schedule_ = Schedule(job_.pace(), worker_.index(), job_.source().seed() + 1);
   // Work that the ramp has finished is done again, so that there is something to measure.
-  if (!resumes_pass_) itinerary_ = Itinerary(job_, seed_);
+  stream_.restart(!resumes_pass_);
 }
 
 void DiskTask::run() {
@@ -135,7 +134,7 @@ void DiskTask::run() {
   now_ = clock_.now();
   do {
     if (!std::exchange(resumes_pass_, false)) begin_pass();
-    if (has_variations_ || schedule_.paced()) {
+    if (has_variations_ || stream_.paced()) {
       transfer<true>();
     } else if (queues_) {
       transfer_queued();
@@ -148,20 +147,20 @@ void DiskTask::run() {
   if (locks) files_.lock(LockMode::kNone);
   if (job_.durability().close_on_clock() || files_.takes_turns()) files_.close();
   // N operations at a rate take N intervals, or more would seem achieved than was offered.
-  if (schedule_.paced()) worker_.sleep_until(due_at());
+  if (stream_.paced()) worker_.sleep_until(due_at());
   if (account_) account_->end();
 }
 
 void DiskTask::begin_pass() {
-  itinerary_.begin_pass();
+  stream_.begin_pass();
   if (changes_files(job_) && !job_.data().one_generation()) ++outcome_.passes_written;
 }
 
 bool DiskTask::wants_another_pass() {
   const uint64_t passes = job_.source().walk().passes();
-  const bool goes_on = passes > 0 ? itinerary_.passes_begun() < passes
+  const bool goes_on = passes > 0 ? stream_.passes_begun() < passes
                                   : is_limited(job_.source()) || worker_.duration() > 0ns;
-  if (!goes_on || itinerary_.limit_reached() || !worker_.running(now_)) return false;
+  if (!goes_on || stream_.limit_reached() || !worker_.running(now_)) return false;
   // Without these, every pass but the first would measure memory.
   if (!job_.engine().direct()) {
     const bool only_at_end = job_.source().has_walk() && passes == 0 && !job_.files().evict();
@@ -175,11 +174,12 @@ bool DiskTask::wants_another_pass() {
 }
 
 void DiskTask::settle() {
-  if (account_) outcome_.account = account_->report({meters_[0], meters_[1], flush_meter_});
+  if (account_)
+    outcome_.account = account_->report({meter_of(kRead), meter_of(kWrite), meter_of(kFlush)});
   const Job::Access access = job_.source().access();
   const bool moves_data = engine_abilities(job_.engine().name()).moves_data;
-  if (moves_data && access != Job::WRITE) outcome_.read_bytes = meters_[0]->bytes();
-  if (moves_data && access != Job::READ) outcome_.written_bytes = meters_[1]->bytes();
+  if (moves_data && access != Job::WRITE) outcome_.read_bytes = meter_of(kRead)->bytes();
+  if (moves_data && access != Job::READ) outcome_.written_bytes = meter_of(kWrite)->bytes();
   const bool read_back = job_.data().verify() && access != Job::READ;
   if (!job_.files().complete() && !read_back) return;
   const Instant began = clock_.now();
@@ -208,9 +208,9 @@ void DiskTask::evict() {
 }
 
 inline bool DiskTask::has_next() {
-  if (!itinerary_.empty()) [[likely]]
+  if (!stream_.empty()) [[likely]]
     return true;
-  const bool more = itinerary_.refill();
+  const bool more = stream_.refill();
   if (renews_data_) ++outcome_.passes_written;
   // Choosing a batch is no part of its first operation.
   now_ = clock_.now();
@@ -228,19 +228,19 @@ inline void DiskTask::load_data(Operation& write, const HeldFile& file) {
 }
 
 inline Engine& DiskTask::load_next(Operation& operation) {
-  const Wanted wanted = itinerary_.take();
+  const Wanted wanted = stream_.take();
   const HeldFile& file = files_[wanted.file];
   operation.offset = file.offset + wanted.offset;
   operation.length = wanted.length;
-  operation.write = wanted.write;
+  operation.kind = wanted.kind;
   operation.file = wanted.file;
   operation.elsewhere = file.elsewhere;
-  if (wanted.write) load_data(operation, file);
+  if (wanted.writes()) load_data(operation, file);
   return *file.mover;
 }
 
 inline void DiskTask::record(const Operation& operation, Nanos latency) {
-  meters_[operation.write ? 1 : 0]->record(now_, latency, operation.length);
+  meter_of(operation.kind)->record(now_, latency, operation.length);
   if (account_) account_->note(operation, now_, latency);
 }
 
@@ -256,7 +256,7 @@ void DiskTask::transfer_singly() {
   Operation& operation = operations_[0];
   while (has_next()) {
     Engine& engine = load_next(operation);
-    // An nfs:// volume gives an engine that queues, whichever one the job names.
+    // A volume with its own client gives an engine that queues, whichever one the job names.
     if (!engine.submit(operation)) [[unlikely]] {
       while (engine.reap(done_, Instant::max()) == 0) {
       }
@@ -288,13 +288,18 @@ void DiskTask::transfer_queued() {
 
 template <bool kOnClock>
 void DiskTask::transfer() {
-  const bool paced = kOnClock && schedule_.paced();
+  const bool paced = kOnClock && stream_.paced();
   now_ = clock_.now();
   while (true) {
-    const bool more = (!kOnClock || worker_.running(now_) || issued_ == 0) && has_next();
+    // A worker that is stopped still flushes what is due.
+    const bool goes_on =
+        !kOnClock || worker_.running(now_) || issued_ == 0 || stream_.is_flush_next();
+    const bool more = goes_on && has_next();
     const bool idle = idle_.size() == operations_.size();
-    const bool may_issue = more && has_room() && !flush_due_ && !think_due_ && open_next(idle);
-    if (is_ramping() && more && std::max(now_, paced && idle ? due_at() : now_) >= ramp_end_) {
+    const bool pauses = more && !stream_.peek().moves_bytes();
+    const bool may_issue = more && has_room() && !pauses && open_next(idle);
+    if (is_ramping() && more && !pauses &&
+        std::max(now_, paced && idle ? due_at() : now_) >= ramp_end_) {
       resumes_pass_ = true;
       return;
     }
@@ -302,10 +307,8 @@ void DiskTask::transfer() {
       issue<kOnClock>();
     } else if (!idle) {
       reap<kOnClock>(paced && may_issue ? due_at() : Instant::max());
-    } else if (flush_due_) {
-      flush_between(kOnClock && !is_ramping());
-    } else if (std::exchange(think_due_, false)) {
-      if (kOnClock) think();
+    } else if (pauses) {
+      pause(kOnClock);
     } else if (!more || may_issue) {
       return;
     }
@@ -315,14 +318,12 @@ void DiskTask::transfer() {
 template <bool kOnClock>
 void DiskTask::issue() {
   Operation& operation = *idle_.back();
+  const Instant due = worker_.started_at() + stream_.peek().due;
   queue_ = &load_next(operation);
   ++issued_;
   if (has_variations_) before(operation);
-  operation.began = now_;
-  if (kOnClock && schedule_.paced()) {
-    if (!job_.timing().latency_from_issue()) operation.began = due_at();
-    schedule_.advance();
-  }
+  const bool from_due = kOnClock && stream_.paced() && !job_.timing().latency_from_issue();
+  operation.began = from_due ? due : now_;
   if (!queue_->submit(operation)) {
     idle_.pop_back();
     return;

@@ -13,7 +13,7 @@
 #include "agent/core/schedule.h"
 #include "agent/core/workload.h"
 #include "agent/workloads/disk/account.h"
-#include "agent/workloads/disk/itinerary.h"
+#include "agent/workloads/disk/operation_stream.h"
 #include "agent/workloads/disk/ready_data.h"
 #include "agent/workloads/disk/worker_files.h"
 #include "agent/workloads/disk/write_behind.h"
@@ -52,6 +52,7 @@ class DiskTask final : public Task, public BriefTask {
   void settle() override;
 
  private:
+  Meter*& meter_of(OperationKind kind) { return meters_[static_cast<size_t>(kind)]; }
   void add_meters();
   void begin_pass();
   bool wants_another_pass();
@@ -82,18 +83,19 @@ class DiskTask final : public Task, public BriefTask {
 
   // Under a rate: whether the next operation is due, waiting for it if nothing is in flight.
   bool await_due(bool idle);
-  Instant due_at() const { return worker_.started_at() + schedule_.due(); }
+  Instant due_at() const { return worker_.started_at() + stream_.next_due(); }
 
   // In variations.cc: what acts around each operation, and between them with nothing in flight.
   void before(Operation& operation);
   void after(Operation& operation);
   void disturb_readahead(Operation operation);
   void flush_between(bool on_clock);
-  void think();
+  // Takes the next operation, which is a flush or a wait.
+  void pause(bool on_clock);
   // Whether the next operation's file is open, opening it unless that needs an empty queue.
   bool open_next(bool idle);
   // In the same: passes off the clock.
-  void read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit);
+  void read_through(OperationStream& stream, const std::function<void(Operation&)>& visit);
   void preload();
   void read_back_writes();
 
@@ -101,13 +103,11 @@ class DiskTask final : public Task, public BriefTask {
   Worker& worker_;
   DiskOutcome& outcome_;
   const uint64_t seed_;
-  Itinerary itinerary_;
-  Schedule schedule_;
+  OperationStream stream_;
   const bool has_variations_;
   const bool queues_;
-  // For reads and for writes: one and the same unless the test is mixed.
-  std::array<Meter*, 2> meters_{};
-  Meter* flush_meter_ = nullptr;
+  // By kind. Reads and writes share one unless the test is mixed, and flushes may have none.
+  std::array<Meter*, kOperationNames.size()> meters_{};
   std::optional<Account> account_;
   // An endless pass makes a new generation with each batch, so that no data is written twice.
   const bool renews_data_;
@@ -133,13 +133,9 @@ class DiskTask final : public Task, public BriefTask {
   // The queue was full, and has yet to drain to refill_at.
   bool draining_ = false;
   uint64_t issued_ = 0;
-  uint64_t writes_ = 0;
   uint32_t left_to_trace_ = 0;
   WriteBehind write_behind_;
-  // While either is due, nothing is issued.
-  bool flush_due_ = false;
-  bool think_due_ = false;
-  // Where flushes have no lane: the write that is counted once the flush that is due has ended.
+  // Where flushes have no lane: the write that is counted once the flush after it has ended.
   const Operation* awaits_flush_ = nullptr;
 };
 

@@ -10,7 +10,7 @@
 #include "agent/probes/disk_activity.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "agent/workloads/disk/disk_task.h"
 #include "agent/workloads/disk/priorities.h"
 #include "common/engines.h"

@@ -19,17 +19,14 @@ void DiskTask::before(Operation& operation) {
   }
   HeldFile& file = files_[operation.file];
   file.moved += operation.length;
-  file.was_written |= operation.write;
+  file.was_written |= operation.writes();
   if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
-    file.engine->lock(operation.write ? LockMode::kExclusive : LockMode::kShared, operation.offset,
-                      operation.length);
+    file.engine->lock(operation.writes() ? LockMode::kExclusive : LockMode::kShared,
+                      operation.offset, operation.length);
   }
-  think_due_ = asides.think_ns() > 0 && issued_ % std::max<uint64_t>(asides.think_every(), 1) == 0;
-  const uint64_t flush_every = job_.durability().flush_every();
-  if (flush_every == 0 || !(operation.write || file.copy)) return;
-  file.dirty = true;
-  flush_due_ = ++writes_ % flush_every == 0;
-  if (flush_due_ && flush_meter_ == nullptr) awaits_flush_ = &operation;
+  file.dirty |= operation.writes() || file.copy;
+  if (stream_.is_flush_next() && meter_of(OperationKind::kFlush) == nullptr && !is_ramping())
+    awaits_flush_ = &operation;
 }
 
 void DiskTask::after(Operation& operation) {
@@ -42,10 +39,10 @@ void DiskTask::after(Operation& operation) {
   if (job_.files().lock() == pb::FileJob::RECORD_LOCK) {
     file.engine->lock(LockMode::kNone, operation.offset, operation.length);
   }
-  if (operation.write && job_.durability().write_behind()) {
+  if (operation.writes() && job_.durability().write_behind()) {
     if (const OpenFile* open = file.engine->open_file()) write_behind_.follow(operation, *open);
   }
-  if (operation.write) return;
+  if (operation.writes()) return;
   if (job_.data().any_generation()) {
     file.content.check_any_generation({operation.buffer, operation.length}, operation.offset,
                                       file.path);
@@ -56,7 +53,7 @@ void DiskTask::after(Operation& operation) {
   const uint64_t disturb_every = job_.asides().disturb_every();
   if (file.copy) {
     Operation write = operation;
-    write.write = true;
+    write.kind = OperationKind::kWrite;
     write.elsewhere = nullptr;
     transfer_one(*file.copy, write);
   } else if (disturb_every > 0 && issued_ % disturb_every == 0) {
@@ -76,7 +73,6 @@ void DiskTask::disturb_readahead(Operation operation) {
 
 // The queue is empty, so no operation's latency holds a flush that is not its own.
 void DiskTask::flush_between(bool on_clock) {
-  flush_due_ = false;
   for (HeldFile& file : files_) {
     if (!std::exchange(file.dirty, false)) continue;
     if (job_.durability().data_only()) {
@@ -85,42 +81,44 @@ void DiskTask::flush_between(bool on_clock) {
       file.written().flush();
     }
     const Instant began = std::exchange(now_, clock_.now());
-    if (on_clock && flush_meter_ != nullptr) {
-      flush_meter_->record(now_, now_ - began, 0);
+    if (on_clock && meter_of(OperationKind::kFlush) != nullptr) {
+      meter_of(OperationKind::kFlush)->record(now_, now_ - began, 0);
     } else {
       worker_.show_life();
     }
   }
   const Operation* write = std::exchange(awaits_flush_, nullptr);
   if (on_clock && write != nullptr) {
-    meters_[1]->record(now_, now_ - write->began, write->length);
+    meter_of(OperationKind::kWrite)->record(now_, now_ - write->began, write->length);
   }
 }
 
-void DiskTask::think() {
-  wait_until_due(worker_, clock_, now_ + Nanos(job_.asides().think_ns()));
+void DiskTask::pause(bool on_clock) {
+  if (stream_.take().kind == OperationKind::kFlush) return flush_between(on_clock && !is_ramping());
+  if (on_clock) wait_until_due(worker_, clock_, now_ + Nanos(job_.asides().think_ns()));
   now_ = clock_.now();
 }
 
 bool DiskTask::open_next(bool idle) {
-  if (files_[itinerary_.peek().file].engine) [[likely]] {
+  if (files_[stream_.peek().file].engine) [[likely]] {
     return true;
   }
   if (files_.is_full() && !idle) return false;
-  files_.use(itinerary_.peek().file);
+  files_.use(stream_.peek().file);
   // Opening is on the clock, and no part of an operation's latency.
   now_ = clock_.now();
   return true;
 }
 
 // `visit` gets each operation of the pass, as it would be issued.
-void DiskTask::read_through(Itinerary& itinerary, const std::function<void(Operation&)>& visit) {
-  while (!itinerary.empty() || itinerary.refill()) {
-    const Wanted wanted = itinerary.take();
+void DiskTask::read_through(OperationStream& stream, const std::function<void(Operation&)>& visit) {
+  while (!stream.empty() || stream.refill()) {
+    const Wanted wanted = stream.take();
+    if (!wanted.moves_bytes()) continue;
     Operation operation{.buffer = operations_[0].buffer,
                         .offset = files_[wanted.file].offset + wanted.offset,
                         .length = wanted.length,
-                        .write = wanted.write,
+                        .kind = wanted.kind,
                         .file = wanted.file};
     visit(operation);
     worker_.show_life();
@@ -139,9 +137,9 @@ void DiskTask::preload() {
   }
   whole.mutable_source()->set_block(job_.source().block());
   whole.mutable_source()->set_file_by_file(true);
-  Itinerary itinerary(whole, 0);
-  itinerary.begin_pass();
-  read_through(itinerary,
+  OperationStream stream(whole, 0, 0);
+  stream.begin_pass();
+  read_through(stream,
                [&](const Operation& read) { transfer_one(*files_.use(read.file).engine, read); });
 }
 
@@ -154,11 +152,12 @@ void DiskTask::read_back_writes() {
     in_order.mutable_files()->set_size(job_.source().block());
   }
   const bool order_matters = is_drawn(job_.source()) || is_limited(job_.source());
-  itinerary_.replay_pass(order_matters ? nullptr : make_source(in_order, seed_));
+  stream_.replay_pass(order_matters ? nullptr : make_source(in_order, seed_));
   for (const HeldFile& file : files_) file.written().evict();
-  read_through(itinerary_, [&](Operation& read) {
+  read_through(stream_, [&](Operation& read) {
     const HeldFile& file = files_[read.file];
-    if (!std::exchange(read.write, false) && !file.copy) return;
+    if (std::exchange(read.kind, OperationKind::kRead) == OperationKind::kRead && !file.copy)
+      return;
     transfer_one(file.written(), read);
     file.content.check({read.buffer, read.length}, read.offset,
                        file.spec.generation() + outcome_.passes_written,

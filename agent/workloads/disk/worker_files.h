@@ -27,7 +27,7 @@ struct HeldFile {
   // all of the worker's files share.
   Engine* mover = nullptr;
   const OpenFile* elsewhere = nullptr;
-  // Written since its last flush. Kept only where there are flushes between operations.
+  // Written since its last flush. The two fast loops do not keep it.
   bool dirty = false;
   // Where files are opened in turn: how it was first opened, and what has happened since it last
   // was.

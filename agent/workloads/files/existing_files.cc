@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/targets/open_tree.h"
+#include "agent/targets/target_table.h"
 #include "common/random.h"
 
 namespace lockstep {
@@ -56,6 +56,7 @@ void ExistingFiles::scan(uint32_t directory, Tree& tree, const pb::ScanTree& que
   };
   if (query.parts() > 1) std::ranges::sort(names, {}, text);
   const uint64_t first = (query.part() + (hash_of_path(path) % query.parts())) % query.parts();
+  if (first == 0 && error == 0) own_directories_.push_back(path);
   for (uint64_t place = first; place < names.size(); place += query.parts()) {
     const std::string_view name = text(names[place]);
     files_.push_back({directory, names[place].second, letters_.size()});
@@ -79,8 +80,8 @@ std::shared_ptr<const ExistingFiles> existing_files(const pb::ScanTree& query,
   if (!last.files || last.query.target() != query.target() || last.query.part() != query.part() ||
       last.query.parts() != query.parts()) {
     last.files.reset();
-    last.files =
-        std::make_shared<ExistingFiles>(*open_tree(query.target(), "", context), query, context);
+    last.files = std::make_shared<ExistingFiles>(
+        *open_volume(query.target(), context)->open_tree("", false), query, context);
     last.query = query;
   }
   return last.files;

@@ -17,6 +17,8 @@ class ExistingFiles final : public FileList {
 
   uint64_t count() const override { return files_.size(); }
   void locate(uint64_t number, TreeFile& file) const override;
+  // Those that this host is to list.
+  const std::vector<std::string>& own_directories() const { return own_directories_; }
   const pb::TreeSkips& skips() const { return skips_; }
 
  private:
@@ -30,6 +32,7 @@ class ExistingFiles final : public FileList {
 
   // Deques, which never hold two copies while they grow. The first directory is the top.
   std::deque<std::string> directories_ = {"."};
+  std::vector<std::string> own_directories_;
   std::deque<char> letters_;
   std::deque<Name> files_;
   pb::TreeSkips skips_;

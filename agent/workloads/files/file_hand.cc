@@ -30,9 +30,7 @@ FileHand::FileHand(const pb::TreeJob& job, Tree& tree)
     : job_(job), tree_(tree), block_(job.block()), buffer_(buffer_bytes(job)) {}
 
 void FileHand::open(const TreeFile& file, Tree::Use use, uint32_t generation) {
-  if (const int error = tree_.open(file.path, use); error != 0) {
-    throw tree_.error(use == Tree::Use::kCreate ? "create" : "open", file.path, error);
-  }
+  tree_.must_open(file.path, use);
   file_ = &file;
   writes_ = use != Tree::Use::kRead;
   generation_ = generation;

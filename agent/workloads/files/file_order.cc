@@ -33,7 +33,11 @@ FileOrder::FileOrder(const pb::TreeJob& job, uint64_t count, bool wraps)
 }
 
 uint64_t FileOrder::file_at(uint64_t turn) const {
-  return shuffled_ ? shuffled_place(turn % count_, count_, seed_ + (turn / count_)) : turn % count_;
+  const uint64_t place = turn % length_;
+  const uint64_t drawn =
+      shuffled_ ? shuffled_place(place, length_, seed_ + (turn / length_)) : place;
+  // A part is the same sample in every phase, so that a search can read it again.
+  return length_ < count_ && shuffled_ ? shuffled_place(drawn, count_, 0) : drawn;
 }
 
 bool FileOrder::note_gone(uint64_t file) {
@@ -48,10 +52,10 @@ std::optional<FileOrder::Turn> FileOrder::take(Random& random) {
   for (uint64_t tries = 1;; ++tries) {
     const uint64_t turn = turns_.fetch_add(1, std::memory_order_relaxed);
     if (turn >= length_ && !wraps_) return std::nullopt;
-    const Turn taken{skew_ ? skew_->draw(random) : file_at(turn), turn < count_};
+    const Turn taken{skew_ ? skew_->draw(random) : file_at(turn), turn < length_};
     // There may be more readers than files.
     if (in_hand_.empty() || !in_hand_[taken.file].exchange(true, std::memory_order_relaxed) ||
-        tries >= 2 * std::min(count_, kMaxThreads)) {
+        tries >= 2 * std::min(length_, kMaxThreads)) {
       return taken;
     }
   }

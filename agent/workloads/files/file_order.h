@@ -34,7 +34,7 @@ class FileOrder {
   // The file is no longer there. Returns whether that is news.
   bool note_gone(uint64_t file);
 
-  // The first pass reads no other files than these.
+  // No pass reads other files than these.
   uint64_t pass_length() const { return length_; }
   uint64_t file_at(uint64_t turn) const;
 

@@ -1,5 +1,5 @@
 #include "agent/workloads/files/tree_task.h"
-#include "common/tree_mix.h"
+#include "common/operation_kind.h"
 
 namespace lockstep {
 namespace {
@@ -17,7 +17,7 @@ class MixTask final : public TreeTask {
         generation_(random.word()) {
     for (size_t kind = 0; kind < meters_.size(); ++kind) {
       if (job.weights(static_cast<int>(kind)) == 0) continue;
-      meters_.at(kind) = &own.add_meter(std::string(kMixOperationNames.at(kind)));
+      meters_.at(kind) = &own.add_meter(std::string(kOperationNames.at(kind)));
     }
     work.files->locate(part_.first, file);
     home_ = directory_in(file.path);
@@ -47,7 +47,7 @@ class MixTask final : public TreeTask {
   void settle() override {
     for (; files_.first < files_.end; worker.show_life()) change_spares(kUnlink);
     for (; directories_.first < directories_.end; worker.show_life()) change_spares(kRmdir);
-    const auto bytes = [&](MixOperation kind) {
+    const auto bytes = [&](OperationKind kind) {
       return meter_of(kind) == nullptr ? 0 : meter_of(kind)->bytes();
     };
     outcome.read_bytes = bytes(kRead) + bytes(kRandomRead);
@@ -55,7 +55,7 @@ class MixTask final : public TreeTask {
   }
 
  private:
-  using enum MixOperation;
+  using enum OperationKind;
   static constexpr int kFirstSpares = 32;
 
   // The numbers of those that are there.
@@ -64,16 +64,16 @@ class MixTask final : public TreeTask {
     uint64_t end = 0;
   };
 
-  Meter* meter_of(MixOperation kind) const { return meters_.at(static_cast<size_t>(kind)); }
+  Meter* meter_of(OperationKind kind) const { return meters_.at(static_cast<size_t>(kind)); }
 
   // Chance may use up the spares, and then one is made instead.
-  MixOperation draw() {
-    const auto kind = static_cast<MixOperation>(choice_.pick(random.word()));
+  OperationKind draw() {
+    const auto kind = static_cast<OperationKind>(choice_.pick(random.word()));
     if ((kind == kUnlink || kind == kRename) && files_.first == files_.end) return kCreate;
     return kind == kRmdir && directories_.first == directories_.end ? kMkdir : kind;
   }
 
-  void perform(MixOperation kind, Instant began) {
+  void perform(OperationKind kind, Instant began) {
     if (kind < kCreate) work.files->locate(part_.first + skew_.draw(random), file);
     if (kind < kStat) {
       const bool writes = kind == kWrite || kind == kRandomWrite;
@@ -87,7 +87,7 @@ class MixTask final : public TreeTask {
     meter_of(kind)->record(now, now - began, 0);
   }
 
-  void look_or_touch(MixOperation kind) {
+  void look_or_touch(OperationKind kind) {
     if (kind == kStat) return tree->stat(file.path);
     if (kind == kAccess) return tree->access(file.path);
     if (kind == kChmod) return tree->chmod(file.path, random.below(2) == 0 ? 0644 : 0744);
@@ -102,16 +102,14 @@ class MixTask final : public TreeTask {
     return path;
   }
 
-  void change_spares(MixOperation kind) {
+  void change_spares(OperationKind kind) {
     if (kind == kMkdir) return tree->make_directory(spare_name(other_, 'd', directories_.end++));
     if (kind == kRmdir)
       return tree->remove_directory(spare_name(other_, 'd', directories_.first++));
     if (kind == kUnlink) return tree->unlink(spare_name(other_, 'r', files_.first++));
     spare_name(other_, 'r', files_.end++);
     if (kind == kRename) return tree->rename(spare_name(file.path, 'r', files_.first++), other_);
-    if (const int error = tree->open(other_, Tree::Use::kCreate); error != 0) {
-      throw tree->error("create", other_, error);
-    }
+    tree->must_open(other_, Tree::Use::kCreate);
     tree->close();
   }
 
@@ -120,7 +118,7 @@ class MixTask final : public TreeTask {
   const SkewedChoice skew_;
   const uint32_t id_;
   uint32_t generation_;
-  std::array<Meter*, kMixOperationNames.size()> meters_{};
+  std::array<Meter*, kMixedKinds> meters_{};
   // Where the spares lie.
   std::string home_;
   std::string other_;

@@ -31,8 +31,7 @@ class ReadTask final : public TreeTask {
       if (open_unless_skipped(*turn)) {
         cut_short_ = !(work.feed ? feed_file(began) : finish_file(meter_, began));
       } else {
-        worker.show_life();
-        now = clock.now();
+        count_error(began);
         // Nothing that its order reaches can be read any more.
         if (++skipped_in_a_row_ > kSkipsToGiveUp + (4 * work.files->count())) break;
       }

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <google/protobuf/text_format.h>
 
-#include "agent/targets/open_tree.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "agent/workloads/files/existing_files.h"
 #include "agent/workloads/files/file_order.h"
 #include "common/scratch_names.h"
@@ -17,7 +16,7 @@ pb::TreeFound scan_tree(const pb::ScanTree& query, RunContext& context) {
   constexpr uint64_t kSample = 200;
   const auto volume = open_volume(query.target(), context);
   const auto files = existing_files(query, context);
-  const auto tree = open_tree(query.target(), "", context);
+  const auto tree = volume->open_tree("", false);
   pb::TreeFound found;
   found.set_files(files->count());
   *found.mutable_skips() = files->skips();
@@ -42,10 +41,7 @@ pb::TreeStock read_tree_label(Tree& tree, const std::string& name) {
     throw tree.error("open", name, error);
   }
   std::string text(std::min(tree.size().value_or(0), kMiB), ' ');
-  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(text));
-  for (size_t at = 0, got = 1; at < bytes.size() && got > 0; at += got) {
-    got = tree.read(bytes.subspan(at), at);
-  }
+  tree.read_whole(std::as_writable_bytes(std::span(text)));
   tree.close();
   pb::TreeStock stock;
   google::protobuf::TextFormat::Parser parser;
@@ -68,14 +64,8 @@ void write_tree_label(Tree& tree, const std::string& name, const pb::TreeLabel& 
   google::protobuf::TextFormat::PrintToString(query.stock(), &text);
   tree.flush_all();
   remove_if_there(tree, draft);
-  if (const int error = tree.open(draft, Tree::Use::kCreate); error != 0) {
-    throw tree.error("create", draft, error);
-  }
-  for (size_t at = 0; at < text.size();) {
-    const size_t taken = tree.write(std::as_bytes(std::span(text)).subspan(at), at);
-    if (taken == 0) throw tree.error("write", draft, ENOSPC);
-    at += taken;
-  }
+  tree.must_open(draft, Tree::Use::kCreate);
+  tree.write_whole(draft, std::as_bytes(std::span(text)));
   tree.flush_file();
   tree.close();
   tree.rename(draft, name);
@@ -87,7 +77,7 @@ pb::TreeStock label_tree(const pb::TreeLabel& query, RunContext& context) {
   const auto volume = open_volume(query.target(), context);
   std::unique_ptr<Tree> tree;
   try {
-    tree = open_tree(query.target(), query.scratch(), context);
+    tree = volume->open_tree(query.scratch(), false);
   } catch (const Error& error) {
     // Nothing was kept under that name.
     if (query.action() == pb::TreeLabel::READ && error.status() == ExitStatus::kBadInput) return {};

@@ -1,7 +1,8 @@
 #include "agent/workloads/files/tree_task.h"
 
 #include "agent/core/pacing.h"
-#include "agent/targets/open_tree.h"
+#include "agent/targets/target_table.h"
+#include "common/operation_kind.h"
 
 namespace lockstep {
 
@@ -10,22 +11,16 @@ TreeTask::TreeTask(TreeWork& shared, Worker& own)
       job(shared.job),
       worker(own),
       outcome(shared.outcomes[own.index()]),
-      tree(open_tree(job.target(), job.scratch(), shared.context, job.direct())),
+      tree(shared.volume->open_tree(job.scratch(), job.direct())),
       hand(job, *tree),
       random(job.seed() + mix_bits(own.index())),
-      schedule_(job.pace(), own.index(), job.seed()) {
+      schedule_(job.pace(), own.index(), job.seed()),
+      errors_(job.has_existing() ? &own.add_meter(lane_of(OperationKind::kError)) : nullptr) {
   file.path.reserve(512);
 }
 
 std::pair<uint64_t, uint64_t> TreeTask::part_of(uint64_t count) const {
   return {count * worker.index() / job.workers(), count * (worker.index() + 1) / job.workers()};
-}
-
-bool TreeTask::await_schedule(uint64_t done, Instant& began) {
-  for (; scheduled_ < done; ++scheduled_) schedule_.advance();
-  if (schedule_.due() == 0ns) return true;
-  began = worker.started_at() + schedule_.due();
-  return wait_until_due(worker, clock, began);
 }
 
 bool TreeTask::finish_file(Meter& meter, Instant began) {
@@ -49,6 +44,11 @@ bool TreeTask::finish_file(Meter& meter, Instant began) {
 void TreeTask::finish_file_off_clock() {
   for (worker.show_life(); !hand.done(); worker.show_life()) hand.move_block();
   hand.close();
+}
+
+void TreeTask::count_error(Instant began) {
+  now = clock.now();
+  errors_->record(now, now - began, 0);
 }
 
 void TreeTask::evict(uint64_t number) {

@@ -5,9 +5,11 @@
 #include <optional>
 
 #include "agent/core/loop_clock.h"
+#include "agent/core/pacing.h"
 #include "agent/core/run_context.h"
 #include "agent/core/schedule.h"
 #include "agent/core/workload.h"
+#include "agent/targets/volume/volume.h"
 #include "agent/workloads/files/feed.h"
 #include "agent/workloads/files/file_hand.h"
 #include "agent/workloads/files/file_order.h"
@@ -18,7 +20,7 @@ namespace lockstep {
 // What the workers of a phase share.
 struct TreeWork {
   pb::TreeJob job;
-  RunContext& context;
+  std::unique_ptr<Volume> volume;
   std::shared_ptr<const FileList> files;
   // The same, unless they are a user's.
   std::shared_ptr<const StockFiles> stock;
@@ -48,12 +50,14 @@ class TreeTask : public Task {
   // Under a rate: waits until the operation after `done` others is due, which is when it `began`.
   // False if the worker was stopped first.
   bool await_turn(uint64_t done, Instant& began) {
-    return !schedule_.paced() || await_schedule(done, began);
+    return lockstep::await_turn(schedule_, worker, clock, done, began);
   }
   // Moves the rest of the file in hand, closes it and counts it, and sets `now`. False if the
   // worker was stopped within it, and then only its bytes count.
   bool finish_file(Meter& meter, Instant began);
   void finish_file_off_clock();
+  // Counts an operation on a user's file that failed, and sets `now`.
+  void count_error(Instant began);
   void evict(uint64_t number);
   // The flush, if this task `changes` anything, and the last operation's share of a rate.
   void end_run(uint64_t done, bool changes);
@@ -70,10 +74,8 @@ class TreeTask : public Task {
   Random random;
 
  private:
-  bool await_schedule(uint64_t done, Instant& began);
-
   Schedule schedule_;
-  uint64_t scheduled_ = 0;
+  Meter* errors_;
 };
 
 std::unique_ptr<Task> make_write_task(TreeWork& work, Worker& worker);

@@ -9,12 +9,12 @@
 #include "agent/core/shared_headway.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "agent/workloads/files/existing_files.h"
 #include "agent/workloads/files/tree_queries.h"
 #include "agent/workloads/files/tree_task.h"
 #include "common/limits.h"
-#include "common/tree_mix.h"
+#include "common/operation_kind.h"
 
 namespace lockstep {
 namespace {
@@ -33,10 +33,10 @@ bool has_sound_stock(const TreeJob& job) {
 }
 
 bool has_sound_weights(const TreeJob& job) {
-  using enum MixOperation;
-  const auto weight = [&](MixOperation kind) { return job.weights(static_cast<int>(kind)); };
-  return std::cmp_equal(job.weights_size(), kMixOperationNames.size()) &&
-         weight(kUnlink) <= weight(kCreate) && weight(kRmdir) <= weight(kMkdir);
+  using enum OperationKind;
+  const auto weight = [&](OperationKind kind) { return job.weights(static_cast<int>(kind)); };
+  return std::cmp_equal(job.weights_size(), kMixedKinds) && weight(kUnlink) <= weight(kCreate) &&
+         weight(kRmdir) <= weight(kMkdir);
 }
 
 bool has_sound_training(const TreeJob::Training& training) {
@@ -48,7 +48,8 @@ bool has_sound_training(const TreeJob::Training& training) {
 
 // The controller explains these limits to users; this guards against any other caller.
 void validate_tree_job(const TreeJob& job) {
-  const bool only_reads = job.operation() == TreeJob::READ || job.operation() == TreeJob::TRAIN;
+  const bool only_reads = job.operation() != TreeJob::WRITE && job.operation() != TreeJob::DELETE &&
+                          job.operation() != TreeJob::MIX;
   const bool sound = TreeJob::Operation_IsValid(job.operation()) && job.workers() >= 1 &&
                      job.workers() <= kMaxThreads && job.block() >= 1 &&
                      job.block() <= kMaxBlockBytes &&
@@ -62,11 +63,10 @@ void validate_tree_job(const TreeJob& job) {
 
 class TreeWorkload final : public Workload {
  public:
-  TreeWorkload(TreeJob request, RunContext& context)
-      : work_{.job = std::move(request), .context = context} {
+  TreeWorkload(TreeJob request, RunContext& context) : work_{.job = std::move(request)} {
     const TreeJob& job = work_.job;
     validate_tree_job(job);
-    volume_ = open_volume(job.target(), context);
+    work_.volume = open_volume(job.target(), context);
     context.state<SharedHeadway>().expect(job.target(), FileHand::buffer_bytes(job) * job.workers(),
                                           job.direct());
     if (job.has_existing()) {
@@ -100,7 +100,7 @@ class TreeWorkload final : public Workload {
     }
   }
 
-  std::vector<pb::Counter> read_counters() override { return volume_->read_counters(); }
+  std::vector<pb::Counter> read_counters() override { return work_.volume->read_counters(); }
 
   void finish(pb::Record& record) override {
     pb::TreeDetail detail;
@@ -123,7 +123,6 @@ class TreeWorkload final : public Workload {
 
  private:
   TreeWork work_;
-  std::unique_ptr<Volume> volume_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "agent/workloads/files/existing_files.h"
 #include "agent/workloads/files/tree_task.h"
 
 namespace lockstep {
@@ -18,14 +19,19 @@ class VisitTask final : public TreeTask {
   }
 
   void run() override {
-    const bool wraps = !deletes_ && worker.duration() > 0ns;
+    // Over a tree that is changing, one pass has to do.
+    bool wraps = !deletes_ && worker.duration() > 0ns;
     now = clock.now();
     for (uint64_t number = first_; number < end_;) {
       Instant began = now;
       if (!await_turn(meter_.ops(), began)) break;
-      visit(number);
-      now = clock.now();
-      meter_.record(now, now - began, 0);
+      if (visit(number)) {
+        now = clock.now();
+        meter_.record(now, now - began, 0);
+      } else {
+        count_error(began);
+        wraps = false;
+      }
       if (!worker.running(now)) break;
       if (++number == end_ && wraps) number = first_;
     }
@@ -40,9 +46,16 @@ class VisitTask final : public TreeTask {
   }
 
  private:
-  void visit(uint64_t number) {
+  // False for a user's file that had to be skipped.
+  bool visit(uint64_t number) {
     work.files->locate(number, file);
-    deletes_ ? tree->unlink(file.path) : tree->stat(file.path);
+    try {
+      deletes_ ? tree->unlink(file.path) : tree->stat(file.path);
+    } catch (const Error& error) {
+      if (!job.has_existing() || !count_skip(error.error_number(), outcome.skips)) throw;
+      return false;
+    }
+    return true;
   }
 
   Meter& meter_;
@@ -55,12 +68,7 @@ class VisitTask final : public TreeTask {
 class FindTask final : public TreeTask {
  public:
   FindTask(TreeWork& shared, Worker& own) : TreeTask(shared, own), meter_(own.add_meter()) {
-    const bool one_directory = job.stock().per_directory() == 0;
-    const auto [first, end] = part_of(one_directory ? 1 : job.stock().shares_size());
-    for (uint64_t share = first; share < end && !job.listed_elsewhere(); ++share) {
-      for (std::string& leaf : work.stock->leaves_of(share)) leaves_.push_back(std::move(leaf));
-      expected_ += job.stock().shares(static_cast<int>(share)).files();
-    }
+    job.has_existing() ? take_users_directories() : take_own_directories();
     for (const std::string& leaf : leaves_) {
       // A network file system keeps a listing in its directory's pages.
       if (!job.evict_first() || !tree->has_cache() || tree->open(leaf, Tree::Use::kRead) != 0)
@@ -74,8 +82,9 @@ class FindTask final : public TreeTask {
   void run() override {
     const std::string* leaf = nullptr;
     const Tree::Visit examine = [this, &leaf](std::string_view name, Tree::Entry) {
-      if (name.find("01", name.rfind('.')) != std::string_view::npos) {
-        tree->stat(((file.path = *leaf) += '/') += name);
+      const size_t number_at = job.has_existing() ? 0 : name.rfind('.');
+      if (name.find("01", number_at) != std::string_view::npos) {
+        examine_file(((file.path = *leaf) += '/') += name);
       }
       const Instant began = std::exchange(now, clock.now());
       meter_.record(now, now - began, 0);
@@ -84,7 +93,8 @@ class FindTask final : public TreeTask {
     for (const std::string& next : leaves_) {
       leaf = &next;
       if (const int error = tree->list(next, examine); error != 0) {
-        throw tree->error("list", next, error);
+        if (!may_skip(error)) throw tree->error("list", next, error);
+        count_error(now);
       }
       if (!worker.running(now)) return;
     }
@@ -95,6 +105,31 @@ class FindTask final : public TreeTask {
   }
 
  private:
+  void take_own_directories() {
+    const bool one_directory = job.stock().per_directory() == 0;
+    const auto [first, end] = part_of(one_directory ? 1 : job.stock().shares_size());
+    for (uint64_t share = first; share < end && !job.listed_elsewhere(); ++share) {
+      for (std::string& leaf : work.stock->leaves_of(share)) leaves_.push_back(std::move(leaf));
+      expected_ += job.stock().shares(static_cast<int>(share)).files();
+    }
+  }
+
+  void take_users_directories() {
+    const auto& own = dynamic_cast<const ExistingFiles&>(*work.files).own_directories();
+    const auto [first, end] = part_of(own.size());
+    for (uint64_t place = first; place < end; ++place) leaves_.push_back(own[place]);
+  }
+
+  bool may_skip(int error) { return job.has_existing() && count_skip(error, outcome.skips); }
+
+  void examine_file(const std::string& path) {
+    try {
+      tree->stat(path);
+    } catch (const Error& error) {
+      if (!may_skip(error.error_number())) throw;
+    }
+  }
+
   Meter& meter_;
   std::vector<std::string> leaves_;
   uint64_t expected_ = 0;

@@ -29,19 +29,21 @@ MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t&
       worker_(worker),
       meter_(worker.add_meter()),
       entries_(entries),
-      metadata_(volume.open_metadata(job.scratch(), share_.directory())),
+      tree_(volume.open_tree(job.scratch(), false)),
       schedule_(pace_in(job), worker.index(), job.seed()),
       name_(kind_of_name(job), share_.id()),
       new_name_('r', share_.id()),
       content_(mix_bits(job.seed() + share_.id()), 0),
       buffer_(job.content_bytes()) {
+  tree_->make_directory(share_.directory());
+  tree_->enter(share_.directory());
   entries_ = share_.entries();
   if (worker.duration() == 0ns && job.operation() != MetaJob::LIST) worker.expect_ops(entries_);
   if (job.populate()) {
     apply_off_clock(acts_on_directories(job.operation()) ? MetaJob::MKDIR : MetaJob::CREATE, 0);
   }
   // Or the flush on the clock would pay for what was dirty before the test.
-  if (job.flush() && !only_looks(job.operation())) metadata_->flush();
+  if (job.flush() && !only_looks(job.operation())) tree_->flush_all();
 }
 
 void MetaTask::run() {
@@ -51,9 +53,10 @@ void MetaTask::run() {
     run_entries();
   }
   worker_.begin_flush();
-  if (job_.flush() && !only_looks(job_.operation())) metadata_->flush();
+  if (job_.flush() && !only_looks(job_.operation())) tree_->flush_all();
   // N operations at a rate take N intervals, or more would seem achieved than was offered.
-  if (Instant due; schedule_.paced()) await_due(due);
+  Instant due;
+  await_due(due);
 }
 
 void MetaTask::run_entries() {
@@ -66,7 +69,7 @@ void MetaTask::run_entries() {
   // A worker that the stonewall overtakes at its very start still does one operation.
   do {
     Instant began = now;
-    if (schedule_.paced() && !await_due(began)) return;
+    if (!await_due(began)) return;
     apply(operation, index);
     now = clock_.now();
     meter_.record(now, now - began, bytes);
@@ -76,35 +79,27 @@ void MetaTask::run_entries() {
 
 // An operation is one entry, and a latency is the wait for one batch of them.
 void MetaTask::run_listing() {
-  Instant now = clock_.now();
+  Instant began = clock_.now();
   uint64_t listed = 0;
-  do {
-    Instant began = now;
-    if (schedule_.paced() && !await_due(began)) return;
-    const size_t count = metadata_->list_next();
-    now = clock_.now();
-    if (count > 0) {
-      listed += count;
-      meter_.sample((now - began).count());
-      meter_.count(count, 0);
-      meter_.mark(now);
-      continue;
+  bool running = await_due(began);
+  const std::function<bool(size_t)> on_batch = [&](size_t count) {
+    const Instant now = clock_.now();
+    listed += count;
+    meter_.sample((now - std::exchange(began, now)).count());
+    meter_.count(count, 0);
+    meter_.mark(now);
+    return running = worker_.running(now) && await_due(began);
+  };
+  while (running) {
+    tree_->count_names(on_batch);
+    if (running && std::exchange(listed, 0) < entries_) {
+      throw failure(
+          fmt::format("the listing of {} misses files that were just made; check the file system "
+                      "and what else uses it",
+                      tree_->name_of(".")));
     }
-    if (std::exchange(listed, 0) < entries_) {
-      throw failure(fmt::format(
-          "the listing of {}/{}/{} misses files that were just made; check the file system and "
-          "what else uses it",
-          job_.target(), job_.scratch(), share_.directory()));
-    }
-    if (worker_.duration() == 0ns) return;
-  } while (worker_.running(now));
-}
-
-bool MetaTask::await_due(Instant& began) {
-  for (; scheduled_ < meter_.ops(); ++scheduled_) schedule_.advance();
-  if (schedule_.due() == 0ns) return true;
-  began = worker_.started_at() + schedule_.due();
-  return wait_until_due(worker_, clock_, began);
+    running = running && worker_.duration() > 0ns;
+  }
 }
 
 void MetaTask::settle() {
@@ -126,22 +121,27 @@ void MetaTask::apply(MetaJob::Operation operation, uint64_t index) {
   const std::string& name = name_.at(index);
   switch (operation) {
     case MetaJob::MKDIR:
-      return metadata_->make_directory(name);
+      return tree_->make_directory(name);
     case MetaJob::CREATE:
       // Each file starts on a page of its own, so no two share a block.
       content_.fill(buffer_,
                     index * (buffer_.size() / Content::kPageBytes + 1) * Content::kPageBytes, 0);
-      return metadata_->create(name, buffer_);
+      tree_->must_open(name, Tree::Use::kCreate);
+      tree_->write_whole(name, buffer_);
+      return tree_->close();
     case MetaJob::STAT:
-      return metadata_->stat(name);
+      return tree_->stat(name);
     case MetaJob::OPEN:
-      return metadata_->open(name, buffer_);
+      tree_->must_open(name, Tree::Use::kRead);
+      if (tree_->read_whole(buffer_)) return tree_->close();
+      throw failure(tree_->name_of(name) +
+                    " is shorter than it was written; check the file system and what else uses it");
     case MetaJob::RENAME:
-      return metadata_->rename(name, new_name_.at(index));
+      return tree_->rename(name, new_name_.at(index));
     case MetaJob::UNLINK:
-      return metadata_->unlink(name);
+      return tree_->unlink(name);
     default:
-      return metadata_->remove_directory(name);
+      return tree_->remove_directory(name);
   }
 }
 

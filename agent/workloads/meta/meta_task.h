@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/core/loop_clock.h"
+#include "agent/core/pacing.h"
 #include "agent/core/schedule.h"
 #include "agent/core/workload.h"
 #include "agent/data/content.h"
@@ -25,8 +26,9 @@ class MetaTask final : public Task {
  private:
   void run_entries();
   void run_listing();
-  // Under a rate: waits until the next operation is due. False if the worker was stopped first.
-  bool await_due(Instant& began);
+  bool await_due(Instant& began) {
+    return await_turn(schedule_, worker_, clock_, meter_.ops(), began);
+  }
   void apply(pb::MetaJob::Operation operation, uint64_t index);
   void apply_off_clock(pb::MetaJob::Operation operation, uint64_t from);
 
@@ -35,11 +37,9 @@ class MetaTask final : public Task {
   Worker& worker_;
   Meter& meter_;
   uint64_t& entries_;
-  const std::unique_ptr<Metadata> metadata_;
+  const std::unique_ptr<Tree> tree_;
   LoopClock clock_;
   Schedule schedule_;
-  // How many operations the schedule has moved past.
-  uint64_t scheduled_ = 0;
   EntryName name_;
   EntryName new_name_;
   const Content content_;

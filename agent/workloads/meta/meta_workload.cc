@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "agent/probes/memory.h"
-#include "agent/targets/open_volume.h"
+#include "agent/targets/target_table.h"
 #include "agent/workloads/meta/meta_task.h"
 #include "common/limits.h"
 #include "common/meta_operations.h"
@@ -13,7 +13,7 @@ namespace {
 
 // The controller explains these limits to users; this guards against any other caller.
 void validate_meta_job(const pb::MetaJob& job) {
-  bool sound = static_cast<uint64_t>(job.workers_size()) <= kMaxThreads &&
+  bool sound = !job.scratch().empty() && static_cast<uint64_t>(job.workers_size()) <= kMaxThreads &&
                job.content_bytes() <= kMaxMetaContentBytes && std::isfinite(job.ops_per_s()) &&
                pb::MetaJob::Operation_IsValid(job.operation());
   for (const pb::MetaWorker& worker : job.workers()) {

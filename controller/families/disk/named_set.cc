@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "common/limits.h"
-#include "common/nfs_url.h"
 #include "common/random.h"
+#include "common/target.h"
 #include "controller/families/disk/named_options.h"
 #include "controller/storage/file_names.h"
 #include "controller/storage/overwrite.h"
@@ -58,7 +58,7 @@ bool fills_files(const Settings& settings, const pb::FileJob& job) {
 }  // namespace
 
 void check_file_patterns(const Settings& settings) {
-  if (std::ranges::any_of(settings.arguments, is_nfs_url)) {
+  if (!kind_of(settings.arguments[0]).has_named_files) {
     throw bad_input("--file cannot work with an nfs:// target; mount the export");
   }
   for (const std::string& pattern : file_patterns(settings.text("file"))) {

@@ -3,7 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include "common/tree_mix.h"
+#include "common/operation_kind.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
 #include "controller/analysis/measure.h"
@@ -24,8 +24,8 @@ bool changes_the_tree(TreeJob::Operation test) {
 }
 
 // Adds a figure's operations to the work, as operations of that kind.
-void add_tree_work(FileWork& work, const pb::Measurement& figure, MixOperation kind) {
-  using enum MixOperation;
+void add_tree_work(FileWork& work, const pb::Measurement& figure, OperationKind kind) {
+  using enum OperationKind;
   const bool reads = kind == kRead || kind == kRandomRead;
   if (reads && figure.bytes() > 0) {
     work.read_bytes += figure.bytes();
@@ -148,13 +148,13 @@ void describe_tree(pb::Measurement& figure, const TreePhase& phase, const FilesS
 }
 
 // The counters cannot be told apart by operation, so each rests on the evidence of the total.
-void rest_on_the_total(pb::Measurement& part, MixOperation kind, const pb::Measurement& total,
+void rest_on_the_total(pb::Measurement& part, OperationKind kind, const pb::Measurement& total,
                        bool on_a_server) {
   part.clear_evidence();
   part.clear_findings();
   for (pb::HostFigure& host : *part.mutable_hosts()) host.clear_evidence();
   part.set_source(total.source());
-  if (kind >= MixOperation::kStat && kind <= MixOperation::kList && total.bytes() > 0) {
+  if (kind >= OperationKind::kStat && kind <= OperationKind::kList && total.bytes() > 0) {
     part.set_source(name_of(on_a_server ? Source::kUnproven : Source::kMemory));
   }
   for (const pb::Finding& finding : total.findings()) {
@@ -189,12 +189,12 @@ std::vector<pb::Measurement> mix_figures(TreePhase& phase, const FilesSetup& set
     return measure(phase.group, phase.record, {.lane = lane, .overall_headline = true});
   };
   std::vector<pb::Measurement> figures = {figure_of(std::nullopt)};
-  std::vector<MixOperation> kinds;
+  std::vector<OperationKind> kinds;
   FileWork work;
-  for (size_t place = 0; place < kMixOperationNames.size(); ++place) {
+  for (size_t place = 0; place < kMixedKinds; ++place) {
     if (first_job(phase).weights(static_cast<int>(place)) == 0) continue;
-    kinds.push_back(static_cast<MixOperation>(place));
-    add_tree_work(work, figures.emplace_back(figure_of(std::string(kMixOperationNames.at(place)))),
+    kinds.push_back(static_cast<OperationKind>(place));
+    add_tree_work(work, figures.emplace_back(figure_of(std::string(kOperationNames.at(place)))),
                   kinds.back());
   }
   pb::Measurement& total = figures[0];
@@ -222,7 +222,7 @@ std::vector<pb::Measurement> tree_figures(TreePhase phase, const FilesSetup& set
   const bool whole = changes_the_tree(test) || test == TreeJob::FIND ||
                      (setup.existing() && phase.group.duration == 0ns);
   pb::Measurement figure = measure(phase.group, phase.record, {.overall_headline = whole});
-  using enum MixOperation;
+  using enum OperationKind;
   // By TreeJob::Operation.
   constexpr std::array kKinds = {kWrite, kRead, kStat, kList, kUnlink, kRead, kRead};
   FileWork work;

@@ -1,5 +1,5 @@
 #include "common/limits.h"
-#include "common/tree_mix.h"
+#include "common/operation_kind.h"
 #include "controller/families/files/files_setup.h"
 #include "controller/model/common_options.h"
 #include "controller/storage/load.h"

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "common/limits.h"
-#include "common/nfs_url.h"
-#include "common/tree_mix.h"
+#include "common/operation_kind.h"
+#include "common/target.h"
 #include "controller/model/nearest.h"
 #include "controller/model/shapes.h"
 #include "controller/storage/conduct.h"
@@ -85,7 +85,7 @@ void check_files_setup(const FilesSetup& setup) {
     throw bad_input("no chosen test uses --mix; add mix to --tests, or drop it");
   }
   if (point.flag("direct")) check_direct(setup);
-  if (is_nfs_url(setup.clients[0].target)) {
+  if (kind_of(setup.clients[0].target).is_url()) {
     refuse_with(point, "an nfs:// target has no cache on this side", {"remount", "drop-caches"});
   }
   if (point.flag("fsync")) refuse_with(point, "--fsync flushes every file", {"no-flush"});
@@ -145,7 +145,8 @@ Params files_params(const FilesSetup& setup) {
 }  // namespace
 
 std::vector<double> parse_operation_mix(std::string_view text) {
-  const std::vector<std::string> names(kMixOperationNames.begin(), kMixOperationNames.end());
+  const std::vector<std::string> names(kOperationNames.begin(),
+                                       kOperationNames.begin() + kMixedKinds);
   std::vector<double> weights(names.size());
   for (const std::string& part : split(lower_case(text), '+')) {
     const std::vector<std::string> halves = split(part, ':');
@@ -161,7 +162,7 @@ std::vector<double> parse_operation_mix(std::string_view text) {
     throw bad_input(fmt::format(
         "the shares add up to {:g}%; make that 100, or drop the % for relative weights", total));
   }
-  using enum MixOperation;
+  using enum OperationKind;
   for (const auto& [makes, removes] : {std::pair{kCreate, kUnlink}, {kMkdir, kRmdir}}) {
     const auto maker = static_cast<size_t>(makes);
     const auto remover = static_cast<size_t>(removes);

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/console.h"
+#include "common/target.h"
 #include "controller/analysis/measure.h"
 #include "controller/session/session.h"
 #include "proto/xor.pb.h"
@@ -54,7 +55,7 @@ std::string conclude_xor(const pb::Result& result) {
 }
 
 std::string absolute_xor_file(const std::string& name) {
-  if (name.empty() || name == "-" || name.starts_with("nfs://")) {
+  if (name.empty() || name == "-" || !kind_of(name).is_mounted) {
     throw bad_input(
         fmt::format("xor cannot read '{}'; name a file on a mounted file system", name));
   }

@@ -208,8 +208,8 @@ void translate_steady_state(const JobSettings& settings, TestOptions& options) {
   if (!awaits_steady_state(settings)) return;
   const Nanos window = settings.time("steadystate_duration");
   const Nanos skipped = settings.time("steadystate_ramp_time");
-  options["settled"] = settings.read("steadystate", [&](std::string rule) {
-    std::ranges::replace(rule, '_', '-');
+  options["settled"] = settings.read("steadystate", [&](const std::string& written) {
+    std::string rule = with_dashes(written);
     const Settling checked(rule, window, skipped);
     return rule;
   });

@@ -20,8 +20,7 @@ void normalise_plan_keys(PlanNode& node) {
   for (PlanNode& child : node.children) {
     normalise_plan_keys(child);
     if (node.kind != PlanNode::Kind::kTable) continue;
-    child.key = lower_case(trim(child.key));
-    std::ranges::replace(child.key, '_', '-');
+    child.key = with_dashes(lower_case(trim(child.key)));
     if (child.key.starts_with("--")) child.key.erase(0, 2);
     if (!seen.insert(child.key).second) {
       throw mistake_at(child.line, fmt::format("'{}' is given twice; remove one",

@@ -1,104 +1,95 @@
-#include <fmt/format.h>
-#include <google/protobuf/struct.pb.h>
-#include <google/protobuf/util/json_util.h>
-
-#include <cctype>
-
+#include <charconv>
+#include <utility>
+#include "common/text.h"
 #include "controller/frontends/plan_file/document.h"
+#include "controller/model/json_events.h"
 
 namespace lockstep {
 namespace {
 
-// Protobuf's parser keeps no lines, so it reads only the scalars, and this the structure.
-class JsonPlanReader {
- public:
-  explicit JsonPlanReader(std::string_view text) : rest_(text) {}
+// Builds the document from the parser's events. Its caller says which line they come from.
+struct PlanBuilder : JsonEvents {
+  size_t line = 0;
+  // The tables and lists that are open, beneath one that receives the whole.
+  std::vector<PlanNode> open = {{}};
+  std::string key;
 
-  PlanNode read_document() {
-    PlanNode root = read_value(1);
-    skip_space();
-    if (!rest_.empty()) throw expected("the end of the file");
-    return root;
+  PlanNode make(PlanNode::Kind kind) {
+    return {.kind = kind, .line = line, .key = std::exchange(key, "")};
   }
-
- private:
-  Error expected(std::string_view what) const {
-    return mistake_at(line_, fmt::format("not valid JSON; expected {}", what));
+  bool add(std::string text) {
+    open.back().children.emplace_back(make(PlanNode::Kind::kScalar)).text = std::move(text);
+    return true;
   }
-
-  void skip_space() {
-    for (; !rest_.empty() && std::isspace(static_cast<unsigned char>(rest_[0])) != 0;
-         rest_.remove_prefix(1)) {
-      if (rest_[0] == '\n') ++line_;
-    }
+  bool begin(PlanNode::Kind kind) {
+    if (open.size() > kDeepestPlan) throw nested_too_deep(line);
+    open.push_back(make(kind));
+    return true;
   }
-
-  bool take(char wanted) {
-    skip_space();
-    if (!rest_.starts_with(wanted)) return false;
-    rest_.remove_prefix(1);
+  bool end() {
+    open.rbegin()[1].children.push_back(std::move(open.back()));
+    open.pop_back();
     return true;
   }
 
-  PlanNode read_value(size_t depth) {
-    skip_space();
-    PlanNode node{.line = line_};
-    const bool table = take('{');
-    if (!table && !take('[')) {
-      if (rest_.starts_with("null"))
-        throw mistake_at(line_, "null sets nothing; leave the key out");
-      node.text = read_scalar();
-      return node;
-    }
-    if (depth > kDeepestPlan) throw nested_too_deep(line_);
-    node.kind = table ? PlanNode::Kind::kTable : PlanNode::Kind::kList;
-    const char closing = table ? '}' : ']';
-    while (!take(closing)) {
-      const std::string key = table ? read_key() : "";
-      node.children.emplace_back(read_value(depth + 1)).key = key;
-      if (!take(',') && !rest_.starts_with(closing)) {
-        throw expected(fmt::format("',' or '{}'", closing));
-      }
-    }
-    return node;
+  // Text with escapes comes in parts.
+  std::string parts;
+  bool on_string_part(Text part, size_t /*size*/, Fault& /*fault*/) {
+    parts.append(part.data(), part.size());
+    return true;
   }
-
-  std::string read_key() {
-    if (!rest_.starts_with('"')) throw expected("a key in double quotes");
-    std::string key = read_scalar();
-    if (!take(':')) throw expected("':'");
-    return key;
+  bool on_key_part(Text part, size_t size, Fault& fault) {
+    return on_string_part(part, size, fault);
   }
-
-  size_t scalar_length() const {
-    if (!rest_.starts_with('"')) return rest_.find_first_of(",:[]{} \t\r\n");
-    size_t at = 1;
-    while (at < rest_.size() && rest_[at] != '"' && rest_[at] != '\n') {
-      at += rest_[at] == '\\' ? 2 : 1;
-    }
-    return at + 1;
+  bool on_key(Text part, size_t /*size*/, Fault& /*fault*/) {
+    key = std::exchange(parts, "").append(part.data(), part.size());
+    return true;
   }
-
-  std::string read_scalar() {
-    std::string token(rest_.substr(0, scalar_length()));
-    rest_.remove_prefix(token.size());
-    // A double would round a long seed.
-    if (!token.empty() && token.find_first_not_of("0123456789") == std::string::npos) return token;
-    google::protobuf::Value value;
-    if (google::protobuf::util::JsonStringToMessage(token, &value).ok()) {
-      if (value.has_string_value()) return value.string_value();
-      if (value.has_number_value()) return plain_decimal(value.number_value());
-      if (value.has_bool_value()) return value.bool_value() ? "true" : "false";
-    }
-    throw expected("a number, true, false or text in double quotes");
+  bool on_string(Text part, size_t /*size*/, Fault& /*fault*/) {
+    return add(std::exchange(parts, "").append(part.data(), part.size()));
   }
-
-  std::string_view rest_;
-  size_t line_ = 1;
+  bool on_object_begin(Fault& /*fault*/) { return begin(PlanNode::Kind::kTable); }
+  bool on_array_begin(Fault& /*fault*/) { return begin(PlanNode::Kind::kList); }
+  bool on_object_end(size_t /*size*/, Fault& /*fault*/) { return end(); }
+  bool on_array_end(size_t /*size*/, Fault& /*fault*/) { return end(); }
+  bool on_int64(int64_t number, Text /*text*/, Fault& /*fault*/) {
+    return add(std::to_string(number));
+  }
+  bool on_uint64(uint64_t number, Text /*text*/, Fault& /*fault*/) {
+    return add(std::to_string(number));
+  }
+  // The parser's own value may be off in its last digit, which a plain decimal would show.
+  bool on_double(double number, Text text, Fault& /*fault*/) {
+    std::from_chars(text.begin(), text.end(), number);
+    return add(plain_decimal(number));
+  }
+  bool on_bool(bool value, Fault& /*fault*/) { return add(value ? "true" : "false"); }
+  bool on_null(Fault& /*fault*/) const {
+    throw mistake_at(line, "null sets nothing; leave the key out");
+  }
 };
 
 }  // namespace
 
-PlanNode parse_json_document(std::string_view text) { return JsonPlanReader(text).read_document(); }
+PlanNode parse_json_document(std::string_view text) {
+  boost::json::parse_options options;
+  options.max_depth = kDeepestPlan + 1;
+  options.allow_trailing_commas = true;
+  boost::json::basic_parser<PlanBuilder> parser(options);
+  PlanBuilder& builder = parser.handler();
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
+    text.remove_prefix(line.size());
+    ++builder.line;
+    JsonEvents::Fault fault;
+    const size_t taken =
+        parser.done() ? 0 : parser.write_some(!text.empty(), line.data(), line.size(), fault);
+    if (!fault && !trim(line.substr(taken)).empty()) fault = boost::json::error::extra_data;
+    if (fault)
+      throw mistake_at(builder.line, "not valid JSON (" + fault.message() +
+                                         "); check its quotes, commas and brackets");
+  }
+  return std::move(builder.open.at(0).children.at(0));
+}
 
 }  // namespace lockstep

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/nfs_url.h"
+#include "common/target.h"
 #include "common/text.h"
 #include "controller/frontends/profile/shipped_plans.h"
 #include "controller/model/nearest.h"
@@ -55,7 +55,7 @@ void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
   }
 }
 
-// An nfs:// target has only files of Lockstep's own choosing.
+// For a target that has only files of Lockstep's own choosing.
 void drop_named_files(pb::PlanSpec& spec) {
   for (pb::TestSpec& test : *spec.mutable_tests()) {
     for (const char* key : {"file", "preallocate", "unlink"}) test.mutable_options()->erase(key);
@@ -131,7 +131,8 @@ PlanFile read_profile(const Settings& flags) {
     throw bad_input(fmt::format(
         "the {0} profile needs a TARGET; give one, as in 'lockstep profile {0} /mnt/data'", name));
   }
-  if (flags.arguments.size() > 1 && is_nfs_url(flags.arguments[1])) drop_named_files(file.spec);
+  if (flags.arguments.size() > 1 && !kind_of(flags.arguments[1]).has_named_files)
+    drop_named_files(file.spec);
   if (flags.has("only")) keep_only(file.spec, split(lower_case(flags.text("only")), ','));
   for (const Option& option : replacing_options()) {
     if (!flags.has(option.name)) continue;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include "agent/core/run_context.h"
 #include "agent/targets/volume/volume.h"
 
 namespace lockstep {

@@ -1,4 +1,4 @@
-#include "agent/targets/nfs/client_settings.h"
+#include "agent/targets/volume/client_settings.h"
 
 #include <fmt/format.h>
 #include <ifaddrs.h>
@@ -6,7 +6,6 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <netdb.h>
-#include <nfsc/libnfs.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
@@ -85,7 +84,7 @@ void add_socket_limits(ClientSettings& settings) {
 
 }  // namespace
 
-ClientSettings settings_of(const Mount& nfs_mount) {
+void add_client_settings(pb::MountFacts& facts, const Mount& nfs_mount) {
   static const std::map<std::string, std::string> kNamed = {
       {"vers", "nfs.version"}, {"proto", "nfs.transport"},   {"rsize", "nfs.rsize"},
       {"wsize", "nfs.wsize"},  {"nconnect", "nfs.nconnect"}, {"addr", "nfs.address"}};
@@ -109,21 +108,13 @@ ClientSettings settings_of(const Mount& nfs_mount) {
                                 minor(nfs_mount.device)))) {
     settings["nfs.readahead"] = std::to_string(kib * kKiB);
   }
-  add_interface_settings(settings, socket_routed_to(settings["nfs.address"]).get());
-  add_socket_limits(settings);
-  return settings;
+  add_client_settings(facts, settings, socket_routed_to(settings["nfs.address"]).get());
 }
 
-ClientSettings settings_of(const NfsConnection& connection) {
-  ClientSettings settings = {{"nfs.server", connection.url().server},
-                             {"nfs.export", connection.url().path},
-                             {"nfs.version", std::to_string(connection.url().version)},
-                             {"nfs.transport", "tcp"},
-                             {"nfs.rsize", std::to_string(connection.read_limit())},
-                             {"nfs.wsize", std::to_string(connection.write_limit())}};
-  add_interface_settings(settings, nfs_get_fd(connection.get()));
+void add_client_settings(pb::MountFacts& facts, ClientSettings settings, int socket) {
+  add_interface_settings(settings, socket);
   add_socket_limits(settings);
-  return settings;
+  for (const auto& [name, value] : settings) (*facts.mutable_settings())[name] = printable(value);
 }
 
 }  // namespace lockstep

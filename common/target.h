@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+// A number that a URL may carry after its question mark.
+struct UrlOption {
+  std::string_view name;
+  uint32_t least = 0;
+  uint32_t most = INT32_MAX;
+  // One that has a default only chooses how the same files are reached.
+  std::optional<uint32_t> fallback;
+  std::string_view advice;
+};
+
+// What a kind of target can do. The controller refuses and judges by it.
+struct TargetKind {
+  // Empty for a path.
+  std::string_view scheme;
+  // The agent's own client, which takes the place of an engine.
+  std::string_view client;
+  // The kernel serves it, so it has engines, locks and a mount to remount.
+  bool is_mounted = false;
+  bool has_client_cache = false;
+  // Files may lie at names that the user chose.
+  bool has_named_files = false;
+  // What a URL's path names, and the option that its port stands for.
+  std::string_view path_word = "path";
+  std::string_view port_option = "port";
+  std::span<const UrlOption> options;
+
+  bool is_url() const { return !scheme.empty(); }
+};
+
+inline constexpr auto kNfsOptions =
+    std::to_array<UrlOption>({{"version", 3, 4, 3, "; for 4.1 or 4.2, mount the export"},
+                              {"gid"},
+                              {"mountport", 1, UINT16_MAX},
+                              {"nfsport", 1, UINT16_MAX},
+                              {"uid"}});
+
+// Each SCHEME has an open_SCHEME_volume in agent/targets/.
+// clang-format off
+#define LOCKSTEP_URL_KINDS(KIND) \
+  KIND(nfs, .client = "libnfs", .path_word = "export", .port_option = "nfsport", .options = kNfsOptions)
+// clang-format on
+
+// That of a path comes first.
+std::span<const TargetKind> target_kinds();
+const TargetKind& kind_of(std::string_view target);
+
+// A path, or SCHEME://server[:port]/path[?name=value&…]
+struct Target {
+  const TargetKind* kind = nullptr;
+  // In lower case, and without brackets.
+  std::string server;
+  // That of a URL has no "." or ".." and no slash to spare.
+  std::string path;
+  // Those that are not at their default.
+  std::map<std::string, uint32_t> options;
+
+  // 0 where it has no value and no default.
+  uint32_t option(const std::string& name) const;
+  // Whether `other` lies at or beneath this, on the same ports and as the same user.
+  bool covers(const Target& other) const;
+  // The one spelling of this target.
+  std::string text() const;
+};
+
+// Throws bad_input.
+Target parse_target(std::string_view text);
+
+}  // namespace lockstep
