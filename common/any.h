@@ -27,8 +27,7 @@ template <typename Message>
 Message unpack(const Any& any) {
   Message message;
   if (!any.UnpackTo(&message)) {
-    throw failure("got a malformed " + std::string(Message::descriptor()->full_name()) +
-                  "; use one release of Lockstep on every host");
+    throw failure("got a malformed " + std::string(Message::descriptor()->full_name()));
   }
   return message;
 }

@@ -30,23 +30,23 @@ void check_calendar(const X509* certificate, std::string_view source) {
 
 }  // namespace
 
-std::string certificate_name(Role role) {
-  return role == Role::kAgent ? "lockstep-agent" : "lockstep-controller";
+std::string certificate_name(KeyRole role) {
+  return role == KeyRole::kAgent ? "lockstep-agent" : "lockstep-controller";
 }
 
 ClusterKeys generate_cluster_keys() {
   const x509::KeyFile authority = x509::new_authority("lockstep-cluster-");
-  const auto key_of = [&](Role role, const std::string& usage) {
+  const auto key_of = [&](KeyRole role, const std::string& usage) {
     const std::string name = certificate_name(role);
     return x509::to_pem(x509::issue(authority, name, usage, "DNS:" + name));
   };
-  return {.controller_pem = key_of(Role::kController, "clientAuth"),
-          .agent_pem = key_of(Role::kAgent, "serverAuth")};
+  return {.controller_pem = key_of(KeyRole::kController, "clientAuth"),
+          .agent_pem = key_of(KeyRole::kAgent, "serverAuth")};
 }
 
-Credentials parse_credentials(std::string_view pem, Role role, std::string_view source) {
+Credentials parse_credentials(std::string_view pem, KeyRole role, std::string_view source) {
   const x509::KeyFile file = x509::read_key_file(pem);
-  const std::string_view wanted = role == Role::kAgent ? "agent.pem" : "controller.pem";
+  const std::string_view wanted = role == KeyRole::kAgent ? "agent.pem" : "controller.pem";
   if (!file.is_whole()) {
     throw bad_input(fmt::format(
         "{} is not a whole Lockstep key; give the {} from 'lockstep keygen'", source, wanted));
@@ -56,12 +56,12 @@ Credentials parse_credentials(std::string_view pem, Role role, std::string_view 
                                 certificate_name(role), wanted));
   }
   // An agent may start before its host has set the clock.
-  if (role != Role::kAgent) check_calendar(file.own.get(), source);
+  if (role != KeyRole::kAgent) check_calendar(file.own.get(), source);
   return {x509::to_pem(file.key.get()), x509::to_pem(file.own.get()),
           x509::to_pem(file.authority.get())};
 }
 
-Credentials load_credentials(const std::string& path, Role role) {
+Credentials load_credentials(const std::string& path, KeyRole role) {
   return parse_credentials(read_file(path, 64 * kKiB), role, path);
 }
 

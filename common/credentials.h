@@ -9,10 +9,10 @@ namespace lockstep {
 // A cluster has one authority, whose key is thrown away once it has signed one certificate for
 // each role. A certificate names its role and no host, so hosts may be given by name or address,
 // and its key usage stops either role from acting as the other.
-enum class Role : uint8_t { kController, kAgent };
+enum class KeyRole : uint8_t { kController, kAgent };
 
 // The name in that role's certificate.
-std::string certificate_name(Role role);
+std::string certificate_name(KeyRole role);
 
 // The content of each role's key file: its private key, its certificate and the authority's.
 struct ClusterKeys {
@@ -29,7 +29,7 @@ struct Credentials {
 };
 
 // Throw bad_input for anything but a key of that role. `source` is for messages.
-Credentials parse_credentials(std::string_view pem, Role role, std::string_view source);
-Credentials load_credentials(const std::string& path, Role role);
+Credentials parse_credentials(std::string_view pem, KeyRole role, std::string_view source);
+Credentials load_credentials(const std::string& path, KeyRole role);
 
 }  // namespace lockstep

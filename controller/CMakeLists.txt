@@ -16,7 +16,9 @@ lockstep_room(analysis USES model LINKS Boost::headers)
 
 lockstep_room(session USES analysis coordinator fleet)
 
-lockstep_room(storage USES session)
+lockstep_room(search USES analysis)
+
+lockstep_room(storage USES search session)
 lockstep_room(store USES model LINKS SQLite3::SQLite3)
 
 lockstep_room(remote USES store)

@@ -49,6 +49,8 @@ int main(int argc, char** argv) {
     if (name == "iozone" || name == "fio") {
       words.insert(words.begin(), "lockstep");
       words[1] = name;
+      // Under the original's name, -h lists every flag, as the original's does.
+      if (argc == 2 && words[2] == "-h") words[2] = "--help";
     }
     return lockstep::run_command_line(words);
   });

@@ -46,7 +46,7 @@ class Worker {
   void show_life();
 
  private:
-  friend class Crew;
+  friend class WorkerPool;
 
   void stop_at(Instant instant);
   void rest() { alive_at_ = Instant::max(); }

@@ -9,36 +9,36 @@
 namespace lockstep {
 
 pb::Records Phase::execute() {
-  make_crews();
+  make_pools();
   try {
-    run_crews();
+    run_pools();
   } catch (...) {
     // The workloads hold the target open, which would keep it from being cleared or mounted again.
-    std::list<Crew> abandoned;
+    std::list<WorkerPool> abandoned;
     const std::scoped_lock lock(mutex_);
-    abandoned.swap(crews_);
+    abandoned.swap(pools_);
     throw;
   }
   context_.show_life();
   pb::Records records;
-  for (Crew& crew : crews_) *records.add_groups() = crew.finish();
+  for (WorkerPool& pool : pools_) *records.add_groups() = pool.finish();
   return records;
 }
 
-void Phase::make_crews() {
-  std::list<Crew> crews;
-  for (const pb::Group& group : request_.groups()) crews.emplace_back(group, context_);
-  if (crews.empty()) throw bad_input("a phase needs a group");
+void Phase::make_pools() {
+  std::list<WorkerPool> pools;
+  for (const pb::Group& group : request_.groups()) pools.emplace_back(group, context_);
+  if (pools.empty()) throw bad_input("a phase needs a group");
   const std::scoped_lock lock(mutex_);
-  crews_.swap(crews);
+  pools_.swap(pools);
 }
 
-void Phase::run_crews() {
+void Phase::run_pools() {
   {
     std::vector<std::jthread> threads;
     try {
-      for (Crew& crew : crews_) {
-        for (Worker& worker : crew.workers()) threads.emplace_back([&] { work(crew, worker); });
+      for (WorkerPool& pool : pools_) {
+        for (Worker& worker : pool.workers()) threads.emplace_back([&] { work(pool, worker); });
       }
       lead(threads.size());
     } catch (...) {
@@ -59,21 +59,21 @@ void Phase::lead(size_t workers) {
   await_stage(Stage::kStartKnown);
   const Nanos step =
       request_.interval_ns() > 0 ? std::max<Nanos>(Nanos(request_.interval_ns()), 1ms) : 0ns;
-  for (Crew& crew : crews_) crew.set_start(start_at_, step);
+  for (WorkerPool& pool : pools_) pool.set_start(start_at_, step);
   advance(Stage::kRunning);
   await_clocks();
   // All at once, since groups may share a counter.
-  for (Crew& crew : crews_) {
-    if (crew.has_clocks()) crew.read_counters_again();
+  for (WorkerPool& pool : pools_) {
+    if (pool.has_clocks()) pool.read_counters_again();
   }
-  for (Crew& crew : crews_) crew.report_intervals();
+  for (WorkerPool& pool : pools_) pool.report_intervals();
   report.mutable_stopped();
   context_.send(report);
 
   await_stage(Stage::kCollecting);
   // Workers that only serve or observe have no clock of their own to tell when the load ends.
-  for (Crew& crew : crews_) {
-    if (!crew.has_clocks()) crew.read_counters_again();
+  for (WorkerPool& pool : pools_) {
+    if (!pool.has_clocks()) pool.read_counters_again();
   }
 }
 
@@ -82,23 +82,23 @@ void Phase::await_clocks() {
     std::unique_lock lock(mutex_);
     const size_t returned = returned_;
     lock.unlock();
-    if (std::ranges::all_of(crews_, &Crew::is_off_clock)) return;
+    if (std::ranges::all_of(pools_, &WorkerPool::is_off_clock)) return;
     Instant due = Instant::max();
-    for (Crew& crew : crews_) due = std::min(due, crew.report_intervals());
+    for (WorkerPool& pool : pools_) due = std::min(due, pool.report_intervals());
     await_count(returned_, returned + 1, due);
   }
 }
 
-void Phase::work(Crew& crew, Worker& worker) {
+void Phase::work(WorkerPool& pool, Worker& worker) {
   // By default the kernel may wake a sleeper 50 µs late.
   ::prctl(PR_SET_TIMERSLACK, 1);
   try {
-    const std::unique_ptr<Task> task = crew.prepare(worker);
-    tally(prepared_);
+    const std::unique_ptr<Task> task = pool.prepare(worker);
+    count_in(prepared_);
     await_stage(Stage::kRunning);
-    crew.run(*task, worker, [&] { on_finished(); });
-    Crew::rest(worker);
-    tally(returned_);
+    pool.run(*task, worker, [&] { on_finished(); });
+    WorkerPool::rest(worker);
+    count_in(returned_);
     await_stage(Stage::kCollecting);
     worker.show_life();
     task->settle();
@@ -109,7 +109,7 @@ void Phase::work(Crew& crew, Worker& worker) {
     if (!any_failed_.exchange(true)) context_.send(failure_report(error));
     cancel();
   }
-  Crew::rest(worker);
+  WorkerPool::rest(worker);
 }
 
 void Phase::on_finished() {
@@ -132,8 +132,8 @@ void Phase::start(Instant at) {
 void Phase::stop(bool only_stonewalls) {
   const std::scoped_lock lock(mutex_);
   if (stage_ == Stage::kPreparing || stage_ == Stage::kCancelled) return;
-  for (Crew& crew : crews_) {
-    if (crew.has_stonewall() || !only_stonewalls) crew.stop_clocks();
+  for (WorkerPool& pool : pools_) {
+    if (pool.has_stonewall() || !only_stonewalls) pool.stop_clocks();
   }
 }
 
@@ -141,7 +141,7 @@ void Phase::collect() {
   {
     const std::scoped_lock lock(mutex_);
     if (stage_ < Stage::kRunning) throw bad_input("Collect came before the phase had run");
-    for (Crew& crew : crews_) crew.stop_all(false);
+    for (WorkerPool& pool : pools_) pool.stop_all(false);
   }
   advance(Stage::kCollecting);
 }
@@ -149,20 +149,21 @@ void Phase::collect() {
 void Phase::cancel() {
   advance(Stage::kCancelled);
   const std::scoped_lock lock(mutex_);
-  for (Crew& crew : crews_) crew.stop_all(true);
+  for (WorkerPool& pool : pools_) pool.stop_all(true);
 }
 
 Instant Phase::sample(pb::Progress& progress) {
   const std::scoped_lock lock(mutex_);
-  if (crews_.empty()) return stage_ == Stage::kPreparing ? context_.alive_at() : Instant::max();
+  if (pools_.empty()) return stage_ == Stage::kPreparing ? context_.alive_at() : Instant::max();
   // Workers add their meters while preparing.
   const bool has_meters = stage_ != Stage::kPreparing && stage_ != Stage::kCancelled;
   Instant quietest = Instant::max();
   progress.set_least_done(1);
-  for (const Crew& crew : crews_) quietest = std::min(quietest, crew.sample(progress, has_meters));
+  for (const WorkerPool& pool : pools_)
+    quietest = std::min(quietest, pool.sample(progress, has_meters));
   progress.set_least_done(std::min(progress.least_done(), progress.most_done()));
   progress.set_flushing(stage_ == Stage::kRunning &&
-                        std::ranges::none_of(crews_, &Crew::is_issuing));
+                        std::ranges::none_of(pools_, &WorkerPool::is_issuing));
   return quietest;
 }
 
@@ -175,7 +176,7 @@ void Phase::advance(Stage stage) {
   count_changed_.notify_all();
 }
 
-void Phase::tally(size_t& count) {
+void Phase::count_in(size_t& count) {
   const std::scoped_lock lock(mutex_);
   ++count;
   count_changed_.notify_one();

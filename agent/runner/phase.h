@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <vector>
-#include "agent/runner/crew.h"
+#include "agent/runner/worker_pool.h"
 
 namespace lockstep {
 
@@ -31,15 +31,15 @@ class Phase {
  private:
   enum class Stage : uint8_t { kPreparing, kReady, kStartKnown, kRunning, kCollecting, kCancelled };
 
-  void make_crews();
-  void run_crews();
+  void make_pools();
+  void run_pools();
   void lead(size_t workers);
   void await_clocks();
-  void work(Crew& crew, Worker& worker);
+  void work(WorkerPool& pool, Worker& worker);
   void on_finished();
 
   void advance(Stage stage);
-  void tally(size_t& count);
+  void count_in(size_t& count);
   // These throw Cancelled.
   void await_stage(Stage stage);
   void await_count(const size_t& count, size_t wanted, Instant until = Instant::max());
@@ -50,7 +50,7 @@ class Phase {
   std::mutex mutex_;
   std::condition_variable stage_changed_;
   std::condition_variable count_changed_;
-  std::list<Crew> crews_;
+  std::list<WorkerPool> pools_;
   Stage stage_ = Stage::kPreparing;
   Instant start_at_;
   size_t prepared_ = 0;

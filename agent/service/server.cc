@@ -63,7 +63,7 @@ Credentials receive_launch_key(int silence_ms) {
       throw failure("no key came on standard input; check that the launcher passes it on");
     }
   }
-  return parse_credentials(pem, Role::kAgent, "standard input");
+  return parse_credentials(pem, KeyRole::kAgent, "standard input");
 }
 
 std::shared_ptr<grpc::ServerCredentials> server_credentials(const ServerConfig& config) {
@@ -74,7 +74,7 @@ std::shared_ptr<grpc::ServerCredentials> server_credentials(const ServerConfig& 
         "--insecure to serve anyone");
   }
   const Credentials key = is_launched(config) ? receive_launch_key(config.launcher_silence_ms)
-                                              : load_credentials(config.key_file, Role::kAgent);
+                                              : load_credentials(config.key_file, KeyRole::kAgent);
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = key.authority;
   tls.pem_key_cert_pairs.push_back({key.private_key, key.certificate});

@@ -44,22 +44,28 @@ pb::Evicted evict_files(const pb::EvictFiles& query, RunContext& context) {
   watch_storage(context, query.target(), backing, mount_of(place.get()).point);
   if (query.observe()) context.state<ObservedTarget>().backing = backing;
   pb::Evicted evicted;
-  for (const std::string& name : query.scratches()) {
-    const auto scratch = name.empty() ? std::nullopt
-                                      : std::optional<Scratch>(std::in_place, place.get(),
-                                                               query.target(), name, context);
-    if (scratch && !scratch->exists()) continue;
-    const Descriptor opened =
-        scratch ? scratch->open()
-                : context.permissions().open(query.target(), O_RDONLY | O_NONBLOCK);
+  const auto flush_once = [&](const Descriptor& opened) {
     // The advice skips dirty pages, and an fsync for each of many small files would take long.
-    if (evicted.scratches() == 0) checked(::syncfs(opened.get()), "flush", query.target());
-    if (scratch) {
-      drop_own_entries(opened.get(), scratch->path(), query.listings_only(), context);
-    } else {
-      drop_pages(opened.get(), query.target());
+    if (evicted.found() == 0) checked(::syncfs(opened.get()), "flush", query.target());
+    evicted.set_found(evicted.found() + 1);
+  };
+  for (const std::string& name : query.scratches()) {
+    const Scratch scratch(place.get(), query.target(), name, context);
+    if (!scratch.exists()) continue;
+    const Descriptor opened = scratch.open();
+    flush_once(opened);
+    drop_own_entries(opened.get(), scratch.path(), query.listings_only(), context);
+  }
+  for (const std::string& name : query.paths()) {
+    const std::string path = query.target() + (name.empty() ? "" : "/" + name);
+    try {
+      const Descriptor opened = context.permissions().open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+      flush_once(opened);
+      drop_pages(opened.get(), path);
+    } catch (const Error& error) {
+      if (error.error_number() != ENOENT) throw;
     }
-    evicted.set_scratches(evicted.scratches() + 1);
+    context.show_life();
   }
   if (query.drop_caches()) drop_system_caches();
   return evicted;

@@ -10,6 +10,7 @@
 #include "agent/targets/target_table.h"
 #include "agent/targets/volume/volume.h"
 #include "agent/targets/volume/witness.h"
+#include "proto/nfs.pb.h"
 
 namespace lockstep {
 namespace {
@@ -24,7 +25,10 @@ std::string scratch_subject(const Query& scratch) {
 pb::TargetFacts inspect_target(const pb::InspectTarget& query, RunContext& context) {
   const auto volume = open_volume(query.target(), context);
   if (query.sweep()) volume->sweep();
-  return volume->inspect();
+  pb::TargetFacts facts = volume->inspect();
+  const auto& settings = facts.mount().settings();
+  if (settings.contains("nic.name")) watch_link(context, query.target(), settings.at("nic.name"));
+  return facts;
 }
 
 template <typename Undo>
@@ -59,13 +63,6 @@ Empty leave_scratch(const pb::LeaveScratch& query, RunContext& context) {
   return {};
 }
 
-pb::MountFacts inspect_mount(const pb::InspectMount& query, RunContext& context) {
-  pb::MountFacts facts = open_volume(query.target(), context)->describe_mount();
-  if (facts.settings().contains("nic.name"))
-    watch_link(context, query.target(), facts.settings().at("nic.name"));
-  return facts;
-}
-
 pb::ScratchSightings find_scratch(const pb::FindScratch& query, RunContext& context) {
   using Sightings = pb::ScratchSightings;
   const auto volume = open_volume(query.target(), context);
@@ -89,9 +86,9 @@ Handlers target_handlers() {
   handlers.insert(
       handlers.end(),
       {query_handler(inspect_target), query_handler(make_scratch), query_handler(remove_scratch),
-       query_handler(leave_scratch), query_handler(inspect_mount), query_handler(find_scratch),
-       query_handler(remount), query_handler(restore_mount), query_handler(evict_files),
-       query_handler(probe_path), job_handler<pb::ObserveJob, Observer>()});
+       query_handler(leave_scratch), query_handler(find_scratch), query_handler(remount),
+       query_handler(restore_mount), query_handler(evict_files), query_handler(probe_path),
+       job_handler<pb::ObserveJob, Observer>()});
   return handlers;
 }
 

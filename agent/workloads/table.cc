@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "agent/targets/mounted/named_file.h"
+#include "agent/targets/mounted/named_queries.h"
 #include "agent/targets/mounted/overwrite.h"
-#include "agent/targets/mounted/placed_files.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
 #include "agent/workloads/files/tree_workload.h"
@@ -23,7 +22,6 @@ const Handlers& all_handlers() {
     for (const Handlers& family : {
              target_handlers(),
              named_file_handlers(),
-             placed_file_handlers(),
              overwrite_handlers(),
              disk_handlers(),
              tree_handlers(),

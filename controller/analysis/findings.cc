@@ -8,13 +8,13 @@
 
 #include "common/statistics.h"
 #include "common/units.h"
+#include "controller/analysis/finding_words.h"
 #include "controller/analysis/sources.h"
 
 namespace lockstep {
 namespace {
 
 constexpr double kShortRunSeconds = 2;
-constexpr double kAdvisedRunSeconds = 5;
 constexpr double kLateShareOfWindow = 0.02;
 constexpr double kStragglerShareOfPeers = 0.6;
 // Over less time than this, one turn on a CPU makes a host look slow.
@@ -25,12 +25,23 @@ constexpr Nanos kShortestStall = 2s;
 
 }  // namespace
 
-void add_finding(pb::Measurement& measurement, const std::string& code, const std::string& message,
-                 const std::vector<std::string>& hosts) {
+void add_finding(pb::Measurement& measurement, Cause cause, const Facts& facts,
+                 const std::vector<std::string>& hosts, Remedy remedy) {
   pb::Finding& finding = *measurement.add_findings();
-  finding.set_code(code);
-  finding.set_message(printable(message));
+  finding.set_code(std::string(cause.words->code));
+  finding.set_cause(std::string(cause.words->cause));
+  if (!remedy.name.empty()) finding.set_remedy(std::string(remedy.name));
+  for (const auto& [name, fact] : facts) {
+    google::protobuf::Value& value = (*finding.mutable_facts()->mutable_fields())[name];
+    if (const auto* number = std::get_if<double>(&fact)) {
+      // JSON has no word for anything else.
+      value.set_number_value(std::isfinite(*number) ? *number : 0);
+    } else {
+      value.set_string_value(printable(std::get<std::string>(fact)));
+    }
+  }
   for (const std::string& host : hosts) finding.add_hosts(host);
+  finding.set_message(word_finding(finding, measurement).value_or(std::string(cause.words->what)));
 }
 
 bool has_finding(const pb::Measurement& measurement, const std::string& code) {
@@ -62,12 +73,9 @@ void find_late_start(pb::Measurement& measurement, const std::vector<Trace>& tra
     late.insert(measurement.hosts(static_cast<int>(trace.host_position())).name());
   }
   if (late.empty()) return;
-  add_finding(
-      measurement, "late-start",
-      fmt::format("workers started up to {} apart, in a window of {}; run for longer, or "
-                  "use no more workers than there are CPUs",
-                  format_ns(measurement.start_skew_ns()), format_ns(measurement.window_s() * 1e9)),
-      {late.begin(), late.end()});
+  add_finding(measurement, "start-skew",
+              {{"skew_ns", measurement.start_skew_ns()}, {"window_s", measurement.window_s()}},
+              {late.begin(), late.end()});
 }
 
 void find_stalled(pb::Measurement& measurement, const GroupRecord& record) {
@@ -81,18 +89,12 @@ void find_stalled(pb::Measurement& measurement, const GroupRecord& record) {
   }
   if (hosts.empty()) return;
   (*measurement.mutable_evidence())["longest_stall_s"] = to_seconds(longest);
-  add_finding(measurement, "stalled",
-              fmt::format("I/O made no headway for {}, then went on", format_duration(longest)),
-              hosts);
+  add_finding(measurement, "no-headway", {{"stall_s", to_seconds(longest)}}, hosts);
 }
 
-void find_short_run(pb::Measurement& measurement) {
+void find_short_run(pb::Measurement& measurement, Remedy remedy) {
   if (!measurement.has_value() || measurement.window_s() >= kShortRunSeconds) return;
-  // Every window is a little shorter than its phase, so the advice leaves room.
-  add_finding(
-      measurement, "short-run",
-      fmt::format("the figure covers only {}; raise --size or --duration to cover {} s or more",
-                  format_ns(measurement.window_s() * 1e9), kAdvisedRunSeconds));
+  add_finding(measurement, "short-window", {{"window_s", measurement.window_s()}}, {}, remedy);
 }
 
 void find_straggler(pb::Measurement& measurement) {
@@ -113,12 +115,8 @@ void find_straggler(pb::Measurement& measurement) {
     if (rates[i] < kStragglerShareOfPeers * peers) slow.push_back(names[i]);
   }
   if (slow.empty()) return;
-  add_finding(measurement, "straggler",
-              fmt::format("as little as {} a worker, where its peers reached {}; check that "
-                          "host's link, mount and load",
-                          format_value(std::ranges::min(rates), measurement.unit()),
-                          format_value(peers, measurement.unit())),
-              slow);
+  add_finding(measurement, "slow-workers",
+              {{"worker_rate", std::ranges::min(rates)}, {"peer_rate", peers}}, slow);
 }
 
 void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record) {
@@ -136,10 +134,7 @@ void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record) {
     if (timed_ns > 50e6 && busy_ns >= kBusyShare * timed_ns) hosts.push_back(host.name);
   }
   if (hosts.empty()) return;
-  add_finding(measurement, "cpu-bound",
-              "workers had no CPU to spare, so the figure may be the client's limit; use larger "
-              "blocks, more CPUs or more hosts",
-              hosts);
+  add_finding(measurement, "busy-workers", {}, hosts);
 }
 
 void find_rate_missed(pb::Measurement& measurement) {
@@ -151,17 +146,13 @@ void find_rate_missed(pb::Measurement& measurement) {
   // The clock stopped partway through an operation's interval, and there were few of them.
   if (measurement.has_offered() && least_share * measurement.value() > measurement.offered() &&
       !has_finding(measurement, "short-run")) {
-    add_finding(measurement, "short-run",
-                fmt::format("with only {}, more seems achieved than was offered; raise --duration",
-                            counted(std::llround(measurement.ops()), "operation")));
+    add_finding(measurement, "few-operations", {{"ops", measurement.ops()}});
   }
   if (!measurement.has_value() || measurement.value() >= least_share * measurement.offered()) {
     return;
   }
-  add_finding(measurement, "rate-missed",
-              fmt::format("{} was offered and {} achieved; latency includes the wait in the queue",
-                          format_value(measurement.offered(), measurement.unit()),
-                          format_value(measurement.value(), measurement.unit())));
+  add_finding(measurement, "offer-missed",
+              {{"offered_rate", measurement.offered()}, {"achieved_rate", measurement.value()}});
 }
 
 }  // namespace lockstep

@@ -221,10 +221,7 @@ void find_levels(pb::Measurement& measurement, double buffered) {
 void find_unsteady(pb::Measurement& measurement, double buffered) {
   find_levels(measurement, buffered);
   if (measurement.levels().empty()) return;
-  add_finding(measurement, "unsteady",
-              fmt::format("the rate {}, so the figure is a blend; run for longer, and quote the "
-                          "level that lasts",
-                          levels_in_words(measurement)));
+  add_finding(measurement, "levels", {{"levels", levels_in_words(measurement)}});
 }
 
 }  // namespace lockstep

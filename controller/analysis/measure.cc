@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "controller/analysis/company.h"
+#include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/trace.h"
 
@@ -236,7 +236,7 @@ pb::Measurement measure(const Group& phase, const GroupRecord& record, const Rec
   find_stalled(measurement, record);
   if (!traces.empty()) {
     const Edges edges = edges_of(traces);
-    judge_company(measurement, phase, record,
+    judge_overlap(measurement, phase, record,
                   measurement.headline() == "overall" ? edges.last_end : edges.wall);
   }
   if (const auto series = record.series.find(reckoning.lane); series != record.series.end()) {

@@ -43,10 +43,8 @@ void find_rpc_retransmits(pb::Measurement& measurement) {
   for (const pb::HostFigure& host : measurement.hosts()) {
     if (counter_in(host.evidence(), "rpc_retransmits") > 0) hosts.push_back(host.name());
   }
-  add_finding(measurement, "retransmits",
-              fmt::format("{:.0f} of {:.0f} NFS calls had to be sent again; look for packet loss, "
-                          "or an overloaded or restarted server",
-                          resent, counter_in(measurement.evidence(), "rpc_calls")),
+  add_finding(measurement, "rpc-resent",
+              {{"resent", resent}, {"calls", counter_in(measurement.evidence(), "rpc_calls")}},
               hosts);
 }
 
@@ -78,10 +76,7 @@ void find_outage(pb::Measurement& measurement) {
                                  format_bytes(resent)));
   }
   if (events.empty()) return;
-  add_finding(
-      measurement, "outage",
-      fmt::format("the NFS server {}; the figure includes that time", join(events, ", and ")),
-      hosts);
+  add_finding(measurement, "server-away", {{"events", join(events, ", and ")}}, hosts);
 }
 
 void note_observed_disks(pb::Measurement& measurement) {
@@ -123,7 +118,7 @@ void find_mount_differs(pb::Measurement& measurement, const std::vector<ClientMo
     }
   }
   if (differences.empty()) return;
-  add_finding(measurement, "mount-differs", join(differences, "; ") + "; set the clients up alike",
+  add_finding(measurement, "unlike-mounts", {{"differences", join(differences, "; ")}},
               {unusual.begin(), unusual.end()});
 }
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "proto/nfs.pb.h"
 #include "proto/result.pb.h"
+#include "proto/target.pb.h"
 
 namespace lockstep {
 

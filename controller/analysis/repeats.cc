@@ -49,11 +49,10 @@ pb::Measurement combine_like_runs(std::vector<pb::Measurement> runs) {
   repeats.set_ci_low(std::max(0.0, mean - margin));
   repeats.set_ci_high(mean + margin);
   if (deviation > kNoisyVariation * mean) {
-    add_finding(combined, "noisy",
-                fmt::format("{} runs ranged from {} to {}; run for longer, or find what else uses "
-                            "the system",
-                            runs.size(), format_value(runs.front().value(), combined.unit()),
-                            format_value(runs.back().value(), combined.unit())));
+    add_finding(combined, "repeats-vary",
+                {{"runs", count},
+                 {"least_rate", runs.front().value()},
+                 {"most_rate", runs.back().value()}});
   }
   return combined;
 }

@@ -9,7 +9,7 @@
 #include "controller/session/execute.h"
 #include "controller/session/interrupt.h"
 #include "controller/session/session.h"
-#include "controller/storage/file_set.h"
+#include "controller/storage/scratch.h"
 #include "proto/kept.pb.h"
 
 namespace lockstep {

@@ -45,7 +45,8 @@ Settings read_flags(const Command& command, const std::vector<std::string>& word
   for (const Option& option : command.options) {
     const std::string flag = "--" + option.name;
     if (option.kind == Option::Kind::kFlag) {
-      app.add_flag_callback(flag, [&] { settings.set(option.name, "true"); });
+      app.add_flag_callback(option.name == "verbose" ? "-v," + flag : flag,
+                            [&] { settings.set(option.name, "true"); });
     } else if (option.placeholder.ends_with("...")) {
       app.add_option_function<std::vector<std::string>>(
              flag, [&](const auto& values) { settings.set(option.name, join(values, ",")); })
@@ -102,6 +103,11 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
   }
   const Command& command = find_command(words[1]);
   const std::vector<std::string> rest(words.begin() + 2, words.end());
+  if (command.takes_raw_words ? rest == std::vector<std::string>{"-h"}
+                              : std::ranges::count(rest, "-h") > 0) {
+    print_out(render_short_help(command));
+    return ExitStatus::kDone;
+  }
   if (command.takes_raw_words) {
     Settings settings(command.options);
     settings.arguments = rest;

@@ -18,6 +18,8 @@ struct Command {
   size_t least_arguments = 0;
   size_t most_arguments = 0;
   Options options;
+  // The few of them that -h shows, with spaces between. Empty for all.
+  std::string usual_options;
   // Whole command lines.
   std::vector<std::string> examples;
   std::function<ExitStatus(const Settings&)> run;

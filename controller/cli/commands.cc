@@ -1,5 +1,6 @@
 #include "controller/cli/clean.h"
 #include "controller/cli/command.h"
+#include "controller/cli/explain.h"
 #include "controller/cli/family_command.h"
 #include "controller/cli/fio_command.h"
 #include "controller/cli/history_commands.h"
@@ -25,7 +26,8 @@ const std::vector<Command>& commands() {
     all.push_back(fio_command());
     all.push_back(clean_command());
     all.insert(all.end(), {plan_command(), report_command(), compare_command(), runs_command()});
-    all.insert(all.end(), {trend_command(), baseline_command(), prune_command()});
+    all.insert(all.end(),
+               {explain_command(), trend_command(), baseline_command(), prune_command()});
     for (Command& command : service_commands()) all.push_back(std::move(command));
     all.push_back(keygen_command());
     return all;

@@ -14,6 +14,7 @@ Command family_command(const Family& family) {
           .least_arguments = family.least_targets,
           .most_arguments = family.most_targets,
           .options = family.options + run_options(),
+          .usual_options = join(usual_options_of(family), " ") + " " + kUsualRunOptions,
           .examples = family.examples,
           .run = [&family](const Settings& flags) {
             return run_plan(plan_spec_of(family, flags), flags);

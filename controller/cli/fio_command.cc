@@ -7,7 +7,7 @@ namespace lockstep {
 Command fio_command() {
   return {
       .name = "fio",
-      .summary = "fio's job files, command line and output; see 'lockstep fio --help'",
+      .summary = "fio's job files, command line and output, on one host or many",
       .arguments = "FLAGS... JOB...",
       .examples = {"lockstep fio job.fio --hosts 'node[01-64]' --launch ssh --push",
                    "lockstep fio --name=iops --directory=/mnt/data --size=1g --rw=randread"},

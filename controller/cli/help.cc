@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kHelpColumn = 24;
 constexpr size_t kHelpWidth = 100;
+constexpr const char* kSweepLegend =
+    "\n+ takes a list (4k,1m) or a doubling range (4k..16m), and makes a sweep.\n";
 
 std::string value_placeholder(const Option& option) {
   switch (option.kind) {
@@ -36,24 +38,27 @@ std::string value_placeholder(const Option& option) {
 }
 
 std::string help_entry(const std::string& term, const std::string& explanation) {
-  std::string text;
-  std::string line = fmt::format("  {:<{}}", term, kHelpColumn - 3);
-  for (const std::string& word : split_words(explanation)) {
-    if (line.size() + 1 + word.size() > kHelpWidth) {
-      text += std::exchange(line, std::string(kHelpColumn - 1, ' ')) + "\n";
-    }
-    line += " " + word;
-  }
-  return text + line + "\n";
+  return wrapped(fmt::format("  {:<{}} ", term, kHelpColumn - 3), explanation, kHelpColumn,
+                 kHelpWidth);
 }
 
+std::string usage_of(const Command& command) {
+  return fmt::format("Usage: lockstep {}{}{}\n", command.name,
+                     command.arguments.empty() ? "" : " " + command.arguments,
+                     command.options.empty() ? "" : " [OPTIONS]");
+}
+
+std::string examples_of(const Command& command) {
+  return command.examples.empty() ? "" : "\nExamples:\n  " + join(command.examples, "\n  ") + "\n";
+}
 std::string option_entry(const Option& option) {
   std::string explanation = option.help;
   if (option.kind == Option::Kind::kChoice || option.kind == Option::Kind::kChoices) {
     explanation += ": " + join(option.choices, ", ");
   }
   if (!option.fallback.empty()) explanation += " [" + option.fallback + "]";
-  return help_entry("--" + option.name + value_placeholder(option) + (option.sweeps ? " +" : ""),
+  return help_entry((option.name == "verbose" ? "-v, --" : "--") + option.name +
+                        value_placeholder(option) + (option.sweeps ? " +" : ""),
                     explanation);
 }
 
@@ -68,14 +73,13 @@ std::string render_overview() {
     text += help_entry(command.name + " " + command.arguments, command.summary);
   }
   return text +
-         "\n'lockstep COMMAND --help' gives a command's options and examples.\n"
+         "\n'lockstep COMMAND -h' gives examples and the usual options, and --help gives them "
+         "all.\n"
          "Exit status: 0 done, 1 failed, 2 wrong input, 3 a check failed, 130 interrupted.\n";
 }
 
 std::string render_help(const Command& command) {
-  std::string text =
-      fmt::format("{}.\n\nUsage: lockstep {} {}[OPTIONS]\n", command.summary, command.name,
-                  command.arguments.empty() ? "" : command.arguments + " ");
+  std::string text = command.summary + ".\n\n" + usage_of(command);
   std::vector<std::string> groups;
   for (const Option& option : command.options) {
     if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
@@ -86,12 +90,23 @@ std::string render_help(const Command& command) {
       if (option.group == group) text += option_entry(option);
     }
   }
-  if (std::ranges::any_of(command.options, &Option::sweeps)) {
-    text += "\n+ takes a list (4k,1m) or a doubling range (4k..16m), and makes a sweep.\n";
+  if (std::ranges::any_of(command.options, &Option::sweeps)) text += kSweepLegend;
+  return text + examples_of(command);
+}
+
+std::string render_short_help(const Command& command) {
+  const std::vector<std::string> usual = split_words(command.usual_options);
+  std::string text = command.summary + ".\n" + examples_of(command) + "\n" + usage_of(command);
+  bool has_sweep = false;
+  for (const Option& option : command.options) {
+    if (!usual.empty() && std::ranges::count(usual, option.name) == 0) continue;
+    text += option_entry(option);
+    has_sweep |= option.sweeps;
   }
-  if (!command.examples.empty()) text += "\nExamples:\n";
-  for (const std::string& example : command.examples) text += "  " + example + "\n";
-  return text;
+  if (has_sweep) text += kSweepLegend;
+  if (usual.empty() && !command.takes_raw_words) return text;
+  return text + fmt::format("{}'lockstep {} --help' has every option.\n", has_sweep ? "" : "\n",
+                            command.name);
 }
 
 }  // namespace lockstep

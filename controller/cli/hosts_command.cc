@@ -22,6 +22,7 @@ Command hosts_command() {
       .name = "hosts",
       .summary = "Which hosts answer, with their versions and inventories",
       .options = run_options(),
+      .usual_options = "hosts hostfile launch push key insecure json",
       .examples = {"lockstep hosts", "lockstep hosts --hostfile nodes --key keys/controller.pem"},
       .run = show_hosts};
 }

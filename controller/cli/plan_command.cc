@@ -3,13 +3,16 @@
 #include "common/console.h"
 #include "controller/frontends/plan_file/plan_file.h"
 #include "controller/frontends/profile/profile.h"
+#include "controller/run/plan_spec.h"
 #include "controller/run/run_plan.h"
+#include "controller/storage/observers.h"
 
 namespace lockstep {
 namespace {
 
 ExitStatus run_plan_file(const Settings& flags) {
-  const PlanFile file = read_plan_file(flags);
+  PlanFile file = read_plan_file(run_flags_of(flags));
+  give_to_tests(observer_options(), flags, file.spec);
   return run_plan(file.spec, file.settings,
                   {.origins = file.origins, .inputs = {flags.arguments[0]}});
 }
@@ -19,7 +22,8 @@ ExitStatus run_profile(const Settings& flags) {
     print_out(list_profiles());
     return ExitStatus::kDone;
   }
-  const PlanFile file = read_profile(flags);
+  PlanFile file = read_profile(flags);
+  give_to_tests(observer_options(), flags, file.spec);
   return run_plan(file.spec, file.settings);
 }
 
@@ -31,7 +35,8 @@ Command profile_command() {
       .summary = "List the plans that answer a buyer's question, or run one",
       .arguments = "[NAME [TARGET]]",
       .most_arguments = 2,
-      .options = profile_options() + run_options(),
+      .options = profile_options() + observer_options() + run_options(),
+      .usual_options = std::string("quick only size threads duration observe ") + kUsualRunOptions,
       .examples = {"lockstep profile", "lockstep profile training /mnt/data --quick",
                    "lockstep profile checkpoint /mnt/nfs --size 912g --hostfile nodes --launch ssh",
                    "lockstep profile io500 /mnt/data --save-plan io500.toml --dry-run"},
@@ -44,7 +49,8 @@ Command plan_command() {
           .arguments = "PLAN [TARGET...]",
           .least_arguments = 1,
           .most_arguments = SIZE_MAX,
-          .options = run_options(),
+          .options = run_options() + observer_options(),
+          .usual_options = std::string("key observe json junit server ") + kUsualRunOptions,
           .examples =
               {"lockstep run accept-filer.toml /mnt/filer --hostfile clients --key controller.pem",
                "lockstep run plan.toml --dry-run", "lockstep run last"},

@@ -43,7 +43,9 @@ ExitStatus run_report(const Settings& settings) {
   if (settings.has("title")) result.set_title(printable(settings.text("title")));
   const std::string summary =
       result.results().empty() ? "The run has no figures.\n" : render_summary(result);
-  if (!outputs.takes_stdout()) print_out(summary + render_verdicts(result));
+  if (!outputs.takes_stdout())
+    print_out(summary + (outputs.is_verbose() ? render_evidence(result) : "") +
+              render_verdicts(result));
   print_err(render_errors(result));
   const std::vector<std::string> errors = outputs.finish(result);
   if (!errors.empty()) throw failure(join(errors, "; "));

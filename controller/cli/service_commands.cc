@@ -67,13 +67,8 @@ ExitStatus run_queue(const Settings& settings) {
 }
 
 pb::Submission scheduled_submission(const Settings& settings) {
-  static const Options kRunOptions = run_options();
-  Settings flags(kRunOptions);
-  flags.arguments.assign(settings.arguments.begin() + 1, settings.arguments.end());
-  flags.command_line = settings.command_line;
-  for (const Option& option : kRunOptions) {
-    if (settings.given(option.name)) flags.set(option.name, settings.typed(option.name));
-  }
+  Settings flags = run_flags_of(settings);
+  flags.arguments.erase(flags.arguments.begin());
   PlanFile file = read_plan_file(flags);
   take_plan_flags(file.settings, file.spec);
   return submission_for(file.spec, file.settings, {.origins = file.origins});

@@ -211,7 +211,7 @@ void Coordinator::check_on(size_t host) {
 
 void Coordinator::on_reply(size_t host, pb::Report report) {
   if (!members_[host].awaited || report.kind_case() != reply_awaited_in(stage_)) {
-    fail(host, "the agent answered out of turn; use one release of Lockstep on every host");
+    fail(host, "the agent answered out of turn");
     return;
   }
   most_workers_ = std::max<uint64_t>(most_workers_, report.ready().workers());

@@ -1,7 +1,7 @@
 #include "controller/families/table.h"
 
 #include "controller/families/disk/disk_family.h"
-#include "controller/families/disk/pass_step.h"
+#include "controller/families/disk/pass_set.h"
 #include "controller/families/files/files_family.h"
 #include "controller/families/gpu/gpu_family.h"
 #include "controller/families/kernels/kernel_families.h"

@@ -23,15 +23,16 @@ Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : 
   if (spec.launch == FleetSpec::Launch::kLocal) {
     launched_ = launch_local_agents(spec);
     endpoints = launched_->take_endpoints();
-  } else if (spec.launch == FleetSpec::Launch::kAlreadyRunning) {
-    for (const HostSpec& host : hosts_) endpoints.push_back({host.address.with_port()});
-  } else {
+  } else if (spec.launch != FleetSpec::Launch::kAlreadyRunning) {
     auto remote = std::make_unique<RemoteAgents>(spec, interrupted);
     hosts_ = remote->located_hosts();
     credentials = remote->credentials();
     endpoints = remote->take_endpoints();
     launched_ = std::move(remote);
   }
+  // Those that were not started here are running already.
+  while (endpoints.size() < hosts_.size())
+    endpoints.push_back({hosts_[endpoints.size()].address.with_port()});
   give_own_hosts_an_outer_address(hosts_);
   links_.emplace(std::move(endpoints), credentials);
 }

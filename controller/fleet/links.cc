@@ -42,7 +42,7 @@ std::shared_ptr<grpc::Channel> open_channel(Endpoint& endpoint,
     return grpc::CreateCustomInsecureChannelFromFd("local", endpoint.socket.release(), arguments);
   }
   // An agent's certificate names its role and no host.
-  if (tls) arguments.SetSslTargetNameOverride(certificate_name(Role::kAgent));
+  if (tls) arguments.SetSslTargetNameOverride(certificate_name(KeyRole::kAgent));
   std::string target = "dns:///";
   for (const char c : endpoint.address) target += c == '%' ? "%25" : std::string(1, c);
   return grpc::CreateCustomChannel(target, tls ? tls : grpc::InsecureChannelCredentials(),

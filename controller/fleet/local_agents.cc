@@ -27,7 +27,7 @@ class LocalAgents final : public Launched {
     for (const std::string& path : spec.allowed) command.insert(command.end(), {"--allow", path});
     const Descriptor nowhere(
         checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open", "/dev/null"));
-    const size_t count = spec.hosts.size();
+    const size_t count = std::ranges::count(spec.hosts, false, &HostSpec::observes);
     const size_t batch = count > kMostStartedSingly ? kAgentsForkedFromOne : 1;
     for (size_t started = 0; started < count; started += batch) {
       start_agents(command, std::min(batch, count - started), nowhere.get());

@@ -60,7 +60,7 @@ RemoteAgents::RemoteAgents(FleetSpec spec, std::function<bool()> interrupted)
 }
 
 Credentials RemoteAgents::credentials() const {
-  return parse_credentials(keys_.controller_pem, Role::kController, "this run's key");
+  return parse_credentials(keys_.controller_pem, KeyRole::kController, "this run's key");
 }
 
 AgentStart RemoteAgents::start_for(const HostSpec& host) const {

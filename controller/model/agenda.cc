@@ -11,10 +11,10 @@ Agenda agenda_of(Plan steps, size_t hosts) {
   return {{.parts = {std::move(part)}}};
 }
 
-void stamp_params(Params& params, const Part& part, Company company) {
+void stamp_params(Params& params, const Part& part, Concurrency concurrency) {
   if (!part.name.empty()) params.set("name", part.name);
-  if (company == Company::kUnstated) return;
-  params.set("company", std::string(company == Company::kAlone ? "alone" : "together"));
+  if (concurrency == Concurrency::kUnstated) return;
+  params.set("company", std::string(concurrency == Concurrency::kAlone ? "alone" : "together"));
 }
 
 size_t count_phases(const Plan& steps) {
@@ -25,14 +25,14 @@ size_t count_phases(const Plan& steps) {
 
 Plan outline_of(const Agenda& agenda) {
   Plan outline;
-  for (const Lineup& lineup : agenda) {
-    if (lineup.parts.size() == 1) {
-      for (const Step& step : lineup.parts[0].steps)
+  for (const Batch& batch : agenda) {
+    if (batch.parts.size() == 1) {
+      for (const Step& step : batch.parts[0].steps)
         outline.push_back({.tests = step.tests, .repeats = step.repeats});
       continue;
     }
     size_t phases = 0;
-    for (const Part& part : lineup.parts) phases = std::max(phases, count_phases(part.steps));
+    for (const Part& part : batch.parts) phases = std::max(phases, count_phases(part.steps));
     outline.push_back({.tests = std::vector<PlannedTest>(phases)});
   }
   return outline;

@@ -14,28 +14,28 @@ struct Part {
   // Places in the fleet: its clients, then the observers. Its steps count hosts within this list.
   std::vector<size_t> hosts;
   Plan steps;
-  // When it ends before the others of its lineup, it does not go again to keep them company.
+  // When it ends before the others of its batch, it does not go again as their background load.
   bool once = false;
   // Its place among the plan's tests, and that of the first of the tests that it runs with.
   size_t number = 0;
   size_t turn = 0;
 };
 
-enum class Company : uint8_t { kUnstated, kAlone, kTogether };
+enum class Concurrency : uint8_t { kUnstated, kAlone, kTogether };
 
 // Parts that run at the same time. One part is the common case.
-struct Lineup {
+struct Batch {
   std::vector<Part> parts;
-  Company company = Company::kUnstated;
+  Concurrency concurrency = Concurrency::kUnstated;
 };
 
 // All that a run does, in order.
-using Agenda = std::vector<Lineup>;
+using Agenda = std::vector<Batch>;
 
 // One part, on every host.
 Agenda agenda_of(Plan steps, size_t hosts);
 // Puts in a figure's params what sets its part apart: `name` and `company`.
-void stamp_params(Params& params, const Part& part, Company company);
+void stamp_params(Params& params, const Part& part, Concurrency concurrency);
 size_t count_phases(const Plan& steps);
 // The steps as progress counts them: parts that run together are one step.
 Plan outline_of(const Agenda& agenda);

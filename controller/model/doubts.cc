@@ -33,20 +33,6 @@ std::optional<std::string> doubt_about_value(const Option& option, const std::st
   return std::nullopt;
 }
 
-bool is_in_force(const Settings& settings, const std::string& name) {
-  return settings.given(name) && settings.text(name) != "false";
-}
-
-bool is_met(const Settings& settings, const std::string& need) {
-  const size_t equals = need.find('=');
-  const std::string name = need.substr(0, equals);
-  if (!settings.defines(name)) return false;
-  if (equals == std::string::npos) return is_in_force(settings, name);
-  const std::vector<std::string> chosen = settings.values(name);
-  const std::vector<std::string> wanted = split(need.substr(equals + 1), ',');
-  return std::ranges::find_first_of(chosen, wanted) != chosen.end();
-}
-
 std::string note_on_unused(const Option& option) {
   std::vector<std::string> flags;
   for (std::string need : option.needs) {
@@ -78,11 +64,11 @@ std::vector<std::string> doubts_about(const std::vector<Settings>& tests) {
   std::map<std::string, std::string> unused;
   for (const Settings& settings : tests) {
     for (const Option& option : settings.options()) {
-      if (!is_in_force(settings, option.name)) continue;
+      if (!settings.is_on(option.name)) continue;
       if (const auto doubt = doubt_about_value(option, settings.typed(option.name))) {
         warnings.insert(printable(fmt::format("warning: --{} {}", option.name, *doubt)));
       }
-      const auto met = [&](const std::string& need) { return is_met(settings, need); };
+      const auto met = [&](const std::string& need) { return settings.meets(need); };
       if (option.needs.empty() || std::ranges::any_of(option.needs, met)) {
         used.insert(option.name);
       } else {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+#include "common/text.h"
 #include "controller/model/host.h"
 #include "controller/model/options.h"
 #include "controller/model/plan.h"
@@ -19,6 +20,8 @@ struct Family {
   std::vector<std::string> examples;
   // Its own. Those for hosts and outputs are added to them.
   Options options;
+  // The few of them that most runs need, with spaces between. Empty for all.
+  std::string usual_options;
   // Its arguments are TARGETs: this few, and this many.
   size_t least_targets = 0;
   size_t most_targets = 0;
@@ -39,5 +42,12 @@ struct Family {
   // False for one that only a front end of its own starts.
   bool has_command = true;
 };
+
+inline std::vector<std::string> usual_options_of(const Family& family) {
+  std::vector<std::string> names = split_words(family.usual_options);
+  if (!names.empty()) return names;
+  for (const Option& option : family.options) names.push_back(option.name);
+  return names;
+}
 
 }  // namespace lockstep

@@ -52,6 +52,13 @@ struct Assignment {
   Any request;
 };
 
+enum class Role : uint8_t {
+  kMeasured,
+  // A search steers by its figure, so it needs the same tests beside it as one that is measured.
+  kProbe,
+  kUnmeasured,
+};
+
 // Workers with one job each host, measured together. A phase is one or more groups that start at
 // one instant.
 struct Group {
@@ -65,10 +72,9 @@ struct Group {
   // 0 runs until the work is done.
   Nanos duration{0};
   bool stonewall = true;
-  // Shown in place of the test while a phase runs only to get ready for it: "warm-up".
+  Role role = Role::kMeasured;
+  // Shown in place of the test while a phase is not measured: "warm-up".
   std::string purpose;
-  // It has a purpose, but a search steers by its figure, so it needs the same company as the test.
-  bool is_trial = false;
   // Asked as each interval ends, with the series of all lanes so far. True stops the workers.
   std::function<bool(const pb::Series&)> stop_rule;
   // Told of each host's intervals as they arrive, lane by lane.
@@ -77,6 +83,11 @@ struct Group {
   bool sums_lanes = false;
   // Adds what the intervals showed to the figure of a phase that was cut short.
   std::function<void(pb::Measurement&)> on_unfinished;
+
+  void leave_unmeasured(std::string why) {
+    if (role == Role::kMeasured) role = Role::kUnmeasured;
+    purpose = std::move(why);
+  }
 };
 
 struct HostRecord {
@@ -87,6 +98,16 @@ struct HostRecord {
   pb::Record record;
 };
 
+// What the other groups of its phase do to the counters of a group that works on files.
+struct Neighbours {
+  bool share_counters = false;
+  // One of those writes, at a cost in journals and flushes that only it knows.
+  bool write = false;
+  // One of those works on metadata, whose bytes nobody counts.
+  bool uncounted = false;
+  bool use_the_link = false;
+};
+
 // What came back from a group.
 struct GroupRecord {
   std::vector<HostRecord> hosts;
@@ -95,9 +116,10 @@ struct GroupRecord {
   // By lane, and for all lanes as one under no name. Empty for a phase of under two intervals.
   std::map<std::optional<std::string>, pb::Series> series;
   // With other groups in the phase: when the first of those ended, from this group's start.
-  std::optional<Nanos> company_left_after;
+  std::optional<Nanos> neighbour_ended_after;
   // A test beside it was trying a load for its search.
   bool beside_a_trial = false;
+  Neighbours neighbours;
 };
 
 }  // namespace lockstep

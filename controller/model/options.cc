@@ -186,6 +186,56 @@ Options operator+(Options first, const Options& second) {
   return first;
 }
 
+Options grouped(const std::string& group, Options options) {
+  for (Option& option : options) option.group = group;
+  return options;
+}
+
+Option Option::flag(std::string name, std::string help) {
+  return {.name = std::move(name), .kind = Kind::kFlag, .help = std::move(help)};
+}
+
+Option Option::size(std::string name, std::string help, uint64_t most, uint64_t least) {
+  return {std::move(name), Kind::kSize, "", std::move(help), "", {}, least, most};
+}
+
+Option Option::count(std::string name, std::string help, uint64_t most, uint64_t least) {
+  return {std::move(name), Kind::kCount, "", std::move(help), "", {}, least, most};
+}
+
+Option Option::numbers(std::string name, std::string help, uint64_t most) {
+  return {std::move(name), Kind::kNumbers, "", std::move(help), "", {}, 0, most};
+}
+
+Option Option::duration(std::string name, std::string help, Nanos least, Nanos most) {
+  const auto ns = [](Nanos span) { return static_cast<uint64_t>(span.count()); };
+  return {std::move(name), Kind::kDuration, "", std::move(help), "", {}, ns(least), ns(most)};
+}
+
+Option Option::percent(std::string name, std::string help, uint64_t least, uint64_t most) {
+  return {std::move(name), Kind::kPercent, "", std::move(help), "", {}, least, most};
+}
+
+Option Option::choice(std::string name, std::string help, std::vector<std::string> choices) {
+  return {std::move(name), Kind::kChoice, "", std::move(help), "", std::move(choices)};
+}
+
+Option Option::text(std::string name, std::string placeholder, std::string help, Reach reach) {
+  return {.name = std::move(name),
+          .help = std::move(help),
+          .placeholder = std::move(placeholder),
+          .reach = reach};
+}
+
+bool Settings::meets(const std::string& condition) const {
+  const size_t equals = condition.find('=');
+  const std::string name = condition.substr(0, equals);
+  if (equals == std::string::npos || !defines(name)) return is_on(name);
+  const std::vector<std::string> chosen = values(name);
+  const std::vector<std::string> wanted = split(condition.substr(equals + 1), ',');
+  return std::ranges::find_first_of(chosen, wanted) != chosen.end();
+}
+
 bool Settings::defines(std::string_view name) const {
   return std::ranges::find(*options_, name, &Option::name) != options_->end();
 }

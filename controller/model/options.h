@@ -29,6 +29,23 @@ struct Option {
     kNumbers,
   };
 
+  // Whether it tells figures apart, and so is among their params.
+  enum class Param : uint8_t { kNever, kIfGiven, kUnlessDefault, kAlways };
+  // What its value can lead to. A service refuses a text option that has not said.
+  enum class Reach : uint8_t {
+    kUnstated,
+    kNothing,
+    // Something on the hosts, within what their agents allow.
+    kHosts,
+    // What an agent must be granted by name.
+    kGrant,
+  };
+  struct Exclusion {
+    // With spaces between them, each written as in `needs`.
+    std::string options;
+    std::string reason;
+  };
+
   // Without the dashes.
   std::string name;
   Kind kind = Kind::kText;
@@ -51,8 +68,47 @@ struct Option {
   // What must be chosen for it to have any effect: "tests=mixed,randwrite", or "verify" for an
   // option that is given. One of them is enough. The user is told of an option that has none.
   std::vector<std::string> needs;
+  std::vector<Exclusion> excludes;
+  Param param = Param::kNever;
+  Reach reach = Reach::kUnstated;
+
+  // A row of a table begins with one of these, and goes on with those below.
+  static Option flag(std::string name, std::string help);
+  static Option size(std::string name, std::string help, uint64_t most, uint64_t least = 1);
+  static Option count(std::string name, std::string help, uint64_t most = INT64_MAX,
+                      uint64_t least = 1);
+  static Option numbers(std::string name, std::string help, uint64_t most);
+  static Option duration(std::string name, std::string help, Nanos least = 0ns,
+                         Nanos most = 30 * 24h);
+  static Option percent(std::string name, std::string help, uint64_t least = 0,
+                        uint64_t most = 100);
+  static Option choice(std::string name, std::string help, std::vector<std::string> choices);
+  static Option text(std::string name, std::string placeholder, std::string help,
+                     Reach reach = Reach::kNothing);
+
+  Option by_default(std::string value) && { return changed(fallback, std::move(value)); }
+  Option or_word(std::string word) && { return changed(choices, {std::move(word)}); }
+  Option or_mix() && { return changed(mixes, true); }
+  Option swept() && { return changed(sweeps, true); }
+  Option only_for(std::string need) && { return changed(needs, {std::move(need)}); }
+  Option as_param(Param when = Param::kIfGiven) && { return changed(param, when); }
+  Option reaching(Reach what) && { return changed(reach, what); }
+  Option not_with(std::string options, std::string reason) && {
+    excludes.push_back({std::move(options), std::move(reason)});
+    return std::move(*this);
+  }
+
+ private:
+  template <typename Field>
+  Option changed(Field& field, Field value) {
+    field = std::move(value);
+    return std::move(*this);
+  }
 };
 using Options = std::vector<Option>;
+
+// Gives them all that heading in --help.
+Options grouped(const std::string& group, Options options);
 
 Options operator+(Options first, const Options& second);
 
@@ -71,6 +127,11 @@ class Settings {
 
   bool defines(std::string_view name) const;
   bool given(const std::string& name) const { return given_.contains(name); }
+  // Given, and not as "false". It need not be defined.
+  bool is_on(const std::string& name) const { return given(name) && text(name) != "false"; }
+  // Whether a condition in the form of Option::needs holds.
+  bool meets(const std::string& condition) const;
+  bool operator==(const Settings& other) const { return given_ == other.given_; }
   // A given value, as it was written.
   const std::string& typed(const std::string& name) const { return typed_.at(name); }
   const Options& options() const { return *options_; }

@@ -107,12 +107,12 @@ std::string checkpoint_answer(Figures& figures) {
   const auto time = [](const pb::Measurement* m) { return format_ns(seconds_in_all(*m) * 1e9); };
   std::string text;
   for (size_t i = 0; i < saves.size(); ++i) {
-    const char* company =
+    const char* beside =
         format_param(*saves[i], "company") == "together" ? " while training reads" : "";
     text += i == 0 ? fmt::format("A checkpoint of {} takes {} to save and {} to restore{}",
                                  format_bytes(saves[i]->bytes()), time(saves[i]), time(restores[i]),
-                                 company)
-                   : fmt::format(", or {} and {}{}", time(saves[i]), time(restores[i]), company);
+                                 beside)
+                   : fmt::format(", or {} and {}{}", time(saves[i]), time(restores[i]), beside);
   }
   return text;
 }

@@ -67,10 +67,10 @@ OverallVerdict overall_verdict(const pb::Result& result) {
   if (result.checks().empty())
     return {kNothingPromised, "MEASURED", "No figure was promised." + doubts};
   const size_t kept = std::ranges::count_if(result.checks(), &pb::Verdict::passed);
-  const std::string tally =
+  const std::string count =
       fmt::format("{} of {} kept.", kept, counted(result.checks_size(), "promise"));
-  if (std::cmp_equal(kept, result.checks_size())) return {kPass, "PASS", tally + doubts};
-  return {kFail, "FAIL", tally + doubts};
+  if (std::cmp_equal(kept, result.checks_size())) return {kPass, "PASS", count + doubts};
+  return {kFail, "FAIL", count + doubts};
 }
 
 std::vector<std::pair<std::string, std::string>> cover_facts(const pb::Result& result) {

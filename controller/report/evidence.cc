@@ -7,27 +7,25 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/finding_words.h"
 
 namespace lockstep {
 namespace {
 
 std::string evidence_label(std::string name) {
+  static const std::map<std::string, std::string> kPlainWords = {
+      {"from_storage_share", "not from the client's cache"},
+      {"to_storage_share", "left the client's cache"},
+      {"first_touch_ns", "a place read once"},
+      {"second_touch_ns", "the same place read again"},
+      {"second_look_s", "time spent testing for a cache"}};
+  if (kPlainWords.contains(name)) return kPlainWords.at(name);
   for (const std::string_view suffix :
        {"_bytes_per_s", "_per_s", "_bytes", "_ns", "_s", "_share"}) {
     if (name.ends_with(suffix)) name.erase(name.size() - suffix.size());
   }
   std::ranges::replace(name, '_', ' ');
   return printable(name);
-}
-
-std::string format_evidence(const std::string& name, double value) {
-  if (name.ends_with("_bytes")) return format_bytes(value);
-  if (name.ends_with("_ns")) return format_ns(value);
-  if (name.ends_with("_bytes_per_s")) return format_value(value, "B/s");
-  if (name.ends_with("_per_s")) return format_count(value) + "/s";
-  if (name.ends_with("_s")) return format_ns(value * 1e9);
-  if (name.ends_with("_share")) return format_share(value);
-  return format_count(value);
 }
 
 }  // namespace
@@ -41,7 +39,7 @@ std::string describe_evidence(const pb::Measurement& measurement) {
                                              measurement.evidence().end());
   for (const auto& [name, value] : sorted) {
     if (value == 0 && !name.ends_with("_share")) continue;
-    parts.push_back(evidence_label(name) + " " + format_evidence(name, value));
+    parts.push_back(evidence_label(name) + " " + format_quantity(name, value));
   }
   if (measurement.hosts_size() > 1 && measurement.clock_error_ns() > 0) {
     parts.push_back(fmt::format("start skew {} ± {}", format_ns(measurement.start_skew_ns()),

@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-// One thing, measured alone and then with company.
+// One thing, measured alone and then beside other tests.
 struct Interference {
   const pb::Measurement* alone;
   const pb::Measurement* together;

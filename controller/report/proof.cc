@@ -17,19 +17,18 @@ constexpr size_t kMostTestsNamed = 3;
 const char* what_it_proves(Source source) {
   switch (source) {
     case Source::kDevice:
-      return "reached the device, though a cache inside that is out of sight";
+      return "the work reached the disk. A disk can have a cache of its own";
     case Source::kServerDisk:
-      return "reached the server's disks, though a cache inside those is out of sight";
+      return "the work reached the server's disks. A disk can have a cache of its own";
     case Source::kServer:
-      return "reached the server, but nothing proves that its disks took part";
+      return "the work reached the server, which may have used its memory and not its disks";
     case Source::kMemory:
-      return "stayed in the client's memory, at least in part";
+      return "the client's memory did some of the work, so this is not the speed of the storage";
     case Source::kUnproven:
       break;
   }
-  return "may or may not have reached the storage: nothing here can prove it";
+  return "nothing shows whether the work reached the storage";
 }
-
 }  // namespace
 
 std::string describe_proof(const pb::Result& result) {
@@ -41,15 +40,16 @@ std::string describe_proof(const pb::Result& result) {
       tests[*source].push_back(measurement.test());
     }
   }
-  std::vector<std::string> clauses;
+  std::vector<std::string> sentences;
   for (auto& [source, names] : tests) {
     for (std::string& name : names) name = (sources[name].size() > 1 ? "some of " : "") + name;
     const std::string which =
         names.size() > kMostTestsNamed ? counted(names.size(), "test") : join(names, " and ");
-    clauses.push_back(fmt::format("{}{} {}", clauses.empty() ? "The file work" : "that",
-                                  tests.size() > 1 ? " of " + which : "", what_it_proves(source)));
+    std::string& sentence = sentences.emplace_back(
+        fmt::format("{}{}.", tests.size() > 1 ? "In " + which + ", " : "", what_it_proves(source)));
+    sentence[0] = static_cast<char>(std::toupper(sentence[0]));
   }
-  return clauses.empty() ? "" : printable(join(clauses, "; ")) + ".";
+  return printable(join(sentences, " "));
 }
 
 }  // namespace lockstep

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/report/device_table.h"
@@ -23,8 +25,18 @@ namespace {
 
 // More hosts than this are shown by their range.
 constexpr size_t kMostHostsListed = 4;
+constexpr size_t kDeepestIndent = 24;
 
-std::string summary_heading(const pb::Result& result, const Measurements& all) {
+// Only a terminal has an edge. In a file or a pipe, a sentence stays on one line for grep.
+std::string paragraph(std::string_view start, std::string_view text, size_t indent) {
+  constexpr size_t kLeastWidth = 40;
+  winsize window{};
+  const bool has_edge = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  return wrapped(start, text, indent,
+                 has_edge ? std::max<size_t>(window.ws_col - 1, kLeastWidth) : SIZE_MAX);
+}
+
+std::string setup_section(const pb::Result& result, const Measurements& all) {
   const size_t present = std::ranges::count_if(result.hosts(), [](const pb::HostInfo& host) {
     return host.took_part() && !host.observes();
   });
@@ -45,7 +57,8 @@ std::string summary_heading(const pb::Result& result, const Measurements& all) {
   std::vector<std::string> shared = fixed_params(all);
   if (format_param(*all[0], "clients") == std::to_string(present)) std::erase(shared, "clients");
   const std::string settings = describe_params(*all[0], shared);
-  return text + (settings.empty() ? "" : "\n" + settings) + "\n";
+  return "\nSetup\n" + paragraph("  ", text, 4) +
+         (settings.empty() ? "" : paragraph("  ", settings, 4));
 }
 
 std::string label_of(const pb::Measurement& measurement, const std::vector<std::string>& varying) {
@@ -82,7 +95,7 @@ struct SummaryRow {
 
 std::string figures_table(const std::vector<SummaryRow>& rows) {
   Table table({"test", "result", "offered", "of peak", "95% interval", "spread", "operations",
-               "median", "p99", "max", "over", "source"});
+               "median", "p99", "max", "time", "reached"});
   for (const auto& [label, figure] : rows) {
     const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
     const auto in_unit = [&](double value) { return format_figure(*figure, value); };
@@ -128,15 +141,20 @@ std::string host_range(const pb::Measurement& measurement) {
 // A titled list of "label  text" lines; nothing if no row has any text.
 std::string summary_section(const std::string& title, const std::vector<SummaryRow>& rows,
                             std::string (*text_of)(const pb::Measurement&)) {
-  Table table({"", ""}, 2);
-  bool any = false;
+  std::vector<std::pair<std::string, std::string>> lines;
+  size_t width = 0;
   for (const auto& [label, measurement] : rows) {
-    const std::string text = text_of(*measurement);
+    std::string text = text_of(*measurement);
     if (text.empty()) continue;
-    table.add({label, text});
-    any = true;
+    width = std::max(width, display_width(label) + 2);
+    lines.emplace_back(label, std::move(text));
   }
-  return any ? "\n" + title + table.render("  ") : "";
+  std::string section;
+  for (const auto& [label, text] : lines) {
+    section += paragraph("  " + label + std::string(width - display_width(label), ' '), text,
+                         std::min(width + 2, kDeepestIndent));
+  }
+  return lines.empty() ? "" : "\n" + title + "\n" + section;
 }
 
 // A sweep may have the same finding a thousand times: the first stands for the rest.
@@ -155,13 +173,13 @@ std::string findings_section(const std::vector<Measurements>& groups) {
     }
     for (const auto& [code, same] : lines) {
       const size_t shown = group.size() > 2 ? 1 : same.size();
-      for (size_t i = 0; i < shown; ++i) text += "  ! " + same[i] + "\n";
+      for (size_t i = 0; i < shown; ++i) text += paragraph("  ! ", same[i], 4);
       if (same.size() > shown) {
         text += fmt::format("    and {} more like it\n", same.size() - shown);
       }
     }
   }
-  return text.empty() ? "" : "\nFindings\n" + text;
+  return text.empty() ? "" : "\nFindings ('lockstep explain WORD' says more)\n" + text;
 }
 
 std::string notes_section(const pb::Result& result) {
@@ -173,8 +191,34 @@ std::string notes_section(const pb::Result& result) {
     }
   }
   std::string text;
-  for (const std::string& note : notes) text += "  " + printable(note) + "\n";
+  for (const std::string& note : notes) text += paragraph("  ", printable(note), 4);
   return text.empty() ? "" : "\nNotes\n" + text;
+}
+
+// What the figures are worth.
+std::string meaning_section(const pb::Result& result) {
+  const std::string findings = findings_section(group_by_test_and_name(result));
+  const std::string meaning =
+      result.status() == "ok"
+          ? (findings.empty() ? "No findings. " : "") + describe_proof(result)
+          : fmt::format("This run is incomplete: its status is '{}'.", printable(result.status()));
+  return (meaning.empty() ? "" : "\n" + paragraph("", meaning, 0)) + findings;
+}
+
+// One for each figure but those of sweeps, which go to `grids`.
+std::vector<SummaryRow> rows_of(const pb::Result& result, std::string* grids) {
+  std::vector<SummaryRow> rows;
+  for (const Measurements& group : group_by_test_and_name(result)) {
+    const std::vector<std::string> varying = varying_params(group);
+    if (grids != nullptr && is_sweep(varying)) {
+      const std::string name = format_param(*group[0], "name");
+      *grids += "\n" + (name.empty() ? "" : name + ": ") + render_grid(group);
+      continue;
+    }
+    for (const pb::Measurement* measurement : group)
+      rows.push_back({label_of(*measurement, varying), measurement});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -186,43 +230,24 @@ std::string format_headline(const pb::Measurement& measurement) {
 
 std::string render_summary(const pb::Result& result) {
   if (result.results().empty()) return "";
-  const Measurements all = all_measurements(result);
-  const std::vector<Measurements> groups = group_by_test_and_name(result);
-  std::vector<SummaryRow> rows;
   std::string grids;
-  for (const Measurements& group : groups) {
-    const std::vector<std::string> varying = varying_params(group);
-    if (is_sweep(varying)) {
-      const std::string name = format_param(*group[0], "name");
-      grids += "\n" + (name.empty() ? "" : name + ": ") + render_grid(group);
-      continue;
-    }
-    for (const pb::Measurement* measurement : group) {
-      rows.push_back({label_of(*measurement, varying), measurement});
-    }
-  }
-  std::string text = summary_heading(result, all);
-  if (!rows.empty()) text += "\n" + figures_table(rows);
-  text += grids + interference_section(result);
+  const std::vector<SummaryRow> rows = rows_of(result, &grids);
+  std::string text = rows.empty() ? grids.substr(1) : figures_table(rows) + grids;
+  text += interference_section(result);
   for (const auto& [label, measurement] : rows) {
     if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
   }
-  text += summary_section("Hosts", rows, host_range);
-  text += render_devices(result);
-  text += summary_section("Evidence", rows, describe_evidence);
-  return text + render_remarks(result);
+  return text + meaning_section(result) + notes_section(result) +
+         summary_section("Hosts", rows, host_range) + render_devices(result) +
+         setup_section(result, all_measurements(result));
+}
+
+std::string render_evidence(const pb::Result& result) {
+  return summary_section("Evidence", rows_of(result, nullptr), describe_evidence);
 }
 
 std::string render_remarks(const pb::Result& result) {
-  const std::string findings = findings_section(group_by_test_and_name(result));
-  const std::string text = notes_section(result) + findings;
-  if (result.status() == "ok") {
-    const std::string closing(
-        trim((findings.empty() ? "No findings. " : "") + describe_proof(result)));
-    return closing.empty() ? text : text + "\n" + closing + "\n";
-  }
-  return text +
-         fmt::format("\nThis run is incomplete: its status is '{}'.\n", printable(result.status()));
+  return meaning_section(result) + notes_section(result);
 }
 
 std::string render_errors(const pb::Result& result) {

@@ -6,10 +6,13 @@
 
 namespace lockstep {
 
-// The result for a terminal: the figures, then their evidence, then what to doubt.
+// The result for a terminal: the figures, what they mean and what to doubt, and then how they were
+// made.
 std::string render_summary(const pb::Result& result);
+// The counters behind the figures.
+std::string render_evidence(const pb::Result& result);
 
-// The end of that: the notes, the findings, and whether the run was cut short.
+// For the end of another summary: what the figures mean, the findings and the notes.
 std::string render_remarks(const pb::Result& result);
 
 // One line for each distinct error, naming its hosts.

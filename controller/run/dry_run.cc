@@ -12,9 +12,9 @@ namespace {
 // The most space that a plan's files take at one time.
 class PeakSpace {
  public:
-  void add(const Lineup& lineup) {
+  void add(const Batch& batch) {
     double passing = 0;
-    for (const Part& part : lineup.parts) {
+    for (const Part& part : batch.parts) {
       double most = 0;
       for (const Step& step : part.steps) {
         has_search_ |= step.searches_for_space;
@@ -49,10 +49,10 @@ class PeakSpace {
   bool has_bound_ = true;
 };
 
-void list_steps(Table& table, const Part& part, Company company) {
+void list_steps(Table& table, const Part& part, Concurrency concurrency) {
   for (const Step& step : part.steps) {
     Group group{.params = step.params};
-    stamp_params(group.params, part, company);
+    stamp_params(group.params, part, concurrency);
     const pb::Measurement shown = blank_measurement(group);
     const std::string settings = describe_params(shown, fixed_params({&shown}));
     const std::string space =
@@ -67,9 +67,9 @@ void list_steps(Table& table, const Part& part, Company company) {
 std::string render_dry_run(const ExpandedPlan& plan) {
   Table table({"test", "settings", "space"}, 2);
   PeakSpace space;
-  for (const Lineup& lineup : plan.agenda) {
-    for (const Part& part : lineup.parts) list_steps(table, part, lineup.company);
-    space.add(lineup);
+  for (const Batch& batch : plan.agenda) {
+    for (const Part& part : batch.parts) list_steps(table, part, batch.concurrency);
+    space.add(batch);
   }
   const size_t observers = std::ranges::count(plan.fleet.hosts, true, &HostSpec::observes);
   return fmt::format("{}\n{} on {}{}. Nothing was run.\n", table.render(),

@@ -10,8 +10,9 @@
 #include "controller/fleet/host_selector.h"
 #include "controller/model/doubts.h"
 #include "controller/model/nearest.h"
+#include "controller/model/option_rules.h"
+#include "controller/run/batches.h"
 #include "controller/run/fleet_options.h"
-#include "controller/run/lineups.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/read_check.h"
 #include "controller/storage/observers.h"
@@ -86,6 +87,7 @@ void add_to_fleet(const ReadTest& test, FleetSpec& fleet) {
 }
 
 Plan steps_of(const ReadTest& test, const std::vector<HostSpec>& hosts) {
+  refuse_conflicts(test.settings);
   Plan steps = test.family->make_plan(test.settings, hosts);
   for (Step& step : steps) {
     if (test.settings.defines("repeat")) step.repeats = test.settings.number("repeat");
@@ -140,8 +142,8 @@ std::vector<Check> read_all_checks(const pb::PlanSpec& spec, const Agenda& agend
                                    const Origins& origins) {
   if (spec.checks().empty()) return {};
   CheckSubjects subjects;
-  for (const Lineup& lineup : agenda) {
-    for (const Part& part : lineup.parts) {
+  for (const Batch& batch : agenda) {
+    for (const Part& part : batch.parts) {
       for (const Step& step : part.steps) subjects.add(step);
     }
   }
@@ -193,6 +195,8 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
   for (size_t test = 0; test < tests.size(); ++test) {
     origins.at(test_path(test), [&] { add_to_fleet(tests[test], plan.fleet); });
   }
+  if (plan.fleet.launch == FleetSpec::Launch::kLocal && plan.fleet.hosts.back().observes)
+    plan.fleet.credentials = read_controller_key(settings);
   const std::set<std::string> allowed(plan.fleet.allowed.begin(), plan.fleet.allowed.end());
   plan.fleet.allowed.assign(allowed.begin(), allowed.end());
   plan.agenda = line_up(spec, expand_tests(spec, tests, plan.fleet, origins), origins);

@@ -15,19 +15,6 @@
 namespace lockstep {
 namespace {
 
-std::optional<Credentials> read_controller_key(const Settings& settings) {
-  if (settings.has("key") && settings.flag("insecure")) {
-    throw bad_input("--key and --insecure contradict each other; give one");
-  }
-  if (settings.flag("insecure")) return std::nullopt;
-  if (!settings.has("key")) {
-    throw bad_input(
-        "running agents need a key; give --key controller.pem from 'lockstep keygen', "
-        "or --insecure if they were started with it");
-  }
-  return load_credentials(settings.text("key"), Role::kController);
-}
-
 void check_launch_options(const Settings& settings) {
   const std::string launch = settings.text("launch");
   if (launch != "ssh" && (settings.given("ssh-command") || settings.flag("ssh-tunnel"))) {
@@ -114,6 +101,19 @@ FleetSpec read_launch_spec(const Settings& settings, const pb::PlanSpec& plan) {
 }
 
 }  // namespace
+
+std::optional<Credentials> read_controller_key(const Settings& settings) {
+  if (settings.has("key") && settings.flag("insecure")) {
+    throw bad_input("--key and --insecure contradict each other; give one");
+  }
+  if (settings.flag("insecure")) return std::nullopt;
+  if (!settings.has("key")) {
+    throw bad_input(
+        "running agents need a key; give --key controller.pem from 'lockstep keygen', "
+        "or --insecure if they were started with it");
+  }
+  return load_credentials(settings.text("key"), KeyRole::kController);
+}
 
 Options fleet_options() {
   using Kind = Option::Kind;

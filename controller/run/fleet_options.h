@@ -12,6 +12,8 @@ Options fleet_options();
 // An inventory's variables become labels where --host-labels or the plan's tests name them.
 FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
                           const pb::PlanSpec& plan = {});
+// For agents that are already running. None with --insecure.
+std::optional<Credentials> read_controller_key(const Settings& settings);
 Patience read_patience(const Settings& settings);
 
 // A TARGET as agents get it: a URL as it is, a path made absolute.

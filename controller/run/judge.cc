@@ -264,7 +264,7 @@ std::string promise_in_words(const Check& check) {
     case Check::Kind::kWorstIntervalLatency:
       return "no interval's p99 over " + limit;
     case Check::Kind::kInterference:
-      return fmt::format("at most {} times worse in company", check.written);
+      return fmt::format("at most {} times worse beside the other tests", check.written);
     case Check::Kind::kAccelerators:
       return "feeds at least " + counted(static_cast<size_t>(check.limit), "accelerator");
     case Check::Kind::kTimeInAll:

@@ -73,6 +73,8 @@ Options output_options() {
   options.push_back(
       {"redact", Option::Kind::kFlag, "Output",
        "Keep only the figures and settings in those files: no names, paths, title or notes"});
+  options.push_back(
+      {"verbose", Option::Kind::kFlag, "Output", "Show the counters behind each figure"});
   return options;
 }
 
@@ -82,7 +84,8 @@ Renderer renderer_of(const std::string& option) {
 }
 
 Outputs::Outputs(const Settings& settings)
-    : redacts_(settings.defines("redact") && settings.flag("redact")) {
+    : redacts_(settings.defines("redact") && settings.flag("redact")),
+      verbose_(settings.is_on("verbose")) {
   for (const char* live : {"series", "save-plan"}) {
     if (!redacts_ || !settings.defines(live) || !settings.has(live)) continue;
     throw bad_input(std::string("--redact does not reach --") + live +

@@ -28,6 +28,7 @@ class Outputs {
 
   // Whether an output goes to standard output, which must then hold nothing else.
   bool takes_stdout() const;
+  bool is_verbose() const { return verbose_; }
   // Throws bad_input if an output is that file, which the command reads.
   void refuse_to_replace(const std::string& input) const;
   // Keeps the result file current, figure by figure. A run that calls this is also kept in the
@@ -50,6 +51,7 @@ class Outputs {
 
   // The history keeps the whole result even so.
   bool redacts_;
+  bool verbose_;
   std::vector<File> files_;
   RunningResult running_;
   bool wants_history_ = true;

@@ -1,14 +1,49 @@
 #include "controller/run/plan_spec.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include "common/text.h"
 #include "controller/report/answers.h"
+#include "controller/run/expand_plan.h"
 #include "controller/run/fleet_options.h"
 #include "controller/storage/file_names.h"
 
 namespace lockstep {
+namespace {
+
+// Each is [TEST:]CONDITION=LIMIT, with commas between. A limit may have commas of its own.
+void add_checks(const std::string& list, pb::PlanSpec& spec) {
+  std::vector<std::string> rules;
+  for (const std::string& piece : split(list, ',')) {
+    const bool is_rule =
+        piece.find_first_of(":=") != std::string::npos || lower_case(trim(piece)) == "no-findings";
+    if (is_rule || rules.empty()) {
+      rules.push_back(piece);
+    } else {
+      rules.back() += "," + piece;
+    }
+  }
+  if (rules.empty()) rules.emplace_back();
+  for (const std::string& rule : rules) {
+    const size_t sign = rule.find('=');
+    const std::string subject = lower_case(rule.substr(0, sign));
+    const size_t colon = subject.find(':');
+    pb::CheckSpec check;
+    if (colon != std::string::npos) check.set_test(std::string(trim(subject.substr(0, colon))));
+    check.set_condition(with_dashes(std::string(trim(subject.substr(colon + 1)))));
+    if (sign == std::string::npos && check.condition() != "no-findings") {
+      throw bad_input(
+          fmt::format("--check '{}' has no limit; write it like 'disk.read:at-least=1GB/s'",
+                      printable(rule.substr(0, 60))));
+    }
+    check.set_limit(sign == std::string::npos ? "true" : printable(trim(rule.substr(sign + 1))));
+    *spec.add_checks() = check;
+  }
+}
+
+}  // namespace
 
 Option title_option() {
   return {.name = "title", .group = "Output", .help = "The report's title", .placeholder = "TEXT"};
@@ -73,6 +108,20 @@ void take_plan_flags(const Settings& flags, pb::PlanSpec& spec) {
   for (const Option& option : plan_options()) {
     if (overridden_by_flags(option.name, flags)) spec.mutable_options()->erase(option.name);
     if (flags.given(option.name)) (*spec.mutable_options())[option.name] = flags.typed(option.name);
+  }
+  if (flags.given("check")) add_checks(flags.text("check"), spec);
+}
+
+void give_to_tests(const Options& options, const Settings& flags, pb::PlanSpec& spec) {
+  for (const Option& option : options) {
+    if (!flags.given(option.name)) continue;
+    bool is_taken = false;
+    for (pb::TestSpec& test : *spec.mutable_tests()) {
+      if (!Settings(family_named(test.family()).options).defines(option.name)) continue;
+      (*test.mutable_options())[option.name] = flags.typed(option.name);
+      is_taken = true;
+    }
+    if (!is_taken) throw bad_input("no test of this plan takes --" + option.name + "; drop it");
   }
 }
 

@@ -21,6 +21,8 @@ pb::PlanSpec plan_spec_of(const Family& family, const Settings& settings);
 bool overridden_by_flags(const std::string& option, const Settings& flags);
 // Puts the flags that are plan options into the plan.
 void take_plan_flags(const Settings& flags, pb::PlanSpec& spec);
+// Those of the options that were given go to every test whose family has them.
+void give_to_tests(const Options& options, const Settings& flags, pb::PlanSpec& spec);
 
 // Whether a result, or a plan file, can hold it: a path may be any bytes, but those hold UTF-8.
 bool is_all_text(const pb::PlanSpec& spec);

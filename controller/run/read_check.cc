@@ -106,7 +106,8 @@ void read_condition(Check& check, const std::string& key, const std::string& typ
     check.limit = read_plain_limit(key, text, "1.5");
     if (check.limit < 1) {
       throw bad_input(
-          "interference-at-most is how many times worse company may make it; give 1 or more");
+          "interference-at-most is how many times worse the tests beside it may make it; give 1 or "
+          "more");
     }
   } else if (key == "accelerators-at-least") {
     check.kind = Check::Kind::kAccelerators;

@@ -6,7 +6,8 @@
 #include <map>
 
 #include "common/text.h"
-#include "controller/analysis/finding_meanings.h"
+#include "controller/analysis/finding_words.h"
+#include "controller/analysis/glossary.h"
 #include "controller/analysis/measure.h"
 #include "controller/report/answers.h"
 #include "controller/run/plan_spec.h"
@@ -158,10 +159,15 @@ class Redaction {
 
   void add_finding_to(pb::Measurement& figure, const pb::Finding& finding) {
     pb::Finding& shown = *figure.add_findings();
-    const auto meaning = finding_meanings().find(finding.code());
-    const bool is_known = meaning != finding_meanings().end();
-    shown.set_code(is_known ? finding.code() : alias("finding", finding.code()));
-    shown.set_message(is_known ? meaning->second : kLeftOut);
+    const Term* term = find_term("finding", finding.code());
+    shown.set_code(term != nullptr ? finding.code() : alias("finding", finding.code()));
+    // Facts that are text may name something, so only one that needs none is worded in full.
+    pb::Finding numbers = finding;
+    for (const auto& [name, fact] : finding.facts().fields()) {
+      if (!fact.has_number_value()) numbers.mutable_facts()->mutable_fields()->erase(name);
+    }
+    shown.set_message(word_finding(numbers, figure)
+                          .value_or(std::string(term != nullptr ? term->meaning : kLeftOut)));
     for (const std::string& host : finding.hosts()) shown.add_hosts(alias("host", host));
   }
 

@@ -69,33 +69,48 @@ void judge_all(const std::vector<Check>& checks, pb::Result& result, ExitStatus&
   }
 }
 
-std::string usual_conclusion(const pb::Result& result, const Family* only_family) {
+std::string summary_of(const pb::Result& result, const Family* only_family) {
   if (only_family == nullptr && result.plan().tests_size() == 1) {
     only_family = &family_named(result.plan().tests(0).family());
   }
   const bool has_own = only_family != nullptr && only_family->summarise != nullptr;
-  return (has_own ? only_family->summarise(result) : render_summary(result)) +
-         render_verdicts(result);
+  return has_own ? only_family->summarise(result) : render_summary(result);
 }
 
 }  // namespace
 
 Options run_options() {
   return plan_options() + output_options() +
-         Options{{.name = "series",
-                  .group = "Output",
-                  .help = "Rate and latency for each interval, as CSV, while the run goes on",
-                  .placeholder = "FILE"},
-                 {.name = "save-plan",
-                  .group = "Output",
-                  .help = "A plan file that 'lockstep run' runs to the same effect",
-                  .placeholder = "FILE"},
-                 {"dry-run", Option::Kind::kFlag, "Output",
-                  "List the phases and their space; run nothing"},
-                 label_option("Output", "Mark the run, to find it by; give it once for each label"),
-                 server_option(),
-                 {"detach", Option::Kind::kFlag, "Service",
-                  "Print the run's id, and do not wait for it"}};
+         Options{
+             {.name = "check",
+              .group = "Output",
+              .help = "Fail unless this holds: 'disk.read:at-least=1GB/s'; give it once for each",
+              .placeholder = "RULE..."},
+             {.name = "series",
+              .group = "Output",
+              .help = "Rate and latency for each interval, as CSV, while the run goes on",
+              .placeholder = "FILE"},
+             {.name = "save-plan",
+              .group = "Output",
+              .help = "A plan file that 'lockstep run' runs to the same effect",
+              .placeholder = "FILE"},
+             {"dry-run", Option::Kind::kFlag, "Output",
+              "List the phases and their space; run nothing"},
+             label_option("Output", "Mark the run, to find it by; give it once for each label"),
+             server_option(),
+             {"detach", Option::Kind::kFlag, "Service",
+              "Print the run's id, and do not wait for it"}};
+}
+
+Settings run_flags_of(const Settings& flags) {
+  static const Options kRunOptions = run_options();
+  Settings own(kRunOptions);
+  own.arguments = flags.arguments;
+  own.command_line = flags.command_line;
+  for (const Option& option : kRunOptions) {
+    if (flags.given(option.name)) own.set(option.name, flags.typed(option.name));
+  }
+  return own;
 }
 
 ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& frontend) {
@@ -103,9 +118,7 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   if (flags.given("server")) return run_on_server(std::move(spec), flags, frontend);
   if (flags.given("detach")) throw bad_input("--detach is for a service; add --server");
   pb::Result result = opening_of(flags, frontend);
-  ExpandedPlan plan =
-      expand_plan(std::move(spec), frontend.origins,
-                  frontend.service_fleet != nullptr ? frontend.service_fleet : frontend.own_fleet);
+  ExpandedPlan plan = expand_plan(std::move(spec), frontend.origins, frontend.service_fleet);
   Outputs outputs(flags);
   if (frontend.service_fleet != nullptr) outputs.keep_out_of_history();
   for (const std::string& input : inputs_of(plan, frontend)) outputs.refuse_to_replace(input);
@@ -154,8 +167,13 @@ ExitStatus conclude_run(pb::Result& result, ExitStatus status, const Frontend& f
                         Outputs& outputs, const std::function<void()>& finish_series,
                         const Family* only_family) {
   const auto print = outputs.takes_stdout() ? print_err : print_out;
-  print(frontend.conclude ? frontend.conclude(result, status)
-                          : usual_conclusion(result, only_family));
+  const std::string evidence = outputs.is_verbose() ? render_evidence(result) : "";
+  if (frontend.conclude) {
+    print(frontend.conclude(result, status));
+    print_err(evidence + render_verdicts(result));
+  } else {
+    print(summary_of(result, only_family) + evidence + render_verdicts(result));
+  }
   if (!frontend.has_own_text) {
     print_err(render_errors(result));
     if (status == ExitStatus::kInterrupted) print_err("lockstep: interrupted\n");

@@ -16,6 +16,10 @@ struct FleetSpec;
 
 // The options that run_plan reads: the plan's own, the outputs, and --dry-run.
 Options run_options();
+// Those that most runs need, with spaces between.
+inline constexpr const char* kUsualRunOptions = "hosts hostfile launch check html verbose dry-run";
+// Of a command's flags, only those that are among run_options().
+Settings run_flags_of(const Settings& flags);
 
 // What one front end does differently. The default is Lockstep's own command line.
 struct Frontend {
@@ -37,8 +41,6 @@ struct Frontend {
   std::function<bool()> stop_wanted;
   // For a service's run: its hosts, in place of the plan's. It stays out of the user's history.
   const FleetSpec* service_fleet = nullptr;
-  // The plan's hosts, where the front end knows more of them than a plan's options can say.
-  const FleetSpec* own_fleet = nullptr;
   // Takes the finished result if an output could not be written, which then fails nothing.
   std::function<void(const pb::Result&)> rescue;
   // Makes the line that tells of an output that could not be written.

@@ -49,10 +49,10 @@ void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site) {
   for (const pb::TestSpec& test : spec.tests()) {
     for (const Option& option : family_named(test.family()).options) {
       if (!test.options().contains(option.name)) continue;
-      // An agent that was running has its own list of what may be overwritten or remounted.
-      const bool needs_grant = option.name == "overwrite" || option.name == "remount";
-      if (needs_grant ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))
-                      : names_file_or_command(option)) {
+      // An agent that was running has its own list of grants.
+      if (option.reach == Option::Reach::kGrant
+              ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))
+              : has_unstated_reach(option)) {
         throw bad_input(fmt::format(
             "a submitted plan cannot set '{}', which reaches the server's own files or commands; "
             "run it without --server",
@@ -118,8 +118,8 @@ bool drop_idle_hosts(FleetSpec& fleet, const ExpandedPlan& plan) {
   const auto by_share = [](const pb::TestSpec& test) { return test.on().ends_with('%'); };
   if (plan.agenda.empty() || std::ranges::any_of(plan.spec.tests(), by_share)) return false;
   std::set<std::string> used;
-  for (const Lineup& lineup : plan.agenda) {
-    for (const Part& part : lineup.parts) {
+  for (const Batch& batch : plan.agenda) {
+    for (const Part& part : batch.parts) {
       for (const size_t host : part.hosts) used.insert(plan.fleet.hosts[host].name);
     }
   }
@@ -222,9 +222,8 @@ void refuse_closed_files(const pb::TestSpec& test, const ExpandedPlan& plan, con
 
 }  // namespace
 
-bool names_file_or_command(const Option& option) {
-  const auto takes = [&](const char* word) { return option.placeholder.starts_with(word); };
-  return takes("FILE") || takes("PATH") || takes("COMMAND");
+bool has_unstated_reach(const Option& option) {
+  return option.kind == Option::Kind::kText && option.reach == Option::Reach::kUnstated;
 }
 
 std::string title_of(const pb::Submission& submission) {
@@ -280,7 +279,7 @@ FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan) {
   return read_fleet_spec(settings, 1, plan);
 }
 
-bool Claim::clashes_with(const Claim& other) const {
+bool Reservation::clashes_with(const Reservation& other) const {
   const auto is_held = [&](const std::string& host) { return other.hosts.contains(host); };
   const auto is_shared = [&](const std::string& place) {
     return std::ranges::any_of(other.places, [&](const std::string& theirs) {
@@ -320,14 +319,14 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
           "this plan needs more of the agents than a directory; run it without --server");
     }
     refuse_closed_target(target, admitted.plan, site);
-    admitted.claim.places.insert(real_place(target));
+    admitted.reservation.places.insert(real_place(target));
   }
   for (const pb::TestSpec& test : admitted.plan.spec.tests())
     refuse_closed_files(test, admitted.plan, site);
   for (const HostSpec& host : admitted.plan.fleet.hosts) {
-    admitted.claim.hosts.insert(host.name);
+    admitted.reservation.hosts.insert(host.name);
     if (!host.directory.empty() && !admitted.plan.fleet.allowed.empty()) {
-      admitted.claim.places.insert(real_place(host.directory));
+      admitted.reservation.places.insert(real_place(host.directory));
     }
   }
   return admitted;

@@ -14,26 +14,26 @@ const Options& site_options();
 // Read anew each time, so that a change to a host file needs no restart.
 FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan = {});
 
-// A submitted plan may not set such an option.
-bool names_file_or_command(const Option& option);
+// Its text might name a file or a command on the server.
+bool has_unstated_reach(const Option& option);
 
 // Its own, or else its plan's.
 std::string title_of(const pb::Submission& submission);
 
 // What a run keeps to itself while it lasts.
-struct Claim {
+struct Reservation {
   std::set<std::string> hosts;
   // Directories, and the servers of URLs.
   std::set<std::string> places;
 
-  bool clashes_with(const Claim& other) const;
+  bool clashes_with(const Reservation& other) const;
 };
 
 struct Admitted {
   // The hosts that were chosen for it, as expand_plan takes them.
   FleetSpec fleet;
   ExpandedPlan plan;
-  Claim claim;
+  Reservation reservation;
 };
 
 // Checks a submission wholly. Throws bad_input for one that is wrong, or that reaches beyond the

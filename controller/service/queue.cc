@@ -64,7 +64,7 @@ void Queue::restore() {
                });
   for (Job& job : jobs_) {
     try {
-      job.claim = admit(job.submission, site_).claim;
+      job.reservation = admit(job.submission, site_).reservation;
     } catch (const Error& error) {
       job.why_stopped = fmt::format("the service no longer takes this plan: {}", error.what());
     }
@@ -129,7 +129,7 @@ pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string
   job.file = file;
   job.summary = summary;
   job.submission = submission;
-  job.claim = std::move(admitted.claim);
+  job.reservation = std::move(admitted.reservation);
   log_event(fmt::format("run {}: submitted by {}: {}", summary.id(), owner, summary.command()));
   start_what_can();
   return summary;
@@ -147,17 +147,17 @@ pb::DryRunReply Queue::dry_run(const pb::Submission& submission) const {
 // The caller holds the mutex.
 void Queue::start_what_can() {
   if (!recovered_ || stopping_) return;
-  Claim ahead;
+  Reservation ahead;
   for (Job& job : jobs_) {
-    if (!job.begun && !job.claim.clashes_with(ahead)) {
+    if (!job.begun && !job.reservation.clashes_with(ahead)) {
       std::thread([this, &job] { carry(job); }).detach();
       job.begun = true;
       job.summary.set_status("running");
       job.summary.set_started(utc_text(std::chrono::system_clock::now()));
       ++carriers_;
     }
-    ahead.hosts.insert(job.claim.hosts.begin(), job.claim.hosts.end());
-    ahead.places.insert(job.claim.places.begin(), job.claim.places.end());
+    ahead.hosts.insert(job.reservation.hosts.begin(), job.reservation.hosts.end());
+    ahead.places.insert(job.reservation.places.begin(), job.reservation.places.end());
   }
 }
 
@@ -168,7 +168,7 @@ pb::RunOrder Queue::order_of(const Job& job) const {
       (*order.mutable_options())[option.name] = site_.typed(option.name);
   }
   *order.mutable_submission() = job.submission;
-  order.mutable_hosts()->Assign(job.claim.hosts.begin(), job.claim.hosts.end());
+  order.mutable_hosts()->Assign(job.reservation.hosts.begin(), job.reservation.hosts.end());
   order.set_run_id(job.summary.id());
   order.set_owner(job.summary.owner());
   order.set_result_path(store_.history().path_of(job.file));
@@ -257,7 +257,8 @@ pb::RunState Queue::state_of(const Job& job) const {
   if (job.seen.has_live()) *state.mutable_live() = job.seen.live();
   for (const Job& earlier : jobs_) {
     if (job.begun || &earlier == &job || state.waits_for_size() == kMostWaitsNamed) break;
-    if (earlier.claim.clashes_with(job.claim)) state.add_waits_for(earlier.summary.id());
+    if (earlier.reservation.clashes_with(job.reservation))
+      state.add_waits_for(earlier.summary.id());
   }
   return state;
 }
@@ -304,7 +305,7 @@ pb::FleetState Queue::fleet() {
     pb::RunState& state = *fleet.add_queue() = state_of(job);
     if (state.has_live()) state.mutable_live()->clear_hosts();
     if (!job.begun) continue;
-    for (const std::string& host : job.claim.hosts) holders.emplace(host, &job);
+    for (const std::string& host : job.reservation.hosts) holders.emplace(host, &job);
   }
   for (const HostSpec& host : hosts) {
     pb::FleetState::Host& shown = *fleet.add_hosts();

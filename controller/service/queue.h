@@ -55,7 +55,7 @@ class Queue {
     std::string file;
     pb::RunSummary summary;
     pb::Submission submission;
-    Claim claim;
+    Reservation reservation;
     // It has a process, or had one under an earlier service, or is being closed.
     bool begun = false;
     std::atomic<bool> stop = false;

@@ -96,14 +96,17 @@ std::vector<std::string> command_for(const pb::PlanSpec& spec) {
   return words;
 }
 
-void offer_option(const Option& option, pb::Catalog::Entry& entry) {
-  if (names_file_or_command(option)) return;
+void offer_option(const Option& option, bool is_usual, pb::Catalog::Entry& entry) {
+  if (has_unstated_reach(option) ||
+      (option.reach == Option::Reach::kGrant && option.kind == Option::Kind::kText))
+    return;
   pb::Catalog::Option& shown = *entry.add_options();
   shown.set_name(option.name);
   shown.set_group(option.group);
   shown.set_help(option.help);
   shown.set_fallback(option.fallback);
   shown.mutable_choices()->Assign(option.choices.begin(), option.choices.end());
+  shown.set_is_usual(is_usual);
   shown.set_is_flag(option.kind == Option::Kind::kFlag);
 }
 
@@ -122,7 +125,7 @@ void offer_profile(pb::Catalog::Entry& entry) {
     for (const auto& [key, value] : test.options()) keys.insert(key == "total-size" ? "size" : key);
   }
   for (const Option& option : profile_options()) {
-    if (keys.contains(option.name)) offer_option(option, entry);
+    if (keys.contains(option.name)) offer_option(option, true, entry);
   }
 }
 
@@ -134,7 +137,9 @@ pb::Catalog make_catalog() {
     entry.set_name(family.name);
     entry.set_summary(family.summary);
     offer_family(family, entry);
-    for (const Option& option : family.options) offer_option(option, entry);
+    const std::vector<std::string> usual = usual_options_of(family);
+    for (const Option& option : family.options)
+      offer_option(option, std::ranges::count(usual, option.name) > 0, entry);
   }
   for (const auto& [name, question] : profile_questions()) {
     pb::Catalog::Entry& entry = *catalog.add_profiles();

@@ -30,7 +30,7 @@ void ActivityTracker::begin(std::span<const Group> groups) {
     const std::string name = group.params.text("name");
     fixed_.loads.push_back(
         {name, group.test, is_rate_unit(group.unit) ? group.unit : Unit::kOpsPerSecond});
-    fixed_.measured |= group.purpose.empty();
+    fixed_.measured |= group.role == Role::kMeasured;
     const std::string& doing = group.purpose.empty() ? group.test : group.purpose;
     labels.push_back(groups.size() > 1 ? name : (name.empty() ? "" : name + ": ") + doing);
     duration_ = std::max(duration_, group.duration);

@@ -9,7 +9,7 @@
 #include <climits>
 #include "common/operation_kind.h"
 #include "common/version.h"
-#include "controller/analysis/company.h"
+#include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/measure.h"
 
 namespace lockstep {
@@ -23,7 +23,7 @@ std::string own_user_and_host() {
       "{}@{}", user != nullptr ? user->pw_name : std::to_string(::getuid()), host.data()));
 }
 
-bool is_measured_group(const Group& group) { return group.purpose.empty(); }
+bool is_measured_group(const Group& group) { return group.role == Role::kMeasured; }
 
 // Their lane becomes a counter, so that no rate or latency can take them for work.
 void count_errors(pb::Record& record) {
@@ -107,11 +107,11 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
   for (size_t id = 0; id < groups.size() && outcome.aborted && !refused; ++id)
     publish_unfinished(groups[id], records[id]);
   absorb(outcome);
-  reckon_company(groups, records);
+  share_counters(groups, records);
   for (GroupRecord& record : records) {
     if (!group_lost_after_) break;
-    record.company_left_after =
-        std::min(record.company_left_after.value_or(Nanos::max()), *group_lost_after_);
+    record.neighbour_ended_after =
+        std::min(record.neighbour_ended_after.value_or(Nanos::max()), *group_lost_after_);
   }
   for (size_t id = 0; id < groups.size(); ++id) {
     if (is_measured_group(groups[id]))

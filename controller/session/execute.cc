@@ -1,19 +1,19 @@
 #include "controller/session/execute.h"
 
 #include <algorithm>
-#include "controller/session/ensemble.h"
 #include "controller/session/fleet_wire.h"
+#include "controller/session/run_together.h"
 #include "controller/session/session.h"
 
 namespace lockstep {
 namespace {
 
 void check_all_steps(const Agenda& agenda, Driver& driver) {
-  for (const Lineup& lineup : agenda) {
-    // Each of these comes again, with its company.
-    if (lineup.company == Company::kAlone) continue;
-    for (const Part& part : lineup.parts) {
-      Session session(driver, part, lineup.company);
+  for (const Batch& batch : agenda) {
+    // Each of these comes again, beside the others.
+    if (batch.concurrency == Concurrency::kAlone) continue;
+    for (const Part& part : batch.parts) {
+      Session session(driver, part, batch.concurrency);
       for (const Step& step : part.steps) {
         if (step.preflight) step.preflight(session);
       }
@@ -25,14 +25,14 @@ void run_all_steps(const Agenda& agenda, Driver& driver) {
   const size_t steps = outline_of(agenda).size();
   const Watchers& watchers = driver.ledger().watchers();
   size_t entered = 0;
-  for (const Lineup& lineup : agenda) {
-    if (lineup.parts.size() > 1) {
+  for (const Batch& batch : agenda) {
+    if (batch.parts.size() > 1) {
       driver.enter_step(entered++, steps);
-      run_together(driver, lineup);
+      run_together(driver, batch);
       continue;
     }
-    Session session(driver, lineup.parts[0], lineup.company);
-    for (const Step& step : lineup.parts[0].steps) {
+    Session session(driver, batch.parts[0], batch.concurrency);
+    for (const Step& step : batch.parts[0].steps) {
       driver.enter_step(entered++, steps);
       notify(watchers.on_step_begun, step);
       step.run(session);
@@ -43,7 +43,7 @@ void run_all_steps(const Agenda& agenda, Driver& driver) {
 
 }  // namespace
 
-bool conduct(const Agenda& agenda, Driver& driver) {
+bool run_agenda(const Agenda& agenda, Driver& driver) {
   try {
     driver.greet();
     check_all_steps(agenda, driver);
@@ -69,7 +69,7 @@ ExitStatus execute(const Agenda& agenda, const FleetSpec& fleet_spec, Timing tim
     Fleet fleet(fleet_spec, stop_wanted);
     FleetWire wire(fleet.links(), timing.patience.silence, stop_wanted);
     Driver driver(wire, fleet.hosts(), timing, ledger);
-    cut_short = !conduct(agenda, driver) && stop_wanted();
+    cut_short = !run_agenda(agenda, driver) && stop_wanted();
     driver.end();
   } catch (const Error& error) {
     cut_short = stop_wanted();

@@ -14,6 +14,6 @@ ExitStatus execute(const Agenda& agenda, const FleetSpec& fleet_spec, Timing tim
                    pb::Result& result);
 
 // The same among agents that are there already. Returns whether every step ran.
-bool conduct(const Agenda& agenda, Driver& driver);
+bool run_agenda(const Agenda& agenda, Driver& driver);
 
 }  // namespace lockstep

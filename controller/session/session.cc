@@ -5,17 +5,17 @@
 namespace lockstep {
 namespace {
 
-pb::Measurement stamped(pb::Measurement measurement, const Part& part, Company company) {
+pb::Measurement stamped(pb::Measurement measurement, const Part& part, Concurrency concurrency) {
   Params params;
-  stamp_params(params, part, company);
+  stamp_params(params, part, concurrency);
   for (const auto& [name, value] : params.values()) (*measurement.mutable_params())[name] = value;
   return measurement;
 }
 
 }  // namespace
 
-Session::Session(Driver& driver, const Part& part, Company company, RunTimed run_timed)
-    : driver_(driver), part_(part), company_(company), run_timed_(std::move(run_timed)) {
+Session::Session(Driver& driver, const Part& part, Concurrency concurrency, RunTimed run_timed)
+    : driver_(driver), part_(part), concurrency_(concurrency), run_timed_(std::move(run_timed)) {
   for (const size_t host : part.hosts) {
     own_place_of_[host] = hosts_.size();
     hosts_.push_back(driver.hosts()[host]);
@@ -62,31 +62,31 @@ std::map<size_t, Any> Session::ask(const std::string& purpose, const std::vector
 }
 
 GroupRecord Session::run(Group phase) {
-  const bool timed = phase.purpose.empty();
+  const bool timed = phase.role == Role::kMeasured;
   for (size_t host = 0; host < hosts_.size() && timed; ++host) {
     if (hosts_[host].observes && std::ranges::count(phase.jobs, host, &Assignment::host) == 0) {
       phase.jobs.push_back({host, pack(pb::ObserveJob())});
     }
   }
   phase.jobs = for_fleet(std::move(phase.jobs));
-  stamp_params(phase.params, part_, company_);
-  if (muted_for_) phase.purpose = *muted_for_ + " " + (timed ? phase.test : phase.purpose);
+  stamp_params(phase.params, part_, concurrency_);
+  if (muted_for_) phase.leave_unmeasured(*muted_for_ + " " + (timed ? phase.test : phase.purpose));
   if (phase.on_interval) {
     phase.on_interval = [this, tell = phase.on_interval](size_t host,
                                                          const pb::Interval& interval) {
       if (own_place_of_.contains(host)) tell(own_place_of_.at(host), interval);
     };
   }
-  const bool keeps_company = run_timed_ && (timed || phase.is_trial);
+  const bool runs_together = run_timed_ && (timed || phase.role == Role::kProbe);
   GroupRecord record =
-      keeps_company ? run_timed_(std::move(phase)) : std::move(driver_.run({std::move(phase)})[0]);
+      runs_together ? run_timed_(std::move(phase)) : std::move(driver_.run({std::move(phase)})[0]);
   for (HostRecord& host : record.hosts) host.host = own_place_of_.at(host.host);
   return record;
 }
 
 std::vector<pb::Measurement> Session::rehearse(const Step& step, const std::vector<size_t>& hosts,
                                                const std::string& purpose) {
-  Session rehearsal(driver_, part_, company_);
+  Session rehearsal(driver_, part_, concurrency_);
   rehearsal.only_hosts_.emplace(hosts.begin(), hosts.end());
   rehearsal.mute(purpose);
   step.run(rehearsal);
@@ -98,12 +98,13 @@ size_t Session::publish(pb::Measurement measurement) {
     *view_.add_results() = std::move(measurement);
     return view_.results_size() - 1;
   }
-  published_.push_back(driver_.ledger().publish(stamped(std::move(measurement), part_, company_)));
+  published_.push_back(
+      driver_.ledger().publish(stamped(std::move(measurement), part_, concurrency_)));
   return published_.size() - 1;
 }
 
 void Session::revise(size_t place, pb::Measurement measurement) {
-  measurement = stamped(std::move(measurement), part_, company_);
+  measurement = stamped(std::move(measurement), part_, concurrency_);
   if (std::cmp_less(place, view_.results_size()))
     *view_.mutable_results(static_cast<int>(place)) = measurement;
   if (!muted_for_) driver_.ledger().revise(published_.at(place), std::move(measurement));
@@ -126,7 +127,7 @@ void Session::note(const std::string& text) {
 
 void Session::note_on_figures(const std::string& text) {
   Params params;
-  stamp_params(params, part_, company_);
+  stamp_params(params, part_, concurrency_);
   std::vector<std::string> which = {params.text("name"), params.text("company")};
   std::erase(which, "");
   note(which.empty() ? text : join(which, ", ") + ": " + text);

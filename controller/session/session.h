@@ -23,7 +23,7 @@ class Session {
   using RunTimed = std::function<GroupRecord(Group)>;
 
   // The driver and the part must outlive this. Without `run_timed`, each group is a phase.
-  Session(Driver& driver, const Part& part, Company company, RunTimed run_timed = {});
+  Session(Driver& driver, const Part& part, Concurrency concurrency, RunTimed run_timed = {});
 
   // Hosts are known by their places in this list.
   const std::vector<HostSpec>& hosts() const { return hosts_; }
@@ -64,7 +64,8 @@ class Session {
   // A fact about the whole run; one that is already there is not repeated. A muted session has
   // none.
   void note(const std::string& text);
-  // The same for a note that quotes this test's figures: it says which test, in which company.
+  // The same for a note that quotes this test's figures: it says which test, and whether it ran
+  // alone.
   void note_on_figures(const std::string& text);
   void add_inventory(size_t host, const std::string& name, const std::string& fact);
   // Records an error, so that the run will count as failed, and goes on.
@@ -75,7 +76,7 @@ class Session {
 
   Driver& driver_;
   const Part& part_;
-  Company company_;
+  Concurrency concurrency_;
   RunTimed run_timed_;
   std::vector<HostSpec> hosts_;
   std::map<size_t, size_t> own_place_of_;

@@ -1,237 +1,177 @@
 #include "controller/storage/file_set.h"
-
 #include <fmt/format.h>
-
-#include "common/random.h"
-#include "common/scratch_names.h"
-#include "controller/storage/clients.h"
-#include "proto/kept.pb.h"
-#include "proto/target.pb.h"
+#include <cmath>
+#include "common/limits.h"
+#include "controller/model/option_rules.h"
+#include "controller/storage/scratch.h"
+#include "controller/storage/storage_options.h"
 
 namespace lockstep {
 namespace {
 
-uint64_t new_file_id() { return random_word() << 24; }
-
-std::vector<WorkerFile> name_files(const DiskSetup& setup, bool foreign) {
-  // A name that was never used can be in no client's cache of missing names.
-  const std::string token = random_hex(12);
-  std::vector<WorkerFile> files;
-  const uint64_t each = files_per_worker(setup.job);
-  const bool shared = foreign || setup.settings.flag("shared-file");
-  for (const DiskClient& client : setup.clients) {
-    // A directory for each host, so that agents under different users never share one.
-    const size_t owner = shared ? setup.clients[0].host : client.host;
-    for (uint64_t place = 0; place < client.threads * each; ++place) {
-      const std::string number =
-          fmt::format("{}.{}{}", client.host + 1, (place / each) + 1,
-                      each > 1 ? fmt::format(".{}", (place % each) + 1) : "");
-      pb::DiskFile file;
-      file.set_target(client.target);
-      file.set_id(new_file_id());
-      const bool in_turn = setup.job.files().step() > 0;
-      if (shared)
-        file.set_offset(files.size() * (in_turn ? setup.block() : setup.job.files().size()));
-      if (!foreign) {
-        file.set_scratch(setup.settings.has("keep")
-                             ? kept_directory(setup.settings.text("keep"))
-                             : fmt::format("{}{}-{}", kScratchPrefix, token, owner + 1));
-        file.set_name(fmt::format("{}data.{}", kOwnPrefix, shared ? "shared" : number));
-        file.set_copy_to(fmt::format("{}copy.{}", kOwnPrefix, number));
-      }
-      files.push_back({client.host, file});
-    }
-  }
-  return files;
-}
-
-std::map<size_t, pb::KeptFiles> read_labels(Session& session,
-                                            const std::vector<WorkerFile>& files) {
-  std::map<size_t, pb::ReadKept> queries;
-  for (const auto& [host, file] : files) *queries[host].add_files() = file;
-  std::map<size_t, pb::KeptFiles> found;
-  for (const auto& [host, answer] :
-       session.ask("looking for kept files", assignments_of(queries))) {
-    found[host] = unpack<pb::KeptFiles>(answer);
-  }
-  return found;
-}
-
-// Why the file, as its label describes it, cannot serve the tests.
-std::optional<std::string> why_unfit(const pb::KeptFile& kept, const pb::FileJob& job) {
-  if (kept.size() == 0) return "is missing or half written";
-  if (kept.size() < job.files().size()) {
-    return fmt::format("has {}, not {}", format_bytes(static_cast<double>(kept.size())),
-                       format_bytes(static_cast<double>(job.files().size())));
-  }
-  if (kept.compressible_percent() != job.data().compressible_percent()) {
-    return fmt::format("was written with --compressible {}", kept.compressible_percent());
-  }
-  if (kept.patchy() && job.data().verify()) return "was changed in part, so it cannot be verified";
-  return std::nullopt;
-}
-
-// `holds` for any label.
-bool any_label(const std::map<size_t, pb::KeptFiles>& labels,
-               const std::function<bool(const pb::KeptFile&)>& holds) {
-  return std::ranges::any_of(
-      labels, [&](const auto& host) { return std::ranges::any_of(host.second.files(), holds); });
-}
-
-bool is_labelled(const pb::KeptFile& kept) { return kept.size() > 0; }
+// For --until-steady without --duration.
+constexpr Nanos kLongestWaitForSteady = 2min;
 
 }  // namespace
 
-std::string kept_directory(const std::string& name) {
-  if (name.size() > 200 || name.find('/') != std::string::npos || printable(name) != name) {
-    throw bad_input("--keep takes a short name with no slash, such as 'baseline'");
+FileSet::FileSet(std::string family, Setup setup)
+    : family_(std::move(family)), setup_(std::move(setup)) {
+  const Settings& point = setup_.settings;
+  if (point.given("keep")) kept_directory(point.text("keep"));
+  steady_rule_of(point);
+  if (point.text("arrivals") != "even" && !point.has("rate") && !point.has("total-rate") &&
+      !point.has("latency-limit")) {
+    throw bad_input("--arrivals needs a rate; add --rate, --total-rate or --latency-limit");
   }
-  return std::string(kScratchPrefix) + name;
-}
-
-uint64_t kept_size(Session& session, const DiskSetup& setup) {
-  uint64_t least = UINT64_MAX;
-  for (const auto& [host, labels] : read_labels(session, name_files(setup, false))) {
-    for (const pb::KeptFile& label : labels.files()) least = std::min(least, label.size());
-  }
-  return least == UINT64_MAX ? 0 : least * files_per_worker(setup.job);
-}
-
-FileSet::FileSet(Session& session, const DiskSetup& setup, bool foreign)
-    : session_(session), setup_(setup), foreign_(foreign), kept_(setup.settings.has("keep")) {
-  files_ = name_files(setup, foreign);
-  if (foreign || !setup.uses_files()) state_ = State::kWhole;
-  if (kept_ && setup.job.data().verify() && !starts_anew() &&
-      !any_label(read_labels(session, files_), is_labelled)) {
-    throw bad_input(fmt::format(
-        "{}/{} holds no whole files to verify; check the name, or let a write test finish first",
-        files_[0].file.target(), files_[0].file.scratch()));
-  }
-  if (!foreign) make_directories();
-  if (kept_) load_kept();
-}
-
-std::vector<Assignment> FileSet::for_each_owner(
-    const std::function<Any(const pb::DiskFile&)>& query) const {
-  std::vector<Assignment> queries;
-  for (const auto& [host, file] : files_) {
-    if (!queries.empty() && (queries.back().host == host || setup_.settings.flag("shared-file"))) {
-      continue;
-    }
-    queries.push_back({host, query(file)});
-  }
-  return queries;
-}
-
-void FileSet::make_directories() {
-  session_.ask("making directories", for_each_owner([&](const pb::DiskFile& file) {
-                 pb::MakeScratch query;
-                 query.set_target(file.target());
-                 query.set_name(file.scratch());
-                 query.set_keep(kept_);
-                 return pack(query);
-               }));
-}
-
-void FileSet::release() {
-  if (foreign_) return;
-  if (kept_) {
-    session_.note(fmt::format(
-        "The files are kept in {}/{}; 'lockstep clean --only {}' removes them.",
-        files_[0].file.target(), files_[0].file.scratch(), setup_.settings.text("keep")));
-    return;
-  }
-  session_.ask("removing files", for_each_owner([](const pb::DiskFile& file) {
-                 pb::RemoveScratch query;
-                 query.set_target(file.target());
-                 query.set_name(file.scratch());
-                 return pack(query);
-               }));
-}
-
-void FileSet::renew() {
-  if (written_ && !kept_ && !foreign_) {
-    release();
-    make_directories();
-  }
-  for (WorkerFile& worker : files_) {
-    worker.file.set_id(new_file_id());
-    worker.file.set_generation(0);
+  const TargetKind& kind = setup_.target_kind();
+  for (const std::string name : {"engine", "lock=file,record", "remount", "file"}) {
+    const bool is_able = name == "file" ? kind.has_named_files : kind.is_mounted;
+    if (is_able || !point.meets(name)) continue;
+    throw bad_input(
+        fmt::format("the agent's own client for {}:// has no --{}; drop it, or mount the {}",
+                    kind.scheme, name.substr(0, name.find('=')), kind.path_word));
   }
 }
 
-void FileSet::begin_change() {
-  written_ = true;
-  state_ = State::kIncomplete;
-  if (kept_) save_kept();
+Params FileSet::params() const {
+  Params params = params_of(settings());
+  const auto [least, most] = std::ranges::minmax(setup_.clients, {}, &Client::threads);
+  params.set("threads", most.threads).set("clients", setup_.clients.size());
+  if (least.threads < most.threads) params.set("fewest_threads", least.threads);
+  if (settings().has("latency-limit"))
+    params.set("latency_limit", lower_case(trim(settings().text("latency-limit"))));
+  if (!setup_.target_label.empty()) params.set("target", setup_.target_label);
+  return params;
 }
 
-void FileSet::end_change(State state, const GroupRecord& record,
-                         const std::map<size_t, std::vector<size_t>>& worked_on) {
-  for (const HostRecord& host : record.hosts) {
-    const auto places = worked_on.find(host.host);
-    if (places == worked_on.end()) continue;
-    const auto detail = unpack<pb::DiskDetail>(host.record.detail());
-    for (size_t i = 0; i < places->second.size() && std::cmp_less(i, detail.generations_size());
-         ++i) {
-      files_[places->second[i]].file.set_generation(detail.generations(static_cast<int>(i)));
-    }
+SetFacts FileSet::facts() const {
+  SetFacts facts{
+      .hosts = setup_.clients.size(), .workers = setup_.workers(), .memory_bytes = UINT64_MAX};
+  std::map<std::string, double> machine_workers;
+  for (const auto& [host, own] : survey_.facts) {
+    const uint64_t threads = setup_.clients[host].threads;
+    machine_workers[session_->welcome(host).machine_id()] += static_cast<double>(threads);
+    facts.memory_bytes =
+        std::min(facts.memory_bytes, own.available_memory_bytes() / threads * facts.workers);
   }
-  state_ = state;
-  if (kept_) save_kept();
+  for (const auto& [host, own] : survey_.facts) {
+    facts.machine_shares.emplace_back(
+        session_->hosts()[host].name,
+        machine_workers[session_->welcome(host).machine_id()] / static_cast<double>(facts.workers));
+  }
+  return facts;
 }
 
-bool FileSet::starts_anew() const { return disk_test(setup_.settings.text("tests")).creates; }
+std::string FileSet::lasting_files() const {
+  if (!settings().given("keep")) return "";
+  return fmt::format("{} {}/{}", family_, setup_.clients[0].target, settings().text("keep"));
+}
 
-void FileSet::load_kept() {
-  if (starts_anew()) return;
-  std::map<size_t, pb::KeptFiles> found = read_labels(session_, files_);
-  // Only a write test replaces what an earlier run left, which may be evidence of damage.
-  const bool inherited = any_label(found, [&](const pb::KeptFile& kept) {
-    return is_labelled(kept) && kept.run_id() != session_.run_id();
+HostTargets FileSet::locate() {
+  HostTargets targets;
+  for (const size_t host : live_hosts()) targets[host] = setup_.clients[host].target;
+  return targets;
+}
+
+void FileSet::open(Session& session, Surveys& surveys) {
+  session_ = &session;
+  const HostTargets targets = locate();
+  const auto known = std::ranges::find_if(surveys, [&](const TargetSurvey& survey) {
+    return std::ranges::includes(survey.targets, targets);
   });
-  const bool any_missing = any_label(found, std::not_fn(is_labelled));
-  state_ = State::kWhole;
-  std::map<size_t, int> seen;
-  for (auto& [host, file] : files_) {
-    if (seen[host] >= found[host].files_size()) continue;
-    const pb::KeptFile& kept = found[host].files(seen[host]++);
-    const std::string path = fmt::format("{}/{}/{}", file.target(), file.scratch(), file.name());
-    if (kept.cut_short()) {
-      throw failure(fmt::format("the kept file {} is missing or shorter than when it was "
-                                "written; suspect the storage, or run the write test again",
-                                path))
-          .on_host(session_.hosts()[host].name);
-    }
-    const auto unfit = why_unfit(kept, setup_.job);
-    // Where a file is missing no size was adopted, so the others seem too small as well.
-    if (unfit && inherited && (!any_missing || !is_labelled(kept))) {
-      throw bad_input(fmt::format("the kept file {} {}; give the hosts, --threads and size that "
-                                  "wrote the files, or run the write test again",
-                                  path, *unfit))
-          .on_host(session_.hosts()[host].name);
-    }
-    if (unfit) state_ = State::kIncomplete;
-    if (kept.patchy()) state_ = std::min(state_, State::kPatchy);
-    file.set_id(kept.id());
-    file.set_generation(kept.generation());
+  if (known == surveys.end()) {
+    survey_ = surveys.emplace_back(survey_targets(session, targets, survey_rules()));
+    if (settings().flag("remount")) check_remount(session, places_to_remount());
+    evict_on_server(session, settings());
+  } else {
+    survey_ = *known;
   }
-  if (state_ == State::kIncomplete) {
-    session_.note(
-        "No whole kept files matched these settings, so new ones were written off the clock.");
-  }
+  const auto is_other = [&](const auto& host) { return !targets.contains(host.first); };
+  std::erase_if(survey_.targets, is_other);
+  std::erase_if(survey_.facts, is_other);
+  adapt();
 }
 
-void FileSet::save_kept() {
-  std::map<size_t, pb::WriteKept> queries;
-  for (const auto& [host, file] : files_) {
-    pb::WriteKept& query = queries[host];
-    *query.add_files() = file;
-    query.set_size(state_ == State::kIncomplete ? 0 : setup_.job.files().size());
-    query.set_compressible_percent(setup_.job.data().compressible_percent());
-    query.set_patchy(state_ == State::kPatchy);
+Nanos FileSet::duration_of(const std::string& /*test*/) const {
+  if (settings().has("duration")) return settings().duration("duration");
+  return settings().flag("until-steady") ? kLongestWaitForSteady : 0ns;
+}
+
+bool FileSet::is_timed() const {
+  return std::ranges::any_of(std::array{"duration", "until-steady", "wear-out", "latency-limit"},
+                             [&](const char* name) { return settings().is_on(name); });
+}
+
+Group FileSet::group_for(const Trial& trial) const {
+  const PlannedTest test = planned(trial.test());
+  const Nanos duration = trial.duration.value_or(duration_of(trial.test()));
+  const bool must_finish = trial.role == Role::kUnmeasured && duration == 0ns;
+  return {.test = test.name,
+          .params = params(),
+          .unit = is_rate_unit(test.unit) ? test.unit : Unit::kBytesPerSecond,
+          .duration = duration,
+          .stonewall = !must_finish && !settings().flag("no-stonewall"),
+          .role = trial.role,
+          .purpose = trial.purpose};
+}
+
+void FileSet::describe_caches(FileWork& work, bool is_repeated) const {
+  // Eviction reaches contents, and no inode or name.
+  const bool emptied = settings().flag("remount") || settings().flag("drop-caches");
+  const bool is_warm = settings().text("cache") == "warm";
+  work.warm = work.read_bytes > 0 ? is_warm && !work.direct : is_warm || !emptied;
+  if (work.read_bytes == 0)
+    work.cold_remedy = is_repeated ? Remedy("one-pass")
+                       : emptied   ? Remedy("other-holders")
+                                   : Remedy("empty-caches");
+}
+
+void FileSet::perform_untimed(const Trial& trial) {
+  Group group = group_for(trial);
+  perform(trial, group);
+}
+
+uint64_t FileSet::most_bytes(Space per_byte) const {
+  const Space room = room_per_worker(survey_, setup_.clients);
+  const double each = std::min(room.bytes / per_byte.bytes,
+                               per_byte.inodes > 0 ? room.inodes / per_byte.inodes : HUGE_VAL);
+  return static_cast<uint64_t>(
+      std::clamp(kUsableShareOfSpace * each * static_cast<double>(setup_.workers()), 1.0,
+                 static_cast<double>(kMaxFileBytes)));
+}
+
+void FileSet::require_room_per_worker(Space each, const std::string& sized_by) const {
+  // The directory, its marker, and a label or a probe.
+  constexpr double kInodesOfAScratch = 3;
+  const std::string lasting = lasting_files();
+  std::vector<SpaceNeed> needs;
+  for (const auto& [host, facts] : survey_.facts) {
+    const Client& client = setup_.clients[host];
+    const auto workers = static_cast<double>(client.threads);
+    needs.push_back({.host = host,
+                     .target = client.target,
+                     .facts = &facts,
+                     .space = {each.bytes * workers,
+                               (each.inodes * workers) + (each.inodes > 0 ? kInodesOfAScratch : 0)},
+                     .files = lasting.empty() ? "" : fmt::format("{} {}", lasting, host),
+                     .lasts = !lasting.empty()});
   }
-  session_.ask("labelling kept files", assignments_of(queries));
+  require_space(*session_, needs, sized_by);
+}
+
+pb::Pace FileSet::pace_of(const Trial& trial, uint64_t workers, double mean_bytes) const {
+  const auto ops_per_s = [&](const std::string& name) {
+    const Rate rate = settings().rate(name);
+    return rate.ops_per_s + (rate.bytes_per_s / std::max(mean_bytes, 1.0));
+  };
+  const double total = trial.ops_per_s.value_or(ops_per_s("total-rate"));
+  pb::Pace pace;
+  pace.set_ops_per_s(total > 0 || trial.ops_per_s
+                         ? total / static_cast<double>(std::max<uint64_t>(workers, 1))
+                         : ops_per_s("rate"));
+  pace.set_poisson(pace.ops_per_s() > 0 && settings().text("arrivals") == "poisson");
+  if (total > 0 || pace.poisson()) pace.set_all_workers(workers);
+  return pace;
 }
 
 }  // namespace lockstep

@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "controller/analysis/company_marks.h"
 #include "controller/analysis/findings.h"
-#include "controller/storage/counters.h"
 
 namespace lockstep {
 namespace {
@@ -39,21 +37,22 @@ struct Traffic {
   double share() const { return others < kLeastOthersBytes ? 0 : others / (ours + others); }
 };
 
-double most_stored(const pb::Measurement& measurement, const FileWork& work) {
-  if (work.written_bytes > 0 && counter_of(measurement, kCompanyWrites)) return HUGE_VAL;
+double most_stored(const pb::Measurement& measurement, const FileWork& work,
+                   const Neighbours& neighbours) {
+  if (work.written_bytes > 0 && neighbours.write) return HUGE_VAL;
   return (work.written_bytes * (1 + kOverheadShare)) +
          ((work.scattered_writes + work.changes) * kScatteredWriteBytes) +
          ((work.flushes + workers_of(measurement)) * kFlushBytes);
 }
 
-Traffic on_device(const pb::Measurement& m, const FileWork& work) {
+Traffic on_device(const pb::Measurement& m, const FileWork& work, const Neighbours& neighbours) {
   // The kernel charges this process for its readahead and its metadata too.
   const double read = counter_of(m, "device_read_bytes").value_or(0);
   Traffic traffic;
   traffic.add(counter_of(m, "disk_users_read_bytes"), read, read);
   // Reading a file may write its time of access.
   traffic.add(counter_of(m, "disk_users_written_bytes"), work.written_bytes,
-              most_stored(m, work) + (work.lookups * kPageBytes));
+              most_stored(m, work, neighbours) + (work.lookups * kPageBytes));
   return traffic;
 }
 
@@ -71,7 +70,6 @@ Traffic on_mount(const pb::Measurement& m, const FileWork& work) {
 
 // Each direction of a link has its own capacity.
 Traffic on_link(const pb::Measurement& m, const FileWork& work) {
-  if (counter_of(m, kCompanyOnTheLink)) return {};
   const double calls = std::max(m.ops(), counter_of(m, "rpc_calls").value_or(0));
   Traffic traffic;
   for (const auto& [way, asked] :
@@ -84,7 +82,7 @@ Traffic on_link(const pb::Measurement& m, const FileWork& work) {
   return traffic;
 }
 
-Traffic on_server(const pb::Measurement& m, const FileWork& work) {
+Traffic on_server(const pb::Measurement& m, const FileWork& work, const Neighbours& neighbours) {
   const double read = counter_of(m, "server_read_bytes").value_or(work.read_bytes);
   const double written = counter_of(m, "server_written_bytes").value_or(work.written_bytes);
   Traffic served;
@@ -99,7 +97,8 @@ Traffic on_server(const pb::Measurement& m, const FileWork& work) {
                   kScatteredReadaheadBytes));
   // A server commits each change by itself.
   stored.add(counter_of(m, "observed_disk_written_bytes"), written,
-             most_stored(m, work) + ((work.changes + (work.direct ? m.ops() : 0)) * kFlushBytes));
+             most_stored(m, work, neighbours) +
+                 ((work.changes + (work.direct ? m.ops() : 0)) * kFlushBytes));
   return stored.share() > served.share() ? stored : served;
 }
 
@@ -114,25 +113,27 @@ void drop_users_counters(Figure& figure) {
 
 }  // namespace
 
-void find_contended(pb::Measurement& measurement, const FileWork& work) {
-  // Metadata's own bytes cannot be told from its company's, nor those from a stranger's.
+void find_contended(pb::Measurement& measurement, const FileWork& work,
+                    const Neighbours& neighbours) {
+  // Metadata's own bytes cannot be told from those of the tests beside it, nor those from a
+  // stranger's.
   const bool moves_bytes = work.read_bytes + work.written_bytes > 0;
-  if (counter_of(measurement, moves_bytes ? kCompanyUncounted : kCompanyShares)) return;
+  if (moves_bytes ? neighbours.uncounted : neighbours.share_counters) return;
   const std::vector<std::pair<const char*, Traffic>> places = {
-      {"device", on_device(measurement, work)},
+      {"device", on_device(measurement, work, neighbours)},
       {"mount", on_mount(measurement, work)},
-      {"link", on_link(measurement, work)},
-      {"server", on_server(measurement, work)}};
+      {"link", neighbours.use_the_link ? Traffic() : on_link(measurement, work)},
+      {"server", on_server(measurement, work, neighbours)}};
   const auto& [place, traffic] =
       *std::ranges::max_element(places, {}, [](const auto& entry) { return entry.second.share(); });
   if (traffic.share() < kLeastOthersShare) return;
   (*measurement.mutable_evidence())["other_traffic_share"] = traffic.share();
-  add_finding(measurement, "contended",
-              fmt::format("other traffic was {} of what the {} moved ({} beside our {}), so the "
-                          "{}; stop it, or measure at a quiet time",
-                          format_share(traffic.share()), place, format_bytes(traffic.others),
-                          format_bytes(traffic.ours),
-                          measurement.has_offered() ? "latency may be high" : "figure may be low"));
+  add_finding(measurement,
+              measurement.has_offered() ? Cause("other-traffic-paced") : Cause("other-traffic"),
+              {{"others_share", traffic.share()},
+               {"place", place},
+               {"others_bytes", traffic.others},
+               {"own_bytes", traffic.ours}});
 }
 
 void drop_neighbour_counters(pb::Measurement& measurement) {

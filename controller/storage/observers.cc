@@ -6,18 +6,15 @@
 
 namespace lockstep {
 
-Option observe_option() {
-  return {.name = "observe",
-          .group = "Hosts",
-          .help = "An agent on the server: it reports its counters, and carries no load",
-          .placeholder = "HOST"};
-}
-
-Option observe_dir_option() {
-  return {.name = "observe-dir",
-          .group = "Hosts",
-          .help = "TARGET's path on that server, where the run's files are evicted before a test",
-          .placeholder = "DIR"};
+Options observer_options() {
+  return grouped(
+      "Hosts",
+      {Option::text("observe", "HOST",
+                    "An agent on the server: it reports its counters, and carries no load",
+                    Option::Reach::kHosts),
+       Option::text("observe-dir", "DIR",
+                    "TARGET's path on that server, where the run's files are evicted before a test",
+                    Option::Reach::kHosts)});
 }
 
 void add_observers(const Settings& settings, FleetSpec& fleet) {
@@ -29,12 +26,11 @@ void add_observers(const Settings& settings, FleetSpec& fleet) {
   if (!directory.empty() && !directory.starts_with('/')) {
     throw bad_input("--observe-dir is a path on another host; give it in full, from /");
   }
-  if (fleet.launch == FleetSpec::Launch::kLocal) {
-    throw bad_input("--observe cannot work with local agents; name the clients with --hosts");
-  }
   for (HostSpec& observer : parse_host_list(settings.text("observe"))) {
     const auto same = std::ranges::find_if(fleet.hosts, [&](const HostSpec& host) {
-      return host.address.with_port() == observer.address.with_port();
+      // A private agent has no address.
+      return (host.observes || fleet.launch != FleetSpec::Launch::kLocal) &&
+             host.address.with_port() == observer.address.with_port();
     });
     observer.observes = true;
     // An agent that the run starts is allowed its own directory.

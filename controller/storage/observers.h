@@ -7,8 +7,7 @@
 
 namespace lockstep {
 
-Option observe_option();
-Option observe_dir_option();
+Options observer_options();
 
 // Puts the hosts of --observe at the end of the fleet, so that the clients keep their places.
 void add_observers(const Settings& settings, FleetSpec& fleet);

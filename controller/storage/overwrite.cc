@@ -26,13 +26,6 @@ std::vector<std::string> overwritable_paths(const Settings& settings) {
 
 }  // namespace
 
-Option overwrite_option() {
-  return {.name = "overwrite",
-          .group = "Files",
-          .help = "Allow writing to this file or device of yours, which destroys its data",
-          .placeholder = "PATH"};
-}
-
 bool may_overwrite(const Settings& settings, const std::string& path) {
   using Path = std::filesystem::path;
   return std::ranges::any_of(overwritable_paths(settings), [&](const std::string& named) {
@@ -47,13 +40,9 @@ void grant_overwriting(const Settings& settings, FleetSpec& fleet) {
 }
 
 void check_overwrite(Session& session, const HostTargets& paths) {
-  std::vector<Assignment> queries;
-  for (const auto& [host, path] : paths) {
-    pb::CheckOverwrite query;
-    query.set_path(path);
-    queries.push_back({host, pack(query)});
-  }
-  session.ask("checking what would be overwritten", queries);
+  std::map<size_t, pb::CheckOverwrite> queries;
+  for (const auto& [host, path] : paths) queries[host].set_path(path);
+  if (!queries.empty()) session.ask("checking what would be overwritten", assignments_of(queries));
 }
 
 }  // namespace lockstep

@@ -4,13 +4,12 @@
 
 #include "controller/model/options.h"
 #include "controller/session/session.h"
-#include "controller/storage/mount_survey.h"
+#include "controller/storage/target_survey.h"
 
 namespace lockstep {
 
 struct FleetSpec;
 
-Option overwrite_option();
 bool may_overwrite(const Settings& settings, const std::string& path);
 // For the agents that a run starts.
 void grant_overwriting(const Settings& settings, FleetSpec& fleet);

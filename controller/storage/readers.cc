@@ -1,70 +1,67 @@
 #include "controller/storage/readers.h"
-
 #include <fmt/format.h>
-
-#include <numeric>
-
-#include "controller/storage/cross_machine.h"
+#include <algorithm>
 
 namespace lockstep {
-namespace {
 
-// For each worker, the place of the file that it takes. Only cold reads leave their own.
-std::vector<size_t> places_to_take(const Session& session, const std::vector<WorkerFile>& files,
-                                   const pb::FileJob& job, const TargetSurvey& targets) {
-  std::vector<size_t> places(files.size());
-  std::iota(places.begin(), places.end(), 0);
-  if (job.source().access() != pb::FileJob::READ || !job.files().evict()) return places;
+std::vector<size_t> cross_machine_writers(const std::vector<std::string>& machines) {
+  std::map<std::string, std::vector<size_t>> by_machine;
+  for (size_t worker = 0; worker < machines.size(); ++worker) {
+    by_machine[machines[worker]].push_back(worker);
+  }
+  // With each machine's workers side by side in a ring, a turn by the largest machine's count
+  // takes every file off its machine, unless that machine has more than half of them.
+  std::vector<size_t> ring;
+  size_t turn = 0;
+  for (const auto& [machine, workers] : by_machine) {
+    ring.insert(ring.end(), workers.begin(), workers.end());
+    turn = std::max(turn, workers.size());
+  }
+  std::vector<size_t> writers(ring.size());
+  for (size_t place = 0; place < ring.size(); ++place) {
+    writers[ring[place]] = ring[(place + turn) % ring.size()];
+  }
+  return writers;
+}
+
+std::vector<size_t> choose_writers(const Session& session, const TargetSurvey& survey,
+                                   const std::vector<Share>& shares, bool is_cold_read) {
+  std::vector<size_t> writers(shares.size());
   const std::vector<size_t> live = session.live_hosts();
-  std::map<size_t, std::vector<size_t>> workers_by_group;
-  for (const size_t place : places) {
-    const auto group = targets.mounts.groups.find(files[place].host);
-    if (group != targets.mounts.groups.end() && std::ranges::binary_search(live, group->first)) {
-      workers_by_group[group->second].push_back(place);
-    }
+  std::map<std::pair<size_t, uint64_t>, std::vector<size_t>> alike;
+  for (size_t place = 0; place < shares.size(); ++place) {
+    writers[place] = place;
+    const auto& [host, kind] = shares[place];
+    if (is_cold_read && survey.groups.contains(host) && std::ranges::binary_search(live, host))
+      alike[{survey.groups.at(host), kind}].push_back(place);
   }
-  for (const auto& [group, workers] : workers_by_group) {
+  for (const auto& [group, places] : alike) {
     std::vector<std::string> machines;
-    for (const size_t place : workers) {
-      machines.push_back(session.welcome(files[place].host).machine_id());
-    }
-    const std::vector<size_t> writers = cross_machine_writers(machines);
-    for (size_t i = 0; i < workers.size(); ++i) places[workers[i]] = workers[writers[i]];
+    for (const size_t place : places)
+      machines.push_back(session.welcome(shares[place].host).machine_id());
+    const std::vector<size_t> chosen = cross_machine_writers(machines);
+    for (size_t i = 0; i < places.size(); ++i) writers[places[i]] = places[chosen[i]];
   }
-  return places;
+  return writers;
 }
 
-}  // namespace
-
-FileAssignment assign_files(const Session& session, const std::vector<WorkerFile>& files,
-                            const pb::FileJob& job, const TargetSurvey& targets) {
-  const std::vector<size_t> places = places_to_take(session, files, job, targets);
-  FileAssignment assignment;
-  for (size_t worker = 0; worker < files.size(); ++worker) {
-    assignment[files[worker].host].push_back(places[worker]);
-  }
-  return assignment;
-}
-
-void describe_readers(pb::Measurement& measurement, const Session& session,
-                      const std::vector<WorkerFile>& files, const pb::FileJob& job,
-                      const TargetSurvey& targets) {
+void describe_readers(pb::Measurement& figure, const Session& session,
+                      const std::vector<Share>& shares, const std::vector<size_t>& writers) {
+  const auto machine_of = [&](size_t place) {
+    return session.welcome(shares[place].host).machine_id();
+  };
   size_t moved = 0;
-  for (const auto& [reader, places] : assign_files(session, files, job, targets)) {
-    for (const size_t place : places) {
-      const size_t writer = files[place].host;
-      if (writer == reader) continue;
-      moved += session.welcome(writer).machine_id() != session.welcome(reader).machine_id() ? 1 : 0;
-    }
+  for (size_t place = 0; place < writers.size(); ++place) {
+    if (writers[place] != place && machine_of(writers[place]) != machine_of(place)) ++moved;
   }
   if (moved == 0) return;
-  (*measurement.mutable_method())["readers"] =
-      fmt::format("{}on another machine than the writer", moved == files.size() ? "" : "partly ");
-  if (moved == files.size()) return;
-  measurement.add_notes(
-      fmt::format("{} of {} were read on another machine; the rest had no reader there, and were "
-                  "evicted from their own machine's cache",
-                  moved, counted(files.size(), "file")));
+  (*figure.mutable_method())["readers"] =
+      fmt::format("{}on another machine than the writer", moved == shares.size() ? "" : "partly ");
+  if (moved == shares.size()) return;
+  figure.add_notes(fmt::format(
+      "{} of the files were read on another machine; the rest had no reader there, and were "
+      "evicted from their own machine's cache",
+      format_share(static_cast<double>(moved) / static_cast<double>(shares.size()))));
 }
 
 }  // namespace lockstep

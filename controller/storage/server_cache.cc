@@ -7,7 +7,6 @@
 #include "common/scratch_names.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/measure.h"
-#include "controller/storage/counters.h"
 
 namespace lockstep {
 namespace {
@@ -45,10 +44,10 @@ bool fills_the_clients_ports(const pb::Measurement& measurement, const GroupReco
                              const TargetSurvey& targets) {
   std::map<std::string, double> megabits_by_machine;
   for (const HostRecord& host : record.hosts) {
-    const auto facts = targets.mounts.facts.find(host.host);
-    if (facts == targets.mounts.facts.end()) continue;
-    const auto speed = facts->second.settings().find("nic.speed_mbit");
-    if (speed == facts->second.settings().end()) return false;
+    if (!targets.facts.contains(host.host)) continue;
+    const auto& settings = targets.facts.at(host.host).mount().settings();
+    const auto speed = settings.find("nic.speed_mbit");
+    if (speed == settings.end()) return false;
     megabits_by_machine[host.machine_id] = std::strtod(speed->second.c_str(), nullptr);
   }
   double capacity = 0;
@@ -72,7 +71,7 @@ double share_of_reread(const pb::Measurement& figure, const pb::Measurement& rer
   if (figure.has_offered() || work.written_bytes > 0) {
     const double by_latency = reread.latency_ns().mean() / figure.latency_ns().mean();
     // Training is paced close to the most that can be read, where queues lengthen its latency.
-    if (!figure.test().ends_with(".train")) return by_latency;
+    if (!work.sets_own_pace) return by_latency;
     return std::max(by_latency, bytes_per_s_of(figure) / bytes_per_s_of(reread));
   }
   return bytes_per_s_of(figure) / bytes_per_s_of(reread);
@@ -102,23 +101,10 @@ void judge_by_second_look(pb::Measurement& measurement, const FileWork& work) {
   const bool as_quick =
       look.reread->latency_ns().p50() > kCachedShareOfRereadAlone * measurement.latency_ns().p50();
   if (share < (touches_hit || as_quick ? kCachedShareOfReread : kCachedShareOfRereadAlone)) return;
-  add_finding(
-      measurement, "server-cached",
-      fmt::format("reading a part again at once, from the server's memory, was little or no "
-                  "faster ({}), so the figure is its cache's and not its disks'; use more "
-                  "data than it holds (--beyond-cache), or --observe with --observe-dir, or "
-                  "--cache server if the cache is what you want",
-                  format_value(again, "B/s")));
+  add_finding(measurement, "reread-no-faster", {{"reread_bytes_per_s", again}});
 }
 
 }  // namespace
-
-bool is_on_a_server(const GroupRecord& record, const TargetSurvey& targets) {
-  return std::ranges::any_of(record.hosts, [&](const HostRecord& host) {
-    const auto facts = targets.mounts.facts.find(host.host);
-    return facts != targets.mounts.facts.end() && facts->second.network();
-  });
-}
 
 bool judge_server_reads(pb::Measurement& measurement, const GroupRecord& record,
                         const FileWork& work, const TargetSurvey& targets) {
@@ -130,13 +116,8 @@ bool judge_server_reads(pb::Measurement& measurement, const GroupRecord& record,
     measurement.add_notes("--cache server warmed the server, so this is its cache's figure");
   } else if (supplied) {
     add_finding(
-        measurement, "server-cached",
-        fmt::format("the server's disks read only {} of the {} that it needed, so the figure is "
-                    "partly its cache's; {}, or --cache server if the cache is what you want",
-                    format_bytes(*supplied), format_bytes(needed),
-                    counts_the_targets_disks(measurement)
-                        ? "read each byte only once (more data, or no --duration)"
-                        : "give --observe-dir, so that the files are evicted there"));
+        measurement, "disks-read-little", {{"moved_bytes", *supplied}, {"needed_bytes", needed}},
+        {}, counts_the_targets_disks(measurement) ? Remedy("read-once") : Remedy("observe-dir"));
   } else if (fills_the_clients_ports(measurement, record, targets)) {
     measurement.add_notes("the link is the limit, so the server's cache and disks look alike");
   } else if (work.second_look) {
@@ -150,11 +131,8 @@ bool judge_server_writes(pb::Measurement& measurement, const FileWork& work) {
   if (!taken) return false;
   const double stored = work.written_bytes * work.unique_share;
   if (*taken < kLeastShareToDisks * stored && !work.server_warm) {
-    add_finding(measurement, "server-cached",
-                fmt::format("the server acknowledged {}, but its disks took only {}, so the figure "
-                            "is partly its memory's; look for an async export, or write more than "
-                            "it holds",
-                            format_bytes(work.written_bytes), format_bytes(*taken)));
+    add_finding(measurement, "disks-took-little",
+                {{"counted_bytes", work.written_bytes}, {"moved_bytes", *taken}});
   }
   return *taken >= kLeastShareFromDisks * stored;
 }
@@ -184,7 +162,7 @@ SecondLook look_again(Session& session, const pb::Measurement& figure, LookPlan 
     return look;
   }
   Group& phase = plan.reread;
-  phase.purpose = purpose;
+  phase.leave_unmeasured(purpose);
   phase.stonewall = false;
   phase.duration = 0ns;
   if (plan.evict) plan.evict();

@@ -7,8 +7,6 @@
 
 namespace lockstep {
 
-bool is_on_a_server(const GroupRecord& record, const TargetSurvey& targets);
-
 // For judge_source(). Each adds `server-cached` where it is deserved, and returns whether the work
 // is shown to have reached the server's disks.
 bool judge_server_reads(pb::Measurement& measurement, const GroupRecord& record,

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "controller/analysis/company_marks.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
-#include "controller/storage/counters.h"
 #include "controller/storage/neighbours.h"
 #include "controller/storage/server_cache.h"
 
@@ -34,7 +32,7 @@ struct Demand {
 };
 
 // What a figure says of its reads, or of its writes.
-struct Claim {
+struct Assertion {
   bool writes = false;
   // 0 for metadata.
   double bytes = 0;
@@ -42,7 +40,7 @@ struct Claim {
   std::vector<Demand> demands;
   // The settings alone keep the storage out of it.
   bool by_request = false;
-  std::string remedy;
+  Remedy remedy;
   double page = kPageBytes;
 
   const char* finding() const { return writes ? "unflushed" : "cached"; }
@@ -66,32 +64,29 @@ double page_of_clients(const TargetSurvey& targets) {
   return std::max(kPageBytes, targets.facts.empty() ? 0 : static_cast<double>(smallest));
 }
 
-Claim claim_of_reads(const FileWork& work, bool has_client_cache, double page) {
-  Claim claim{.bytes = work.read_bytes,
-              .by_request = work.warm,
-              .remedy = work.warm && work.read_bytes > 0 ? "cold reads measure the storage"
-                                                         : work.cold_remedy};
+Assertion assertion_of_reads(const FileWork& work, bool has_client_cache, double page) {
+  Assertion assertion{
+      .bytes = work.read_bytes,
+      .by_request = work.warm,
+      .remedy = work.warm && work.read_bytes > 0 ? Remedy("cold-reads") : work.cold_remedy};
   if (work.read_bytes == 0) {
     const double stored = (work.lookups * kInodeBytes) + (work.listed * kEntryBytes);
-    claim.demands = {{"device_read_bytes", stored, Source::kDevice},
-                     work.listed > 0 ? Demand{"server_listing_bytes", stored, Source::kServer}
-                                     : Demand{"rpc_calls", work.lookups, Source::kServer},
-                     {"machine_read_bytes", stored}};
-    return claim;
+    assertion.demands = {{"device_read_bytes", stored, Source::kDevice},
+                         work.listed > 0 ? Demand{"server_listing_bytes", stored, Source::kServer}
+                                         : Demand{"rpc_calls", work.lookups, Source::kServer},
+                         {"machine_read_bytes", stored}};
+    return assertion;
   }
-  claim.page = page;
+  assertion.page = page;
   const double pages = has_client_cache && !work.direct ? work.scattered_reads * page : 0;
   const double needed = std::max(work.read_bytes, pages);
-  if (pages > work.read_bytes && !work.warm) {
-    claim.remedy = "reads that share a page need only one fetch: " + claim.remedy;
-  }
-  claim.demands = {{"device_read_bytes", needed * work.unique_share, Source::kDevice},
-                   {"server_read_bytes", needed, Source::kServer},
-                   {"machine_read_bytes", needed * work.unique_share}};
-  return claim;
+  assertion.demands = {{"device_read_bytes", needed * work.unique_share, Source::kDevice},
+                       {"server_read_bytes", needed, Source::kServer},
+                       {"machine_read_bytes", needed * work.unique_share}};
+  return assertion;
 }
 
-Claim claim_of_writes(const FileWork& work) {
+Assertion assertion_of_writes(const FileWork& work) {
   // Changes may cancel out, or share a block, so any write at all will do for them.
   const double stored = work.written_bytes > 0 ? work.written_bytes * work.unique_share : 1;
   return {.writes = true,
@@ -102,13 +97,12 @@ Claim claim_of_writes(const FileWork& work) {
                           : Demand{"rpc_calls", work.changes, Source::kServer},
                       {"machine_written_bytes", stored}},
           .by_request = work.unflushed,
-          .remedy = work.unflushed ? "drop --no-flush"
-                    : work.changes > 0 || work.direct
-                        ? "see whether the file system is mounted to skip flushes"
-                        : "try --direct or --dsync, or see whether the mount skips flushes"};
+          .remedy = work.unflushed                    ? Remedy("flush")
+                    : work.changes > 0 || work.direct ? Remedy("mount-options")
+                                                      : Remedy("direct-writes")};
 }
 
-// How a claim stands against the counters of all hosts.
+// How an assertion stands against the counters of all hosts.
 struct Reckoned {
   Source source = Source::kDevice;
   double moved = 0;
@@ -118,7 +112,7 @@ struct Reckoned {
   std::vector<std::string> short_hosts;
 };
 
-Reckoned reckon(const pb::Measurement& measurement, const Claim& claim) {
+Reckoned reckon(const pb::Measurement& measurement, const Assertion& assertion) {
   Reckoned reckoned;
   std::map<std::string, double> least_by_counter;
   for (const pb::HostFigure& host : measurement.hosts()) {
@@ -129,16 +123,16 @@ Reckoned reckon(const pb::Measurement& measurement, const Claim& claim) {
       bytes += worker.bytes();
     }
     if (ops == 0) continue;
-    const auto demand = std::ranges::find_if(claim.demands, [&](const Demand& candidate) {
+    const auto demand = std::ranges::find_if(assertion.demands, [&](const Demand& candidate) {
       return host.evidence().contains(candidate.counter);
     });
-    if (demand == claim.demands.end()) {
+    if (demand == assertion.demands.end()) {
       reckoned.source = Source::kUnproven;
       reckoned.all_counted = false;
       continue;
     }
-    const double least =
-        demand->least() * (claim.bytes > 0 ? bytes / measurement.bytes() : ops / measurement.ops());
+    const double least = demand->least() * (assertion.bytes > 0 ? bytes / measurement.bytes()
+                                                                : ops / measurement.ops());
     least_by_counter[demand->counter] += least;
     reckoned.source = std::min(reckoned.source, demand->shows);
     if (host.evidence().at(demand->counter) < least) reckoned.short_hosts.push_back(host.name());
@@ -153,105 +147,112 @@ Reckoned reckon(const pb::Measurement& measurement, const Claim& claim) {
   return reckoned;
 }
 
-std::string shortfall_in_words(const Claim& claim, const Reckoned& reckoned, const FileWork& work) {
-  if (claim.bytes == 0) {
-    return claim.writes ? "the storage took none of the changes, so the figure is memory's"
-                        : "the client's cache answered, so the figure is partly memory's";
-  }
-  if (!claim.writes && reckoned.moved >= kLeastProvenShare * claim.bytes &&
-      work.scattered_reads * claim.page > claim.bytes) {
-    return fmt::format(
-        "the storage supplied pages for only {} of the reads, so the figure is "
-        "partly memory's",
-        format_share(reckoned.moved / claim.page / work.scattered_reads));
-  }
-  const char* subject = reckoned.source == Source::kUnproven
-                            ? "all of the machine's disks and ports together moved"
-                        : claim.writes ? "the storage took"
-                                       : "the storage supplied";
-  return fmt::format("{} only {} of the {} counted ({}), so the figure is partly memory's", subject,
-                     format_bytes(reckoned.moved), format_bytes(claim.bytes),
-                     format_share(reckoned.moved / claim.bytes));
+Cause cause_of_shortfall(const Assertion& assertion, const Reckoned& reckoned,
+                         const FileWork& work) {
+  const bool by_machine = reckoned.source == Source::kUnproven;
+  if (assertion.bytes == 0)
+    return assertion.writes ? Cause("changes-unflushed") : Cause("lookups-cached");
+  if (assertion.writes) return by_machine ? Cause("machine-write-short") : Cause("write-short");
+  if (reckoned.moved >= kLeastProvenShare * assertion.bytes &&
+      work.scattered_reads * assertion.page > assertion.bytes)
+    return "pages-short";
+  return by_machine ? Cause("machine-read-short") : Cause("read-short");
 }
 
 // What the clients' own counters show.
-Source judge_at_clients(pb::Measurement& measurement, const Claim& claim, const FileWork& work) {
-  const Reckoned reckoned = reckon(measurement, claim);
-  if (claim.bytes > 0 && reckoned.source > Source::kUnproven) {
-    (*measurement.mutable_evidence())[claim.writes ? "to_storage_share" : "from_storage_share"] =
-        reckoned.moved / claim.bytes;
+Source judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
+                        const FileWork& work, bool shares_counters) {
+  const Reckoned reckoned = reckon(measurement, assertion);
+  if (assertion.bytes > 0 && reckoned.source > Source::kUnproven) {
+    (*measurement
+          .mutable_evidence())[assertion.writes ? "to_storage_share" : "from_storage_share"] =
+        reckoned.moved / assertion.bytes;
   }
   if (reckoned.falls_short) {
-    add_finding(measurement, claim.finding(),
-                shortfall_in_words(claim, reckoned, work) + "; " + claim.remedy,
-                reckoned.short_hosts);
+    Facts facts;
+    if (assertion.bytes > 0) {
+      facts = {{"moved_bytes", reckoned.moved},
+               {"counted_bytes", assertion.bytes},
+               {"moved_share", reckoned.moved / assertion.bytes}};
+    }
+    if (work.scattered_reads > 0)
+      facts["fetched_share"] = reckoned.moved / assertion.page / work.scattered_reads;
+    add_finding(measurement, cause_of_shortfall(assertion, reckoned, work), facts,
+                reckoned.short_hosts, assertion.remedy);
     return Source::kMemory;
   }
   // What other tests of the phase left of a counter may be their readahead and journals.
-  const bool borrowed =
-      counter_of(measurement, kCompanyShares) && (claim.bytes == 0 || claim.by_request);
+  const bool borrowed = shares_counters && (assertion.bytes == 0 || assertion.by_request);
   const Source source = borrowed ? Source::kUnproven : reckoned.source;
   // For metadata, a device's count may be of anything.
-  const bool proven = source == Source::kServer || (source == Source::kDevice && claim.bytes > 0);
-  if (claim.by_request && !proven) {
-    add_finding(measurement, claim.finding(), "the figure may be memory's; " + claim.remedy);
+  const bool proven =
+      source == Source::kServer || (source == Source::kDevice && assertion.bytes > 0);
+  if (assertion.by_request && !proven) {
+    add_finding(measurement, assertion.writes ? Cause("writes-unproven") : Cause("reads-unproven"),
+                {}, {}, assertion.remedy);
     return Source::kUnproven;
   }
   return source;
 }
 
-Source judge_claim(pb::Measurement& measurement, const GroupRecord& record, const Claim& claim,
-                   const FileWork& work, const TargetSurvey& targets, bool has_client_cache) {
+Source judge_assertion(pb::Measurement& measurement, const GroupRecord& record,
+                       const Assertion& assertion, const FileWork& work,
+                       const TargetSurvey& targets, bool has_client_cache) {
   const auto in_memory = hosts_whose_target(
       record, targets, [](const pb::TargetFacts& facts) { return facts.in_memory(); });
   if (!in_memory.empty()) {
-    add_finding(measurement, claim.finding(),
-                "the target is a file system in memory; give a directory on the storage to test",
+    add_finding(measurement, assertion.writes ? Cause("written-in-memory") : Cause("in-memory"), {},
                 in_memory);
     return Source::kMemory;
   }
   // With no cache on this side, every operation is a call that the server answered.
-  const Source source = claim.bytes == 0 && !has_client_cache
-                            ? Source::kServer
-                            : judge_at_clients(measurement, claim, work);
-  if (claim.bytes == 0 || has_finding(measurement, claim.finding()) ||
-      !is_on_a_server(record, targets)) {
+  const Source source =
+      assertion.bytes == 0 && !has_client_cache
+          ? Source::kServer
+          : judge_at_clients(measurement, assertion, work, record.neighbours.share_counters);
+  if (assertion.bytes == 0 || has_finding(measurement, assertion.finding()) ||
+      !targets.is_on_a_server()) {
     return source;
   }
-  if (claim.writes && work.unflushed) {
-    add_finding(measurement, "unflushed",
-                "the server was not made to commit what it took; drop --no-flush");
+  if (assertion.writes && work.unflushed) {
+    add_finding(measurement, "uncommitted", {}, {}, "flush");
     return source;
   }
-  const bool reached_disks = claim.writes ? judge_server_writes(measurement, work)
-                                          : judge_server_reads(measurement, record, work, targets);
+  const bool reached_disks = assertion.writes
+                                 ? judge_server_writes(measurement, work)
+                                 : judge_server_reads(measurement, record, work, targets);
   return reached_disks ? Source::kServerDisk : source;
 }
 
 }  // namespace
 
+bool counts_the_targets_disks(const pb::Measurement& measurement) {
+  const auto disks = measurement.method().find("observed_disks");
+  return disks != measurement.method().end() && disks->second == "the target's";
+}
+
 void judge_source(pb::Measurement& measurement, const GroupRecord& record, const FileWork& work,
                   const TargetSurvey& targets) {
-  const bool has_client_cache = !hosts_whose_target(record, targets, [](const auto& facts) {
-                                   return facts.file_system() != "libnfs";
-                                 }).empty();
-  std::vector<Claim> claims;
+  const bool has_client_cache =
+      !targets.all_of([](const auto& facts) { return facts.page_bytes() == 0; });
+  std::vector<Assertion> assertions;
   if (work.counts != FileWork::Counts::kWrites &&
       work.read_bytes + work.lookups + work.listed > 0) {
-    claims.push_back(claim_of_reads(work, has_client_cache, page_of_clients(targets)));
+    assertions.push_back(assertion_of_reads(work, has_client_cache, page_of_clients(targets)));
   }
   if (work.counts != FileWork::Counts::kReads && work.written_bytes + work.changes > 0) {
-    claims.push_back(claim_of_writes(work));
+    assertions.push_back(assertion_of_writes(work));
   }
   std::optional<Source> weakest;
   // The counters of a phase that lost a host are short.
-  if (measurement.ops() == 0 || !record.lost_hosts.empty()) claims.clear();
-  for (const Claim& claim : claims) {
-    const Source source = judge_claim(measurement, record, claim, work, targets, has_client_cache);
+  if (measurement.ops() == 0 || !record.lost_hosts.empty()) assertions.clear();
+  for (const Assertion& assertion : assertions) {
+    const Source source =
+        judge_assertion(measurement, record, assertion, work, targets, has_client_cache);
     weakest = std::min(weakest.value_or(source), source);
   }
   measurement.set_source(name_of(weakest.value_or(Source::kUnproven)));
-  if (weakest > Source::kMemory) find_contended(measurement, work);
+  if (weakest > Source::kMemory) find_contended(measurement, work, record.neighbours);
   drop_neighbour_counters(measurement);
 }
 

@@ -11,13 +11,16 @@
 namespace lockstep {
 namespace {
 
-struct Space {
-  double bytes = 0;
-  double inodes = 0;
+Space free_space(const pb::TargetFacts& facts) {
+  return {static_cast<double>(std::min(facts.available_bytes(), facts.in_memory()
+                                                                    ? facts.available_memory_bytes()
+                                                                    : UINT64_MAX)),
+          facts.has_available_inodes() ? static_cast<double>(facts.available_inodes()) : 1e300};
+}
 
-  Space operator+(const Space& other) const { return {bytes + other.bytes, inodes + other.inodes}; }
-  Space operator-(const Space& other) const { return {bytes - other.bytes, inodes - other.inodes}; }
-};
+Space least_of(const Space& one, const Space& other) {
+  return {std::min(one.bytes, other.bytes), std::min(one.inodes, other.inodes)};
+}
 
 // Sets of files, each at the most that any test needs of it.
 class FileSets {
@@ -111,9 +114,17 @@ void refuse_shortage(const Session& session, const StepNeeds& step, const Space&
 
 }  // namespace
 
-double free_bytes(const pb::TargetFacts& facts) {
-  return static_cast<double>(std::min(
-      facts.available_bytes(), facts.in_memory() ? facts.available_memory_bytes() : UINT64_MAX));
+Space room_per_worker(const TargetSurvey& survey, const std::vector<Client>& clients) {
+  std::map<std::string, double> workers;
+  for (const auto& [host, facts] : survey.facts)
+    workers[facts.space_id()] += static_cast<double>(clients[host].threads);
+  Space room{1e300, 1e300};
+  for (const auto& [host, facts] : survey.facts) {
+    const Space free = free_space(facts);
+    room = least_of(
+        room, {free.bytes / workers[facts.space_id()], free.inodes / workers[facts.space_id()]});
+  }
+  return room;
 }
 
 void require_space(Session& session, const std::vector<SpaceNeed>& needs,
@@ -124,12 +135,8 @@ void require_space(Session& session, const std::vector<SpaceNeed>& needs,
   for (const SpaceNeed& need : needs) {
     StepNeeds& step = steps[need.facts->space_id()];
     if (step.first == nullptr) step.first = &need;
-    step.free.bytes = std::min(step.free.bytes, free_bytes(*need.facts));
-    if (need.facts->has_available_inodes()) {
-      step.free.inodes =
-          std::min(step.free.inodes, static_cast<double>(need.facts->available_inodes()));
-    }
-    const Space space{need.bytes, need.inodes};
+    step.free = least_of(step.free, free_space(*need.facts));
+    const Space& space = need.space;
     if (need.files.empty()) {
       step.own = step.own + space;
     } else {

@@ -69,24 +69,6 @@ void extend_host(HostRecord& host, const HostRecord& more, Nanos gap) {
 
 }  // namespace
 
-Option wear_out_option() {
-  return {.name = "wear-out",
-          .kind = Option::Kind::kDuration,
-          .group = "Timing",
-          .help = "Write for this long; then every worker catches up with the fastest",
-          .least = Nanos(1ms).count(),
-          .most = Nanos(24h).count(),
-          .needs = {"tests=write"}};
-}
-
-Option fit_option() {
-  return {.name = "fit",
-          .kind = Option::Kind::kPercent,
-          .group = "Work",
-          .help = "Shrink the files, if need be, to this share of the free space",
-          .most = 95};
-}
-
 uint64_t most_operations(const GroupRecord& record) {
   uint64_t most = 0;
   visit_tracks(record, [&](const HostRecord&, const pb::Track& track) {

@@ -1,15 +1,11 @@
 #pragma once
 
 #include "controller/model/group.h"
-#include "controller/model/options.h"
 
 namespace lockstep {
 
 // IO500's stonewall rule: at that time, every worker goes on to the count of the fastest, on the
 // clock. It takes two phases, since the count is known only when the first has ended.
-Option wear_out_option();
-// Shrinks a test to a share of the free space.
-Option fit_option();
 
 // The most operations that any one worker did.
 uint64_t most_operations(const GroupRecord& record);

@@ -63,7 +63,7 @@ def test_too_few_operations_for_a_rate_are_flagged(target):
     flags = ["--size", "64k", "--block", "4k", "--rate", "0.1iops", "--duration", "2100ms"]
     findings = lockstep("disk", target, "--tests", "read", *flags).results[0]["findings"]
     [finding] = [finding for finding in findings if finding["code"] == "short-run"]
-    assert "with only 1 operation," in finding["message"]
+    assert "were so few (1)" in finding["message"]
 
 
 def test_latency_under_a_missed_rate_counts_the_time_in_the_queue(target):
@@ -85,7 +85,7 @@ def test_latency_under_a_missed_rate_counts_the_time_in_the_queue(target):
         ("--engine mmap --direct", "mmap engine cannot work with --direct"),
         ("--engine null --verify", "null engine cannot work with --verify"),
         ("--size 4k --cpus 60000", "60000"),
-        ("--keep a --shared-file", "only private files are kept"),
+        ("--keep a --shared-file", "each host keeps files of its own"),
         ("--keep a/b", "no slash"),
         ("--blok 4k", "did you mean --block"),
     ],

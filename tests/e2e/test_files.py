@@ -159,7 +159,7 @@ def test_after_the_wear_out_every_worker_has_the_count_of_the_fastest(target: Pa
     ("flags", "words"),
     [
         (["--existing"], "no regular files"),
-        (["--existing", "--tests", "delete"], "only reads"),
+        (["--existing", "--tests", "delete"], "changes nothing"),
         (["--existing", "--verify"], "--verify"),
         (["--mix", "stat:0+read:1"], "above 0"),
         (["--mix", "stat:50%+read:20%"], "70%"),

@@ -253,7 +253,7 @@ def test_flags_their_saved_plan_and_their_result_run_the_same_passes(
 def test_version_and_help(target: Path) -> None:
     version = iozone("-v", target, save=False).stdout
     assert next(line for line in version.splitlines() if "Version" in line).split()[2] == "3.508"
-    assert "-+m FILE" in iozone("-h", target, save=False).stdout
+    assert "-+m FILE" in iozone("--help", target, save=False).stdout
     iozone("", target, save=False, status=2)
 
 

@@ -115,6 +115,6 @@ def test_an_observer_is_not_counted_as_a_host(target, agents, tmp_path):
     command += ("--observe", server.address)
     assert "on 1 host" in lockstep(*command, "--dry-run", save=False).stdout
     outcome = lockstep(*command, "--html", tmp_path / "page")
-    assert outcome.stdout.startswith(f"1 host, observed by {server.address}")
+    assert outcome.stdout.split("Setup\n  ")[1].startswith(f"1 host, observed by {server.address}")
     assert ">1 host<" in (tmp_path / "page").read_text()
     assert lockstep("runs").json["runs"][0]["hosts"] == 1

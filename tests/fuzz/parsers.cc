@@ -26,8 +26,8 @@
 #include "controller/model/shapes.h"
 #include "controller/run/expand_plan.h"
 #include "controller/run/run_plan.h"
+#include "controller/search/latency_limit.h"
 #include "controller/service/recurrence.h"
-#include "controller/storage/latency_search.h"
 #include "controller/store/labels.h"
 #include "controller/store/read_result.h"
 #include "tests/fuzz/http_service.h"
@@ -173,7 +173,7 @@ Feed parser_named(const std::string& name) {
       {"plan", feed_plan},
       {"result", [](Text text) { parse_result("file", text); }},
       {"iozone", [](Text text) { iozone::parse_request(fuzzed_command_line(text)); }},
-      {"key", [](Text text) { parse_credentials(text, Role::kAgent, "file"); }},
+      {"key", [](Text text) { parse_credentials(text, KeyRole::kAgent, "file"); }},
       {"greeting", check_fuzzed_greeting},
       {"http", [](Text text) { insist(!http_reply_to(text).starts_with("HTTP/1.1 5")); }}};
   return kParsers.at(name);

@@ -53,7 +53,7 @@ def test_default_reads_come_from_the_server(guest: Guest, version: int, named: s
     assert "rpc_read_rtt_ns" in read["evidence"]
     assert not outcome.findings() & {"cached", "unflushed", "mount-differs"}
     assert read["source"] == write["source"] == "server"
-    assert "nothing proves that its disks took part" in outcome.stdout
+    assert "may have used its memory and not its disks" in outcome.stdout
     inventory = outcome.json["hosts"][0]["inventory"]
     assert inventory["nfs.version"] == named
     assert inventory["nfs.server"] == "127.0.0.1"

@@ -5,8 +5,7 @@
 #include "controller/run/expand_plan.h"
 #include "controller/run/run_plan.h"
 #include "proto/kept.pb.h"
-#include "proto/nfs.pb.h"
-#include "proto/placed_file.pb.h"
+#include "proto/named_file.pb.h"
 #include "proto/target.pb.h"
 #include "tests/sim/scripted_fleet.h"
 #include "tests/unit/support.h"
@@ -26,7 +25,6 @@ ExpandedPlan plan_for_two_hosts(const std::string& tests) {
 
 // With 100 MiB and 1,000 inodes free.
 Any answer_of_a_small_disk(size_t /*host*/, const Any& query) {
-  if (query.Is<pb::InspectMount>()) return pack(pb::MountFacts());
   if (query.Is<pb::FindFiles>()) return pack(pb::FoundFiles());
   if (query.Is<pb::ReadKept>()) return pack(pb::KeptFiles());
   pb::TargetFacts facts;
@@ -40,8 +38,8 @@ Any answer_of_a_small_disk(size_t /*host*/, const Any& query) {
 // Empty where the plan passes its preflight.
 std::string refusal_of(const std::string& tests) {
   ExpandedPlan plan = plan_for_two_hosts(tests);
-  for (Lineup& lineup : plan.agenda) {
-    for (Part& part : lineup.parts) {
+  for (Batch& batch : plan.agenda) {
+    for (Part& part : batch.parts) {
       for (Step& step : part.steps) step.run = [](Session&) {};
     }
   }

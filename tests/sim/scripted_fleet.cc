@@ -83,17 +83,21 @@ pb::Record ScriptedFleet::record() const {
   return own;
 }
 
-pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing,
-                     const Watchers& watchers) {
+std::vector<HostSpec> simulated_hosts(size_t count) {
   std::vector<HostSpec> hosts;
-  while (hosts.size() < fleet.agents.size())
-    hosts.push_back({.name = "h" + std::to_string(hosts.size())});
+  while (hosts.size() < count) hosts.push_back({.name = "h" + std::to_string(hosts.size())});
+  return hosts;
+}
+
+pb::Result result_of(lockstep::Wire& wire, size_t host_count, const Agenda& agenda, Timing timing,
+                     const Watchers& watchers) {
+  const std::vector<HostSpec> hosts = simulated_hosts(host_count);
   pb::Result result;
   Ledger ledger(result, hosts, watchers);
-  Driver driver(fleet, hosts, timing, ledger);
-  const bool whole = conduct(agenda, driver);
+  Driver driver(wire, hosts, timing, ledger);
+  const bool whole = run_agenda(agenda, driver);
   driver.end();
-  ledger.close(!whole && fleet.stop_wanted, 0ns);
+  ledger.close(!whole && wire.interrupted(), 0ns);
   return result;
 }
 

@@ -58,8 +58,14 @@ class ScriptedFleet final : public lockstep::Wire {
   uint64_t index_ = 0;
 };
 
-// Takes the fleet, whose hosts are h0, h1 and so on, through a whole run.
-pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing = {},
-                     const Watchers& watchers = {});
+// h0, h1 and so on.
+std::vector<HostSpec> simulated_hosts(size_t count);
+// Takes those hosts through a whole run.
+pb::Result result_of(lockstep::Wire& wire, size_t host_count, const Agenda& agenda,
+                     Timing timing = {}, const Watchers& watchers = {});
+inline pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing = {},
+                            const Watchers& watchers = {}) {
+  return result_of(fleet, fleet.agents.size(), agenda, timing, watchers);
+}
 
 }  // namespace lockstep::sim

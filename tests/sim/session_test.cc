@@ -52,7 +52,7 @@ std::vector<std::string> figures_of(const pb::Result& result) {
 
 Agenda short_beside_long(bool once) {
   return {{.parts = {{"short", {0}, {step_of(1)}, once}, {"long", {0, 1}, {step_of(3)}}},
-           .company = Company::kTogether}};
+           .concurrency = Concurrency::kTogether}};
 }
 
 std::vector<int> groups_prepared(const ScriptedFleet::Agent& agent) {
@@ -116,7 +116,7 @@ TEST(Session, LosingAnIdleHostLeavesTheHeadline) {
 Agenda timed_beside_background() {
   return {{.parts = {{"timed", {0}, {step_of(2, {.duration = 4s})}},
                      {"background", {1}, {step_of(2, {.duration = 1h})}}},
-           .company = Company::kTogether}};
+           .concurrency = Concurrency::kTogether}};
 }
 
 TEST(Session, ABackgroundLoadEndsWhenTheLostTestBesideItWouldHave) {
@@ -153,8 +153,8 @@ TEST(Session, ASearchMakesItsTrialsInCompanyAndOnlyWhatIsRecordedLeavesNotes) {
     for (int trial = 0; trial < 3; ++trial) {
       session.run({.jobs = {{0, pack(pb::ObserveJob())}},
                    .duration = 1s,
-                   .purpose = "trying",
-                   .is_trial = true});
+                   .role = Role::kProbe,
+                   .purpose = "trying"});
     }
     step_of(1).run(session);
   }};
@@ -165,7 +165,7 @@ TEST(Session, ASearchMakesItsTrialsInCompanyAndOnlyWhatIsRecordedLeavesNotes) {
   }};
   const pb::Result result =
       result_of(fleet, {{.parts = {{"search", {0}, {search}}, {"background", {0}, {background}}},
-                         .company = Company::kTogether}});
+                         .concurrency = Concurrency::kTogether}});
   EXPECT_THAT(groups_prepared(fleet.agents[0]), ElementsAre(2, 2, 2, 2));
   EXPECT_THAT(figures_of(result), ElementsAre("search test.0 1000", "background test.0 1000"));
   EXPECT_EQ(result.results(1).window_s(), 3);

@@ -230,24 +230,24 @@ TEST(Files, BadPathsAreNamed) {
 
 TEST(Credentials, EachKeyServesOnlyItsOwnRole) {
   const ClusterKeys keys = generate_cluster_keys();
-  EXPECT_EQ(parse_credentials(keys.agent_pem, Role::kAgent, "f").authority,
-            parse_credentials(keys.controller_pem, Role::kController, "f").authority);
-  EXPECT_THROW(parse_credentials(keys.agent_pem, Role::kController, "f"), Error);
-  EXPECT_THROW(parse_credentials(keys.controller_pem, Role::kAgent, "f"), Error);
+  EXPECT_EQ(parse_credentials(keys.agent_pem, KeyRole::kAgent, "f").authority,
+            parse_credentials(keys.controller_pem, KeyRole::kController, "f").authority);
+  EXPECT_THROW(parse_credentials(keys.agent_pem, KeyRole::kController, "f"), Error);
+  EXPECT_THROW(parse_credentials(keys.controller_pem, KeyRole::kAgent, "f"), Error);
 }
 
 TEST(Credentials, AKeySavedOnWindowsReadsTheSame) {
   const std::string pem = generate_cluster_keys().agent_pem;
   const std::string saved = "\xef\xbb\xbf" + join(split(pem, '\n'), " \r\n");
-  EXPECT_EQ(parse_credentials(saved, Role::kAgent, "f").private_key,
-            parse_credentials(pem, Role::kAgent, "f").private_key);
+  EXPECT_EQ(parse_credentials(saved, KeyRole::kAgent, "f").private_key,
+            parse_credentials(pem, KeyRole::kAgent, "f").private_key);
 }
 
 TEST(Credentials, AKeyCutShortIsRefusedByName) {
   const std::string pem = generate_cluster_keys().agent_pem;
   for (size_t length = 0; length < pem.size() - 40; length += 97) {
     EXPECT_THAT(
-        error_from([&] { parse_credentials(pem.substr(0, length), Role::kAgent, "a.pem"); }),
+        error_from([&] { parse_credentials(pem.substr(0, length), KeyRole::kAgent, "a.pem"); }),
         HasSubstr("a.pem"));
   }
 }

@@ -5,7 +5,6 @@
 #include "agent/workloads/files/stock_files.h"
 #include "common/scratch_names.h"
 #include "common/text.h"
-#include "controller/families/files/accelerator_search.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -87,20 +86,6 @@ RC_GTEST_PROP(Feed, IsAsBusyAsItsSupplyAllows, ()) {
   feed.account(start, now, detail);
   RC_ASSERT(std::abs(detail.utilisation() - std::min(1.0, 0.010 / to_seconds(each))) < 0.01);
   RC_ASSERT(samples <= (detail.steps() + 4) * 4);
-}
-
-RC_GTEST_PROP(AcceleratorSearch, FindsTheMostThatARateFeeds, ()) {
-  const double supply = *rc::gen::inRange(1, 3000) / 10.0 + 0.013;
-  const auto most = *rc::gen::inRange<uint64_t>(1, 400);
-  const auto guess = static_cast<uint64_t>(supply * *rc::gen::inRange(3, 30) / 10);
-  uint64_t last = 0;
-  const AcceleratorsFed answer = find_most_fed(guess, most, 0.9, [&](uint64_t count, bool) {
-    last = count;
-    return std::min(1.0, supply / static_cast<double>(count));
-  });
-  const uint64_t right = std::min(static_cast<uint64_t>(supply / 0.9), most);
-  RC_ASSERT(answer.fed <= right && answer.fed + (right / 30) >= right);
-  RC_ASSERT(last == std::max<uint64_t>(answer.fed, 1));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "agent/data/operation_source.h"
 #include "agent/workloads/disk/account.h"
 #include "common/text.h"
-#include "controller/analysis/settling.h"
+#include "controller/analysis/steady.h"
 #include "controller/frontends/fio/translate.h"
 #include "controller/run/expand_plan.h"
 #include "controller/storage/file_names.h"
@@ -51,7 +51,7 @@ TEST(Fio, TranslatesWhatIsEasyToGetWrong) {
   EXPECT_NE(fio_option("--rw=randread --random_distribution=pareto:0.2", "skew"), "");
 }
 
-TEST(Settling, JudgesOnlyTheLatestWholeStretch) {
+TEST(SteadyRule, JudgesOnlyTheLatestWholeStretch) {
   pb::Series series;
   series.set_step_s(1);
   for (const double rate : {500, 98, 100, 102, 7}) {
@@ -59,11 +59,11 @@ TEST(Settling, JudgesOnlyTheLatestWholeStretch) {
     series.add_bytes_per_s(rate * 1024);
   }
   series.set_end_s(4.5);
-  EXPECT_DOUBLE_EQ(Settling("iops:3%", 3s, 0s).judge(series).value().criterion, 2);
-  EXPECT_TRUE(Settling("bw:3k", 3s, 1s).judge(series).value().holds);
-  EXPECT_FALSE(Settling("iops-slope:1.5", 3s, 0s).judge(series).value().holds);
-  EXPECT_FALSE(Settling("iops:3%", 4s, 0s).judge(series).value().holds);
-  EXPECT_FALSE(Settling("iops:3%", 3s, 2s).judge(series).has_value());
+  EXPECT_DOUBLE_EQ(SteadyRule("iops:3%", 3s, 0s).latest(series).value().criterion, 2);
+  EXPECT_TRUE(SteadyRule("bw:3k", 3s, 1s).latest(series).value().holds);
+  EXPECT_FALSE(SteadyRule("iops-slope:1.5", 3s, 0s).latest(series).value().holds);
+  EXPECT_FALSE(SteadyRule("iops:3%", 4s, 0s).latest(series).value().holds);
+  EXPECT_FALSE(SteadyRule("iops:3%", 3s, 2s).latest(series).has_value());
 }
 
 RC_GTEST_PROP(LatencyLog, LosesNothingHoweverLittleRoomItHas, ()) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "controller/analysis/company.h"
+#include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/interval_merger.h"
 #include "tests/unit/support.h"
 
@@ -100,7 +100,7 @@ RC_GTEST_PROP(Intervals, ThinningLosesNoWorkAndNoSpike, ()) {
 }
 
 // On a device that supplied 500 bytes.
-GroupRecord reader_in_company(uint64_t bytes, const std::string& machine) {
+GroupRecord reader_beside_others(uint64_t bytes, const std::string& machine) {
   GroupRecord record{.hosts = {{.machine_id = machine}}};
   pb::Record& own = record.hosts[0].record;
   own.add_lanes();
@@ -112,9 +112,9 @@ GroupRecord reader_in_company(uint64_t bytes, const std::string& machine) {
   return record;
 }
 
-std::vector<double> parts_in_company(const std::vector<Group>& groups,
-                                     std::vector<GroupRecord> records) {
-  reckon_company(groups, records);
+std::vector<double> parts_beside_others(const std::vector<Group>& groups,
+                                        std::vector<GroupRecord> records) {
+  share_counters(groups, records);
   std::vector<double> parts(records.size());
   std::ranges::transform(records, parts.begin(), [](const GroupRecord& record) {
     return record.hosts[0].record.counters(0).value();
@@ -122,18 +122,19 @@ std::vector<double> parts_in_company(const std::vector<Group>& groups,
   return parts;
 }
 
-TEST(Company, GroupsDivideASharedCounterByWhatTheyMoved) {
-  EXPECT_THAT(parts_in_company(std::vector<Group>(3),
-                               {reader_in_company(200, "a"), reader_in_company(800, "a"),
-                                reader_in_company(300, "b")}),
+TEST(ConcurrentGroups, GroupsDivideASharedCounterByWhatTheyMoved) {
+  EXPECT_THAT(parts_beside_others(std::vector<Group>(3),
+                                  {reader_beside_others(200, "a"), reader_beside_others(800, "a"),
+                                   reader_beside_others(300, "b")}),
               testing::ElementsAre(100, 400, 500));
 }
 
-TEST(Company, AWarmGroupGetsOnlyWhatTheColdOnesLeave) {
+TEST(ConcurrentGroups, AWarmGroupGetsOnlyWhatTheColdOnesLeave) {
   std::vector<Group> groups(2);
   groups[1].params.set("cache", std::string("warm"));
-  EXPECT_THAT(parts_in_company(groups, {reader_in_company(480, "a"), reader_in_company(900, "a")}),
-              testing::ElementsAre(480, 20));
+  EXPECT_THAT(
+      parts_beside_others(groups, {reader_beside_others(480, "a"), reader_beside_others(900, "a")}),
+      testing::ElementsAre(480, 20));
 }
 
 TEST(Histogram, TheMeanSurvivesASumPast64Bits) {

@@ -38,7 +38,13 @@ pb::Series series_of(const std::vector<double>& rates, double end_s) {
   series.set_step_s(1);
   series.set_end_s(end_s);
   series.mutable_bytes_per_s()->Add(rates.begin(), rates.end());
+  *series.mutable_ops_per_s() = series.bytes_per_s();
   return series;
+}
+
+bool has_become_steady(const pb::Series& series) {
+  const auto verdict = SteadyRule().latest(series);
+  return verdict && verdict->holds;
 }
 
 TEST(Levels, NoiseAloneIsRarelyTakenForAChange) {
@@ -108,9 +114,8 @@ TEST(Steady, TheLastFiveRoundsMustBeCloseAndLevel) {
 }
 
 TEST(Steady, TheStretchLeavesOutAPointThatWasCutShort) {
-  GroupRecord record;
-  record.series[std::nullopt] = series_of({150, 150, 60, 60, 60, 60, 60, 61}, 7.2);
-  const Stretch stretch = steady_stretch(record).value();
+  const Stretch stretch =
+      SteadyRule().final(series_of({150, 150, 60, 60, 60, 60, 60, 61}, 7.2)).value().stretch;
   EXPECT_EQ(stretch.from_s, 2);
   EXPECT_EQ(stretch.to_s, 7);
 }

@@ -9,7 +9,7 @@
 #include "controller/analysis/findings.h"
 #include "controller/analysis/knee.h"
 #include "controller/analysis/nfs_findings.h"
-#include "controller/storage/cross_machine.h"
+#include "controller/storage/readers.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -142,7 +142,7 @@ TEST(Knee, TheLimitFollowsTheEvidence) {
   EXPECT_EQ(limit_of(measurement, result), "server or path");
   (*measurement.mutable_evidence())["observed_cpu_share"] = 0.99;
   EXPECT_EQ(limit_of(measurement, result), "server CPU");
-  add_finding(measurement, "cpu-bound", "");
+  add_finding(measurement, "busy-readers");
   EXPECT_EQ(limit_of(measurement, result), "client CPU");
 }
 

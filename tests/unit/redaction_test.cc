@@ -4,7 +4,8 @@
 
 #include "common/files.h"
 #include "common/units.h"
-#include "controller/analysis/finding_meanings.h"
+#include "controller/analysis/finding_table.h"
+#include "controller/analysis/glossary.h"
 #include "controller/run/public_parts.h"
 #include "tests/unit/support.h"
 
@@ -64,17 +65,9 @@ TEST(Redaction, EveryNumberOfAFigureStays) {
   EXPECT_EQ(numbers(redacted(whole)), numbers(whole));
 }
 
-TEST(Redaction, KnowsEveryFindingThatTheSourceAdds) {
-  std::set<std::string> codes;
-  const std::string folder = std::string(source_directory()) + "/controller";
-  for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
-    if (file.path().extension() != ".cc") continue;
-    const std::string text = read_file(file.path(), kMiB);
-    if (text.find("add_finding(") != std::string::npos)
-      codes.merge(matches_in(text, R"re(add_finding\(\s*[^,;]+,\s*"([a-z-]+)")re"));
-  }
-  EXPECT_GT(codes.size(), 20);
-  for (const std::string& code : codes) EXPECT_TRUE(finding_meanings().contains(code)) << code;
+TEST(Glossary, HasTheCodeOfEveryCause) {
+  for (const CauseWords& cause : kCauses)
+    EXPECT_NE(find_term("finding", cause.code), nullptr) << cause.code;
 }
 
 TEST(Redaction, KnowsEveryFindingOfTheManualAndEveryTestOfAProfile) {
@@ -83,7 +76,7 @@ TEST(Redaction, KnowsEveryFindingOfTheManualAndEveryTestOfAProfile) {
   const std::set<std::string> codes =
       matches_in(manual.substr(manual.find("| `cached`")), R"(\n\| `([a-z-]+)`)");
   EXPECT_GT(codes.size(), 5);
-  for (const std::string& code : codes) EXPECT_TRUE(finding_meanings().contains(code)) << code;
+  for (const std::string& code : codes) EXPECT_NE(find_term("finding", code), nullptr) << code;
   for (const auto& plan :
        std::filesystem::directory_iterator(root + "/controller/frontends/profile/plans")) {
     for (const std::string& name : matches_in(read_file(plan.path(), kMiB), "\nname = \"(.*)\""))

@@ -6,7 +6,6 @@
 #include "agent/data/operation_source.h"
 #include "common/file_job.h"
 #include "common/units.h"
-#include "controller/analysis/limit_search.h"
 #include "controller/model/shapes.h"
 #include "tests/unit/support.h"
 
@@ -174,35 +173,6 @@ TEST(Shapes, WeightsThatMakeNoSenseAreRefused) {
   for (const char* skew : {"zipf", "zipf:0", "zipf:11", "hot:100:80", "hot:20", "hot:20:101", ""}) {
     EXPECT_THAT(error_from([&] { parse_skew(skew); }), HasSubstr("give zipf:1.2")) << skew;
   }
-}
-
-size_t run_search(LimitSearch& search, const std::function<bool(LimitSearch::Trial)>& meets) {
-  size_t phases = 1;
-  for (; search.next(); ++phases) search.record(*search.next(), meets(*search.next()));
-  return phases;
-}
-
-RC_GTEST_PROP(LimitSearch, EndsJustBeneathTheEdge, ()) {
-  const double edge = *rc::gen::inRange(20, 1100);
-  LimitSearch search(1000, 20);
-  RC_ASSERT(run_search(search, [&](auto trial) { return trial.load <= edge; }) <= 11U);
-  const double found = search.confirmed().value();
-  RC_ASSERT(found <= edge);
-  RC_ASSERT(found >= std::min(edge, 1000.0) * (edge >= 300 ? 0.95 : 0.7));
-}
-
-TEST(LimitSearch, IsNotMisledByOneUnluckyTrialOrByShortOnes) {
-  LimitSearch unlucky(1000, 20);
-  run_search(unlucky, [](auto trial) { return trial.load != 300; });
-  EXPECT_GT(unlucky.confirmed().value_or(0), 950);
-
-  LimitSearch bursting(1000, 20);
-  run_search(bursting, [](auto trial) { return !trial.confirms || trial.load < 800; });
-  EXPECT_THAT(bursting.confirmed().value_or(0), testing::AllOf(testing::Gt(700), testing::Lt(800)));
-
-  LimitSearch hopeless(1000, 20);
-  EXPECT_EQ(run_search(hopeless, [](auto) { return false; }), 5U);
-  EXPECT_EQ(hopeless.confirmed(), std::nullopt);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool
   TargetSurvey targets;
   targets.facts[0].set_file_system("any");
   targets.facts[0].set_page_bytes(page_bytes);
-  targets.mounts.facts[0].set_network(network);
+  targets.facts[0].mutable_mount()->set_network(network);
   judge_source(figure, record, work, targets);
   return figure;
 }
@@ -141,7 +141,7 @@ TEST(Source, TheClosingSentenceNamesWhatIsOpen) {
     figure.set_source(source);
   }
   EXPECT_THAT(describe_proof(result),
-              testing::HasSubstr("that of disk.read reached the server, but nothing proves"));
+              testing::HasSubstr("In disk.read, the work reached the server, which may"));
 }
 
 class FakeSysBlock : public testing::Test {

@@ -94,7 +94,6 @@ class MountedVolume final : public Volume {
   MountedVolume(std::string target, RunContext& context);
 
   pb::TargetFacts inspect() override;
-  pb::MountFacts describe_mount() override;
   void make_scratch(const std::string& name, bool keep) override;
   bool remove_scratch(const std::string& name) override;
   void leave_scratch(const std::string& name) override;
@@ -107,6 +106,7 @@ class MountedVolume final : public Volume {
   dev_t device() const override { return device_; }
 
  private:
+  pb::MountFacts describe_mount();
   std::vector<std::string> scratch_names() const;
   Descriptor open_users_file() const;
   Descriptor open_descriptor(const FileRequest& request) const;
@@ -139,6 +139,7 @@ pb::TargetFacts MountedVolume::inspect() {
   struct statvfs space{};
   checked(::fstatvfs(place_.get(), &space), "examine", target_);
   pb::TargetFacts facts;
+  *facts.mutable_mount() = describe_mount();
   facts.set_file_system(mount_.type);
   facts.set_in_memory(backing_.in_memory());
   // An overlay's and a daemon's files have no pages of their own on the way to it.
@@ -172,7 +173,6 @@ bool MountedVolume::remove_scratch(const std::string& name) {
 
 pb::MountFacts MountedVolume::describe_mount() {
   pb::MountFacts facts;
-  facts.set_file_system(printable(mount_.type));
   facts.set_network(lives_on_a_server(mount_));
   facts.set_source(printable(mount_.source));
   facts.set_mount_id(std::to_string(mount_.id));

@@ -111,7 +111,7 @@ class NamedEntry {
     return static_cast<bool>(made);
   }
 
-  void remove_if_ours(const pb::NamedFile& named) const {
+  void remove_if_ours(const pb::FilePlace& named) const {
     const KnownFile known = claimed(KnownFile());
     Descriptor file = open_regular(O_RDONLY);
     const uint64_t identity = known.identity != 0 ? known.identity : named.identity();
@@ -146,65 +146,48 @@ class NamedEntry {
 
 }  // namespace
 
-pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
-                                  RunContext& context) {
-  const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
-  await_stragglers(directory.get(), named.directory(), context);
-  const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
-  if (query.write() && entry.create_if_missing()) named.set_origin(pb::WAS_MISSING);
-  pb::ClaimedFiles::File claim;
+pb::FoundFiles::File claim_file(pb::FilePlace& place, bool write, RunContext& context) {
+  using Found = pb::FoundFiles::File;
+  const std::filesystem::path path = place.path();
+  const Descriptor directory = open_place(path.parent_path(), O_PATH | O_DIRECTORY, context);
+  await_stragglers(directory.get(), path.parent_path(), context);
+  const NamedEntry entry(directory.get(), path.parent_path(), path.filename(), context);
+  if (write && entry.create_if_missing()) place.set_origin(pb::WAS_MISSING);
   Descriptor file = entry.open_regular(O_RDONLY);
   const KnownFile known = entry.claimed();
-  claim.set_ours(file && entry.is_ours(file.get(), known.identity, named.origin()));
-  claim.set_can_be_borrowed(file && !claim.ours() &&
-                            inode_facts(file.get(), entry.path()).size == 0);
-  if (query.write() && claim.can_be_borrowed()) {
+  const bool is_ours =
+      file && entry.is_ours(file.get(), known.identity != 0 ? known.identity : place.identity(),
+                            place.origin());
+  const bool is_empty = file && inode_facts(file.get(), entry.path()).size == 0;
+  if (write && !is_ours) {
+    if (!is_empty) throw not_ours_to_change(entry.path());
     mark_borrowed(file.get(), true);
-    named.set_origin(pb::WAS_USERS_EMPTY_FILE);
-    claim.set_ours(true);
+    place.set_origin(pb::WAS_USERS_EMPTY_FILE);
   }
-  if (query.write() && !claim.ours()) throw not_ours_to_change(entry.path());
-  if (!file && !entry.exists()) return claim;
+  Found found;
+  if (!file && !entry.exists()) return found;
   if (!file) file = entry.open_to_read(O_RDONLY);
 
   const InodeFacts facts = inode_facts(file.get(), entry.path());
-  claim.set_size(checked(::lseek(file.get(), 0, SEEK_END), "examine", entry.path()));
-  claim.set_identity(facts.identity ^ mix_bits(facts.device));
-  if (const auto stamp = read_stamp(file.get(), claim.size())) {
-    claim.set_id(stamp->file_id);
-    claim.set_generation(stamp->generation);
+  found.set_kind(is_ours || write ? Found::OURS : is_empty ? Found::EMPTY : Found::FOREIGN);
+  found.set_size(facts.size);
+  found.set_identity(facts.identity ^ mix_bits(facts.device));
+  if (const auto stamp = read_stamp(file.get(), found.size())) {
+    found.set_id(stamp->file_id);
+    found.set_generation(stamp->generation);
   }
-  if (!claim.ours()) return claim;
+  if (found.kind() != Found::OURS) return found;
   if (known.borrowed && known.identity == facts.identity)
-    named.set_origin(pb::WAS_USERS_EMPTY_FILE);
-  entry.claimed(KnownFile{facts.identity, named.origin() == pb::WAS_USERS_EMPTY_FILE});
-  named.set_identity(facts.identity);
-  pb::RemoveFiles undo;
-  *undo.add_files() = named;
-  // A file that holds data is owed only by a run that changes it: a reader that fails must leave
-  // it.
-  if (!query.keep() && query.write()) context.owe(entry.path(), undo);
-  return claim;
+    place.set_origin(pb::WAS_USERS_EMPTY_FILE);
+  entry.claimed(KnownFile{facts.identity, place.origin() == pb::WAS_USERS_EMPTY_FILE});
+  place.set_identity(facts.identity);
+  return found;
 }
 
-static pb::ClaimedFiles claim_files(const pb::ClaimFiles& query, RunContext& context) {
-  pb::ClaimedFiles claims;
-  for (const pb::NamedFile& named : query.files()) {
-    *claims.add_files() = claim_file(query, named, context);
-    context.show_life();
-  }
-  return claims;
-}
-
-google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& context) {
-  for (const pb::NamedFile& named : query.files()) {
-    const Descriptor directory = open_place(named.directory(), O_PATH | O_DIRECTORY, context);
-    const NamedEntry entry(directory.get(), named.directory(), named.name(), context);
-    entry.remove_if_ours(named);
-    context.discharge(entry.path());
-    context.show_life();
-  }
-  return {};
+void remove_named_file(const pb::FilePlace& place, RunContext& context) {
+  const std::filesystem::path path = place.path();
+  const Descriptor directory = open_place(path.parent_path(), O_PATH | O_DIRECTORY, context);
+  NamedEntry(directory.get(), path.parent_path(), path.filename(), context).remove_if_ours(place);
 }
 
 Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, bool fresh,
@@ -226,7 +209,5 @@ Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, b
   opened.reset();
   return open_ours();
 }
-
-Handlers named_file_handlers() { return {query_handler(claim_files), query_handler(remove_files)}; }
 
 }  // namespace lockstep

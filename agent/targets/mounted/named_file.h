@@ -3,7 +3,6 @@
 #include <string>
 
 #include <google/protobuf/empty.pb.h>
-#include "agent/core/handler.h"
 #include "agent/core/run_context.h"
 #include "common/descriptor.h"
 #include "proto/disk.pb.h"
@@ -16,11 +15,10 @@ namespace lockstep {
 Descriptor open_named_file(int directory, const pb::DiskFile& file, int flags, bool fresh,
                            RunContext& context);
 
-// The queries' own work, for those that build on them.
-pb::ClaimedFiles::File claim_file(const pb::ClaimFiles& query, pb::NamedFile named,
-                                  RunContext& context);
-google::protobuf::Empty remove_files(const pb::RemoveFiles& query, RunContext& context);
-
-Handlers named_file_handlers();
+// For a regular file beneath a target, or a missing one. With `write`, it creates or borrows the
+// file, or else refuses it. The place learns what a later runner needs to know the file again.
+pb::FoundFiles::File claim_file(pb::FilePlace& place, bool write, RunContext& context);
+// Removes the file if Lockstep made it, and empties it if it was borrowed.
+void remove_named_file(const pb::FilePlace& place, RunContext& context);
 
 }  // namespace lockstep

@@ -148,7 +148,6 @@ class NfsVolume final : public Volume {
   NfsVolume(const std::string& target, RunContext& context);
 
   pb::TargetFacts inspect() override;
-  pb::MountFacts describe_mount() override;
   void make_scratch(const std::string& name, bool keep) override;
   bool remove_scratch(const std::string& name) override;
   void leave_scratch(const std::string& name) override;
@@ -159,6 +158,7 @@ class NfsVolume final : public Volume {
   std::vector<pb::Counter> read_counters() override;
 
  private:
+  pb::MountFacts describe_mount();
   std::unique_ptr<NfsConnection> connect() const;
   // For queries, which are served by one thread.
   NfsConnection& own_connection();
@@ -196,7 +196,6 @@ NfsConnection& NfsVolume::own_connection() {
 pb::MountFacts NfsVolume::describe_mount() {
   const NfsConnection& nfs = own_connection();
   pb::MountFacts facts;
-  facts.set_file_system(std::string(url_.kind->client));
   facts.set_network(true);
   facts.set_source(printable(nfs.name_of("")));
   add_client_settings(facts,
@@ -218,7 +217,8 @@ pb::TargetFacts NfsVolume::inspect() {
   };
   nfs->check(nfs->call_taking(take, nfs_statvfs_async, "/"), "examine", "");
   pb::TargetFacts facts;
-  facts.set_file_system("libnfs");
+  *facts.mutable_mount() = describe_mount();
+  facts.set_file_system(std::string(url_.kind->client));
   facts.set_available_bytes(space.f_blocks == 0 ? UINT64_MAX : space.f_bavail * space.f_frsize);
   if (space.f_files > 0) facts.set_available_inodes(space.f_favail);
   facts.set_available_memory_bytes(available_memory_bytes());

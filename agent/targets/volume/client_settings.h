@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 #include "agent/probes/mounts.h"
-#include "proto/nfs.pb.h"
+#include "proto/target.pb.h"
 
 namespace lockstep {
 

@@ -14,7 +14,6 @@
 #include "common/target.h"
 #include "proto/file_job.pb.h"
 #include "proto/kept.pb.h"
-#include "proto/nfs.pb.h"
 #include "proto/record.pb.h"
 #include "proto/target.pb.h"
 
@@ -47,7 +46,6 @@ class Volume {
   virtual ~Volume() = default;
 
   virtual pb::TargetFacts inspect() = 0;
-  virtual pb::MountFacts describe_mount() = 0;
 
   // See MakeScratch, RemoveScratch and LeaveScratch in target.proto.
   virtual void make_scratch(const std::string& name, bool keep) = 0;

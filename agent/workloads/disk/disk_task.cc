@@ -23,7 +23,7 @@ constexpr size_t kSlowFillBytes = 64 * kKiB;
 bool has_variations(const Job& job) {
   return job.data().verify() || job.source().access() == Job::COPY ||
          job.durability().flush_every() > 0 || job.files().lock() == Job::RECORD_LOCK ||
-         job.durability().write_behind() || job.asides().ByteSizeLong() > 0 ||
+         job.durability().write_behind() || job.extras().ByteSizeLong() > 0 ||
          job.engine().has_refill_at() || job.files().most_open() > 0;
 }
 
@@ -65,7 +65,7 @@ DiskTask::DiskTask(Job job, std::span<const pb::DiskFile> files, const VolumeOf&
       operations_(job_.engine().depth()),
       done_(job_.engine().depth()),
       files_(job_, files, volume_of, buffer_.bytes()),
-      left_to_trace_(job_.asides().trace_operations()) {
+      left_to_trace_(job_.extras().trace_operations()) {
   add_meters();
   if (job_.has_each_worker())
     account_.emplace(job_.each_worker(), workers, meter_of(kRead) != meter_of(kWrite));

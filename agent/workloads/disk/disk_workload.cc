@@ -83,12 +83,12 @@ void narrow_to_worker(pb::FileJob& job, size_t worker) {
 void validate(const pb::FileJob& job) {
   const EngineAbilities& engine = engine_abilities(job.engine().name());
   const uint32_t depth = job.engine().depth();
-  const bool may_queue = job.asides().disturb_every() == 0 &&
+  const bool may_queue = job.extras().disturb_every() == 0 &&
                          (files_per_worker(job) == 1 || engine.queues_across_files);
   const bool sound = has_known_enums(job) && has_sound_files(job) && has_sound_parts(job) &&
                      depth >= 1 && depth <= (may_queue ? kMaxDepth : 1) &&
                      job.source().read_percent() <= 100 &&
-                     job.asides().trace_operations() * worker_count(job) <= kMaxTracedOperations;
+                     job.extras().trace_operations() * worker_count(job) <= kMaxTracedOperations;
   if (!sound) throw bad_input("the disk job is outside this agent's limits; see file_job.proto");
   require_memory(worker_memory_bytes(job) * static_cast<double>(worker_count(job)),
                  "lower --block, --depth or --threads");
@@ -171,7 +171,7 @@ class DiskWorkload final : public Workload {
       record.set_read_bytes(record.read_bytes() + outcome.read_bytes);
       record.set_written_bytes(record.written_bytes() + outcome.written_bytes);
       detail.set_settle_ns(std::max(detail.settle_ns(), outcome.settle.count()));
-      if (job_.asides().trace_operations() > 0) *detail.add_traces() = outcome.trace;
+      if (job_.extras().trace_operations() > 0) *detail.add_traces() = outcome.trace;
       if (job_.has_each_worker()) *detail.add_accounts() = outcome.account;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;
     }

@@ -10,7 +10,7 @@ OperationStream::OperationStream(const pb::FileJob& job, uint64_t seed, size_t w
       source_(make_source(job, seed)),
       schedule_(job.pace(), worker, job.source().seed()),
       limited_(is_limited(job.source())),
-      has_pauses_(job.durability().flush_every() > 0 || job.asides().think_ns() > 0),
+      has_pauses_(job.durability().flush_every() > 0 || job.extras().think_ns() > 0),
       whole_{.bytes = job.source().most_bytes() > 0 ? job.source().most_bytes() : UINT64_MAX,
              .ops = job.source().most_ops() > 0 ? job.source().most_ops() : UINT64_MAX} {}
 
@@ -55,7 +55,7 @@ bool OperationStream::refill() {
 
 size_t OperationStream::add_flushes_and_waits(size_t count) {
   const uint64_t flush_every = job_.durability().flush_every();
-  const uint64_t think_every = std::max<uint64_t>(job_.asides().think_every(), 1);
+  const uint64_t think_every = std::max<uint64_t>(job_.extras().think_every(), 1);
   const bool copies = job_.source().access() == pb::FileJob::COPY;
   std::copy_n(batch_.begin(), count, batch_.end() - kBatch);
   size_t filled = 0;
@@ -63,7 +63,7 @@ size_t OperationStream::add_flushes_and_waits(size_t count) {
     batch_.at(filled++) = wanted;
     if (flush_every > 0 && (wanted.writes() || copies) && ++writes_ % flush_every == 0)
       batch_.at(filled++) = {.kind = OperationKind::kFlush};
-    if (job_.asides().think_ns() > 0 && ++operations_ % think_every == 0)
+    if (job_.extras().think_ns() > 0 && ++operations_ % think_every == 0)
       batch_.at(filled++) = {.kind = OperationKind::kWait};
   }
   return filled;

@@ -11,10 +11,10 @@
 namespace lockstep {
 
 void DiskTask::before(Operation& operation) {
-  const pb::FileJob::Asides& asides = job_.asides();
-  if (asides.purge_cpu_cache()) purge_from_cpu_cache({operation.buffer, operation.length});
-  if (asides.purge_cpu_cache() || asides.busy_ns() > 0) {
-    const Instant until = clock_.now() + Nanos(asides.busy_ns());
+  const pb::FileJob::Extras& extras = job_.extras();
+  if (extras.purge_cpu_cache()) purge_from_cpu_cache({operation.buffer, operation.length});
+  if (extras.purge_cpu_cache() || extras.busy_ns() > 0) {
+    const Instant until = clock_.now() + Nanos(extras.busy_ns());
     for (now_ = clock_.now(); now_ < until; now_ = clock_.now()) worker_.show_life();
   }
   HeldFile& file = files_[operation.file];
@@ -50,7 +50,7 @@ void DiskTask::after(Operation& operation) {
     file.content.check({operation.buffer, operation.length}, operation.offset,
                        file.spec.generation(), file.path);
   }
-  const uint64_t disturb_every = job_.asides().disturb_every();
+  const uint64_t disturb_every = job_.extras().disturb_every();
   if (file.copy) {
     Operation write = operation;
     write.kind = OperationKind::kWrite;
@@ -95,7 +95,7 @@ void DiskTask::flush_between(bool on_clock) {
 
 void DiskTask::pause(bool on_clock) {
   if (stream_.take().kind == OperationKind::kFlush) return flush_between(on_clock && !is_ramping());
-  if (on_clock) wait_until_due(worker_, clock_, now_ + Nanos(job_.asides().think_ns()));
+  if (on_clock) wait_until_due(worker_, clock_, now_ + Nanos(job_.extras().think_ns()));
   now_ = clock_.now();
 }
 

@@ -167,7 +167,7 @@ class GpuWorkload final : public Workload {
     const bool needs_size = transfers || job_.test() == pb::GpuJob::TRIAD;
     if (!pb::GpuJob::Test_IsValid(job_.test()) || job_.devices().empty() ||
         job_.size() % step != 0 || (needs_size && job_.size() == 0)) {
-      throw bad_input("the GPU job is malformed; use one release of Lockstep on every host");
+      throw bad_input("the GPU job is malformed");
     }
     double host_copies = 0;
     for (const uint32_t index : job_.devices()) {

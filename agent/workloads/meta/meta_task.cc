@@ -15,12 +15,6 @@ char kind_of_name(const MetaJob& job) {
   return job.renamed() ? 'r' : 'f';
 }
 
-pb::Pace pace_in(const MetaJob& job) {
-  pb::Pace pace = job.pace();
-  if (!job.has_pace()) pace.set_ops_per_s(job.ops_per_s());
-  return pace;
-}
-
 }  // namespace
 
 MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t& entries)
@@ -30,7 +24,7 @@ MetaTask::MetaTask(const MetaJob& job, Volume& volume, Worker& worker, uint64_t&
       meter_(worker.add_meter()),
       entries_(entries),
       tree_(volume.open_tree(job.scratch(), false)),
-      schedule_(pace_in(job), worker.index(), job.seed()),
+      schedule_(job.pace(), worker.index(), job.seed()),
       name_(kind_of_name(job), share_.id()),
       new_name_('r', share_.id()),
       content_(mix_bits(job.seed() + share_.id()), 0),

@@ -14,7 +14,7 @@ namespace {
 // The controller explains these limits to users; this guards against any other caller.
 void validate_meta_job(const pb::MetaJob& job) {
   bool sound = !job.scratch().empty() && static_cast<uint64_t>(job.workers_size()) <= kMaxThreads &&
-               job.content_bytes() <= kMaxMetaContentBytes && std::isfinite(job.ops_per_s()) &&
+               job.content_bytes() <= kMaxMetaContentBytes &&
                pb::MetaJob::Operation_IsValid(job.operation());
   for (const pb::MetaWorker& worker : job.workers()) {
     require_plain_name(worker.directory());

@@ -5,5 +5,6 @@
 namespace lockstep {
 
 Family disk_family();
+const Options& disk_options();
 
 }  // namespace lockstep

@@ -6,12 +6,11 @@
 #include <array>
 #include <filesystem>
 
+#include "common/engines.h"
 #include "common/limits.h"
-#include "controller/families/disk/disk_options.h"
+#include "controller/families/disk/disk_family.h"
+#include "controller/families/disk/disk_job.h"
 #include "controller/model/common_options.h"
-#include "controller/storage/disk_setup.h"
-#include "controller/storage/disk_shape.h"
-#include "controller/storage/load.h"
 
 namespace lockstep {
 namespace {
@@ -25,25 +24,6 @@ constexpr std::array kDiskOptionsOfPasses = {
     "engine",          "depth",    "direct",       "sync",  "dsync",  "msync",
     "close",           "no-flush", "lock",         "cpus",  "verify", "duplicates",
     "purge-cpu-cache", "rate",     "no-stonewall", "stride"};
-
-const Options& all_disk_options() {
-  static const Options kOptions = disk_options();
-  return kOptions;
-}
-
-Option pass_count(const char* name, const char* help, uint64_t most) {
-  return {.name = name, .kind = Option::Kind::kCount, .help = help, .least = 0, .most = most};
-}
-
-Option pass_size(const char* name, const char* help, const char* fallback, uint64_t most) {
-  return {.name = name,
-          .kind = Option::Kind::kSize,
-          .help = help,
-          .fallback = fallback,
-          .least = kKiB,
-          .most = most,
-          .sweeps = true};
-}
 
 std::vector<uint64_t> axis_in_kib(const Settings& settings, const std::string& name) {
   std::vector<uint64_t> sizes = settings.numbers(name);
@@ -90,37 +70,44 @@ std::vector<FileSpot> read_spots(const Settings& settings, size_t host_count) {
 }  // namespace
 
 Options pass_options() {
-  using Kind = Option::Kind;
   std::vector<std::string> names;
   for (const DiskPass& pass : disk_passes()) names.emplace_back(pass.name);
   Options options = {
       tests_option(names, "write,rewrite,read,reread"),
-      pass_size("size", "Bytes in each worker's file", "512k", kMaxFileBytes),
-      pass_size("block", "Bytes a record", "4k", 16 * kMiB),
+      Option::size("size", "Bytes in each worker's file", kMaxFileBytes, kKiB)
+          .by_default("512k")
+          .swept(),
+      Option::size("block", "Bytes a record", 16 * kMiB, kKiB).by_default("4k").swept(),
       threads_option("1"),
       {.name = "target-hosts",
-       .kind = Kind::kNumbers,
+       .kind = Option::Kind::kNumbers,
        .help = "The host of each target, counting from 1",
        .most = kMaxHosts},
-      {"split-size", Kind::kFlag, "", "The size is shared among the workers"},
-      {"crossover", Kind::kFlag, "", "Files over 16 MiB get no records under 64 KiB"},
-      {"leave-files", Kind::kFlag, "", "Do not remove the files"},
-      {"no-truncate", Kind::kFlag, "", "Do not empty a file before it is written"},
-      {"remount", Kind::kText, "", "A mount point to remount before each pass"},
-      {.name = "pause", .kind = Kind::kDuration, .help = "Between passes", .least = 0},
-      {.name = "busy", .kind = Kind::kDuration, .help = "Before each operation", .least = 0},
-      pass_count("readers", "In mixed, the first N workers read", kMaxThreads),
-      pass_count("reader-percent", "In mixed, the share of workers that read", 100),
-      {"sequential-mix", Kind::kFlag, "", "In mixed, go through the file in order"},
-      pass_count("duplicates-everywhere", "The percentage of duplicates that are all alike", 100),
-      pass_count("duplicates-in-file", "The percentage that are alike within one file", 100),
-      {"disturb", Kind::kFlag, "", "Disturb readahead every 100 records"},
-      {"trace", Kind::kFlag, "", "Note each operation's offset and latency"}};
+      // It has not said what it can reach, so no service takes it.
+      {.name = "agents",
+       .help =
+           "Each host's lockstep-agent, with colons between; - has it found, or else copied there"},
+      Option::flag("split-size", "The size is shared among the workers"),
+      Option::flag("crossover", "Files over 16 MiB get no records under 64 KiB"),
+      Option::flag("leave-files", "Do not remove the files"),
+      Option::flag("no-truncate", "Do not empty a file before it is written"),
+      Option::text("remount", "DIR", "A mount point to remount before each pass",
+                   Option::Reach::kGrant),
+      Option::duration("pause", "Between passes"),
+      Option::duration("busy", "Before each operation"),
+      Option::count("readers", "In mixed, the first N workers read", kMaxThreads, 0),
+      Option::count("reader-percent", "In mixed, the share of workers that read", 100, 0),
+      Option::flag("sequential-mix", "In mixed, go through the file in order"),
+      Option::count("duplicates-everywhere", "The percentage of duplicates that are all alike", 100,
+                    0),
+      Option::count("duplicates-in-file", "The percentage that are alike within one file", 100, 0),
+      Option::flag("disturb", "Disturb readahead every 100 records"),
+      Option::flag("trace", "Note each operation's offset and latency")};
   for (const char* name : kDiskOptionsOfPasses) {
-    Option& option =
-        options.emplace_back(*std::ranges::find(all_disk_options(), name, &Option::name));
+    Option& option = options.emplace_back(*std::ranges::find(disk_options(), name, &Option::name));
     option.sweeps = false;
     option.needs.clear();
+    option.excludes.clear();
   }
   return options;
 }
@@ -147,12 +134,18 @@ bool PassSetup::locks_file(const DiskPass& pass) const {
   return sequential || (has_workers() && random);
 }
 
-Settings PassSetup::disk_settings(const DiskPass& pass, const GridCell& cell) const {
-  Settings point(all_disk_options());
-  point.set("engine", pass.engine);
+Settings PassSetup::disk_settings() const {
+  Settings point(disk_options());
   for (const char* name : kDiskOptionsOfPasses) {
     if (settings.given(name)) point.set(name, settings.typed(name));
   }
+  if (settings.has("remount")) point.set("remount", "true");
+  return point;
+}
+
+Settings PassSetup::disk_settings(const DiskPass& pass, const GridCell& cell) const {
+  Settings point = disk_settings();
+  if (!point.given("engine")) point.set("engine", pass.engine);
   // As in IOzone, fopen knows nothing of the open flags, and only its writes are flushed.
   if (point.text("engine") == "stdio") {
     for (const char* name : {"direct", "sync", "dsync"}) point.set(name, "false");
@@ -169,23 +162,23 @@ Settings PassSetup::disk_settings(const DiskPass& pass, const GridCell& cell) co
 
 pb::FileJob PassSetup::job(const DiskPass& pass, const GridCell& cell) const {
   using Job = pb::FileJob;
-  const Settings point = disk_settings(pass, cell);
-  Job work = read_disk_setup(point, spots[0].directory, {HostSpec()}, false).job;
+  const Setup setup{disk_settings(pass, cell), {Client()}};
+  Job work = read_disk_job(setup);
+  resize(work, setup, setup.settings.number("size"));
   const bool writes = pass.access != Job::READ;
   const bool in_order = pass.access == Job::MIXED && settings.flag("sequential-mix");
   shape_for(work, {.access = writes ? Job::WRITE : Job::READ,
                    .pattern = in_order ? Job::SEQUENTIAL : pass.pattern});
-  *work.mutable_pace() = pace_of(point, cell.workers, mean_block(work.source()));
   work.mutable_files()->set_fresh(pass.name == (has_workers() ? "pwrite" : "write") &&
                                   !settings.flag("no-truncate"));
   work.mutable_files()->set_complete(writes);
   work.mutable_data()->set_duplicate_everywhere_percent(settings.number("duplicates-everywhere"));
   work.mutable_data()->set_duplicate_in_file_percent(settings.number("duplicates-in-file"));
-  Job::Asides& asides = *work.mutable_asides();
-  asides.set_busy_ns(settings.duration("busy").count());
-  if (settings.flag("disturb")) asides.set_disturb_every(100);
+  Job::Extras& extras = *work.mutable_extras();
+  extras.set_busy_ns(settings.duration("busy").count());
+  if (settings.flag("disturb")) extras.set_disturb_every(100);
   if (settings.flag("trace")) {
-    asides.set_trace_operations(
+    extras.set_trace_operations(
         std::min(cell.file_kib / cell.record_kib, kTracedOperations / cell.workers));
   }
   return work;

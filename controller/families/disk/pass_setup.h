@@ -34,6 +34,8 @@ class PassSetup {
   // By worker number, for the largest count.
   std::vector<FileSpot> spots;
 
+  // What the passes share, as the disk family would read it.
+  Settings disk_settings() const;
   // Without its files.
   pb::FileJob job(const DiskPass& pass, const GridCell& cell) const;
   bool reads_in_mix(uint64_t worker, uint64_t workers) const;

@@ -1,132 +1,87 @@
+#include "controller/families/files/files_options.h"
+#include <fmt/format.h>
+#include <numeric>
 #include "common/limits.h"
 #include "common/operation_kind.h"
-#include "controller/families/files/files_setup.h"
 #include "controller/model/common_options.h"
-#include "controller/storage/load.h"
-#include "controller/storage/observers.h"
-#include "controller/storage/remount.h"
-#include "controller/storage/wear_out.h"
+#include "controller/model/nearest.h"
+#include "controller/model/shapes.h"
+#include "controller/storage/storage_options.h"
 
 namespace lockstep {
 namespace {
 
 Options tree_options() {
-  using Kind = Option::Kind;
-  const std::string group = "Work";
-  return {
-      tests_option(files_test_names(), "write,read,delete"),
-      clients_option(),
-      threads_option("1"),
-      {.name = "files",
-       .kind = Kind::kCount,
-       .group = group,
-       .help = "Files for each worker",
-       .fallback = "10000",
-       .most = kMaxTreeFiles,
-       .sweeps = true},
-      {.name = "size",
-       .kind = Kind::kSize,
-       .group = group,
-       .help = "Bytes in each file, or a weighted mix: 4k:70+1m:30",
-       .fallback = "64k",
-       .least = 0,
-       .most = kMaxFileBytes,
-       .sweeps = true,
-       .mixes = true},
-      fit_option(),
-      {"existing", Kind::kFlag, group, "Read the files that are in TARGET, and change nothing"},
-      {.name = "directory",
-       .kind = Kind::kChoice,
-       .group = group,
-       .help = "A tree for each worker, or one directory for all",
-       .fallback = "private",
-       .choices = {"private", "shared"},
-       .sweeps = true},
-      {.name = "per-directory",
-       .kind = Kind::kCount,
-       .group = group,
-       .help = "Files in each directory of a worker's tree",
-       .fallback = "1000",
-       .most = kMaxTreeFiles,
-       .sweeps = true,
-       .needs = {"directory=private"}},
-      {.name = "order",
-       .kind = Kind::kChoice,
-       .group = group,
-       .help = "Of the reads",
-       .fallback = "shuffled",
-       .choices = {"shuffled", "listed"},
-       .sweeps = true},
-      {.name = "skew",
-       .group = group,
-       .help = "Draw the files to use: zipf:1.2, hot:20:80, uniform",
-       .placeholder = "SKEW",
-       .needs = {"tests=read,mix,train"}},
-      {.name = "mix",
-       .group = group,
-       .help = "The weights of the operations in mix",
-       .fallback = "stat:50+read:25+write:15+create:5+unlink:5",
-       .placeholder = "WEIGHTS"},
-  };
+  return grouped(
+      "Work",
+      {tests_option(files_test_names(), "write,read,delete"), clients_option(), threads_option("1"),
+       Option::count("files", "Files for each worker", kMaxTreeFiles).by_default("10000").swept(),
+       Option::size("size", "Bytes in each file, or a weighted mix: 4k:70+1m:30", kMaxFileBytes, 0)
+           .by_default("64k")
+           .swept()
+           .or_mix(),
+       Option::flag("existing", "Read the files that are in TARGET, and change nothing")
+           .as_param()
+           .not_with("files size fit keep verify directory per-directory",
+                     "it takes the files as they are"),
+       Option::choice("directory", "A tree for each worker, or one directory for all",
+                      {"private", "shared"})
+           .by_default("private")
+           .swept()
+           .as_param(),
+       Option::count("per-directory", "Files in each directory of a worker's tree", kMaxTreeFiles)
+           .by_default("1000")
+           .swept()
+           .only_for("directory=private")
+           .as_param(),
+       Option::choice("order", "Of the reads", {"shuffled", "listed"})
+           .by_default("shuffled")
+           .swept()
+           .as_param(),
+       Option::text("skew", "SKEW", "Draw the files to use: zipf:1.2, hot:20:80, uniform")
+           .only_for("tests=read,mix,train")
+           .as_param(),
+       Option::text("mix", "WEIGHTS", "The weights of the operations in mix")
+           .by_default("stat:50+read:25+write:15+create:5+unlink:5")});
 }
 
 Options tree_io_options() {
-  using Kind = Option::Kind;
-  const std::string group = "I/O";
-  return {
-      {.name = "block",
-       .kind = Kind::kSize,
-       .group = group,
-       .help = "The most bytes in one call",
-       .fallback = "1m",
-       .most = kMaxBlockBytes,
-       .sweeps = true},
-      {.name = "cache",
-       .kind = Kind::kChoice,
-       .group = group,
-       .help = "How a test finds its files; server is cold clients and a warm server",
-       .fallback = "cold",
-       .choices = {"cold", "warm", "server"},
-       .sweeps = true},
-      {"direct", Kind::kFlag, group, "Bypass the page cache (O_DIRECT)"},
-      {"drop-caches", Kind::kFlag, group, "Drop the whole system's caches before reading (root)"},
-      remount_option(),
-      {"fsync", Kind::kFlag, group, "Flush each file before closing it"},
-      {"no-flush", Kind::kFlag, group, "Stop the clock with changes still in memory"},
-      {"verify", Kind::kFlag, group, "Check every byte read, and read back what was written"},
-      {.name = "keep",
-       .group = group,
-       .help = "Leave the files in TARGET/lockstep-NAME for a later run",
-       .placeholder = "NAME"},
-  };
+  return grouped("I/O", {Option::size("block", "The most bytes in one call", kMaxBlockBytes)
+                             .by_default("1m")
+                             .swept()
+                             .as_param(),
+                         Option::flag("direct", "Bypass the page cache (O_DIRECT)").as_param(),
+                         Option::flag("fsync", "Flush each file before closing it")
+                             .as_param()
+                             .not_with("no-flush", "it flushes every file")});
 }
 
 Options training_options() {
-  using Kind = Option::Kind;
-  const auto option = [](const char* name, Kind kind, const char* help, const char* fallback,
-                         uint64_t most) {
-    return Option{.name = name,
-                  .kind = kind,
-                  .group = "Training",
-                  .help = help,
-                  .fallback = fallback,
-                  .least = kind == Kind::kDuration ? uint64_t{1000} : 1,
-                  .most = most,
-                  .sweeps = true,
-                  .needs = {"tests=train"}};
-  };
-  Option accelerators =
-      option("accelerators", Kind::kCount,
-             "Simulate N in all, each with --threads readers; else find the most", "", kMiB);
-  accelerators.choices = {"each-host"};
-  return {
-      accelerators,
-      option("batch", Kind::kCount, "Samples in each accelerator's step", "1", kMiB),
-      option("compute", Kind::kDuration, "The time of a step", "100ms", Nanos(1h).count()),
-      option("samples-per-file", Kind::kCount, "Samples in each file", "1", kGiB),
-      option("prefetch", Kind::kCount, "Batches that each reader may be ahead", "2", 100),
-      option("utilisation", Kind::kPercent, "An accelerator is fed if it is this busy", "90", 99),
-  };
+  Options options = grouped(
+      "Training",
+      {Option::count("accelerators",
+                     "Simulate N in all, each with --threads readers; else find the most", kMiB)
+           .or_word("each-host"),
+       Option::count("batch", "Samples in each accelerator's step", kMiB)
+           .by_default("1")
+           .as_param(),
+       Option::duration("compute", "The time of a step", 1us, 1h).by_default("100ms").as_param(),
+       Option::count("samples-per-file", "Samples in each file", kGiB).by_default("1").as_param(),
+       Option::count("prefetch", "Batches that each reader may be ahead", 100)
+           .by_default("2")
+           .as_param(),
+       Option::percent("utilisation", "An accelerator is fed if it is this busy", 1, 99)
+           .by_default("90")
+           .as_param()});
+  for (Option& option : options) option = std::move(option).swept().only_for("tests=train");
+  return options;
+}
+
+double operation_weight(const std::string& part, std::string_view number) {
+  if (const auto weight = positive_weight(number)) return *weight;
+  throw bad_input(fmt::format(
+      "'{}' is not an operation with a weight above 0; write --mix as in stat:70+read:30",
+      printable(part.substr(0, 60))));
 }
 
 }  // namespace
@@ -138,16 +93,39 @@ const std::vector<std::string>& files_test_names() {
 }
 
 Options files_options() {
-  return tree_options() +
-         Options{duration_option(""),
-                 wear_out_option(),
-                 rate_option(),
-                 warmup_option(),
-                 repeat_option(),
-                 {"no-stonewall", Option::Kind::kFlag, "Timing",
-                  "Under --duration, go on when another worker or test has ended"}} +
-         load_options() + tree_io_options() + training_options() +
-         Options{mixed_targets_option(), observe_option(), observe_dir_option()};
+  return tree_options() + storage_options() + tree_io_options() + sized_file_options() +
+         training_options();
+}
+
+std::vector<double> parse_operation_mix(std::string_view text) {
+  const std::vector<std::string> names(kOperationNames.begin(),
+                                       kOperationNames.begin() + kMixedKinds);
+  std::vector<double> weights(names.size());
+  for (const std::string& part : split(lower_case(text), '+')) {
+    const std::vector<std::string> halves = split(part, ':');
+    const double weight = operation_weight(part, halves.size() == 2 ? halves[1] : "");
+    const size_t place = std::ranges::find(names, halves[0]) - names.begin();
+    if (place == names.size()) throw unknown_word("operation", halves[0], names);
+    if (std::exchange(weights[place], weight) > 0) {
+      throw bad_input(fmt::format("the mix has {} twice; give it one weight", halves[0]));
+    }
+  }
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  if (text.find('%') != std::string::npos && std::abs(total - 100) > 0.5) {
+    throw bad_input(fmt::format(
+        "the shares add up to {:g}%; make that 100, or drop the % for relative weights", total));
+  }
+  using enum OperationKind;
+  for (const auto& [makes, removes] : {std::pair{kCreate, kUnlink}, {kMkdir, kRmdir}}) {
+    const auto maker = static_cast<size_t>(makes);
+    const auto remover = static_cast<size_t>(removes);
+    if (weights[remover] <= weights[maker]) continue;
+    throw bad_input(
+        fmt::format("the mix would remove more than it makes; give {} at least the "
+                    "weight of {}",
+                    names[maker], names[remover]));
+  }
+  return weights;
 }
 
 }  // namespace lockstep

@@ -113,7 +113,7 @@ class GpuStep {
       if (what_.job == pb::GpuJob::TRIAD) find_in_cache(result, session, fleet, size);
       name_slow_gpus(result, record, point_.percent("margin") / 100, [&] {
         Group again = phase;
-        again.purpose = "retesting " + phase.test;
+        again.leave_unmeasured("retesting " + phase.test);
         return measure_gpus(again, session.run(again), fleet);
       });
       emit(std::move(result));
@@ -185,10 +185,7 @@ class GpuStep {
       if (std::ranges::any_of(devices, holds_much)) names.push_back(session.hosts()[host].name);
     }
     if (names.empty()) return;
-    add_finding(result, "cached",
-                "the arrays are under four times the device's cache, so the figure is partly the "
-                "cache's; raise --size to measure its memory",
-                names);
+    add_finding(result, "small-gpu-arrays", {}, names);
   }
 
   const GpuCase& what_;

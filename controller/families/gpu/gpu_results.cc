@@ -49,11 +49,8 @@ std::optional<double> device_value(const pb::Measurement& result, const HostReco
 void find_idle_device(pb::Measurement& result, const std::string& host,
                       const pb::DeviceFigure& device, double busy_share) {
   if (busy_share >= kLeastBusyShare || result.window_s() < kLeastComparedSeconds) return;
-  add_finding(result, "noisy",
-              fmt::format("{} ran this test for only {} of the time; end what else uses it or its "
-                          "host's CPUs",
-                          label_of_figure(device), format_share(busy_share)),
-              {host});
+  add_finding(result, "gpu-shared",
+              {{"device", label_of_figure(device)}, {"busy_share", busy_share}}, {host});
 }
 
 // The values of each model's devices.
@@ -135,15 +132,12 @@ void name_slow_gpus(pb::Measurement& result, const GroupRecord& record, double m
       }
       suspects.confirm(key);
       const std::string link = reduced_link_of(record.hosts[host_of(key)], key.second);
-      add_finding(
-          result, "slow-host",
-          fmt::format("{} has {} of the speed of others of its model, and {} when "
-                      "retested; {}",
-                      label(key), format_share(suspects.speed_of(key)),
-                      format_share(again.speed_of(key)),
-                      link.empty() ? "check its cooling, its power limit and what else uses it"
-                                   : "its PCIe link ran at " + link + ", so check its slot"),
-          {key.first});
+      add_finding(result, link.empty() ? Cause("slow-gpu") : Cause("slow-gpu-link"),
+                  {{"device", label(key)},
+                   {"first_share", suspects.speed_of(key)},
+                   {"retested_share", again.speed_of(key)},
+                   {"link", link}},
+                  {key.first});
     }
     suspects.add_notes(result, [&](const GpuKey& key) { return key.first + " " + label(key); });
   }

@@ -48,7 +48,8 @@ Option vector_option() {
   return {.name = "vector",
           .group = "Work",
           .help = "Use these vector instructions, not the best: avx2, sse4",
-          .placeholder = "TARGET"};
+          .placeholder = "TARGET",
+          .reach = Option::Reach::kHosts};
 }
 
 Options memory_options() {
@@ -85,7 +86,8 @@ Options memory_options() {
       {.name = "dir",
        .group = "Work",
        .help = "Also time major faults, on a file in this directory",
-       .placeholder = "DIR"},
+       .placeholder = "DIR",
+       .reach = Option::Reach::kHosts},
       {.name = "memory-node",
        .kind = kCount,
        .group = "Placement",

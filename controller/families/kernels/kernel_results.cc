@@ -76,44 +76,32 @@ void find_short_of_cpu(pb::Measurement& result, const KernelRun& run) {
       timed_s += worker.seconds();
     }
     if (quota > 0 && quota < run.jobs[place].threads()) {
-      add_finding(
-          result, "slow-host",
-          fmt::format("its cgroup allows {:g} of a CPU's time for {}, so the figure is that "
-                      "limit; raise the quota",
-                      quota, counted(run.jobs[place].threads(), "thread")),
-          {host.name()});
+      add_finding(result, "cpu-quota",
+                  {{"cpus", quota}, {"threads", counted(run.jobs[place].threads(), "thread")}},
+                  {host.name()});
     } else if (result.window_s() >= 0.1 && on_cpu_s < kLeastShareOfCpu * timed_s) {
       crowded.push_back(host.name());
       least_share = std::min(least_share, on_cpu_s / timed_s);
     }
   }
   if (crowded.empty()) return;
-  add_finding(result, "noisy",
-              fmt::format("workers had a CPU for as little as {} of the time; stop other work, or "
-                          "use no more workers than there are CPUs",
-                          format_share(least_share)),
-              crowded);
+  add_finding(result, "cpus-shared", {{"cpu_share", least_share}}, crowded);
 }
 
 // OpenBLAS comes built without threads, or with a limit on them, which is often 64.
 void find_library_threads(pb::Measurement& result, const KernelRun& run) {
   std::vector<std::string> names;
-  std::string shortfall;
+  Facts shortfall;
   for (const HostRecord& host : run.record.hosts) {
     const auto detail = unpack<pb::KernelDetail>(host.record.detail());
     const auto used = detail.evidence().find("library_threads");
     const uint32_t wanted = run.jobs[run.place_of(host)].threads();
     if (used == detail.evidence().end() || used->second >= wanted) continue;
     names.push_back(host.name);
-    shortfall = fmt::format("{:g} of the {}", used->second, counted(wanted, "thread"));
+    shortfall = {{"used", used->second}, {"threads", counted(wanted, "thread")}};
   }
   if (names.empty()) return;
-  add_finding(
-      result, "few-threads",
-      fmt::format("OpenBLAS ran only {} asked for, so the figure is not the host's; install "
-                  "a build with more, or name one in LOCKSTEP_LAPACK",
-                  shortfall),
-      names);
+  add_finding(result, "blas-threads", shortfall, names);
 }
 
 // The layout pins workers unless they outnumber the CPUs.
@@ -123,9 +111,7 @@ void find_crowded_timings(pb::Measurement& result, const KernelRun& run) {
     if (run.jobs[i].cpus().empty()) names.push_back(run.hosts[i].name);
   }
   if (names.empty()) return;
-  add_finding(result, "noisy",
-              "there are more workers than CPUs, so the times include waiting for one; use fewer",
-              names);
+  add_finding(result, "too-many-workers", {}, names);
 }
 
 void find_arrays_in_cache(pb::Measurement& result, const KernelRun& run) {
@@ -140,11 +126,7 @@ void find_arrays_in_cache(pb::Measurement& result, const KernelRun& run) {
     }
   }
   if (names.empty()) return;
-  add_finding(
-      result, "cached",
-      "the arrays are under four times the last cache, so the figure is partly the cache's; "
-      "raise --size to measure memory",
-      names);
+  add_finding(result, "small-arrays", {}, names);
 }
 
 }  // namespace

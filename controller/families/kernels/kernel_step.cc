@@ -117,7 +117,7 @@ void run_kernel(Session& session, const KernelChoice& choice, const std::vector<
   const Group phase = kernel_phase(choice, hosts, jobs);
   if (choice.point.duration("warmup") > 0ns) {
     Group warmup = phase;
-    warmup.purpose = "warm-up";
+    warmup.leave_unmeasured("warm-up");
     if (phase.duration > 0ns) warmup.duration = choice.point.duration("warmup");
     session.run(warmup);
   }

@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kSlowShareOfHost = 0.75;
 
-struct SlowTally {
+struct SlowPairs {
   size_t measured = 0;
   std::vector<HostPair> slow;
   std::set<size_t> slow_peers;
@@ -17,25 +17,25 @@ struct SlowTally {
 std::optional<Culprit> worst_host(const std::set<HostPair>& measured,
                                   const std::set<HostPair>& slow) {
   using Kind = Culprit::Kind;
-  std::map<std::pair<Kind, size_t>, SlowTally> tallies;
+  std::map<std::pair<Kind, size_t>, SlowPairs> suspects;
   for (const HostPair pair : measured) {
     for (const auto& key :
          {std::pair(Kind::kHost, pair.from), std::pair(Kind::kHost, pair.to),
           std::pair(Kind::kHostSending, pair.from), std::pair(Kind::kHostReceiving, pair.to)}) {
-      SlowTally& tally = tallies[key];
-      ++tally.measured;
+      SlowPairs& suspect = suspects[key];
+      ++suspect.measured;
       if (!slow.contains(pair)) continue;
-      tally.slow.push_back(pair);
-      tally.slow_peers.insert(key.second == pair.from ? pair.to : pair.from);
+      suspect.slow.push_back(pair);
+      suspect.slow_peers.insert(key.second == pair.from ? pair.to : pair.from);
     }
   }
   std::optional<Culprit> worst;
-  for (const auto& [key, tally] : tallies) {
+  for (const auto& [key, suspect] : suspects) {
     const double share =
-        static_cast<double>(tally.slow.size()) / static_cast<double>(tally.measured);
-    if (tally.slow_peers.size() < 2 || share <= kSlowShareOfHost) continue;
-    if (!worst || tally.slow.size() > worst->pairs.size()) {
-      worst = Culprit{key.first, key.second, tally.slow};
+        static_cast<double>(suspect.slow.size()) / static_cast<double>(suspect.measured);
+    if (suspect.slow_peers.size() < 2 || share <= kSlowShareOfHost) continue;
+    if (!worst || suspect.slow.size() > worst->pairs.size()) {
+      worst = Culprit{key.first, key.second, suspect.slow};
     }
   }
   return worst;

@@ -54,9 +54,6 @@ class Diagnosis {
     return {.higher_is_better = test_.is_bandwidth(), .margin = test_.margin};
   }
   std::string unit_suffix() const { return test_.is_bandwidth() ? "_bytes_per_s" : "_ns"; }
-  std::string show(double value) const {
-    return test_.is_bandwidth() ? format_bit_rate(value) : format_ns(value);
-  }
 
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
     if (!figure.has_value() || !yardstick().is_slow(figure.value(), reference)) return false;
@@ -182,11 +179,10 @@ class Diagnosis {
 
   void report_crowded(const std::vector<HostPair>& crowded) {
     const pb::PairFigure& first = pairs_[crowded.front()];
-    add_finding(result_, "oversubscribed",
-                fmt::format("{}: slow only beside other pairs ({} against {} alone); look for an "
-                            "uplink that they share",
-                            name_some(names_of(crowded)), show(first.value()),
-                            show(evidence_in(first.evidence(), "alone" + unit_suffix()))),
+    add_finding(result_, "shared-uplink",
+                {{"pairs", name_some(names_of(crowded))},
+                 {"together_rate", first.value()},
+                 {"alone_rate", evidence_in(first.evidence(), "alone" + unit_suffix())}},
                 mark_slow(crowded));
   }
 
@@ -195,24 +191,22 @@ class Diagnosis {
     std::vector<double> values;
     values.reserve(culprit.pairs.size());
     for (const HostPair pair : culprit.pairs) values.push_back(pairs_[pair].value());
-    const std::string verdict = fmt::format(
-        "{}, where the best quarter of pairs reach {}, and is slow when retested alone (margin {})",
-        show(median(values)), show(suspects_.reference()), format_share(test_.margin));
+    Facts facts = {{"own_rate", median(values)},
+                   {"peer_rate", suspects_.reference()},
+                   {"margin_share", test_.margin}};
     if (culprit.kind == Culprit::Kind::kLink) {
       const HostPair pair = culprit.pairs.front();
-      add_finding(result_, "slow-link",
-                  fmt::format("{} gives {}; check the path in that direction",
-                              runner_.name_of(pair), verdict),
+      facts["subject"] = runner_.name_of(pair);
+      add_finding(result_, "slow-pair", facts,
                   {runner_.name_of(pair.from), runner_.name_of(pair.to)});
       return;
     }
     const std::string& name = runner_.name_of(culprit.host);
-    const std::string advice =
+    facts["subject"] = fmt::format("traffic {} {}", culprit.side(), name);
+    facts["advice"] =
         advice_on_slow_host(runner_.session().result(), culprit.host, peers_of(culprit.host),
                             "its cable, port and network card");
-    add_finding(result_, "slow-host",
-                fmt::format("traffic {} {} gives {}; {}", culprit.side(), name, verdict, advice),
-                {name});
+    add_finding(result_, "slow-traffic", facts, {name});
   }
 
   std::set<size_t> peers_of(size_t host) const {

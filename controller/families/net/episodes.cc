@@ -94,12 +94,12 @@ std::vector<Incident> gather_incidents(const RoundRunner& runner, std::vector<Ep
   return incidents;
 }
 
-void report_incidents(std::vector<Incident> incidents, const std::string& code,
-                      const std::function<std::string(const Incident&)>& describe,
+void report_incidents(std::vector<Incident> incidents, Cause cause,
+                      const std::function<Facts(const Episode&)>& facts_of,
                       pb::Measurement& measurement) {
   if (incidents.size() > kMostIncidents) {
     measurement.add_notes(fmt::format("{} findings of {} are left out, as the shortest",
-                                      incidents.size() - kMostIncidents, code));
+                                      incidents.size() - kMostIncidents, cause.words->code));
     std::ranges::stable_sort(incidents, {}, [](const Incident& incident) {
       return incident.typical.from - incident.typical.to;
     });
@@ -107,7 +107,9 @@ void report_incidents(std::vector<Incident> incidents, const std::string& code,
     std::ranges::stable_sort(incidents, {}, [](const Incident& one) { return one.typical.from; });
   }
   for (const Incident& incident : incidents) {
-    add_finding(measurement, code, describe(incident), incident.hosts);
+    Facts facts = facts_of(incident.typical);
+    facts.insert({{"subject", incident.subject}, {"when", incident.when()}});
+    add_finding(measurement, cause, facts, incident.hosts);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/analysis/findings.h"
 #include "controller/families/net/round_runner.h"
 
 namespace lockstep {
@@ -41,8 +42,8 @@ std::vector<Incident> gather_incidents(const RoundRunner& runner, std::vector<Ep
                                        const std::set<HostPair>& measured, Nanos slack);
 
 // Adds a finding for each of the longest incidents, and a note of how many are left.
-void report_incidents(std::vector<Incident> incidents, const std::string& code,
-                      const std::function<std::string(const Incident&)>& describe,
+void report_incidents(std::vector<Incident> incidents, Cause cause,
+                      const std::function<Facts(const Episode&)>& facts_of,
                       pb::Measurement& measurement);
 
 }  // namespace lockstep

@@ -33,7 +33,7 @@ google::protobuf::Map<std::string, double>& evidence_of(pb::Measurement& measure
 
 }  // namespace
 
-double InterfaceUse::Tally::bytes_on(const std::string& interface) const {
+double InterfaceUse::Carried::bytes_on(const std::string& interface) const {
   return carriers.contains(interface) ? carriers.at(interface).bytes : 0;
 }
 
@@ -52,9 +52,9 @@ void InterfaceUse::add(const RoundResult& round) {
             one_way ? static_cast<double>(*track.log_bytes().rbegin())
                     : ops * (kHeaderBytes + static_cast<double>(runner_.test().flows[0].block));
         const auto count = [&](size_t end, size_t way) {
-          Tally& tally = hosts_[end].at(way);
-          tally.payload += bytes;
-          tally.most_streams = std::max(tally.most_streams, ++streams[{end, way}]);
+          Carried& carried = hosts_[end].at(way);
+          carried.payload += bytes;
+          carried.most_streams = std::max(carried.most_streams, ++streams[{end, way}]);
         };
         count(peer, kSent);
         count(host.host, kReceived);
@@ -71,16 +71,16 @@ void InterfaceUse::add(const RoundResult& round) {
 }
 
 void InterfaceUse::add_carriers(const RoundResult& round, size_t host, size_t way) {
-  Tally& tally = hosts_[host].at(way);
+  Carried& carried = hosts_[host].at(way);
   std::map<std::string, double> busiest;
   for (const pb::InterfaceTraffic& traffic : round.traffic.at(host)) {
     const auto bytes =
         static_cast<double>(way == kSent ? traffic.sent_bytes() : traffic.received_bytes());
-    Carrier& carrier = tally.carriers[printable(traffic.name())];
+    Carrier& carrier = carried.carriers[printable(traffic.name())];
     carrier = {carrier.bytes + bytes, printable(traffic.bond()), traffic.loopback()};
     if (!carrier.bond.empty()) busiest[carrier.bond] = std::max(busiest[carrier.bond], bytes);
   }
-  for (const auto& [bond, bytes] : busiest) tally.on_busiest_member[bond] += bytes;
+  for (const auto& [bond, bytes] : busiest) carried.on_busiest_member[bond] += bytes;
 }
 
 void InterfaceUse::report(pb::Measurement& measurement) const {
@@ -90,51 +90,53 @@ void InterfaceUse::report(pb::Measurement& measurement) const {
 
 void InterfaceUse::find_wrong_interfaces(pb::Measurement& measurement) const {
   // Hosts by what is wrong with them, so that a fleet with one fault gets one finding.
-  std::map<std::string, std::vector<std::string>> wrong;
-  for (const auto& [host, tallies] : hosts_) {
+  // By the way, the interface used, the one named, and whether it was loopback.
+  std::map<std::tuple<size_t, std::string, std::string, bool>, std::vector<std::string>> wrong;
+  for (const auto& [host, by_way] : hosts_) {
     if (!runner_.ports().has(host) || runner_.ports().facts(host).interface().empty()) continue;
     const pb::DataPortFacts& port = runner_.ports().facts(host);
     const std::string named = printable(port.interface());
     for (const size_t way : {kSent, kReceived}) {
-      const Tally& tally = tallies.at(way);
-      if (tally.carriers.empty()) continue;
+      const Carried& carried = by_way.at(way);
+      if (carried.carriers.empty()) continue;
       const std::string key = fmt::format("interface_{}_bytes", kWays.at(way));
-      evidence_of(measurement, runner_.name_of(host))[key] = tally.bytes_on(named);
-      (*measurement.mutable_evidence())[key] += tally.bytes_on(named);
-      const double missing = tally.payload - tally.bytes_on(named);
-      if (tally.payload < kLeastJudgedBytes || missing < (1 - kLeastCountedShare) * tally.payload) {
+      evidence_of(measurement, runner_.name_of(host))[key] = carried.bytes_on(named);
+      (*measurement.mutable_evidence())[key] += carried.bytes_on(named);
+      const double missing = carried.payload - carried.bytes_on(named);
+      if (carried.payload < kLeastJudgedBytes ||
+          missing < (1 - kLeastCountedShare) * carried.payload) {
         continue;
       }
       // Some drivers count late, so a shortfall proves nothing until the bytes show up elsewhere.
-      const auto other = std::ranges::find_if(tally.carriers, [&](const auto& entry) {
+      const auto other = std::ranges::find_if(carried.carriers, [&](const auto& entry) {
         const auto& [name, carrier] = entry;
         return name != named && carrier.bond.empty() && (carrier.loopback || !port.bound()) &&
                carrier.bytes >= kLeastCountedShare * missing;
       });
-      if (other == tally.carriers.end()) continue;
-      const char* remedy =
-          way == kSent ? "give that address a route of its own (ip rule add from ADDRESS)"
-                       : "set net.ipv4.conf.all.arp_ignore=1 there, or check the routes to it";
-      wrong[fmt::format("test traffic was {} by {}, not by {}; {}", kWays.at(way), other->first,
-                        named,
-                        other->second.loopback ? "agents on one host need no network" : remedy)]
-          .push_back(runner_.name_of(host));
+      if (other == carried.carriers.end()) continue;
+      wrong[{way, other->first, named, other->second.loopback}].push_back(runner_.name_of(host));
     }
   }
-  for (const auto& [message, hosts] : wrong)
-    add_finding(measurement, "wrong-interface", message, hosts);
+  for (const auto& [detour, hosts] : wrong) {
+    const auto& [way, used, named, loopback] = detour;
+    add_finding(measurement,
+                loopback       ? Cause("over-loopback")
+                : way == kSent ? Cause("sent-elsewhere")
+                               : Cause("received-elsewhere"),
+                {{"way", std::string(kWays.at(way))}, {"used", used}, {"named", named}}, hosts);
+  }
 }
 
 void InterfaceUse::show_bonds(pb::Measurement& measurement) const {
   size_t shown = 0;
-  for (const auto& [host, tallies] : hosts_) {
+  for (const auto& [host, by_way] : hosts_) {
     for (const size_t way : {kSent, kReceived}) {
-      const Tally& tally = tallies.at(way);
-      for (const auto& [bond, on_busiest] : tally.on_busiest_member) {
-        const double total = tally.bytes_on(bond);
-        if (total <= tally.payload / 2) continue;
+      const Carried& carried = by_way.at(way);
+      for (const auto& [bond, on_busiest] : carried.on_busiest_member) {
+        const double total = carried.bytes_on(bond);
+        if (total <= carried.payload / 2) continue;
         std::vector<std::string> shares;
-        for (const auto& [name, member] : tally.carriers) {
+        for (const auto& [name, member] : carried.carriers) {
           if (member.bond != bond) continue;
           shares.push_back(name + " " + format_share(member.bytes / total));
           evidence_of(
@@ -146,7 +148,7 @@ void InterfaceUse::show_bonds(pb::Measurement& measurement) const {
         const bool lopsided = shares.size() > 1 && on_busiest > 0.95 * total;
         measurement.add_notes(fmt::format(
             "{} {} {} at a time over {}: {}{}", runner_.name_of(host), kWays.at(way),
-            counted(tally.most_streams, "stream"), bond, join(shares, ", "),
+            counted(carried.most_streams, "stream"), bond, join(shares, ", "),
             lopsided ? "; one member at a time carried it all, so raise --streams, or check the "
                        "bond's mode and hash policy"
                      : ""));

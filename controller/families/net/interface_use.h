@@ -24,7 +24,7 @@ class InterfaceUse {
     bool loopback = false;
   };
   // One host's traffic in one direction.
-  struct Tally {
+  struct Carried {
     double payload = 0;
     std::map<std::string, Carrier> carriers;
     // By bond: the bytes of whichever member was the busiest in each round.
@@ -40,7 +40,7 @@ class InterfaceUse {
 
   const RoundRunner& runner_;
   // What each host sent, and what it received.
-  std::map<size_t, std::array<Tally, 2>> hosts_;
+  std::map<size_t, std::array<Carried, 2>> hosts_;
 };
 
 }  // namespace lockstep

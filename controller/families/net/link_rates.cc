@@ -48,13 +48,8 @@ void find_slow_training(const pb::Result& run, const std::vector<size_t>& hosts,
       if (link.rate < usual.rate) slow[link.fact].push_back(link.host);
     }
     for (const auto& [fact, names] : slow) {
-      add_finding(
-          measurement, "slow-link",
-          fmt::format(
-              "a link trained at a lower rate: {} is {}, where its peers have {}; check {}", name,
-              fact, usual.fact,
-              name.ends_with(".pcie") ? "the card's slot" : "the cable and the switch port"),
-          names);
+      add_finding(measurement, name.ends_with(".pcie") ? Cause("pcie-rate") : Cause("link-rate"),
+                  {{"port", name}, {"rate", fact}, {"usual", usual.fact}}, names);
     }
   }
 }

@@ -119,23 +119,23 @@ class MtuBlame {
     if (++count_ > kMostMtuFindings) return;
     const HostPair worst =
         std::ranges::min(pairs, {}, [this](HostPair pair) { return paths_.at(pair).largest(); });
-    add_finding(measurement, "mtu",
-                dropped_between(paths_.at(worst).largest(), where) + explain(worst, place), hosts);
-  }
-
-  std::string explain(HostPair pair, const std::string& place) const {
-    const MtuPath& path = paths_.at(pair);
+    const MtuPath& path = paths_.at(worst);
     const auto interface = [this](size_t host, const MtuPath& own) {
       return fmt::format("{} of {} has MTU {}", printable(own.interface()), runner_.name_of(host),
                          fmt::group_digits(own.claimed()));
     };
-    if (own_.contains(pair.to) && own_.at(pair.to)->claimed() <= path.largest()) {
-      return fmt::format(", since {} and {}; give them one MTU", interface(pair.from, path),
-                         interface(pair.to, *own_.at(pair.to)));
+    const uint32_t mtu = without_tag_room(path.largest());
+    Facts facts = {
+        {"limit", fmt::format("{} bytes", fmt::group_digits(mtu))},
+        {"where", where + (mtu == path.largest() ? "" : " (but for 4 more, kept for a VLAN tag)")},
+        {"sender", interface(worst.from, path)}};
+    if (own_.contains(worst.to) && own_.at(worst.to)->claimed() <= path.largest()) {
+      facts["receiver"] = interface(worst.to, *own_.at(worst.to));
+      return add_finding(measurement, "unlike-mtus", facts, hosts);
     }
-    return fmt::format(
-        ", though {}{}; raise the MTU of {}, or lower the hosts'", interface(pair.from, path),
-        is_black_hole(path) ? ", and no ICMP says so" : ", and ICMP or a route says so", place);
+    facts.insert(
+        {{"warning", is_black_hole(path) ? "no ICMP" : "ICMP or a route"}, {"place", place}});
+    add_finding(measurement, "path-mtu", facts, hosts);
   }
 
   const RoundRunner& runner_;
@@ -148,17 +148,16 @@ class MtuBlame {
 
 void find_other_interfaces(const RoundRunner& runner, const MtuPaths& paths,
                            pb::Measurement& measurement) {
-  std::map<std::string, std::set<std::string>> wrong;
+  std::map<std::pair<std::string, std::string>, std::set<std::string>> wrong;
   for (const auto& [pair, path] : paths) {
     if (!path.error().empty()) continue;
     const std::string& named = runner.ports().facts(pair.from).interface();
     if (named.empty() || named == path.interface()) continue;
-    wrong[fmt::format("probes were sent by {}, not by {}; check the routes", path.interface(),
-                      named)]
-        .insert(runner.name_of(pair.from));
+    wrong[{path.interface(), named}].insert(runner.name_of(pair.from));
   }
-  for (const auto& [message, hosts] : wrong) {
-    add_finding(measurement, "wrong-interface", message, {hosts.begin(), hosts.end()});
+  for (const auto& [detour, hosts] : wrong) {
+    add_finding(measurement, "probes-elsewhere", {{"used", detour.first}, {"named", detour.second}},
+                {hosts.begin(), hosts.end()});
   }
 }
 
@@ -210,10 +209,12 @@ std::set<HostPair> report_dropped_rdma(const RoundRunner& runner, const PairFigu
     if (++count > kMostMtuFindings) break;
     const HostPair pair = culprit.pairs.front();
     if (culprit.kind == Culprit::Kind::kLink) {
-      add_finding(measurement, "mtu", runner.name_of(pair) + ": " + pairs.at(pair).error(),
+      add_finding(measurement, "rdma-mtu",
+                  {{"error", runner.name_of(pair) + ": " + pairs.at(pair).error()}},
                   {runner.name_of(pair.from), runner.name_of(pair.to)});
     } else {
-      add_finding(measurement, "mtu", pairs.at(pair).error(), {runner.name_of(culprit.host)});
+      add_finding(measurement, "rdma-mtu", {{"error", pairs.at(pair).error()}},
+                  {runner.name_of(culprit.host)});
     }
   }
   return hindered;

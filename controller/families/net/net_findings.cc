@@ -36,9 +36,8 @@ void total_pair_evidence(pb::Measurement& measurement) {
 }
 
 // Adds one finding for the pairs whose share is over the limit.
-void find_lossy_pairs(pb::Measurement& measurement, const std::string& code, double limit,
-                      const std::function<double(const pb::PairFigure&)>& share_of,
-                      std::string_view what) {
+void find_lossy_pairs(pb::Measurement& measurement, Cause cause, double limit,
+                      const std::function<double(const pb::PairFigure&)>& share_of) {
   std::vector<std::string> pairs;
   std::set<std::string> hosts;
   double worst = 0;
@@ -49,8 +48,7 @@ void find_lossy_pairs(pb::Measurement& measurement, const std::string& code, dou
     hosts.insert({pair.from(), pair.to()});
   }
   if (pairs.empty()) return;
-  add_finding(measurement, code,
-              fmt::format("{}: up to {:.1f}% of {}", name_some(pairs), 100 * worst, what),
+  add_finding(measurement, cause, {{"pairs", name_some(pairs)}, {"worst_percent", 100 * worst}},
               {hosts.begin(), hosts.end()});
 }
 
@@ -59,20 +57,17 @@ void find_loss(const NetTest& test, pb::Measurement& measurement) {
     const bool many = evidence_in(pair.evidence(), "retransmits") >= kLeastRetransmits;
     return many ? evidence_in(pair.evidence(), "retransmit_share") : 0;
   };
-  find_lossy_pairs(measurement, "retransmits", kRetransmitShare, resent,
-                   "TCP segments were sent again; look for congestion or a faulty link");
+  find_lossy_pairs(measurement, "tcp-resent", kRetransmitShare, resent);
   // A flood is meant to overflow something.
   if (test.is_bandwidth() && !test.is_paced()) return;
   const auto on_path = [](const pb::PairFigure& pair) {
     return evidence_in(pair.evidence(), "path_loss_share");
   };
-  find_lossy_pairs(measurement, "loss", kLossShare, on_path,
-                   "datagrams were lost on the path; look for congestion or a faulty link");
+  find_lossy_pairs(measurement, "datagrams-lost", kLossShare, on_path);
   const auto at_socket = [&](const pb::PairFigure& pair) {
     return evidence_in(pair.evidence(), "loss_share") - on_path(pair);
   };
-  find_lossy_pairs(measurement, "socket-drops", kLossShare, at_socket,
-                   "datagrams arrived but found the receiver's socket full; raise --buffer");
+  find_lossy_pairs(measurement, "socket-full", kLossShare, at_socket);
 }
 
 void find_link_errors(pb::Measurement& measurement) {
@@ -81,11 +76,8 @@ void find_link_errors(pb::Measurement& measurement) {
     if (evidence_in(host.evidence(), "rdma_link_errors") > 0) hosts.push_back(host.name());
   }
   if (!hosts.empty()) {
-    add_finding(measurement, "loss",
-                fmt::format("RDMA ports counted {:.0f} damaged packets or link errors; check the "
-                            "cable and its transceivers",
-                            evidence_in(measurement.evidence(), "rdma_link_errors")),
-                hosts);
+    add_finding(measurement, "link-errors",
+                {{"errors", evidence_in(measurement.evidence(), "rdma_link_errors")}}, hosts);
   }
   const double retries = evidence_in(measurement.evidence(), "rdma_retries");
   // Each retry sends a whole window again, so far fewer of them matter than of TCP's segments.
@@ -93,10 +85,7 @@ void find_link_errors(pb::Measurement& measurement) {
   if (retries < 10 ||
       retries < kRetryShare * evidence_in(measurement.evidence(), "rdma_sent_packets"))
     return;
-  add_finding(measurement, "retransmits",
-              fmt::format("RDMA went back for lost packets {:.0f} times; look for congestion "
-                          "without flow control (PFC, ECN), or a faulty link",
-                          retries));
+  add_finding(measurement, "rdma-resent", {{"retries", retries}});
 }
 
 void note_spinning_without_cpu(const NetTest& test, pb::Measurement& measurement) {
@@ -125,10 +114,8 @@ void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
   const size_t flows = test.flows.size() * (test.pattern == "mesh" ? 1 : measurement.pairs_size());
   measurement.set_offered(flow.ops_per_s * static_cast<double>(flow.block * flows));
   if (!measurement.has_value() || measurement.value() >= 0.95 * measurement.offered()) return;
-  add_finding(
-      measurement, "rate-missed",
-      fmt::format("{} was offered and {} arrived; lower --rate to find what the path carries",
-                  format_bit_rate(measurement.offered()), format_bit_rate(measurement.value())));
+  add_finding(measurement, "offer-lost",
+              {{"offered_rate", measurement.offered()}, {"achieved_rate", measurement.value()}});
 }
 
 }  // namespace
@@ -157,9 +144,7 @@ void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& 
   }
   // A window is a little shorter than its round, and asking for 2 s is not a short run.
   if (test.duration < 2s && measurement.has_value()) {
-    add_finding(measurement, "short-run",
-                fmt::format("each pair ran for only {}; raise --duration to 2s or more",
-                            format_duration(test.duration)));
+    add_finding(measurement, "short-rounds", {{"round_s", to_seconds(test.duration)}});
   }
   if (test.is_paced()) find_missed_offer(test, measurement);
   if (test.job.poll() ||
@@ -169,9 +154,7 @@ void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& 
   if (one_machine) {
     measurement.add_notes("The hosts share one machine, so its CPUs set this figure");
   } else {
-    add_finding(measurement, "cpu-bound",
-                "a stream's sender or receiver had no CPU to spare, so the network may be faster; "
-                "raise --streams or --block");
+    add_finding(measurement, "busy-stream");
   }
 }
 

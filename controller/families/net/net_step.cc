@@ -127,7 +127,7 @@ pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& ho
   if (test.pattern == "bisect" && hosts.size() % 2 == 1) {
     measurement.add_notes(runner.name_of(hosts.back()) + " has no partner, and took no part");
   }
-  // It only kept another test company, and its last rounds may have been cut short.
+  // It was only load beside another test, and its last rounds may have been cut short.
   if (session.is_muted()) return measurement;
   std::set<HostPair> explained = find_black_holes(runner, pairs, outages.pairs(), measurement);
   outages.excuse(explained);

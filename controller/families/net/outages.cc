@@ -146,25 +146,17 @@ void Outages::report(PairFigures& pairs, pb::Measurement& measurement) const {
       evidence["outage_s"] += to_seconds(episode.to - episode.from);
     }
   }
-  const auto report_all = [&](const std::vector<Episode>& episodes, const char* code,
-                              const char* advice) {
-    const auto describe = [&](const Incident& incident) {
-      return fmt::format("{} carried nothing {}, and {}; {}", incident.subject, incident.when(),
-                         incident.typical.unending ? "did not recover" : "then recovered", advice);
+  const auto report_all = [&](const std::vector<Episode>& episodes, Cause cause) {
+    const auto outcome = [](const Episode& typical) {
+      return Facts{{"outcome", typical.unending ? "did not recover" : "then recovered"}};
     };
-    report_incidents(gather_incidents(runner_, episodes, measured_, kShortestOutage), code,
-                     describe, measurement);
+    report_incidents(gather_incidents(runner_, episodes, measured_, kShortestOutage), cause,
+                     outcome, measurement);
   };
-  report_all(dead_paths_, "path-failed", "check the links and switches on that path");
-  if (runner_.test().is_crowded()) {
-    report_all(stuck_flows_, "stalled", "the path was up, so other flows crowded it out");
-  } else {
-    report_all(stuck_flows_, "path-failed",
-               "small UDP probes still crossed, so look for a filter or one bad route of several");
-  }
-  if (!has_finding(measurement, "stalled")) {
-    report_all(pauses_, "stalled", "an agent was not running then, so check those hosts' load");
-  }
+  report_all(dead_paths_, "path-dead");
+  report_all(stuck_flows_,
+             runner_.test().is_crowded() ? Cause("flow-crowded-out") : Cause("flow-dead"));
+  if (!has_finding(measurement, "stalled")) report_all(pauses_, "agent-paused");
 }
 
 }  // namespace lockstep

@@ -210,10 +210,8 @@ void describe_rail(Session& session, const NetTest& test, const Rail& rail,
     measurement.set_theoretical(usual.bytes_per_s());
   for (const auto& [host, port] : rail.ports) {
     if (port.bytes_per_s() >= usual.bytes_per_s()) continue;
-    add_finding(measurement, "slow-link",
-                fmt::format("{} trained at {}, where its peers have {}; check the cable and the "
-                            "switch port",
-                            port_name(port), port.rate(), usual.rate()),
+    add_finding(measurement, "port-rate",
+                {{"port", port_name(port)}, {"rate", port.rate()}, {"usual", usual.rate()}},
                 {session.hosts()[host].name});
   }
 }

@@ -19,7 +19,7 @@ bool RoundRunner::is_one_machine(HostPair pair) const {
 RoundResult RoundRunner::run(const Round& round, Nanos duration, const std::string& purpose) {
   Group phase = test_.blank_phase();
   phase.duration = duration;
-  phase.purpose = purpose;
+  if (!purpose.empty()) phase.leave_unmeasured(purpose);
   return run(round, std::move(phase));
 }
 

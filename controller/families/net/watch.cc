@@ -58,25 +58,21 @@ class PairWatch {
         if (!is_all_outage(loss, dead_paths)) losses.push_back(loss);
       }
     }
-    const auto describe_latency = [](const Incident& incident) {
-      return fmt::format(
-          "the round trip of {} was {}, not {}, {}; look for congestion or a changed route",
-          incident.subject, format_ns(incident.typical.during), format_ns(incident.typical.before),
-          incident.when());
+    const auto describe_latency = [](const Episode& typical) {
+      return Facts{{"during_ns", typical.during}, {"before_ns", typical.before}};
     };
-    const auto describe_loss = [](const Incident& incident) {
-      return fmt::format("{} lost {:.1f}% of its probes {}; look for congestion or a faulty link",
-                         incident.subject, 100 * incident.typical.during, incident.when());
+    const auto describe_loss = [](const Episode& typical) {
+      return Facts{{"lost_percent", 100 * typical.during}};
     };
     const Nanos slack = std::max<Nanos>(step_, 1s) * 3 / 2;
     for (const std::vector<Episode>* changes : {&rises, &falls}) {
-      report_incidents(gather_incidents(runner_, *changes, measured_, slack), "latency-changed",
+      report_incidents(gather_incidents(runner_, *changes, measured_, slack), "round-trip-moved",
                        describe_latency, measurement);
     }
     // Light loss takes a while to strike each pair.
     report_incidents(
         gather_incidents(runner_, losses, measured_, slack + (50 * runner_.test().pace_gap())),
-        "loss", describe_loss, measurement);
+        "probes-lost", describe_loss, measurement);
   }
 
  private:

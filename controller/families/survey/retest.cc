@@ -79,10 +79,10 @@ class StepRetest {
   }
 
   // Nothing if the host has been lost.
-  std::optional<double> value_again(size_t host, const std::vector<size_t>& company, int attempt,
+  std::optional<double> value_again(size_t host, const std::vector<size_t>& hosts, int attempt,
                                     size_t nth) {
-    const auto [entry, is_new] = reruns_.try_emplace({company, attempt});
-    if (is_new) entry->second = session_.rehearse(step_, company, "retesting");
+    const auto [entry, is_new] = reruns_.try_emplace({hosts, attempt});
+    if (is_new) entry->second = session_.rehearse(step_, hosts, "retesting");
     if (nth >= entry->second.size()) return std::nullopt;
     const HostValues values = values_in(entry->second[nth]);
     return values.contains(host) ? std::optional(values.at(host)) : std::nullopt;
@@ -112,11 +112,11 @@ class StepRetest {
       return finding.code() == "slow-host" &&
              std::ranges::count(finding.hosts(), name_of(host)) > 0;
     });
-    add_finding(result, "slow-host",
-                fmt::format("{} of its peers' speed, and {} when retested; {}",
-                            format_share(suspects.speed_of(host)), format_share(retested_speed),
-                            advice_on_slow_host(session_.result(), host, suspects.sound(),
-                                                "its load and hardware")),
+    add_finding(result, "slow-in-survey",
+                {{"first_share", suspects.speed_of(host)},
+                 {"retested_share", retested_speed},
+                 {"advice", advice_on_slow_host(session_.result(), host, suspects.sound(),
+                                                "its load and hardware")}},
                 {name_of(host)});
     for (pb::HostFigure& figure : *result.mutable_hosts()) {
       if (figure.name() == name_of(host)) {

@@ -65,7 +65,7 @@ void check_demands(const JobSettings& settings) {
   for (const Direction direction : {kRead, kWrite, kTrim}) demands_of(settings, direction);
 }
 
-std::optional<UnmetDemand> unmet_demand(const Tally& clone) {
+std::optional<UnmetDemand> unmet_demand(const JobStats& clone) {
   for (const Direction direction : {kRead, kWrite, kTrim}) {
     const Flow& flow = *clone.directions().at(direction);
     if (flow.workers.empty()) continue;

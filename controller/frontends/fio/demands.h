@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/frontends/fio/tally.h"
+#include "controller/frontends/fio/job_stats.h"
 
 // What max_latency, rate_min and rate_iops_min demand of each clone.
 namespace lockstep::fio {
@@ -16,6 +16,6 @@ struct UnmetDemand {
   int error = 0;
   std::string message;
 };
-std::optional<UnmetDemand> unmet_demand(const Tally& clone);
+std::optional<UnmetDemand> unmet_demand(const JobStats& clone);
 
 }  // namespace lockstep::fio

@@ -1,6 +1,7 @@
 #include "controller/frontends/fio/fio_words.h"
 
 #include <absl/strings/str_replace.h>
+#include "controller/analysis/finding_words.h"
 
 namespace lockstep::fio {
 
@@ -37,7 +38,8 @@ void put_in_fio_words(pb::Result& result) {
   for (pb::Measurement& figure : *result.mutable_results()) {
     for (std::string& note : *figure.mutable_notes()) note = in_fio_words(note);
     for (pb::Finding& finding : *figure.mutable_findings()) {
-      finding.set_message(in_fio_words(finding.message()));
+      if (const auto words = word_finding(finding, figure, in_fio_words))
+        finding.set_message(*words);
     }
   }
 }

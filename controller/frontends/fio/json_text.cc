@@ -66,19 +66,19 @@ class JsonReport {
 
   std::string render() {
     const auto since_epoch = report_.time.time_since_epoch();
-    const Tallies& tallies = report_.tallies;
+    const RunStats& run_stats = report_.run_stats;
     json_.object({}, [&] {
       json_.text("fio version", kVersion);
       json_.whole("timestamp", static_cast<uint64_t>(since_epoch / 1s));
       json_.whole("timestamp_ms", static_cast<uint64_t>(since_epoch / 1ms));
       json_.text("time", report_.time_text());
       add_options("global options", report_.list.globals);
-      json_.array(tallies.has_clients ? "client_stats" : "jobs", [&] {
-        for (const Tally& tally : tallies.reported) json_.object({}, [&] { add_job(tally); });
+      json_.array(run_stats.has_clients ? "client_stats" : "jobs", [&] {
+        for (const JobStats& stats : run_stats.reported) json_.object({}, [&] { add_job(stats); });
       });
-      if (!tallies.devices.empty()) json_.array("disk_util", [&] { add_devices(); });
-      if (report_.shows_idleness && tallies.idle_percent) {
-        json_.object("cpu_idleness", [&] { json_.real("system", *tallies.idle_percent); });
+      if (!run_stats.devices.empty()) json_.array("disk_util", [&] { add_devices(); });
+      if (report_.shows_idleness && run_stats.idle_percent) {
+        json_.object("cpu_idleness", [&] { json_.real("system", *run_stats.idle_percent); });
       }
       json_.object("lockstep", [&] { add_evidence(); });
     });
@@ -94,31 +94,31 @@ class JsonReport {
     });
   }
 
-  void add_job(const Tally& tally) {
-    const Job& job = *tally.job;
-    json_.text("jobname", tally.name);
+  void add_job(const JobStats& stats) {
+    const Job& job = *stats.job;
+    json_.text("jobname", stats.name);
     json_.whole("groupid", job.group);
-    json_.whole("error", static_cast<uint64_t>(tally.error));
+    json_.whole("error", static_cast<uint64_t>(stats.error));
     json_.whole("eta", 0.0);
     json_.whole("elapsed", std::ceil(report_.result.elapsed_s()));
-    if (!tally.host.empty()) add_options("job options", job.own);
-    for (const auto& flow : tally.flows()) {
-      json_.object(flow.first, [&] { add_flow(tally, flow.first, flow.second); });
+    if (!stats.host.empty()) add_options("job options", job.own);
+    for (const auto& flow : stats.flows()) {
+      json_.object(flow.first, [&] { add_flow(stats, flow.first, flow.second); });
     }
     json_.object("sync", [&] {
-      json_.whole("total_ios", tally.flushes.count());
-      add_latency("lat_ns", tally.flushes, &job);
+      json_.whole("total_ios", stats.flushes.count());
+      add_latency("lat_ns", stats.flushes, &job);
     });
-    json_.whole("job_runtime", std::round(tally.seconds * 1e3));
-    json_.real("usr_cpu", tally.cpu_percent("user_s"));
-    json_.real("sys_cpu", tally.cpu_percent("system_s"));
-    json_.whole("ctx", tally.used("switches"));
-    json_.whole("majf", tally.used("major_faults"));
-    json_.whole("minf", tally.used("minor_faults"));
+    json_.whole("job_runtime", std::round(stats.seconds * 1e3));
+    json_.real("usr_cpu", stats.cpu_percent("user_s"));
+    json_.real("sys_cpu", stats.cpu_percent("system_s"));
+    json_.whole("ctx", stats.used("switches"));
+    json_.whole("majf", stats.used("major_faults"));
+    json_.whole("minf", stats.used("minor_faults"));
     json_.object("iodepth_level", [&] {
-      for (const auto& [label, percent] : tally.depths()) json_.real(label, percent);
+      for (const auto& [label, percent] : stats.depths()) json_.real(label, percent);
     });
-    const Latencies latency = tally.mixed().latency;
+    const Latencies latency = stats.mixed().latency;
     add_classes("latency_ns", latency, 1ns);
     add_classes("latency_us", latency, 1us);
     add_classes("latency_ms", latency, 1ms);
@@ -127,24 +127,24 @@ class JsonReport {
     json_.real("latency_percentile", 100);
     json_.whole("latency_window", 0.0);
     if (job.settings.has("description")) json_.text("desc", job.settings.text("description"));
-    if (tally.settling != nullptr) json_.object("steadystate", [&] { add_steady_state(tally); });
-    if (report_.tallies.has_clients) add_host(tally.host);
+    if (stats.settling != nullptr) json_.object("steadystate", [&] { add_steady_state(stats); });
+    if (report_.run_stats.has_clients) add_host(stats.host);
   }
 
-  void add_steady_state(const Tally& tally) {
-    const JobSettings& settings = tally.job->settings;
+  void add_steady_state(const JobStats& stats) {
+    const JobSettings& settings = stats.job->settings;
     const std::string rule = settings.text("steadystate");
     json_.text("ss", rule);
     json_.whole("duration", to_seconds(settings.time("steadystate_duration")));
-    json_.whole("attained", tally.settled("settled"));
-    if (tally.settled("settling_to_s") == 0) return;
-    json_.text("criterion", fmt::format("{:f}{}", tally.settled("settling_criterion"),
+    json_.whole("attained", stats.settled("settled"));
+    if (stats.settled("settling_to_s") == 0) return;
+    json_.text("criterion", fmt::format("{:f}{}", stats.settled("settling_criterion"),
                                         rule.ends_with('%') ? "%" : ""));
-    json_.real("max_deviation", tally.settled("settling_departure"));
-    json_.real("slope", tally.settled("settling_slope"));
+    json_.real("max_deviation", stats.settled("settling_departure"));
+    json_.real("slope", stats.settled("settling_slope"));
     json_.object("data", [&] {
-      json_.whole("bw_mean", tally.settled("settling_bytes_per_s"));
-      json_.whole("iops_mean", tally.settled("settling_ops_per_s"));
+      json_.whole("bw_mean", stats.settled("settling_bytes_per_s"));
+      json_.whole("iops_mean", stats.settled("settling_ops_per_s"));
     });
   }
 
@@ -153,8 +153,8 @@ class JsonReport {
     if (const auto port = port_in_host_name(host)) json_.whole("port", *port);
   }
 
-  void add_flow(const Tally& tally, const std::string& name, const Flow& flow) {
-    const Job& job = *tally.job;
+  void add_flow(const JobStats& stats, const std::string& name, const Flow& flow) {
+    const Job& job = *stats.job;
     json_.whole("io_bytes", flow.bytes);
     json_.whole("io_kbytes", flow.bytes / kKiB);
     json_.whole("bw_bytes", flow.bytes_per_s());
@@ -171,7 +171,7 @@ class JsonReport {
     const Samples bandwidth = flow.bandwidth_samples();
     json_.whole("bw_min", bandwidth.min);
     json_.whole("bw_max", bandwidth.max);
-    json_.real("bw_agg", report_.tallies.share_of_group(tally, name, flow));
+    json_.real("bw_agg", report_.run_stats.share_of_group(stats, name, flow));
     json_.real("bw_mean", bandwidth.mean);
     json_.real("bw_dev", bandwidth.stddev);
     json_.whole("bw_samples", bandwidth.count);
@@ -213,14 +213,14 @@ class JsonReport {
   }
 
   void add_devices() {
-    for (const DeviceUse& use : report_.tallies.devices) {
+    for (const DeviceUse& use : report_.run_stats.devices) {
       json_.object({}, [&] {
         json_.text("name", use.name);
         for (size_t i = 0; i < use.counts.size(); ++i) {
           json_.whole(kDeviceFields.at(i), use.counts.at(i));
         }
         json_.real("util", use.busy_percent);
-        if (report_.tallies.has_clients) add_host(use.host);
+        if (report_.run_stats.has_clients) add_host(use.host);
       });
     }
   }

@@ -82,7 +82,7 @@ std::string histogram_bins(const pb::Distribution& histogram, uint64_t coarsenes
   return fmt::to_string(fmt::join(bins, ", "));
 }
 
-std::string histogram_log_text(const Tally& clone) {
+std::string histogram_log_text(const JobStats& clone) {
   const JobSettings& settings = clone.job->settings;
   const double zero_s = settings.is_on("log_unix_epoch") ? clone.began_unix_s : 0;
   std::multimap<uint64_t, std::string> lines;
@@ -103,7 +103,7 @@ std::string histogram_log_text(const Tally& clone) {
   return text;
 }
 
-std::string log_text(const Tally& clone, Logged logged) {
+std::string log_text(const JobStats& clone, Logged logged) {
   if (logged == Logged::kHistograms) return histogram_log_text(clone);
   const JobSettings& settings = clone.job->settings;
   std::vector<LogEntry> entries;
@@ -151,10 +151,10 @@ std::map<std::string, std::string> render_logs(const Report& report) {
   for (const pb::HostInfo& host : report.result.hosts()) hosts.push_back(host.name());
   const std::map<std::string, std::string> short_names = short_host_names(hosts);
   std::map<std::string, std::string> logs;
-  for (const Tally& clone : report.tallies.clones) {
+  for (const JobStats& clone : report.run_stats.clones) {
     for (const LogKind& kind : kLogKinds) {
       if (!clone.job->settings.has(kind.option)) continue;
-      const std::string host = report.tallies.has_clients ? "." + short_names.at(clone.host) : "";
+      const std::string host = report.run_stats.has_clients ? "." + short_names.at(clone.host) : "";
       logs[log_path(*clone.job, kind, clone.clone) + host] += log_text(clone, kind.logged);
     }
   }

@@ -73,9 +73,9 @@ std::string percentile_lines(const char* name, const Latencies& latency, const J
   return text + "\n";
 }
 
-std::string flow_lines(const Report& report, const Tally& tally, const std::string& name,
+std::string flow_lines(const Report& report, const JobStats& stats, const std::string& name,
                        const Flow& flow) {
-  const Job& job = *tally.job;
+  const Job& job = *stats.job;
   const ShortNumbers show(job);
   std::string text =
       fmt::format("  {}: IOPS={}, BW={}/s ({}/s)({}/{}msec)\n", name, show.count(flow.ops_per_s()),
@@ -93,7 +93,7 @@ std::string flow_lines(const Report& report, const Tally& tally, const std::stri
       "   bw (  {}iB/s): min={:5.0f}, max={:5.0f}, per={:.2f}%, avg={:5.2f}, stdev={:5.2f}, "
       "samples={}\n",
       unit > 1 ? 'M' : 'K', bandwidth.min / unit, bandwidth.max / unit,
-      report.tallies.share_of_group(tally, name, flow), bandwidth.mean / unit,
+      report.run_stats.share_of_group(stats, name, flow), bandwidth.mean / unit,
       bandwidth.stddev / unit, bandwidth.count);
   const Samples iops = flow.iops_samples();
   return text + fmt::format(
@@ -117,61 +117,61 @@ std::string class_lines(const Latencies& latency) {
 }
 
 std::string host_mark(const Report& report, const std::string& host) {
-  return report.tallies.has_clients && !host.empty() ? "<" + printable(host) + "> " : "";
+  return report.run_stats.has_clients && !host.empty() ? "<" + printable(host) + "> " : "";
 }
 
-std::string steady_state_line(const Tally& tally) {
-  if (tally.settling == nullptr) return "";
+std::string steady_state_line(const JobStats& stats) {
+  if (stats.settling == nullptr) return "";
   const std::string line =
-      fmt::format("  steadystate  : attained={}", tally.settled("settled") > 0 ? "yes" : "no");
-  if (tally.settled("settling_to_s") == 0) return line + "\n";
-  const ShortNumbers show(*tally.job);
-  const std::string rule = tally.job->settings.text("steadystate");
-  const double bytes_per_s = tally.settled("settling_bytes_per_s");
+      fmt::format("  steadystate  : attained={}", stats.settled("settled") > 0 ? "yes" : "no");
+  if (stats.settled("settling_to_s") == 0) return line + "\n";
+  const ShortNumbers show(*stats.job);
+  const std::string rule = stats.job->settings.text("steadystate");
+  const double bytes_per_s = stats.settled("settling_bytes_per_s");
   return fmt::format("{}, bw={}/s ({}/s), iops={}, {} {}={:.3f}{}\n", line,
                      show.binary(bytes_per_s), show.decimal(bytes_per_s),
-                     show.count(tally.settled("settling_ops_per_s")),
+                     show.count(stats.settled("settling_ops_per_s")),
                      rule.starts_with("bw") ? "bw" : "iops",
                      rule.find("slope") != std::string::npos ? "slope" : "mean dev",
-                     tally.settled("settling_criterion"), rule.ends_with('%') ? "%" : "");
+                     stats.settled("settling_criterion"), rule.ends_with('%') ? "%" : "");
 }
 
-std::string job_lines(const Report& report, const Tally& tally) {
-  const Job& job = *tally.job;
+std::string job_lines(const Report& report, const JobStats& stats) {
+  const Job& job = *stats.job;
   std::string text = fmt::format("{}\n{}: (groupid={}, jobs={}): err={:2}: pid=0: {}\n",
-                                 host_mark(report, tally.host), printable(tally.name), job.group,
-                                 tally.clones, tally.error, report.time_text());
+                                 host_mark(report, stats.host), printable(stats.name), job.group,
+                                 stats.clones, stats.error, report.time_text());
   if (job.settings.has("description")) {
     text += fmt::format("  Description  : [{}]\n", printable(job.settings.text("description")));
   }
-  for (const auto& [name, flow] : tally.flows()) {
-    if (flow.ops > 0) text += flow_lines(report, tally, name, flow);
+  for (const auto& [name, flow] : stats.flows()) {
+    if (flow.ops > 0) text += flow_lines(report, stats, name, flow);
   }
-  text += class_lines(tally.mixed().latency);
-  if (tally.flushes.count() > 0) {
-    text += "  fsync/fdatasync/sync_file_range:\n" + latency_line("sync", tally.flushes) +
-            percentile_lines("sync", tally.flushes, job);
+  text += class_lines(stats.mixed().latency);
+  if (stats.flushes.count() > 0) {
+    text += "  fsync/fdatasync/sync_file_range:\n" + latency_line("sync", stats.flushes) +
+            percentile_lines("sync", stats.flushes, job);
   }
   std::vector<std::string> depths;
-  for (const auto& [label, percent] : tally.depths())
+  for (const auto& [label, percent] : stats.depths())
     depths.push_back(fmt::format("{}={:.1f}%", label, percent));
   return text +
          fmt::format(
              "  cpu          : usr={:.2f}%, sys={:.2f}%, ctx={:.0f}, majf={:.0f}, minf={:.0f}\n"
              "  IO depths    : {}\n"
              "     issued rwts: total={:.0f},{:.0f},{:.0f},{} short=0,0,0,0 dropped=0,0,0,0\n",
-             tally.cpu_percent("user_s"), tally.cpu_percent("system_s"), tally.used("switches"),
-             tally.used("major_faults"), tally.used("minor_faults"), join(depths, ", "),
-             tally.read.ops, tally.write.ops, tally.trim.ops, tally.flushes.count()) +
-         steady_state_line(tally);
+             stats.cpu_percent("user_s"), stats.cpu_percent("system_s"), stats.used("switches"),
+             stats.used("major_faults"), stats.used("minor_faults"), join(depths, ", "),
+             stats.read.ops, stats.write.ops, stats.trim.ops, stats.flushes.count()) +
+         steady_state_line(stats);
 }
 
-std::string group_lines(const Report& report, const Tally& member) {
+std::string group_lines(const Report& report, const JobStats& member) {
   const ShortNumbers show(*member.job);
   std::string text = fmt::format("{}\nRun status group {} (all jobs):\n",
                                  host_mark(report, member.host), member.job->group);
   for (const auto& [name, own] : member.flows()) {
-    const std::vector<Flow> flows = report.tallies.flows_of_group(member, name);
+    const std::vector<Flow> flows = report.run_stats.flows_of_group(member, name);
     if (flows.empty()) continue;
     Flow all;
     for (const Flow& flow : flows) all.add(flow);
@@ -214,22 +214,22 @@ std::string normal_preamble(const Report& report) {
 
 std::string normal_text(const Report& report) {
   std::string text;
-  for (const Tally& tally : report.tallies.reported) text += job_lines(report, tally);
+  for (const JobStats& stats : report.run_stats.reported) text += job_lines(report, stats);
   std::set<std::pair<std::string, size_t>> summarised;
-  for (const Tally& tally : report.tallies.reported) {
+  for (const JobStats& stats : report.run_stats.reported) {
     // With many clients, the totals stand last.
-    if (!tally.host.empty() && summarised.emplace(tally.host, tally.job->group).second) {
-      text += group_lines(report, tally);
+    if (!stats.host.empty() && summarised.emplace(stats.host, stats.job->group).second) {
+      text += group_lines(report, stats);
     }
   }
-  for (const Tally& tally : report.tallies.reported) {
-    if (tally.host.empty()) text += "<All clients> " + group_lines(report, tally);
+  for (const JobStats& stats : report.run_stats.reported) {
+    if (stats.host.empty()) text += "<All clients> " + group_lines(report, stats);
   }
-  if (report.shows_idleness && report.tallies.idle_percent) {
-    text += fmt::format("\nCPU idleness:\n  system: {:.2f}%\n", *report.tallies.idle_percent);
+  if (report.shows_idleness && report.run_stats.idle_percent) {
+    text += fmt::format("\nCPU idleness:\n  system: {:.2f}%\n", *report.run_stats.idle_percent);
   }
-  if (!report.tallies.devices.empty()) text += "\nDisk stats (read/write):\n";
-  for (const DeviceUse& use : report.tallies.devices) {
+  if (!report.run_stats.devices.empty()) text += "\nDisk stats (read/write):\n";
+  for (const DeviceUse& use : report.run_stats.devices) {
     const auto& counts = use.counts;
     text += fmt::format("  {}{}: ios={}/{}, merge={}/{}, ticks={}/{}, in_queue={}, util={:.2f}%\n",
                         host_mark(report, use.host), use.name, counts[0], counts[1], counts[2],

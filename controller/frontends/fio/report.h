@@ -3,7 +3,7 @@
 #include <string>
 
 #include "controller/frontends/fio/command_line.h"
-#include "controller/frontends/fio/tally.h"
+#include "controller/frontends/fio/job_stats.h"
 
 // A result as fio's text.
 namespace lockstep::fio {
@@ -11,7 +11,7 @@ namespace lockstep::fio {
 struct Report {
   const JobList& list;
   const pb::Result& result;
-  Tallies tallies;
+  RunStats run_stats;
   bool shows_idleness = false;
   // When the run ended.
   std::chrono::system_clock::time_point time = std::chrono::system_clock::now();

@@ -30,8 +30,9 @@ bool is_watched() { return ::isatty(STDERR_FILENO) == 1; }
 
 // The disk tests' own options that fio has no word for. Each goes to every job.
 Options options_for_every_test() {
-  static const std::set<std::string> kNames = {"mixed-targets", "observe", "observe-dir",
-                                               "drop-caches"};
+  static const std::set<std::string> kNames = {"mixed-targets", "observe",       "observe-dir",
+                                               "drop-caches",   "latency-limit", "until-steady",
+                                               "saturate",      "beyond-cache",  "max-size"};
   Options options;
   std::ranges::copy_if(family_named("disk").options, std::back_inserter(options),
                        [](const Option& option) { return kNames.contains(option.name); });
@@ -79,9 +80,9 @@ void check_written_paths(const Invocation& call, const JobList& list, const pb::
 }
 
 // Makes an error of each job's first clone that fell short of its demands.
-void judge_demands(const Tallies& tallies, pb::Result& result, ExitStatus& status) {
+void judge_demands(const RunStats& run_stats, pb::Result& result, ExitStatus& status) {
   std::set<const Job*> failed;
-  for (const Tally& clone : tallies.clones) {
+  for (const JobStats& clone : run_stats.clones) {
     const auto unmet = unmet_demand(clone);
     if (!unmet || !failed.insert(clone.job).second) continue;
     pb::RunError& error = *result.add_errors();
@@ -98,9 +99,10 @@ std::string conclude(const Invocation& call, const JobList& list, pb::Result& re
                      ExitStatus& status) {
   put_in_fio_words(result);
   for (const std::string& note : job_notes(list)) result.add_notes(note);
-  const Report report{list, result, tally(list, result, has_clients(call)), call.shows_idleness};
-  judge_demands(report.tallies, result, status);
-  const bool has_figures = status == ExitStatus::kDone || !report.tallies.clones.empty();
+  const Report report{list, result, gather_stats(list, result, has_clients(call)),
+                      call.shows_idleness};
+  judge_demands(report.run_stats, result, status);
+  const bool has_figures = status == ExitStatus::kDone || !report.run_stats.clones.empty();
   std::string text = has_figures ? render_report(report, call) : "";
   std::string errors = is_watched() ? "" : render_errors(result);
   if (status == ExitStatus::kInterrupted && !is_watched()) errors += "lockstep: interrupted\n";

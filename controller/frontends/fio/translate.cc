@@ -11,7 +11,7 @@
 #include "common/file_job.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "controller/analysis/settling.h"
+#include "controller/analysis/steady.h"
 #include "controller/frontends/fio/demands.h"
 #include "controller/frontends/fio/file_options.h"
 #include "controller/frontends/fio/option_table.h"
@@ -210,7 +210,7 @@ void translate_steady_state(const JobSettings& settings, TestOptions& options) {
   const Nanos skipped = settings.time("steadystate_ramp_time");
   options["settled"] = settings.read("steadystate", [&](const std::string& written) {
     std::string rule = with_dashes(written);
-    const Settling checked(rule, window, skipped);
+    const SteadyRule checked(rule, window, skipped);
     return rule;
   });
   options["settled-for"] = fmt::format("{}us", window / 1us);

@@ -27,20 +27,6 @@ std::filesystem::path client_directory(const Client& client) {
          directory.substr(directory.starts_with("~/") ? 2 : 0);
 }
 
-HostSpec host_of(const Client& client) {
-  const std::vector<HostSpec> named = parse_host_list(client.host);
-  if (named.size() != 1) {
-    throw bad_input(fmt::format("{} is several hosts; give each its own line", client.host));
-  }
-  HostSpec host = named.front();
-  host.name = client.host;
-  std::filesystem::path program = client.program;
-  if (program.filename() == "lockstep" || program.filename() == "lockstep-agent") {
-    host.agent_program = program.replace_filename("lockstep-agent");
-  }
-  return host;
-}
-
 }  // namespace
 
 std::vector<FileSpot> places_of(const Request& request) {
@@ -71,18 +57,6 @@ void require_directories(const Request& request) {
     throw bad_input(
         fmt::format("there is no directory {}; make it, or correct -f or -F", place.directory));
   }
-}
-
-FleetSpec cluster_of(const Request& request) {
-  FleetSpec fleet;
-  fleet.launch = FleetSpec::Launch::kSsh;
-  fleet.push_if_missing = true;
-  if (const char* rsh = std::getenv("RSH"); rsh != nullptr && *rsh != 0) fleet.ssh_command = rsh;
-  for (const Client& client : request.clients) {
-    if (std::ranges::count(fleet.hosts, client.host, &HostSpec::name) > 0) continue;
-    fleet.hosts.push_back(host_of(client));
-  }
-  return fleet;
 }
 
 }  // namespace lockstep::iozone

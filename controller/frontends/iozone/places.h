@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "controller/families/disk/pass_setup.h"
-#include "controller/fleet/fleet.h"
 #include "controller/frontends/iozone/request.h"
 
 namespace lockstep::iozone {
@@ -13,7 +12,5 @@ namespace lockstep::iozone {
 std::vector<FileSpot> places_of(const Request& request);
 // For a run on this machine. Throws bad_input.
 void require_directories(const Request& request);
-// An agent on each host of the client file.
-FleetSpec cluster_of(const Request& request);
 
 }  // namespace lockstep::iozone

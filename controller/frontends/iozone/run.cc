@@ -9,10 +9,10 @@
 #include "common/console.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "controller/frontends/iozone/asides.h"
 #include "controller/frontends/iozone/flags.h"
 #include "controller/frontends/iozone/latency_files.h"
 #include "controller/frontends/iozone/places.h"
+#include "controller/frontends/iozone/remarks.h"
 #include "controller/frontends/iozone/sheet.h"
 #include "controller/frontends/iozone/text.h"
 #include "controller/frontends/iozone/translate.h"
@@ -106,12 +106,11 @@ class Narrator {
     return own;
   }
 
-  void conclude(pb::Result& result, ExitStatus status) {
+  void conclude(const pb::Result& result, ExitStatus status) {
     whole_ = status == ExitStatus::kDone;
     if (whole_) close();
     if (whole_) print_(ending(request_, figures_));
-    for (pb::Measurement& measurement : *result.mutable_results()) reword_findings(measurement);
-    print_err(closing_asides(result));
+    print_err(closing_remarks(result));
   }
 
   void write_sheet() const {
@@ -159,7 +158,7 @@ ExitStatus run_request(const Request& request, const std::vector<std::string>& c
   flags.command_line = command;
   add_service_options(request, flags);
   const bool stdout_is_taken = Outputs(flags).takes_stdout() || request.sheet == "-";
-  for (const std::string& warning : request.warnings) print_err(aside("warning: " + warning));
+  for (const std::string& warning : request.warnings) print_err(remark("warning: " + warning));
   if (!request.cluster() && !flags.given("server")) require_directories(request);
 
   Narrator narrator(request, stdout_is_taken ? print_err : print_out);
@@ -170,9 +169,7 @@ ExitStatus run_request(const Request& request, const std::vector<std::string>& c
     return std::string();
   };
   frontend.has_own_text = true;
-  frontend.error_line = aside;
-  const FleetSpec cluster = request.cluster() ? cluster_of(request) : FleetSpec();
-  if (request.cluster()) frontend.own_fleet = &cluster;
+  frontend.error_line = remark;
   const ExitStatus status = run_plan(plan_of(request), flags, frontend);
   narrator.write_sheet();
   return status;
@@ -187,7 +184,7 @@ ExitStatus run(const std::vector<std::string>& words, const std::vector<std::str
     print_out(request.has("h") ? flag_help() : banner());
     return ExitStatus::kDone;
   } catch (const std::exception& error) {
-    print_err(aside(std::string("lockstep: ") + error.what()));
+    print_err(remark(std::string("lockstep: ") + error.what()));
     return status_of(error);
   }
 }

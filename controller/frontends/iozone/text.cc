@@ -34,7 +34,7 @@ std::string banner() {
       release_version(), sizeof(void*) * 8);
 }
 
-std::string aside(std::string_view text) {
+std::string remark(std::string_view text) {
   std::string line = printable(text);
   std::ranges::replace(line, '"', '\'');
   return "\t" + line + "\n";
@@ -47,8 +47,8 @@ std::string preamble(const Request& request, std::time_t began) {
   std::tm local{};
   ::localtime_r(&began, &local);
   text += fmt::format("\tRun began: {:%a %b %e %H:%M:%S %Y}\n\n", local);
-  for (const std::string& echo : request.echoes) text += aside(echo);
-  text += aside("Command line used: " + command_line(request));
+  for (const std::string& echo : request.echoes) text += remark(echo);
+  text += remark("Command line used: " + command_line(request));
   if (!request.has("O") && !request.has("N")) text += "\tOutput is in kBytes/sec\n";
   text += fmt::format(
       "\tTime Resolution = 0.000001 seconds.\n"

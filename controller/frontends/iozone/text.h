@@ -23,6 +23,6 @@ std::string ending(const Request& request, const Figures& figures);
 
 std::string command_line(const Request& request);
 // A line that IOzone's parsers pass over, whatever the text holds.
-std::string aside(std::string_view text);
+std::string remark(std::string_view text);
 
 }  // namespace lockstep::iozone

@@ -6,11 +6,14 @@
 
 #include <algorithm>
 
+#include <filesystem>
 #include "common/error.h"
 #include "common/text.h"
+#include "controller/fleet/host_list.h"
 #include "controller/frontends/iozone/grid.h"
 #include "controller/frontends/iozone/passes.h"
 #include "controller/frontends/iozone/places.h"
+#include "controller/storage/file_names.h"
 
 namespace lockstep::iozone {
 namespace {
@@ -111,11 +114,24 @@ pb::PlanSpec plan_of(const Request& request) {
   if (!request.cluster()) return plan;
 
   (*test.mutable_options())["target-hosts"] = fmt::format("{}", fmt::join(host_numbers, ","));
-  const FleetSpec fleet = cluster_of(request);
   std::vector<std::string> hosts;
-  std::ranges::transform(fleet.hosts, std::back_inserter(hosts), &HostSpec::name);
-  plan.mutable_options()->insert(
-      {{"launch", "ssh"}, {"hosts", join(hosts, ",")}, {"ssh-command", fleet.ssh_command}});
+  std::vector<std::string> agents;
+  for (const Client& client : request.clients) {
+    if (std::ranges::count(hosts, client.host) > 0) continue;
+    if (parse_host_list(client.host).size() != 1)
+      throw bad_input(client.host + " is several hosts; give each its own line");
+    hosts.push_back(client.host);
+    // Any other program is IOzone itself.
+    std::filesystem::path program = client.program;
+    const bool is_ours = program.filename() == "lockstep" || program.filename() == "lockstep-agent";
+    agents.push_back(
+        is_ours ? literal_file_name(program.replace_filename("lockstep-agent").string()) : "-");
+  }
+  (*test.mutable_options())["agents"] = join(agents, ":");
+  const char* rsh = std::getenv("RSH");
+  plan.mutable_options()->insert({{"launch", "ssh"},
+                                  {"hosts", join(hosts, ",")},
+                                  {"ssh-command", rsh != nullptr && *rsh != 0 ? rsh : "ssh"}});
   return plan;
 }
 

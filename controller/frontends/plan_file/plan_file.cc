@@ -168,7 +168,7 @@ class PlanReader {
     if (node.key == "interference") {
       file_.spec.set_interference(truth_of(&node));
       place(node.key, node);
-    } else if (flags_.defines(node.key)) {
+    } else if (flags_.defines(node.key) && node.key != "check") {
       Settings own = flags_;
       set_from_node(own, node);
       if (overridden_by_flags(node.key, flags_)) return;

@@ -26,17 +26,16 @@ std::vector<std::string> profile_names() {
 }
 
 Options replacing_options() {
-  const auto replacing = [](const char* name, const char* placeholder, const char* help) {
-    return Option{.name = name, .group = "Profile", .help = help, .placeholder = placeholder};
-  };
-  return {replacing("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
-          replacing("threads", "N", "Workers on each host"),
-          replacing("duration", "TIME", "Of each test"),
-          replacing("wear-out", "TIME", "For io500: its stonewall"),
-          replacing("latency-limit", "LIMIT", "For oltp: p99:2ms"),
-          replacing("protocol", "NAME", "For congestion: tcp or rdma"),
-          replacing("network", "NETWORK", "For congestion: the interface or subnet"),
-          replacing("accelerators", "N", "Simulate this many, all hosts together")};
+  return grouped(
+      "Profile",
+      {Option::text("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
+       Option::text("threads", "N", "Workers on each host"),
+       Option::text("duration", "TIME", "Of each test"),
+       Option::text("wear-out", "TIME", "For io500: its stonewall"),
+       Option::text("latency-limit", "LIMIT", "For oltp: p99:2ms"),
+       Option::text("protocol", "NAME", "For congestion: tcp or rdma"),
+       Option::text("network", "NETWORK", "For congestion: the interface or subnet"),
+       Option::text("accelerators", "N", "Simulate this many, all hosts together")});
 }
 
 void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
@@ -62,7 +61,7 @@ void drop_named_files(pb::PlanSpec& spec) {
   }
 }
 
-// In each test that has the key. One that only keeps another company is left as it is, unless no
+// In each test that has the key. One that is only load beside another is left as it is, unless no
 // other has it, or it is a network test, which no stonewall ends with the others.
 bool replace_key(pb::PlanSpec& spec, const std::string& key, const std::string& value) {
   for (const bool companions : {false, true}) {
@@ -89,7 +88,8 @@ Options profile_options() {
              {.name = "only",
               .group = "Profile",
               .help = "Only the tests of these names: resnet50",
-              .placeholder = "NAMES"}} +
+              .placeholder = "NAMES",
+              .reach = Option::Reach::kNothing}} +
          replacing_options();
 }
 
@@ -115,15 +115,7 @@ PlanFile read_profile(const Settings& flags) {
   const std::string form = flags.flag("quick") ? name + std::string(kQuickSuffix) : name;
   if (!shipped_plans().contains(form)) throw bad_input(name + " has only one form; drop --quick");
 
-  // The plan's reader would take a test's key for one of the whole run, if a flag had its name.
-  static const Options kRunOptions = run_options();
-  Settings run_flags(kRunOptions);
-  run_flags.arguments = flags.arguments;
-  run_flags.command_line = flags.command_line;
-  for (const Option& option : kRunOptions) {
-    if (flags.given(option.name)) run_flags.set(option.name, flags.typed(option.name));
-  }
-  PlanFile file = read_plan_text(shipped_plans().at(form), run_flags);
+  PlanFile file = read_plan_text(shipped_plans().at(form), run_flags_of(flags));
   // The user has no file whose lines a message could name.
   file.origins = {};
   for (const pb::TestSpec& test : file.spec.tests()) {

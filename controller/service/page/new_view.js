@@ -1,6 +1,5 @@
 // The form that starts a run. Nothing starts before its dry run has been shown.
 
-const USUAL_OPTIONS = ["tests", "size", "block", "threads", "duration", "repeat", "direct"];
 const PLAN_EXAMPLE = '[[test]]\nfamily = "disk"\ntarget = "/mnt/filer"\nsize = "1g"';
 
 const chooser = (name, entries) =>
@@ -30,11 +29,13 @@ function chosenEntry(title, name, entries, fieldsOf) {
 }
 
 function testFields(family) {
-  const usual = family.options.filter(({ name }) => USUAL_OPTIONS.includes(name));
-  const rest = family.options.filter((option) => !usual.includes(option));
+  const usual = family.options.filter((option) => option.is_usual);
+  const rest = family.options.filter((option) => !option.is_usual);
+  const groups = [...new Set(rest.map((option) => option.group))].map((group) =>
+    element("details", "", element("summary", "", group),
+      element("div", "fields", ...rest.filter((option) => option.group === group).map(optionField))));
   return [make("div", { className: "fields" }, family.takes_target && targetField(family.needs_target), ...usual.map(optionField)),
-    rest.length ? element("details", "", element("summary", "", "More options"),
-      element("div", "fields", ...rest.map(optionField))) : ""];
+    groups.length ? element("details", "", element("summary", "", "More options"), element("div", "groups", ...groups)) : ""];
 }
 
 function profileFields(profile) {

@@ -1,0 +1,260 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace lockstep {
+
+// Every word that a finding can say. A {name} stands for one of its facts.
+struct CauseWords {
+  std::string_view cause;
+  std::string_view code;
+  std::string_view what;
+  std::string_view remedy;
+};
+
+inline constexpr auto kCauses = std::to_array<CauseWords>({
+    {"in-memory", "cached", "the target is a file system in memory",
+     "give a directory on the storage to test"},
+    {"read-short", "cached",
+     "the storage supplied only {moved_bytes} of the {counted_bytes} counted ({moved_share}), so "
+     "the figure is partly memory's"},
+    {"machine-read-short", "cached",
+     "all of the machine's disks and ports together moved only {moved_bytes} of the "
+     "{counted_bytes} counted ({moved_share}), so the figure is partly memory's"},
+    {"pages-short", "cached",
+     "the storage supplied pages for only {fetched_share} of the reads, since reads that share a "
+     "page need only one fetch, so the figure is partly memory's"},
+    {"lookups-cached", "cached", "the client's cache answered, so the figure is partly memory's"},
+    {"reads-unproven", "cached", "the figure may be memory's"},
+    {"small-arrays", "cached",
+     "the arrays are under four times the last cache, so the figure is partly the cache's",
+     "raise --size to measure memory"},
+    {"small-gpu-arrays", "cached",
+     "the arrays are under four times the device's cache, so the figure is partly the cache's",
+     "raise --size to measure its memory"},
+    {"written-in-memory", "unflushed", "the target is a file system in memory",
+     "give a directory on the storage to test"},
+    {"write-short", "unflushed",
+     "the storage took only {moved_bytes} of the {counted_bytes} counted ({moved_share}), so the "
+     "figure is partly memory's"},
+    {"machine-write-short", "unflushed",
+     "all of the machine's disks and ports together moved only {moved_bytes} of the "
+     "{counted_bytes} counted ({moved_share}), so the figure is partly memory's"},
+    {"changes-unflushed", "unflushed",
+     "the storage took none of the changes, so the figure is memory's"},
+    {"writes-unproven", "unflushed", "the figure may be memory's"},
+    {"uncommitted", "unflushed", "the server was not made to commit what it took"},
+    {"reread-no-faster", "server-cached",
+     "reading a part again at once, from the server's memory, was little or no faster "
+     "({reread_bytes_per_s}), so the figure is its cache's and not its disks'",
+     "use more data than it holds (--beyond-cache), or --observe with --observe-dir, or --cache "
+     "server if the cache is what you want"},
+    {"disks-read-little", "server-cached",
+     "the server's disks read only {moved_bytes} of the {needed_bytes} that it needed, so the "
+     "figure is partly its cache's"},
+    {"disks-took-little", "server-cached",
+     "the server acknowledged {counted_bytes}, but its disks took only {moved_bytes}, so the "
+     "figure is partly its memory's",
+     "look for an async export, or write more than it holds"},
+    {"other-traffic", "contended",
+     "other traffic was {others_share} of what the {place} moved ({others_bytes} beside our "
+     "{own_bytes}), so the figure may be low",
+     "stop it, or measure at a quiet time"},
+    {"other-traffic-paced", "contended",
+     "other traffic was {others_share} of what the {place} moved ({others_bytes} beside our "
+     "{own_bytes}), so the latency may be high",
+     "stop it, or measure at a quiet time"},
+    {"levels", "unsteady", "the rate {levels}, so the figure is a blend",
+     "run for longer, and quote the level that lasts"},
+    {"never-steady", "unsteady",
+     "in {window_s} the rate never held for {rounds} intervals in a row, so the figure is the "
+     "whole run's mean",
+     "raise --duration or --interval"},
+    {"never-settled", "unsteady", "the run ended before its rate had settled", "run it for longer"},
+    {"still-dropping", "unsteady",
+     "the rate had dropped but not yet settled at {set_bytes}, so a cache may still be helping"},
+    {"short-window", "short-run", "the figure covers only {window_s}",
+     "raise --size or --duration to cover 5 s or more"},
+    {"few-operations", "short-run",
+     "the operations were so few ({ops}) that more seems achieved than was offered",
+     "raise --duration"},
+    {"few-steps", "short-run", "the figure covers too few steps ({steps})", "raise --duration"},
+    {"short-rounds", "short-run", "each pair ran for only {round_s}",
+     "raise --duration to 2s or more"},
+    {"start-skew", "late-start", "workers started up to {skew_ns} apart, in a window of {window_s}",
+     "run for longer, or use no more workers than there are CPUs"},
+    {"no-headway", "stalled", "I/O made no headway for {stall_s}, then went on"},
+    {"flow-crowded-out", "stalled", "{subject} carried nothing {when}, and {outcome}",
+     "the path was up, so other flows crowded it out"},
+    {"agent-paused", "stalled", "{subject} carried nothing {when}, and {outcome}",
+     "an agent was not running then, so check those hosts' load"},
+    {"slow-workers", "straggler",
+     "as little as {worker_rate} a worker, where its peers reached {peer_rate}",
+     "check that host's link, mount and load"},
+    {"busy-workers", "cpu-bound",
+     "workers had no CPU to spare, so the figure may be the client's limit",
+     "use larger blocks, more CPUs or more hosts"},
+    {"busy-readers", "cpu-bound",
+     "with more accelerators the readers had no CPU to spare, so the count may be the clients' "
+     "limit",
+     "use more hosts"},
+    {"busy-stream", "cpu-bound",
+     "a stream's sender or receiver had no CPU to spare, so the network may be faster",
+     "raise --streams or --block"},
+    {"offer-missed", "rate-missed", "{offered_rate} was offered and {achieved_rate} achieved",
+     "latency includes the wait in the queue"},
+    {"offer-lost", "rate-missed", "{offered_rate} was offered and {achieved_rate} arrived",
+     "lower --rate to find what the path carries"},
+    {"neighbour-ended", "company-left",
+     "a test beside it ended after {beside_s} of its {window_s}, so the figure is partly of "
+     "running without it",
+     "give them the same duration"},
+    {"repeats-vary", "noisy", "{runs} runs ranged from {least_rate} to {most_rate}",
+     "run for longer, or find what else uses the system"},
+    {"cpus-shared", "noisy", "workers had a CPU for as little as {cpu_share} of the time",
+     "stop other work, or use no more workers than there are CPUs"},
+    {"too-many-workers", "noisy",
+     "there are more workers than CPUs, so the times include waiting for one", "use fewer"},
+    {"gpu-shared", "noisy", "{device} ran this test for only {busy_share} of the time",
+     "end what else uses it or its host's CPUs"},
+    {"tree-changed", "files-vanished",
+     "at least {vanished} of the {files} files went away during the run, so the figure covers less "
+     "of the tree or of the time than was asked",
+     "read a tree that is not changing"},
+    {"server-away", "outage", "the NFS server {events}", "the figure includes that time"},
+    {"unlike-mounts", "mount-differs", "{differences}", "set the clients up alike"},
+    {"rpc-resent", "retransmits", "{resent} of {calls} NFS calls had to be sent again",
+     "look for packet loss, or an overloaded or restarted server"},
+    {"tcp-resent", "retransmits", "{pairs}: up to {worst_percent} of TCP segments were sent again",
+     "look for congestion or a faulty link"},
+    {"rdma-resent", "retransmits", "RDMA went back for lost packets {retries} times",
+     "look for congestion without flow control (PFC, ECN), or a faulty link"},
+    {"datagrams-lost", "loss", "{pairs}: up to {worst_percent} of datagrams were lost on the path",
+     "look for congestion or a faulty link"},
+    {"probes-lost", "loss", "{subject} lost {lost_percent} of its probes {when}",
+     "look for congestion or a faulty link"},
+    {"link-errors", "loss", "RDMA ports counted {errors} damaged packets or link errors",
+     "check the cable and its transceivers"},
+    {"socket-full", "socket-drops",
+     "{pairs}: up to {worst_percent} of datagrams arrived but found the receiver's socket full",
+     "raise --buffer"},
+    {"path-dead", "path-failed", "{subject} carried nothing {when}, and {outcome}",
+     "check the links and switches on that path"},
+    {"flow-dead", "path-failed", "{subject} carried nothing {when}, and {outcome}",
+     "small UDP probes still crossed, so look for a filter or one bad route of several"},
+    {"round-trip-moved", "latency-changed",
+     "the round trip of {subject} was {during_ns}, not {before_ns}, {when}",
+     "look for congestion or a changed route"},
+    {"unlike-mtus", "mtu",
+     "packets over {limit} are dropped {where}, since {sender} and {receiver}",
+     "give them one MTU"},
+    {"path-mtu", "mtu",
+     "packets over {limit} are dropped {where}, though {sender}, and {warning} says so",
+     "raise the MTU of {place}, or lower the hosts'"},
+    {"rdma-mtu", "mtu", "{error}"},
+    {"sent-elsewhere", "wrong-interface", "test traffic was sent by {used}, not by {named}",
+     "give that address a route of its own (ip rule add from ADDRESS)"},
+    {"received-elsewhere", "wrong-interface", "test traffic was received by {used}, not by {named}",
+     "set net.ipv4.conf.all.arp_ignore=1 there, or check the routes to it"},
+    {"over-loopback", "wrong-interface", "test traffic was {way} by {used}, not by {named}",
+     "agents on one host need no network"},
+    {"probes-elsewhere", "wrong-interface", "probes were sent by {used}, not by {named}",
+     "check the routes"},
+    {"shared-uplink", "oversubscribed",
+     "{pairs}: slow only beside other pairs ({together_rate} against {alone_rate} alone)",
+     "look for an uplink that they share"},
+    {"slow-pair", "slow-link",
+     "{subject} gives {own_rate}, where the best quarter of pairs reach {peer_rate}, and is slow "
+     "when retested alone (margin {margin_share})",
+     "check the path in that direction"},
+    {"port-rate", "slow-link", "{port} trained at {rate}, where its peers have {usual}",
+     "check the cable and the switch port"},
+    {"link-rate", "slow-link",
+     "a link trained at a lower rate: {port} is {rate}, where its peers have {usual}",
+     "check the cable and the switch port"},
+    {"pcie-rate", "slow-link",
+     "a link trained at a lower rate: {port} is {rate}, where its peers have {usual}",
+     "check the card's slot"},
+    {"slow-traffic", "slow-host",
+     "{subject} gives {own_rate}, where the best quarter of pairs reach {peer_rate}, and is slow "
+     "when retested alone (margin {margin_share})",
+     "{advice}"},
+    {"slow-in-survey", "slow-host",
+     "{first_share} of its peers' speed, and {retested_share} when retested", "{advice}"},
+    {"cpu-quota", "slow-host",
+     "its cgroup allows {cpus} of a CPU's time for {threads}, so the figure is that limit",
+     "raise the quota"},
+    {"slow-gpu", "slow-host",
+     "{device} has {first_share} of the speed of others of its model, and {retested_share} when "
+     "retested",
+     "check its cooling, its power limit and what else uses it"},
+    {"slow-gpu-link", "slow-host",
+     "{device} has {first_share} of the speed of others of its model, and {retested_share} when "
+     "retested",
+     "its PCIe link ran at {link}, so check its slot"},
+    {"blas-threads", "few-threads",
+     "OpenBLAS ran only {used} of the {threads} asked for, so the figure is not the host's",
+     "install a build with more, or name one in LOCKSTEP_LAPACK"},
+});
+
+// A remedy that a finding chooses by name, or that a family has in place of a cause's own.
+struct RemedyWords {
+  std::string_view name;
+  // Empty for any.
+  std::string_view family;
+  std::string_view words;
+};
+
+inline constexpr auto kRemedies = std::to_array<RemedyWords>({
+    {"cold-reads", "", "cold reads measure the storage"},
+    {"cold-reads", "iozone", "add -I or -U, or use a file larger than memory"},
+    {"more-data", "", "try --direct, or a larger --size"},
+    {"more-data", "files", "try --direct, or more --files"},
+    {"more-data", "iozone", "add -I or -U, or use a file larger than memory"},
+    {"one-pass", "", "drop --duration, which visits each file many times"},
+    {"empty-caches", "", "add --drop-caches (as root) or --remount"},
+    {"other-holders", "", "see what else holds the files in memory"},
+    {"odd-files", "",
+     "look for sparse, compressed or hard-linked files, and for programs that hold them"},
+    {"flush", "", "drop --no-flush"},
+    {"flush", "iozone", "add -e to time the flush"},
+    {"mount-options", "", "see whether the file system is mounted to skip flushes"},
+    {"direct-writes", "", "try --direct or --dsync, or see whether the mount skips flushes"},
+    {"direct-writes", "iozone", "try -I or -+D, or see whether the mount skips flushes"},
+    {"read-once", "",
+     "read each byte only once (more data, or no --duration), or --cache server if the cache is "
+     "what you want"},
+    {"observe-dir", "",
+     "give --observe-dir, so that the files are evicted there, or --cache server if the cache is "
+     "what you want"},
+    {"max-size", "", "raise --max-size"},
+    {"free-space", "", "free some space"},
+    {"users-files", "", "read more files, or give --duration to cover 5 s or more"},
+    {"reread-no-faster", "iozone", "use files larger than the server's memory"},
+    {"short-window", "files", "raise --files or --duration to cover 5 s or more"},
+    {"short-window", "iozone", "raise -s"},
+    {"few-operations", "iozone", "raise -s"},
+    {"start-skew", "iozone", "raise -s"},
+    {"busy-workers", "files", "use more CPUs or more hosts"},
+});
+
+// A name that is in no row does not compile.
+struct Cause {
+  consteval Cause(const char* cause)  // NOLINT(google-explicit-constructor)
+      : words(
+            &kCauses.at(std::ranges::find(kCauses, cause, &CauseWords::cause) - kCauses.begin())) {}
+  const CauseWords* words;
+};
+
+struct Remedy {
+  Remedy() = default;
+  consteval Remedy(const char* wanted)  // NOLINT(google-explicit-constructor)
+      : name(kRemedies
+                 .at(std::ranges::find(kRemedies, wanted, &RemedyWords::name) - kRemedies.begin())
+                 .name) {}
+  std::string_view name;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,64 @@
+#include "controller/cli/explain.h"
+
+#include <fmt/format.h>
+
+#include "common/console.h"
+#include "common/text.h"
+#include "controller/analysis/glossary.h"
+#include "controller/model/nearest.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kWidth = 80;
+
+std::string list_terms() {
+  std::vector<std::pair<std::string_view, std::vector<std::string>>> kinds;
+  for (const Term& term : glossary()) {
+    if (kinds.empty() || kinds.back().first != term.kind) kinds.push_back({term.kind, {}});
+    kinds.back().second.emplace_back(term.word);
+  }
+  std::string text;
+  for (const auto& [kind, words] : kinds)
+    text += fmt::format("The {}s:\n{}\n", kind, wrapped("  ", join(words, ", "), 2, kWidth));
+  return text + "'lockstep explain WORD' says what one of them means.\n";
+}
+
+// A result's JSON, a table and a sentence each write a word in their own way.
+std::string spelling_of(std::string_view word) {
+  return with_dashes(join(split_words(lower_case(word)), "-"));
+}
+
+ExitStatus explain(const Settings& settings) {
+  const std::string asked = spelling_of(join(settings.arguments, " "));
+  std::vector<std::string> entries;
+  std::vector<std::string> words;
+  for (const Term& term : glossary()) {
+    if (words.emplace_back(spelling_of(term.word)) != asked) continue;
+    entries.push_back(
+        fmt::format("{} (a {})\n", term.word, term.kind) + wrapped("  ", term.meaning, 2, kWidth) +
+        (term.advice.empty() ? "" : wrapped("  What to do: ", term.advice, 2, kWidth)));
+  }
+  if (entries.empty() && !asked.empty()) {
+    const auto near = nearest(asked, words);
+    throw bad_input(
+        fmt::format("'{}' is no word of a result; {}", printable(asked.substr(0, 60)),
+                    near ? "did you mean " + *near + "?" : "'lockstep explain' lists them"));
+  }
+  print_out(asked.empty() ? list_terms() : join(entries, "\n"));
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+Command explain_command() {
+  return {
+      .name = "explain",
+      .summary = "Say what a finding, a limit, a source or a column means, and what to do",
+      .arguments = "[WORD]",
+      .most_arguments = 3,
+      .examples = {"lockstep explain server-cached", "lockstep explain p99", "lockstep explain"},
+      .run = explain};
+}
+
+}  // namespace lockstep

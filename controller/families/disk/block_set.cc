@@ -1,0 +1,237 @@
+#include "controller/families/disk/block_set.h"
+#include <fmt/format.h>
+#include "common/engines.h"
+#include "controller/analysis/figure_facts.h"
+#include "controller/analysis/findings.h"
+#include "controller/families/disk/worker_logs.h"
+#include "controller/storage/neighbours.h"
+
+namespace lockstep {
+namespace {
+
+// Of what a worker read, so that warming the server with it takes little of the run.
+constexpr double kShareReadAgain = 1.0 / 64;
+constexpr uint64_t kMostReadAgain = 16 * kMiB;
+
+// So that no flush counts as a read or a write. Returns whether there were any.
+bool drop_flushes(GroupRecord& record) {
+  bool any = false;
+  for (HostRecord& host : record.hosts) {
+    auto& lanes = *host.record.mutable_lanes();
+    const auto flushes = std::find_if(lanes.begin(), lanes.end(), [](const pb::Lane& lane) {
+      return lane.name() == lane_of(OperationKind::kFlush);
+    });
+    if (flushes == lanes.end()) continue;
+    any = any || !flushes->latency().buckets().empty();
+    lanes.erase(flushes);
+  }
+  if (any) record.series.erase(std::nullopt);
+  return any;
+}
+
+void rest_on_part(pb::Measurement& figure, const pb::Measurement& part) {
+  inherit_doubts(figure, part);
+  if (part.has_source()) drop_neighbour_counters(figure);
+}
+
+pb::FileJob reread_of(const pb::FileJob& job, double bytes_read) {
+  pb::FileJob again;
+  *again.mutable_engine() = job.engine();
+  *again.mutable_placement() = job.placement();
+  pb::FileJob::Source& source = *again.mutable_source();
+  source.set_pattern(job.source().pattern() == pb::FileJob::RANDOM ? pb::FileJob::RANDOM
+                                                                   : pb::FileJob::SEQUENTIAL);
+  source.set_block(job.source().block());
+  *source.mutable_sizes() = job.source().sizes();
+  pb::FileJob::Files& files = *again.mutable_files();
+  uint64_t shortest = job.files().size();
+  for (int i = 0; i < job.files().list_size(); i += static_cast<int>(files_per_worker(job))) {
+    *files.add_list() = job.files().list(i);
+    if (!job.files().sizes().empty()) shortest = std::min(shortest, job.files().sizes(i));
+  }
+  // Without eviction, only direct reads get past this client's cache and leave it as it was.
+  files.set_evict(job.files().evict());
+  if (!files.evict()) again.mutable_engine()->set_direct(true);
+  // Readahead needs some room to get going.
+  const uint64_t least =
+      std::max(source.block() * job.engine().depth(), again.engine().direct() ? kMiB : 4 * kMiB);
+  const uint64_t part = std::max(
+      least, std::min(static_cast<uint64_t>(bytes_read * kShareReadAgain), kMostReadAgain));
+  files.set_size(std::min(part, shortest) / source.block() * source.block());
+  return again;
+}
+
+bool can_pass_the_cache(const pb::FileJob& job, const pb::TargetFacts& target) {
+  if (job.files().evict() || job.engine().direct() || target.page_bytes() == 0) return true;
+  return target.direct_block() == 1 && !engine_abilities(job.engine().name()).always_cached;
+}
+
+double flushes_of(const pb::FileJob& job, const LaneTotals& writes) {
+  const pb::FileJob::Durability& durability = job.durability();
+  if (durability.sync_open() != pb::FileJob::NO_SYNC ||
+      durability.msync() == pb::FileJob::SYNC_MSYNC)
+    return writes.ops;
+  if (durability.flush_every() > 0)
+    return writes.ops / static_cast<double>(durability.flush_every());
+  // Each pass over a file ends with one.
+  return writes.bytes / static_cast<double>(job.files().size());
+}
+
+}  // namespace
+
+bool has_buffered_writes(const pb::FileJob& job) {
+  return job.source().access() != pb::FileJob::READ && !job.engine().direct() &&
+         engine_abilities(job.engine().name()).moves_data &&
+         job.durability().sync_open() == pb::FileJob::NO_SYNC &&
+         job.durability().msync() != pb::FileJob::SYNC_MSYNC;
+}
+
+void leave_out_pauses(pb::FileJob& job, const Trial& trial) {
+  if (trial.role == Role::kMeasured) return;
+  if (trial.duration == 0ns || trial.ops_per_s == 0.0) job.clear_timing();
+  if (trial.ops_per_s != 0.0) return;
+  job.mutable_extras()->clear_think_ns();
+  job.mutable_source()->clear_most_bytes();
+  job.mutable_source()->clear_most_ops();
+}
+
+GroupRecord BlockSet::run_file_jobs(const Trial& trial, Group& group, FileJobs jobs) {
+  if (jobs.empty()) return {};
+  last_jobs = std::move(jobs);
+  return run_jobs(trial, group, last_jobs, mean_block(last_jobs.begin()->second.source()));
+}
+
+SetFacts BlockSet::facts_of(const pb::FileJob& job) const {
+  SetFacts facts = FileSet::facts();
+  facts.operation_bytes = static_cast<double>(job.source().block());
+  facts.given_bytes = asked_bytes(job, {settings(), setup().clients}) * facts.workers;
+  facts.queues = engine_abilities(job.engine().name()).queues && !settings().meets("tests=copy");
+  for (const std::string& name : tests()) {
+    const DiskTest& test = disk_test(name);
+    if (facts.cold_read.empty() && !test.writes() && !test.always_warm) facts.cold_read = name;
+  }
+  return facts;
+}
+
+void BlockSet::require_memory_for(const pb::FileJob& job) const {
+  std::map<std::string, double> needed;
+  for (const auto& [host, facts] : survey().facts) {
+    const double on_machine = needed[session().welcome(host).machine_id()] +=
+        worker_memory_bytes(job) * static_cast<double>(setup().clients[host].threads);
+    const auto available = static_cast<double>(facts.available_memory_bytes());
+    if (on_machine <= available) continue;
+    throw bad_input(fmt::format("the buffers and queues need {} of memory, and {} is available; "
+                                "lower --block, --depth or --threads",
+                                format_bytes(on_machine), format_bytes(available)))
+        .on_host(session().hosts()[host].name);
+  }
+}
+
+FileWork BlockSet::work(const Trial& /*trial*/, const GroupRecord& record) const {
+  using Job = pb::FileJob;
+  const Job& job = last_jobs.begin()->second;
+  const Job::Source& source = job.source();
+  const bool mixed = source.access() == Job::MIXED;
+  const LaneTotals reads =
+      source.access() == Job::WRITE ? LaneTotals() : totals_of(record, mixed ? "read" : "");
+  const LaneTotals writes =
+      source.access() == Job::READ ? LaneTotals() : totals_of(record, mixed ? "write" : "");
+  FileWork work{
+      .read_bytes = reads.bytes, .written_bytes = writes.bytes, .flushes = flushes_of(job, writes)};
+  if (source.pattern() != Job::SEQUENTIAL && source.pattern() != Job::BACKWARD) {
+    work.scattered_reads = reads.ops * (1 - (source.sequential_percent() / 100.0));
+    work.scattered_writes = writes.ops;
+  }
+  work.unique_share = (1 - (job.data().compressible_percent() / 100.0)) *
+                      (1 - (job.data().duplicate_percent() / 100.0));
+  work.direct = job.engine().direct();
+  work.warm = !job.files().evict() && !work.direct;
+  const EngineAbilities& engine = engine_abilities(job.engine().name());
+  work.moves_data = engine.moves_data && !engine.only_space && reads.bytes + writes.bytes > 0;
+  for (const HostRecord& host : record.hosts) {
+    if (last_jobs.contains(host.host))
+      work.working_set +=
+          static_cast<double>(job.files().size()) * last_jobs.at(host.host).files().list_size();
+  }
+  if (has_buffered_writes(job)) {
+    const uint64_t unflushed = job.durability().flush_every() * source.block();
+    work.unflushed = !job.durability().flush();
+    work.needs_whole_phase = true;
+    work.follows_storage =
+        job.durability().write_behind() || (unflushed > 0 && unflushed <= kWriteBehindBytes);
+    work.buffered_per_worker = kWriteBehindBytes;
+  }
+  work.offered_ops_per_s = offered_ops_per_s();
+  work.mean_bytes = mean_block(source);
+  work.sizes_vary = !source.sizes().empty();
+  return work;
+}
+
+Figures BlockSet::figures(const Trial& /*trial*/, Judge& judge) {
+  const pb::FileJob& job = last_jobs.begin()->second;
+  const EngineAbilities& engine = engine_abilities(job.engine().name());
+  const bool mixed = job.source().access() == pb::FileJob::MIXED;
+  const std::optional<GroupRecord> whole =
+      job.durability().flush_lane() ? std::optional(judge.record) : std::nullopt;
+  const bool flushed = drop_flushes(judge.record);
+  const auto figure_of = [&](const std::optional<std::string>& lane, const std::string& as_case) {
+    pb::Measurement figure = judge.figure(lane, as_case);
+    if (job.source().pattern() == pb::FileJob::RANDOM || is_drawn(job.source()))
+      (*figure.mutable_method())["seed"] = std::to_string(job.source().seed());
+    if (job.durability().write_behind()) (*figure.mutable_method())["write_behind"] = "yes";
+    if (as_case == "total") return figure;
+    add_worker_accounts(figure, judge.record, job, lane.value_or(""));
+    if (!engine.moves_data)
+      figure.add_notes("the null engine moves no data, so this is Lockstep's own speed");
+    if (engine.only_space)
+      figure.add_notes("this engine takes or frees space, and moves none of the bytes counted");
+    if (figure.bytes() == 0) return figure;
+    using Counts = FileWork::Counts;
+    judge.weigh_source(figure, !mixed           ? Counts::kAll
+                               : lane == "read" ? Counts::kReads
+                                                : Counts::kWrites);
+    judge.weigh_rate(figure);
+    return figure;
+  };
+  Figures figures;
+  if (mixed) {
+    figures = {figure_of("read", "read"), figure_of("write", "write"),
+               figure_of(std::nullopt, "total")};
+    rest_on_part(figures[2], figures[0]);
+    rest_on_part(figures[2], figures[1]);
+  } else {
+    figures = {figure_of(flushed ? std::optional<std::string>("") : std::nullopt, "")};
+  }
+  if (!flushed || !whole) return figures;
+
+  const std::string lane = lane_of(OperationKind::kFlush);
+  judge.group.params.set("case", lane);
+  judge.group.unit = Unit::kOpsPerSecond;
+  pb::Measurement flushes = measure(judge.group, *whole, {.lane = lane});
+  add_worker_accounts(flushes, *whole, job, lane);
+  rest_on_part(flushes, figures[mixed ? 1 : 0]);
+  figures.push_back(std::move(flushes));
+  return figures;
+}
+
+// The figure's reads again, on the start of each worker's first file.
+std::optional<LookPlan> BlockSet::second_look(const Trial& /*trial*/,
+                                              const pb::Measurement& figure) {
+  LookPlan plan{.reread = {.test = figure.test()}};
+  for (const size_t host : live_hosts()) {
+    if (!last_jobs.contains(host)) continue;
+    const pb::FileJob& job = last_jobs.at(host);
+    const pb::FileJob again = reread_of(job, figure.bytes() / workers_of(figure));
+    if (!can_pass_the_cache(job, survey().facts.at(host)) || again.files().size() == 0)
+      return std::nullopt;
+    plan.reread.jobs.push_back({host, pack(again)});
+    const uint64_t size = job.files().sizes().empty() ? job.files().size() : job.files().sizes(0);
+    if (plan.sample || size < kMiB) continue;
+    pb::ProbePath& sample = plan.sample.emplace(host, pb::ProbePath()).second;
+    *sample.mutable_file() = job.files().list(0);
+    sample.set_size(size);
+  }
+  return plan;
+}
+
+}  // namespace lockstep

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "controller/model/options.h"
-
-namespace lockstep {
-
-Options disk_options();
-
-}  // namespace lockstep

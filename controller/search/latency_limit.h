@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include "common/clock.h"
+#include "proto/result.pb.h"
+
+namespace lockstep {
+
+struct LatencyLimit {
+  // "p99".
+  std::string statistic;
+  Nanos most{0};
+
+  double read_from(const pb::Measurement& figure) const;
+  bool is_met_by(const pb::Measurement& figure) const {
+    return read_from(figure) <= static_cast<double>(most.count());
+  }
+};
+
+// From "p99:5ms". Throws bad_input.
+LatencyLimit parse_latency_limit(std::string_view text);
+
+}  // namespace lockstep

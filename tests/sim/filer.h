@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/units.h"
+
+namespace lockstep::sim {
+
+// All that is true of a simulated file server and its clients.
+struct FilerTruth {
+  size_t clients = 2;
+  // Of each client.
+  double link_bytes_per_s = 1000.0 * kMiB;
+  Nanos round_trip = 200us;
+  double memory_bytes_per_s = 4000.0 * kMiB;
+  uint64_t cache_bytes = 100 * kMiB;
+  double disk_bytes_per_s = 100.0 * kMiB;
+  Nanos disk_latency = 500us;
+  uint64_t free_bytes = 100 * kGiB;
+  // Each use of the disk takes up to this share more or less time.
+  double jitter = 0.05;
+  uint64_t seed = 1;
+
+  // One whose cache is at least three times as fast as its disk, as its clients see them.
+  static FilerTruth drawn_from(uint64_t seed);
+};
+
+// A server that writes through to one disk, and keeps the most recent data in its cache.
+class Filer {
+ public:
+  // The cache holds whole cells, and a request lies within one.
+  static constexpr uint64_t kCellBytes = kMiB;
+  using Cell = std::pair<uint64_t, uint64_t>;
+
+  struct Request {
+    size_t client = 0;
+    // A file, and a place in it.
+    Cell cell;
+    bool writes = false;
+    uint64_t ops = 0;
+    uint64_t block = 0;
+    // How many of the operations are in flight at once.
+    double depth = 1;
+  };
+  struct Service {
+    Instant done;
+    // Of one operation, if nothing else were waiting.
+    Nanos bare_latency;
+  };
+
+  explicit Filer(const FilerTruth& truth)
+      : truth_(truth), random_(truth.seed), link_free_at_(truth.clients) {}
+
+  // Requests must come in the order of time.
+  Service serve(const Request& request, Instant now);
+  bool holds(const Cell& cell) const { return places_.contains(cell); }
+  Nanos bare_latency(uint64_t block, bool from_disk) const;
+
+ private:
+  void keep(const Cell& cell, uint64_t bytes);
+
+  FilerTruth truth_;
+  std::mt19937_64 random_;
+  Instant disk_free_at_;
+  Instant memory_free_at_;
+  std::vector<Instant> link_free_at_;
+  // With their bytes, from the most recently used.
+  std::list<std::pair<Cell, uint64_t>> cached_;
+  std::map<Cell, decltype(cached_)::iterator> places_;
+  uint64_t cached_bytes_ = 0;
+};
+
+}  // namespace lockstep::sim

@@ -1,0 +1,254 @@
+#include "tests/sim/storage_world.h"
+
+#include <algorithm>
+
+#include "controller/frontends/plan_file/plan_file.h"
+#include "controller/run/expand_plan.h"
+#include "controller/run/run_plan.h"
+#include "proto/named_file.pb.h"
+#include "proto/nfs.pb.h"
+#include "proto/target.pb.h"
+#include "proto/tree.pb.h"
+#include "proto/witness.pb.h"
+#include "tests/sim/scripted_fleet.h"
+
+namespace lockstep::sim {
+namespace {
+
+pb::TargetFacts facts_of(const FilerTruth& truth, size_t host) {
+  pb::TargetFacts facts;
+  facts.set_file_system("nfs4");
+  facts.set_space_id("filer");
+  facts.set_available_bytes(truth.free_bytes);
+  facts.set_available_memory_bytes(16 * kGiB);
+  facts.set_direct_block(1);
+  facts.set_page_bytes(4 * kKiB);
+  facts.mutable_mount()->set_network(true);
+  facts.mutable_mount()->set_source("filer:/export");
+  facts.mutable_mount()->set_mount_id(std::to_string(host));
+  return facts;
+}
+
+pb::PathFacts probe(const Filer& filer, const pb::ProbePath& query) {
+  const uint64_t file = file_named(path_of(query.file()));
+  const uint64_t cells = query.size() / Filer::kCellBytes;
+  uint64_t held = 0;
+  for (uint64_t cell = 0; cell < cells; ++cell) held += filer.holds({file, cell}) ? 1 : 0;
+  const auto touch_ns = [&](bool from_disk) {
+    return static_cast<double>(filer.bare_latency(4 * kKiB, from_disk).count());
+  };
+  pb::PathFacts facts;
+  // It is a lower quartile.
+  if (!query.make()) facts.set_first_touch_ns(touch_ns(4 * held < cells));
+  facts.set_second_touch_ns(touch_ns(false));
+  facts.set_bytes_per_s(kMiB / to_seconds(filer.bare_latency(kMiB, false)));
+  return facts;
+}
+
+template <typename Query>
+pb::FoundFiles find_files(const Query& query, const std::map<std::string, uint64_t>& sizes) {
+  pb::FoundFiles found;
+  for (const pb::FilePlace& place : query.files()) {
+    pb::FoundFiles::File& file = *found.add_files();
+    if (!sizes.contains(place.path())) continue;
+    file.set_kind(pb::FoundFiles::File::OURS);
+    file.set_size(sizes.at(place.path()));
+    file.set_identity(file_named(place.path()));
+  }
+  return found;
+}
+
+}  // namespace
+
+pb::Result StorageWorld::run(const std::string& plan) {
+  static const Options kOptions = run_options();
+  Settings flags(kOptions);
+  flags.arguments = {"plan", "/filer"};
+  const FleetSpec fleet{.launch = FleetSpec::Launch::kAlreadyRunning,
+                        .hosts = simulated_hosts(truth_.clients)};
+  const ExpandedPlan expanded = expand_plan(read_plan_text(plan, flags).spec, {}, &fleet);
+  pb::Result result = result_of(*this, truth_.clients, expanded.agenda, expanded.timing);
+  for (const Check& check : expanded.checks) *result.add_checks() = judge(check, result);
+  return result;
+}
+
+Any StorageWorld::answer(size_t host, const Any& query) {
+  if (query.Is<pb::InspectTarget>()) return pack(facts_of(truth_, host));
+  if (query.Is<pb::ProbePath>()) return pack(probe(filer_, unpack<pb::ProbePath>(query)));
+  if (query.Is<pb::EvictFiles>()) return pack(pb::Evicted());
+  if (query.Is<pb::TreeLabel>()) return pack(pb::TreeStock());
+  if (query.Is<pb::MakeScratch>()) scratches_.insert(unpack<pb::MakeScratch>(query).name());
+  if (query.Is<pb::RemoveScratch>()) scratches_.erase(unpack<pb::RemoveScratch>(query).name());
+  if (query.Is<pb::FindScratch>()) {
+    pb::ScratchSightings seen;
+    const auto sought = unpack<pb::FindScratch>(query);
+    for (const std::string& name : sought.names())
+      seen.add_sightings(scratches_.contains(name) ? pb::ScratchSightings::SEEN
+                                                   : pb::ScratchSightings::ABSENT);
+    return pack(seen);
+  }
+  if (query.Is<pb::FindFiles>())
+    return pack(find_files(unpack<pb::FindFiles>(query), named_file_bytes_));
+  if (query.Is<pb::MakeFiles>()) {
+    const auto wanted = unpack<pb::MakeFiles>(query);
+    for (const pb::FilePlace& place : wanted.files())
+      named_file_bytes_.try_emplace(place.path(), 0);
+    return pack(find_files(wanted, named_file_bytes_));
+  }
+  return {};
+}
+
+void StorageWorld::send(size_t host, const pb::Command& command) {
+  if (command.has_hello()) {
+    report_from(host).mutable_welcome()->set_machine_id(std::to_string(host));
+  } else if (command.has_ping()) {
+    pb::Pong& pong = *report_from(host).mutable_pong();
+    pong.set_token(command.ping().token());
+    pong.set_now_at_ns(to_ns(now_));
+  } else if (command.has_query()) {
+    *report_from(host).mutable_answer() = answer(host, command.query());
+  } else if (command.has_prepare()) {
+    for (const pb::Group& group : command.prepare().groups())
+      pools_.push_back({host, group, Nanos(command.prepare().interval_ns())});
+    report_from(host).mutable_ready();
+  } else if (command.has_start()) {
+    start(host, instant_from_ns(command.start().start_at_ns()));
+  } else if (command.has_stop()) {
+    for (Pool& pool : pools_) {
+      if (pool.host != host || (command.stop().only_stonewalls() && !pool.group.stonewall()))
+        continue;
+      for (StorageWorker& worker : pool.workers) worker.stop(std::max(now_, pool.start));
+      report_on(pool);
+    }
+  } else if (command.has_collect()) {
+    pb::Records& records = *report_from(host).mutable_records();
+    for (Pool& pool : pools_) {
+      if (pool.host == host) *records.add_groups() = collect(pool);
+    }
+    drop(host);
+  } else if (command.has_end()) {
+    drop(host);
+    report_from(host).mutable_ended();
+  }
+}
+
+void StorageWorld::drop(size_t host) {
+  pools_.remove_if([&](const Pool& pool) { return pool.host == host; });
+}
+
+void StorageWorld::start(size_t host, Instant at) {
+  for (Pool& pool : pools_) {
+    if (pool.host != host) continue;
+    const Nanos duration(pool.group.duration_ns());
+    pool.start = at;
+    pool.is_running = true;
+    for (const Load& load : loads_of(pool.group.job(), duration > 0ns))
+      pool.workers.emplace_back(host, load, at, duration);
+  }
+}
+
+std::optional<LinkEvent> StorageWorld::next(Instant deadline) {
+  if (events_.empty()) advance(deadline);
+  if (events_.empty()) return std::nullopt;
+  LinkEvent event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+Instant StorageWorld::Pool::interval_ends() const {
+  return interval > 0ns && is_running ? start + (interval * (intervals_sent + 1)) : Instant::max();
+}
+
+// Until the deadline, or until there is something to report: an interval's end, or a worker's.
+void StorageWorld::advance(Instant deadline) {
+  using Due = std::pair<Instant, size_t>;
+  std::vector<StorageWorker*> workers;
+  std::set<Due> queue;
+  Instant until = std::max(deadline, now_);
+  for (Pool& pool : pools_) {
+    until = std::min(until, pool.interval_ends());
+    for (StorageWorker& worker : pool.workers) {
+      if (!worker.is_running()) continue;
+      queue.emplace(worker.due(), workers.size());
+      workers.push_back(&worker);
+    }
+  }
+  while (!queue.empty() && queue.begin()->first <= until) {
+    const auto [due, place] = queue.extract(queue.begin()).value();
+    workers[place]->step(filer_);
+    if (workers[place]->is_running()) {
+      queue.emplace(workers[place]->due(), place);
+    } else {
+      until = due;
+    }
+  }
+  now_ = until;
+  for (Pool& pool : pools_) report_on(pool);
+}
+
+void StorageWorld::report_on(Pool& pool) {
+  if (!pool.is_running) return;
+  const size_t at_work = std::ranges::count_if(pool.workers, &StorageWorker::is_running);
+  if (pool.interval > 0ns && (at_work == 0 || now_ >= pool.interval_ends()))
+    send_interval(pool, at_work == 0);
+  report_from(pool.host).mutable_progress()->set_now_at_ns(to_ns(now_));
+  const bool finishes = pool.group.stonewall() ? at_work < pool.workers.size() : at_work == 0;
+  if (finishes && !std::exchange(pool.has_finished, true))
+    report_from(pool.host).mutable_finished();
+  pool.is_running = at_work > 0;
+  if (std::ranges::none_of(
+          pools_, [&](const Pool& other) { return other.host == pool.host && other.is_running; }))
+    report_from(pool.host).mutable_stopped();
+}
+
+void StorageWorld::send_interval(Pool& pool, bool is_last) {
+  pb::Interval& interval = *report_from(pool.host).mutable_interval();
+  interval.set_group_id(pool.group.id());
+  interval.set_length_ns((now_ - pool.interval_ends() + pool.interval).count());
+  interval.set_index(pool.intervals_sent++);
+  interval.set_last(is_last);
+  Latencies latencies;
+  for (StorageWorker& worker : pool.workers) worker.take_operations(now_, latencies);
+  pb::Interval::Work& work = *interval.add_work();
+  for (const auto& [latency, count] : latencies) work.set_ops(work.ops() + count);
+  work.set_bytes(pool.workers.at(0).bytes_of(work.ops()));
+  work.set_latency_scale(1);
+  *work.mutable_latency() = histogram_of(latencies);
+}
+
+pb::Record StorageWorld::collect(Pool& pool) {
+  pb::Record record;
+  pb::Lane& lane = *record.add_lanes();
+  Latencies latencies;
+  uint64_t calls = 0;
+  std::vector<uint64_t> ops;
+  for (StorageWorker& worker : pool.workers) {
+    (*lane.add_tracks() = worker.track()).set_worker(ops.size());
+    for (const auto& [latency, count] : worker.latencies()) latencies[latency] += count;
+    calls += worker.ops();
+    now_ = worker.complete(filer_, now_);
+    ops.push_back(worker.ops());
+  }
+  *lane.mutable_latency() = histogram_of(latencies);
+  lane.set_latency_scale(1);
+  const StorageWorker& any = pool.workers.at(0);
+  const uint64_t bytes = any.bytes_of(calls);
+  any.load().writes ? record.set_written_bytes(bytes) : record.set_read_bytes(bytes);
+  for (const auto& [name, value] :
+       {std::pair("server_read_bytes", record.read_bytes()),
+        std::pair("server_written_bytes", record.written_bytes()), std::pair("rpc_calls", calls)}) {
+    pb::Counter& counter = *record.add_counters();
+    counter.set_name(name);
+    counter.set_value(any.load().from_own_cache ? 0 : static_cast<double>(value));
+  }
+  if (pb::FileJob job; any.load().writes && pool.group.job().UnpackTo(&job)) {
+    for (int i = 0; i < job.files().sizes_size(); ++i) {
+      uint64_t& size = named_file_bytes_[path_of(job.files().list(i))];
+      size = std::max(size, job.files().sizes(i));
+    }
+  }
+  *record.mutable_detail() = detail_of(pool.group.job(), ops);
+  return record;
+}
+
+}  // namespace lockstep::sim

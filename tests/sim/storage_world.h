@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <set>
+
+#include "controller/session/wire.h"
+#include "proto/result.pb.h"
+#include "tests/sim/storage_worker.h"
+
+namespace lockstep::sim {
+
+// Agents on machines of their own, which mount one simulated filer at /filer. No real time passes.
+class StorageWorld final : public lockstep::Wire {
+ public:
+  explicit StorageWorld(const FilerTruth& truth) : truth_(truth), filer_(truth) {}
+
+  // Runs a plan file's text, whose tests need no target, and judges its checks.
+  pb::Result run(const std::string& plan);
+  // Lockstep's directories that are on the filer.
+  const std::set<std::string>& scratches() const { return scratches_; }
+
+  void send(size_t host, const pb::Command& command) override;
+  void drop(size_t host) override;
+  std::optional<LinkEvent> next(Instant deadline) override;
+  Instant now() const override { return now_; }
+  bool interrupted() const override { return false; }
+
+ private:
+  // One host's part of a group.
+  struct Pool {
+    size_t host = 0;
+    pb::Group group;
+    Nanos interval{0};
+    Instant start;
+    int64_t intervals_sent = 0;
+    bool is_running = false;
+    bool has_finished = false;
+    std::vector<StorageWorker> workers;
+
+    Instant interval_ends() const;
+  };
+
+  Any answer(size_t host, const Any& query);
+  pb::Report& report_from(size_t host) { return events_.emplace_back(host).report.emplace(); }
+  void start(size_t host, Instant at);
+  void advance(Instant deadline);
+  void report_on(Pool& pool);
+  void send_interval(Pool& pool, bool is_last);
+  pb::Record collect(Pool& pool);
+
+  FilerTruth truth_;
+  Filer filer_;
+  Instant now_ = Instant(1000h);
+  std::deque<LinkEvent> events_;
+  std::list<Pool> pools_;
+  std::set<std::string> scratches_;
+  // By path.
+  std::map<std::string, uint64_t> named_file_bytes_;
+};
+
+}  // namespace lockstep::sim
