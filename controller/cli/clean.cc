@@ -59,18 +59,17 @@ ExitStatus run_clean(const Settings& settings) {
 }  // namespace
 
 Command clean_command() {
-  return {.name = "clean",
-          .summary = "Remove kept and left-over test files, and nothing else",
-          .arguments = "TARGET",
-          .least_arguments = 1,
-          .most_arguments = 1,
-          .options = Options{{.name = "only",
-                              .group = "Files",
-                              .help = "Only the files kept under this name",
-                              .placeholder = "NAME"}} +
-                     fleet_options(),
-          .examples = {"lockstep clean /mnt/data", "lockstep clean /mnt/data --only baseline"},
-          .run = run_clean};
+  return {
+      .name = "clean",
+      .summary = "Remove kept and left-over test files, and nothing else",
+      .arguments = "TARGET",
+      .least_arguments = 1,
+      .most_arguments = 1,
+      .options =
+          Options{Option::text("only", "NAME", "Only the files kept under this name").in("Files")} +
+          fleet_options(),
+      .examples = {"lockstep clean /mnt/data", "lockstep clean /mnt/data --only baseline"},
+      .run = run_clean};
 }
 
 }  // namespace lockstep

@@ -12,9 +12,11 @@ namespace {
 
 constexpr size_t kWidth = 80;
 
-std::string list_terms() {
+// Of one kind, or of all.
+std::string list_terms(const std::string& only) {
   std::vector<std::pair<std::string_view, std::vector<std::string>>> kinds;
   for (const Term& term : glossary()) {
+    if (!only.empty() && !only.starts_with(term.kind)) continue;
     if (kinds.empty() || kinds.back().first != term.kind) kinds.push_back({term.kind, {}});
     kinds.back().second.emplace_back(term.word);
   }
@@ -31,6 +33,13 @@ std::string spelling_of(std::string_view word) {
 
 ExitStatus explain(const Settings& settings) {
   const std::string asked = spelling_of(join(settings.arguments, " "));
+  const auto names_kind = [&](const Term& term) {
+    return asked == term.kind || asked == fmt::format("{}s", term.kind);
+  };
+  if (asked.empty() || std::ranges::any_of(glossary(), names_kind)) {
+    print_out(list_terms(asked));
+    return ExitStatus::kDone;
+  }
   std::vector<std::string> entries;
   std::vector<std::string> words;
   for (const Term& term : glossary()) {
@@ -39,13 +48,13 @@ ExitStatus explain(const Settings& settings) {
         fmt::format("{} (a {})\n", term.word, term.kind) + wrapped("  ", term.meaning, 2, kWidth) +
         (term.advice.empty() ? "" : wrapped("  What to do: ", term.advice, 2, kWidth)));
   }
-  if (entries.empty() && !asked.empty()) {
+  if (entries.empty()) {
     const auto near = nearest(asked, words);
     throw bad_input(
         fmt::format("'{}' is no word of a result; {}", printable(asked.substr(0, 60)),
                     near ? "did you mean " + *near + "?" : "'lockstep explain' lists them"));
   }
-  print_out(asked.empty() ? list_terms() : join(entries, "\n"));
+  print_out(join(entries, "\n"));
   return ExitStatus::kDone;
 }
 

@@ -20,15 +20,11 @@ constexpr uint64_t kMostListedRuns = 1'000'000'000;
 
 Options run_filter_options(const std::string& usual_limit) {
   return {label_option("Runs", "Only runs with this label"),
-          {.name = "search",
-           .group = "Runs",
-           .help = "Only runs with these words in their title, tests, hosts or command",
-           .placeholder = "WORDS"},
-          {"limit", Option::Kind::kCount, "Runs", "How many of the newest", usual_limit},
-          {.name = "json",
-           .group = "Output",
-           .help = "The same as data; - is standard output",
-           .placeholder = "FILE"}};
+          Option::text("search", "WORDS",
+                       "Only runs with these words in their title, tests, hosts or command")
+              .in("Runs"),
+          Option::count("limit", "How many of the newest").by_default(usual_limit).in("Runs"),
+          Option::text("json", "FILE", "The same as data; - is standard output").in("Output")};
 }
 
 template <typename Query>
@@ -152,44 +148,43 @@ Command runs_command() {
 }
 
 Command trend_command() {
-  return {.name = "trend",
-          .summary = "Show a figure over its runs, and find where it stepped",
-          .options = Options{{.name = "test",
-                              .group = "Runs",
-                              .help = "A test or a family, such as disk.read; or else all",
-                              .placeholder = "TEST"}} +
-                     run_filter_options("1000") +
-                     Options{{.name = "fail-below",
-                              .kind = Option::Kind::kPercent,
-                              .group = "Verdict",
-                              .help = "Exit with status 3 if a figure has stepped to a level that "
-                                      "is this much worse than its best",
-                              .least = 0}} +
-                     client_options(),
-          .examples = {"lockstep trend --test disk.read --label filer=a --fail-below 10%"},
-          .run = run_trend};
+  return {
+      .name = "trend",
+      .summary = "Show a figure over its runs, and find where it stepped",
+      .options =
+          Options{Option::text("test", "TEST", "A test or a family, such as disk.read; or else all")
+                      .in("Runs")} +
+          run_filter_options("1000") +
+          Options{Option::percent("fail-below",
+                                  "Exit with status 3 if a figure has stepped to a level that "
+                                  "is this much worse than its best",
+                                  0, INT64_MAX)
+                      .in("Verdict")} +
+          client_options(),
+      .examples = {"lockstep trend --test disk.read --label filer=a --fail-below 10%"},
+      .run = run_trend};
 }
 
 Command baseline_command() {
-  return {.name = "baseline",
-          .summary = "Name a run to compare with, or list those",
-          .arguments = "[NAME RUN]",
-          .most_arguments = 2,
-          .options = Options{{"remove", Option::Kind::kFlag, "Runs", "Forget NAME; its run stays"},
-                             {"replace", Option::Kind::kFlag, "Runs",
-                              "On a service, take NAME from the run that has it"}} +
-                     client_options(),
-          .examples = {"lockstep baseline accepted last", "lockstep compare accepted last"},
-          .run = run_baseline};
+  return {
+      .name = "baseline",
+      .summary = "Name a run to compare with, or list those",
+      .arguments = "[NAME RUN]",
+      .most_arguments = 2,
+      .options = Options{Option::flag("remove", "Forget NAME; its run stays").in("Runs"),
+                         Option::flag("replace", "On a service, take NAME from the run that has it")
+                             .in("Runs")} +
+                 client_options(),
+      .examples = {"lockstep baseline accepted last", "lockstep compare accepted last"},
+      .run = run_baseline};
 }
 
 Command prune_command() {
   return {.name = "prune",
           .summary = "Delete old runs from the history, but never a baseline",
-          .options = {{.name = "keep-for",
-                       .kind = Option::Kind::kDuration,
-                       .group = "Runs",
-                       .help = "Keep the runs that are younger than this"}},
+          .options = {Option::duration("keep-for", "Keep the runs that are younger than this", 1ns,
+                                       Nanos::max())
+                          .in("Runs")},
           .examples = {"lockstep prune --keep-for 365d"},
           .run = run_prune};
 }

@@ -71,23 +71,20 @@ ExitStatus run_keygen(const Settings& settings) {
 }  // namespace
 
 Command keygen_command() {
-  return {.name = "keygen",
-          .summary = "Make a cluster's keys, and those of a service and its users",
-          .arguments = "DIR",
-          .least_arguments = 1,
-          .most_arguments = 1,
-          .options = {{"service", Option::Kind::kFlag, "Service",
-                       "Only a service's keys, beside a cluster's that are there"},
-                      {.name = "names",
-                       .group = "Service",
-                       .help = "The server's names in a browser, besides this host's own",
-                       .placeholder = "LIST"},
-                      {.name = "user",
-                       .group = "Service",
-                       .help = "Only one more user's key, as NAME.pem",
-                       .placeholder = "NAME"}},
-          .examples = {"lockstep keygen keys", "lockstep keygen keys --user alice"},
-          .run = run_keygen};
+  return {
+      .name = "keygen",
+      .summary = "Make a cluster's keys, and those of a service and its users",
+      .arguments = "DIR",
+      .least_arguments = 1,
+      .most_arguments = 1,
+      .options =
+          {Option::flag("service", "Only a service's keys, beside a cluster's that are there")
+               .in("Service"),
+           Option::text("names", "LIST", "The server's names in a browser, besides this host's own")
+               .in("Service"),
+           Option::text("user", "NAME", "Only one more user's key, as NAME.pem").in("Service")},
+      .examples = {"lockstep keygen keys", "lockstep keygen keys --user alice"},
+      .run = run_keygen};
 }
 
 }  // namespace lockstep

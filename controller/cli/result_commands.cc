@@ -84,20 +84,19 @@ ExitStatus run_compare(const Settings& settings) {
 }  // namespace
 
 Command report_command() {
-  return {.name = "report",
-          .summary = "Show a saved result again, or write it in another format",
-          .arguments = "RESULT",
-          .least_arguments = 1,
-          .most_arguments = 1,
-          .options = output_options() + client_options() +
-                     Options{title_option(),
-                             {.name = "tests",
-                              .group = "Output",
-                              .help = "Only these tests: disk.read,net",
-                              .placeholder = "LIST"}},
-          .examples = {"lockstep report last --html report.html",
-                       "lockstep report result.json --csv -"},
-          .run = run_report};
+  return {
+      .name = "report",
+      .summary = "Show a saved result again, or write it in another format",
+      .arguments = "RESULT",
+      .least_arguments = 1,
+      .most_arguments = 1,
+      .options =
+          output_options() + client_options() +
+          Options{title_option(),
+                  Option::text("tests", "LIST", "Only these tests: disk.read,net").in("Output")},
+      .examples = {"lockstep report last --html report.html",
+                   "lockstep report result.json --csv -"},
+      .run = run_report};
 }
 
 Command compare_command() {
@@ -106,18 +105,16 @@ Command compare_command() {
           .arguments = "OLD NEW",
           .least_arguments = 2,
           .most_arguments = 2,
-          .options = Options{{.name = "fail-below",
-                              .kind = Option::Kind::kPercent,
-                              .group = "Verdict",
-                              .help = "Exit with status 3 if any figure is worse by more than this",
-                              .least = 0},
-                             {"strict", Option::Kind::kFlag, "Verdict",
-                              "Also exit with status 3 if the noise is too great to tell"},
-                             {.name = "html",
-                              .group = "Output",
-                              .help = "The comparison as a page",
-                              .placeholder = "FILE"}} +
-                     client_options(),
+          .options =
+              Options{Option::percent("fail-below",
+                                      "Exit with status 3 if any figure is worse by more than this",
+                                      0, INT64_MAX)
+                          .in("Verdict"),
+                      Option::flag("strict",
+                                   "Also exit with status 3 if the noise is too great to tell")
+                          .in("Verdict"),
+                      Option::text("html", "FILE", "The comparison as a page").in("Output")} +
+              client_options(),
           .examples = {"lockstep compare last~1 last",
                        "lockstep compare old.json new.json --fail-below 10%"},
           .run = run_compare};

@@ -99,8 +99,7 @@ ExitStatus run_schedule(const Settings& settings) {
 }
 
 Option state_option() {
-  return {
-      .name = "state", .group = "Service", .help = "As for 'lockstep serve'", .placeholder = "DIR"};
+  return Option::text("state", "DIR", "As for 'lockstep serve'").in("Service");
 }
 
 History state_of_service(const Settings& settings) {
@@ -152,7 +151,6 @@ ExitStatus run_token(const Settings& settings) {
 }  // namespace
 
 std::vector<Command> service_commands() {
-  using Kind = Option::Kind;
   return {
       {.name = "serve",
        .summary = "Queue, keep and show a team's runs, with an API and a web page",
@@ -166,35 +164,36 @@ std::vector<Command> service_commands() {
       {.name = "queue",
        .summary = "Show a service's queue, and who holds its hosts",
        .options = client_options(),
-       .run = run_queue},
+       .examples = {"lockstep queue --server localhost"},
+.run = run_queue},
       {.name = "attach",
        .summary = "Follow a service's run, and show its result",
        .arguments = "ID",
        .least_arguments = 1,
        .most_arguments = 1,
        .options = client_options() + output_options() + options_of_a_run({"series"}),
-       .run = [](const Settings& flags) { return attach_to_run(flags.arguments[0], flags); }},
+       .examples = {"lockstep attach last --server localhost"},
+.run = [](const Settings& flags) { return attach_to_run(flags.arguments[0], flags); }},
       {.name = "cancel",
        .summary = "Take a run out of a service's queue, or interrupt it",
        .arguments = "ID",
        .least_arguments = 1,
        .most_arguments = 1,
        .options = client_options(),
-       .run = run_cancel},
+       .examples = {"lockstep cancel last --server localhost"},
+.run = run_cancel},
       {.name = "schedule",
        .summary = "Have a service run a plan at set times, or list those",
        .arguments = "[NAME PLAN [TARGET...]]",
        .most_arguments = SIZE_MAX,
        .options =
-           Options{
-               {.name = "when",
-                .group = "Schedule",
-                .help =
-                    "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'",
-                .placeholder = "TIMES"},
-               {"remove", Kind::kFlag, "Schedule", "Remove the schedule NAME"},
-               {"replace", Kind::kFlag, "Schedule",
-                "Take the place of the schedule that has this NAME"}} +
+           Options{Option::text(
+                       "when", "TIMES",
+                       "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'")
+                       .in("Schedule"),
+                   Option::flag("remove", "Remove the schedule NAME").in("Schedule"),
+                   Option::flag("replace", "Take the place of the schedule that has this NAME")
+                       .in("Schedule")} +
            options_of_a_run({"hosts", "label"}) + client_options(),
        .examples = {"lockstep schedule filer filer.toml --when 'nightly 02:00' --server bench"},
        .run = run_schedule},
@@ -202,17 +201,17 @@ std::vector<Command> service_commands() {
        .summary = "On the server: make a token for the page and the HTTP API, or list them",
        .arguments = "[NAME]",
        .most_arguments = 1,
-       .options = {state_option(),
-                   {"read-only", Kind::kFlag, "Service",
-                    "It can see everything, and change nothing"},
-                   {"revoke", Kind::kFlag, "Service", "End the token of NAME"}},
+       .options =
+           {state_option(),
+            Option::flag("read-only", "It can see everything, and change nothing").in("Service"),
+            Option::flag("revoke", "End the token of NAME").in("Service")},
        .examples = {"lockstep token prometheus --read-only"},
        .run = run_token},
       {.name = "revoke",
        .summary = "On the server: refuse a user's keys and token from now on, or list those",
        .arguments = "[NAME]",
        .most_arguments = 1,
-       .options = {state_option(), {"undo", Kind::kFlag, "Service", "Let NAME in again"}},
+       .options = {state_option(), Option::flag("undo", "Let NAME in again").in("Service")},
        .examples = {"lockstep revoke alice", "lockstep revoke keys/user.pem"},
        .run = run_revoke},
   };

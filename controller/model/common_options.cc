@@ -7,43 +7,25 @@
 #include "common/text.h"
 
 namespace lockstep {
-namespace {
-
-constexpr uint64_t kLongestPhaseNs = Nanos(30 * 24h).count();
-
-}  // namespace
 
 Option tests_option(const std::vector<std::string>& names, const std::string& fallback) {
   return {"tests", Option::Kind::kChoices, "Work", "Which tests, in order", fallback, names};
 }
 
 Option threads_option(const std::string& fallback) {
-  return {.name = "threads",
-          .kind = Option::Kind::kCount,
-          .group = "Work",
-          .help = "Workers on each agent",
-          .fallback = fallback,
-          .most = kMaxThreads,
-          .sweeps = true};
+  return Option::count("threads", "Workers on each agent", kMaxThreads)
+      .by_default(fallback)
+      .swept();
 }
 
 Option duration_option(const std::string& fallback) {
-  return {.name = "duration",
-          .kind = Option::Kind::kDuration,
-          .group = "Timing",
-          .help = "Run each test for this long",
-          .fallback = fallback,
-          .least = Nanos(1ms).count(),
-          .most = kLongestPhaseNs};
+  return Option::duration("duration", "Run each test for this long", 1ms)
+      .by_default(fallback)
+      .in("Timing");
 }
 
 Option clients_option() {
-  return {.name = "clients",
-          .kind = Option::Kind::kCount,
-          .group = "Work",
-          .help = "Use only the first N hosts",
-          .most = kMaxHosts,
-          .sweeps = true};
+  return Option::count("clients", "Use only the first N hosts", kMaxHosts).swept();
 }
 
 Option rate_option() {
@@ -55,25 +37,17 @@ Option rate_option() {
 }
 
 Option warmup_option() {
-  return {.name = "warmup",
-          .kind = Option::Kind::kDuration,
-          .group = "Timing",
-          .help = "An untimed lead-in before each test",
-          .least = 0,
-          .most = kLongestPhaseNs};
+  return Option::duration("warmup", "An untimed lead-in before each test").in("Timing");
 }
 
 Option repeat_option() {
-  return {.name = "repeat",
-          .kind = Option::Kind::kCount,
-          .group = "Timing",
-          .help = "Run N times; report the median and the spread",
-          .fallback = "1",
-          .most = kMaxPhases};
+  return Option::count("repeat", "Run N times; report the median and the spread", kMaxPhases)
+      .by_default("1")
+      .in("Timing");
 }
 
 Option no_stonewall_option() {
-  return {"no-stonewall", Option::Kind::kFlag, "Timing", "Every worker finishes on the clock"};
+  return Option::flag("no-stonewall", "Every worker finishes on the clock").in("Timing");
 }
 
 size_t client_count(const Settings& point, size_t hosts) {

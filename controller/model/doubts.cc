@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/model/option_rules.h"
 
 namespace lockstep {
 namespace {
@@ -31,16 +32,6 @@ std::optional<std::string> doubt_about_value(const Option& option, const std::st
     if (doubt) return doubt;
   }
   return std::nullopt;
-}
-
-std::string note_on_unused(const Option& option) {
-  std::vector<std::string> flags;
-  for (std::string need : option.needs) {
-    std::ranges::replace(need, '=', ' ');
-    flags.push_back("--" + need);
-  }
-  return fmt::format("note: no chosen test uses --{}; it is for {}", option.name,
-                     join(flags, ", or "));
 }
 
 }  // namespace
@@ -72,7 +63,8 @@ std::vector<std::string> doubts_about(const std::vector<Settings>& tests) {
       if (option.needs.empty() || std::ranges::any_of(option.needs, met)) {
         used.insert(option.name);
       } else {
-        unused.emplace(option.name, note_on_unused(option));
+        unused.emplace(option.name, fmt::format("note: no chosen test uses --{}; it is for {}",
+                                                option.name, flags_in_words(option.needs)));
       }
     }
   }

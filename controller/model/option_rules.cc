@@ -5,9 +5,20 @@
 
 namespace lockstep {
 
+std::string flags_in_words(std::vector<std::string> conditions) {
+  for (std::string& condition : conditions) std::ranges::replace(condition, '=', ' ');
+  return "--" + join(conditions, ", or --");
+}
+
 void refuse_conflicts(const Settings& settings) {
   for (const Option& option : settings.options()) {
     if (!settings.is_on(option.name)) continue;
+    const std::vector<std::string> wanted = split_words(option.prerequisites);
+    if (!wanted.empty() && settings.text(option.name) != option.fallback &&
+        std::ranges::none_of(wanted, [&](const auto& one) { return settings.meets(one); })) {
+      throw bad_input(fmt::format("--{0} needs {1}; add that, or drop --{0}", option.name,
+                                  flags_in_words(wanted)));
+    }
     for (const auto& [others, reason] : option.excludes) {
       for (const std::string& other : split_words(others)) {
         if (!settings.meets(other)) continue;

@@ -5,6 +5,9 @@
 
 namespace lockstep {
 
+// "--launch ssh, or --local", from conditions in the form of Option::needs.
+std::string flags_in_words(std::vector<std::string> conditions);
+
 // Throws bad_input where an option that is on excludes another.
 void refuse_conflicts(const Settings& settings);
 

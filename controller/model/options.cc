@@ -196,28 +196,28 @@ Option Option::flag(std::string name, std::string help) {
 }
 
 Option Option::size(std::string name, std::string help, uint64_t most, uint64_t least) {
-  return {std::move(name), Kind::kSize, "", std::move(help), "", {}, least, most};
+  return {std::move(name), Kind::kSize, "Work", std::move(help), "", {}, least, most};
 }
 
 Option Option::count(std::string name, std::string help, uint64_t most, uint64_t least) {
-  return {std::move(name), Kind::kCount, "", std::move(help), "", {}, least, most};
+  return {std::move(name), Kind::kCount, "Work", std::move(help), "", {}, least, most};
 }
 
 Option Option::numbers(std::string name, std::string help, uint64_t most) {
-  return {std::move(name), Kind::kNumbers, "", std::move(help), "", {}, 0, most};
+  return {std::move(name), Kind::kNumbers, "Work", std::move(help), "", {}, 0, most};
 }
 
 Option Option::duration(std::string name, std::string help, Nanos least, Nanos most) {
   const auto ns = [](Nanos span) { return static_cast<uint64_t>(span.count()); };
-  return {std::move(name), Kind::kDuration, "", std::move(help), "", {}, ns(least), ns(most)};
+  return {std::move(name), Kind::kDuration, "Work", std::move(help), "", {}, ns(least), ns(most)};
 }
 
 Option Option::percent(std::string name, std::string help, uint64_t least, uint64_t most) {
-  return {std::move(name), Kind::kPercent, "", std::move(help), "", {}, least, most};
+  return {std::move(name), Kind::kPercent, "Work", std::move(help), "", {}, least, most};
 }
 
 Option Option::choice(std::string name, std::string help, std::vector<std::string> choices) {
-  return {std::move(name), Kind::kChoice, "", std::move(help), "", std::move(choices)};
+  return {std::move(name), Kind::kChoice, "Work", std::move(help), "", std::move(choices)};
 }
 
 Option Option::text(std::string name, std::string placeholder, std::string help, Reach reach) {

@@ -50,7 +50,7 @@ struct Option {
   std::string name;
   Kind kind = Kind::kText;
   // Its heading in --help.
-  std::string group;
+  std::string group = "Work";
   std::string help;
   // The default, as a user would write it. Empty for none.
   std::string fallback;
@@ -69,6 +69,8 @@ struct Option {
   // option that is given. One of them is enough. The user is told of an option that has none.
   std::vector<std::string> needs;
   std::vector<Exclusion> excludes;
+  // The same as `needs`, with spaces between them, for an option that is refused without one.
+  std::string prerequisites;
   Param param = Param::kNever;
   Reach reach = Reach::kUnstated;
 
@@ -84,13 +86,19 @@ struct Option {
                         uint64_t most = 100);
   static Option choice(std::string name, std::string help, std::vector<std::string> choices);
   static Option text(std::string name, std::string placeholder, std::string help,
-                     Reach reach = Reach::kNothing);
+                     Reach reach = Reach::kUnstated);
+  // Text that leads nowhere, such as a rule or a mix.
+  static Option words(std::string name, std::string placeholder, std::string help) {
+    return text(std::move(name), std::move(placeholder), std::move(help), Reach::kNothing);
+  }
 
   Option by_default(std::string value) && { return changed(fallback, std::move(value)); }
   Option or_word(std::string word) && { return changed(choices, {std::move(word)}); }
   Option or_mix() && { return changed(mixes, true); }
   Option swept() && { return changed(sweeps, true); }
+  Option in(std::string heading) && { return changed(group, std::move(heading)); }
   Option only_for(std::string need) && { return changed(needs, {std::move(need)}); }
+  Option only_with(std::string options) && { return changed(prerequisites, std::move(options)); }
   Option as_param(Param when = Param::kIfGiven) && { return changed(param, when); }
   Option reaching(Reach what) && { return changed(reach, what); }
   Option not_with(std::string options, std::string reason) && {

@@ -46,19 +46,14 @@ pb::RunName run_named(const std::string& name) {
 }  // namespace
 
 Option server_option() {
-  return {.name = "server",
-          .group = "Service",
-          .help = "Use the service that 'lockstep serve' runs there",
-          .placeholder = "ADDRESS"};
+  return Option::text("server", "ADDRESS", "Use the service that 'lockstep serve' runs there")
+      .in("Service");
 }
 
 Options client_options() {
   return {server_option(),
-          {.name = "key",
-           .group = "Service",
-           .help = "A user's key from 'lockstep keygen'",
-           .placeholder = "FILE"},
-          {"insecure", Option::Kind::kFlag, "Service", "Reach it with no key, unencrypted"}};
+          Option::text("key", "FILE", "A user's key from 'lockstep keygen'").in("Service"),
+          Option::flag("insecure", "Reach it with no key, unencrypted").in("Service")};
 }
 
 struct ServiceClient::Connection {

@@ -11,38 +11,10 @@
 #include "controller/fleet/host_selector.h"
 #include "controller/fleet/kubernetes.h"
 #include "controller/fleet/slurm.h"
+#include "controller/model/option_rules.h"
 
 namespace lockstep {
 namespace {
-
-void check_launch_options(const Settings& settings) {
-  const std::string launch = settings.text("launch");
-  if (launch != "ssh" && (settings.given("ssh-command") || settings.flag("ssh-tunnel"))) {
-    throw bad_input(
-        "--ssh-command and --ssh-tunnel are for --launch ssh; add it, or leave them out");
-  }
-  for (const char* name : {"kubectl", "image", "claim", "node-selector", "pod-patch"}) {
-    if (launch == "kubernetes" || !settings.given(name)) continue;
-    throw bad_input(
-        fmt::format("--{} is for --launch kubernetes; add it, or leave that out", name));
-  }
-  if (settings.has("node-selector") && (settings.has("hosts") || settings.has("hostfile"))) {
-    throw bad_input("--node-selector and a list of hosts contradict each other; give one");
-  }
-  if (launch.empty()) {
-    if (settings.flag("push")) throw bad_input("--push is for launched agents; add --launch ssh");
-    return;
-  }
-  if (settings.has("local")) {
-    throw bad_input("--launch and --local contradict each other; give one");
-  }
-  if (settings.has("key") || settings.flag("insecure")) {
-    throw bad_input("--launch makes keys for the run; leave out --key and --insecure");
-  }
-  if (launch == "ssh" && !settings.has("hosts") && !settings.has("hostfile")) {
-    throw bad_input("--launch ssh needs hosts; add --hosts or --hostfile");
-  }
-}
 
 std::set<std::string> labels_wanted_by(const Settings& settings, const pb::PlanSpec& plan) {
   std::set<std::string> keys;
@@ -103,9 +75,6 @@ FleetSpec read_launch_spec(const Settings& settings, const pb::PlanSpec& plan) {
 }  // namespace
 
 std::optional<Credentials> read_controller_key(const Settings& settings) {
-  if (settings.has("key") && settings.flag("insecure")) {
-    throw bad_input("--key and --insecure contradict each other; give one");
-  }
   if (settings.flag("insecure")) return std::nullopt;
   if (!settings.has("key")) {
     throw bad_input(
@@ -116,77 +85,48 @@ std::optional<Credentials> read_controller_key(const Settings& settings) {
 }
 
 Options fleet_options() {
-  using Kind = Option::Kind;
-  return {
-      {.name = "local",
-       .kind = Kind::kCount,
-       .group = "Hosts",
-       .help = "Start N private agents on this machine",
-       .most = kMaxHosts},
-      {.name = "hosts",
-       .group = "Hosts",
-       .help = "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP",
-       .placeholder = "LIST"},
-      {.name = "hostfile", .group = "Hosts", .help = "Agents, one a line", .placeholder = "FILE"},
-      {.name = "host-labels",
-       .group = "Hosts",
-       .help = "An inventory's variables, or a table's columns, to keep as labels: rack,switch",
-       .placeholder = "LIST",
-       .needs = {"hostfile"}},
-      {"launch",
-       Kind::kChoice,
-       "Hosts",
-       "Start the agents for this run",
-       "",
-       {"ssh", "slurm", "kubernetes"}},
-      {"push", Kind::kFlag, "Hosts", "With --launch, copy the agent to the hosts"},
-      {.name = "ssh-command",
-       .group = "Hosts",
-       .help = "How to log in: 'ssh -F config'",
-       .fallback = "ssh",
-       .placeholder = "COMMAND"},
-      {"ssh-tunnel", Kind::kFlag, "Hosts", "Reach the agents through ssh, past a firewall"},
-      {.name = "kubectl",
-       .group = "Hosts",
-       .help = "How to reach the cluster: 'kubectl -n bench'",
-       .fallback = "kubectl",
-       .placeholder = "COMMAND"},
-      {.name = "node-selector",
-       .group = "Hosts",
-       .help = "The nodes for pods, by label (default: all that are ready)",
-       .placeholder = "LABELS"},
-      {.name = "image",
-       .group = "Hosts",
-       .help = "The pods' image (default: lockstep:VERSION, if the nodes have it)",
-       .placeholder = "NAME"},
-      {.name = "claim",
-       .group = "Hosts",
-       .help = "The volume claim that the pods mount at /target",
-       .placeholder = "NAME"},
-      {.name = "pod-patch",
-       .group = "Hosts",
-       .help = "A patch for the pods, such as a user or tolerations",
-       .placeholder = "FILE"},
-      {.name = "key",
-       .group = "Hosts",
-       .help = "controller.pem from 'lockstep keygen'",
-       .placeholder = "FILE"},
-      {"insecure", Kind::kFlag, "Hosts", "Reach agents with no key, unencrypted"},
-      {"keep-going", Kind::kFlag, "Hosts", "If a host is lost, go on with the others"},
-      {.name = "silence-timeout",
-       .kind = Kind::kDuration,
-       .group = "Hosts",
-       .help = "Give up on a host that says nothing for this long",
-       .fallback = "30s",
-       .least = Nanos(1s).count(),
-       .most = Nanos(1h).count()},
-      {.name = "stall-timeout",
-       .kind = Kind::kDuration,
-       .group = "Hosts",
-       .help = "Give up on I/O that makes no headway for this long",
-       .fallback = "2m",
-       .least = Nanos(500ms).count()},
-  };
+  return grouped(
+      "Hosts",
+      {Option::count("local", "Start N private agents on this machine", kMaxHosts),
+       Option::text("hosts", "LIST", "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP"),
+       Option::text("hostfile", "FILE", "Agents, one a line"),
+       Option::text(
+           "host-labels", "LIST",
+           "An inventory's variables, or a table's columns, to keep as labels: rack,switch")
+           .only_for("hostfile"),
+       Option::choice("launch", "Start the agents for this run", {"ssh", "slurm", "kubernetes"})
+           .not_with("local", "both start the agents")
+           .not_with("key insecure", "it makes keys for the run"),
+       Option::flag("push", "With --launch, copy the agent to the hosts").only_with("launch"),
+       Option::text("ssh-command", "COMMAND", "How to log in: 'ssh -F config'")
+           .only_with("launch=ssh")
+           .by_default("ssh"),
+       Option::flag("ssh-tunnel", "Reach the agents through ssh, past a firewall")
+           .only_with("launch=ssh"),
+       Option::text("kubectl", "COMMAND", "How to reach the cluster: 'kubectl -n bench'")
+           .only_with("launch=kubernetes")
+           .by_default("kubectl"),
+       Option::text("node-selector", "LABELS",
+                    "The nodes for pods, by label (default: all that are ready)")
+           .not_with("hosts hostfile", "both choose the hosts")
+           .only_with("launch=kubernetes"),
+       Option::text("image", "NAME",
+                    "The pods' image (default: lockstep:VERSION, if the nodes have it)")
+           .only_with("launch=kubernetes"),
+       Option::text("claim", "NAME", "The volume claim that the pods mount at /target")
+           .only_with("launch=kubernetes"),
+       Option::text("pod-patch", "FILE", "A patch for the pods, such as a user or tolerations")
+           .only_with("launch=kubernetes"),
+       Option::text("key", "FILE", "controller.pem from 'lockstep keygen'")
+           .not_with("insecure", "that uses no key"),
+       Option::flag("insecure", "Reach agents with no key, unencrypted"),
+       Option::flag("keep-going", "If a host is lost, go on with the others"),
+       Option::duration("silence-timeout", "Give up on a host that says nothing for this long", 1s,
+                        1h)
+           .by_default("30s"),
+       Option::duration("stall-timeout", "Give up on I/O that makes no headway for this long",
+                        500ms)
+           .by_default("2m")});
 }
 
 FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
@@ -197,7 +137,9 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
   if (sources > (picks_groups ? 2 : 1)) {
     throw bad_input("give only one of --local, --hosts and --hostfile");
   }
-  check_launch_options(settings);
+  refuse_conflicts(settings);
+  if (settings.meets("launch=ssh") && sources == 0)
+    throw bad_input("--launch ssh needs hosts; add --hosts or --hostfile");
   if (settings.has("launch")) return read_launch_spec(settings, plan);
   FleetSpec spec;
   if (settings.has("hosts") || settings.has("hostfile")) {

@@ -67,14 +67,14 @@ bool are_one_file(const std::string& one, const std::string& other) {
 Options output_options() {
   Options options;
   for (const OutputFormat& format : output_formats()) {
-    options.push_back(
-        {.name = format.option, .group = "Output", .help = format.help, .placeholder = "FILE"});
+    options.push_back(Option::text(format.option, "FILE", format.help).in("Output"));
   }
   options.push_back(
-      {"redact", Option::Kind::kFlag, "Output",
-       "Keep only the figures and settings in those files: no names, paths, title or notes"});
-  options.push_back(
-      {"verbose", Option::Kind::kFlag, "Output", "Show the counters behind each figure"});
+      Option::flag(
+          "redact",
+          "Keep only the figures and settings in those files: no names, paths, title or notes")
+          .in("Output"));
+  options.push_back(Option::flag("verbose", "Show the counters behind each figure").in("Output"));
   return options;
 }
 

@@ -45,29 +45,18 @@ void add_checks(const std::string& list, pb::PlanSpec& spec) {
 
 }  // namespace
 
-Option title_option() {
-  return {.name = "title", .group = "Output", .help = "The report's title", .placeholder = "TEXT"};
-}
+Option title_option() { return Option::text("title", "TEXT", "The report's title").in("Output"); }
 
 const Options& plan_options() {
   static const Options kOptions =
-      fleet_options() + Options{{.name = "interval",
-                                 .kind = Option::Kind::kDuration,
-                                 .group = "Timing",
-                                 .help = "The step of the series of rate and latency",
-                                 .fallback = "1s",
-                                 .least = Nanos(10ms).count(),
-                                 .most = Nanos(24h).count()},
-                                title_option(),
-                                {.name = "note",
-                                 .group = "Output",
-                                 .help = "A remark for the report",
-                                 .placeholder = "TEXT"},
-                                {.name = "answer",
-                                 .kind = Option::Kind::kChoice,
-                                 .group = "Output",
-                                 .help = "Sum the figures up in one sentence, as this profile does",
-                                 .choices = answer_names()}};
+      fleet_options() +
+      Options{Option::duration("interval", "The step of the series of rate and latency", 10ms, 24h)
+                  .by_default("1s")
+                  .in("Timing"),
+              title_option(), Option::text("note", "TEXT", "A remark for the report").in("Output"),
+              Option::choice("answer", "Sum the figures up in one sentence, as this profile does",
+                             answer_names())
+                  .in("Output")};
   return kOptions;
 }
 

@@ -82,24 +82,20 @@ std::string summary_of(const pb::Result& result, const Family* only_family) {
 Options run_options() {
   return plan_options() + output_options() +
          Options{
-             {.name = "check",
-              .group = "Output",
-              .help = "Fail unless this holds: 'disk.read:at-least=1GB/s'; give it once for each",
-              .placeholder = "RULE..."},
-             {.name = "series",
-              .group = "Output",
-              .help = "Rate and latency for each interval, as CSV, while the run goes on",
-              .placeholder = "FILE"},
-             {.name = "save-plan",
-              .group = "Output",
-              .help = "A plan file that 'lockstep run' runs to the same effect",
-              .placeholder = "FILE"},
-             {"dry-run", Option::Kind::kFlag, "Output",
-              "List the phases and their space; run nothing"},
+             Option::text(
+                 "check", "RULE...",
+                 "Fail unless this holds: 'disk.read:at-least=1GB/s'; give it once for each")
+                 .in("Output"),
+             Option::text("series", "FILE",
+                          "Rate and latency for each interval, as CSV, while the run goes on")
+                 .in("Output"),
+             Option::text("save-plan", "FILE",
+                          "A plan file that 'lockstep run' runs to the same effect")
+                 .in("Output"),
+             Option::flag("dry-run", "List the phases and their space; run nothing").in("Output"),
              label_option("Output", "Mark the run, to find it by; give it once for each label"),
              server_option(),
-             {"detach", Option::Kind::kFlag, "Service",
-              "Print the run's id, and do not wait for it"}};
+             Option::flag("detach", "Print the run's id, and do not wait for it").in("Service")};
 }
 
 Settings run_flags_of(const Settings& flags) {

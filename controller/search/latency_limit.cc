@@ -185,8 +185,8 @@ LatencyLimit parse_latency_limit(std::string_view text) {
 
 Search latency_limit_search() {
   return {.scope = Search::Scope::kOneTest,
-          .options = {Option::text("latency-limit", "LIMIT",
-                                   "Find the highest rate that meets this: p99:5ms")
+          .options = {Option::words("latency-limit", "LIMIT",
+                                    "Find the highest rate that meets this: p99:5ms")
                           .not_with("rate total-rate", "both set the load")
                           .not_with("io-size ops loops", "each load runs for a time")
                           .not_with("tests=cachesize,find,train", "that test sets its own pace")},

@@ -239,20 +239,16 @@ const Options& site_options() {
       return option.name == "key" || option.name == "insecure" || option.name == "keep-going" ||
              option.name.ends_with("-timeout");
     });
-    return options + Options{{.name = "agent-key",
-                              .group = "Hosts",
-                              .help = "controller.pem, for agents that are running",
-                              .placeholder = "FILE"},
-                             {.name = "allow",
-                              .group = "Hosts",
-                              .help = "Take only targets beneath this directory or URL",
-                              .placeholder = "DIR..."},
-                             {.name = "state",
-                              .group = "Service",
-                              .help = "Where the queue and the results are kept",
-                              .placeholder = "DIR"},
-                             {"insecure", Option::Kind::kFlag, "Service",
-                              "Serve anyone, with no key, token or encryption"}};
+    return options +
+           Options{
+               Option::text("agent-key", "FILE", "controller.pem, for agents that are running")
+                   .in("Hosts"),
+               Option::text("allow", "DIR...", "Take only targets beneath this directory or URL")
+                   .in("Hosts"),
+               Option::text("state", "DIR", "Where the queue and the results are kept")
+                   .in("Service"),
+               Option::flag("insecure", "Serve anyone, with no key, token or encryption")
+                   .in("Service")};
   }();
   return kOptions;
 }

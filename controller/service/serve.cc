@@ -124,14 +124,9 @@ void serve_until_stopped(const Settings& settings, Service service) {
 }  // namespace
 
 Options serve_options() {
-  using Kind = Option::Kind;
   const auto text = [](const char* name, const char* placeholder, const char* help,
                        const char* fallback = "") {
-    return Option{.name = name,
-                  .group = "Service",
-                  .help = help,
-                  .fallback = fallback,
-                  .placeholder = placeholder};
+    return Option::text(name, placeholder, help).by_default(fallback).in("Service");
   };
   return Options{text("listen", "ADDRESS", "Where to serve gRPC, for --server", "127.0.0.1:7450"),
                  text("http", "ADDRESS", "Where to serve the page", "127.0.0.1:7451"),
@@ -139,14 +134,12 @@ Options serve_options() {
                       "server.pem from 'lockstep keygen'; or else it makes its own keys"),
                  text("http-key", "FILE", "A private key and its certificates, for the page's TLS"),
                  text("names", "LIST", "The server's names in a browser, besides this host's own"),
-                 {"keep-for", Kind::kDuration, "Service",
-                  "Delete runs that are older, but never a baseline"},
-                 {.name = "queue-limit",
-                  .kind = Kind::kCount,
-                  .group = "Service",
-                  .help = "Refuse runs beyond this many",
-                  .fallback = "100",
-                  .most = 1000}} +
+                 Option::duration("keep-for", "Delete runs that are older, but never a baseline",
+                                  1ns, Nanos::max())
+                     .in("Service"),
+                 Option::count("queue-limit", "Refuse runs beyond this many", 1000)
+                     .by_default("100")
+                     .in("Service")} +
          site_options();
 }
 

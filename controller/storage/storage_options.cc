@@ -21,8 +21,8 @@ Options timing_options() {
                     "Run until the rate holds for five intervals, for --duration (2m) at most")
            .as_param(Param::kUnlessDefault)
            .not_with("settled", "both say when the rate is steady"),
-       Option::text("settled", "RULE",
-                    "End once this holds: iops:2%, bw:1m, iops-slope:0.1%, bw-slope:1%")
+       Option::words("settled", "RULE",
+                     "End once this holds: iops:2%, bw:1m, iops-slope:0.1%, bw-slope:1%")
            .as_param(),
        Option::duration("settled-for", "Over this long", 1ns)
            .by_default("30s")
@@ -85,6 +85,7 @@ Options sized_file_options() {
        Option::text("keep", "NAME", "Leave the files in TARGET/lockstep-NAME for a later run",
                     Reach::kHosts)
            .not_with("shared-file directory=shared", "each host keeps files of its own")
+           .not_with("tests=cachesize", "that test writes larger and larger files")
            .not_with("duplicates data-pattern",
                      "a kept file's label cannot record that, though --file can do without one"),
        Option::flag("verify", "Check every byte read, and read back what was written")

@@ -31,7 +31,7 @@ bool begins_a_label(std::string_view text) {
 }  // namespace
 
 Option label_option(const std::string& group, const std::string& help) {
-  return {.name = "label", .group = group, .help = help, .placeholder = "K=V..."};
+  return Option::text("label", "K=V...", help).in(group);
 }
 
 void check_plain_name(std::string_view kind, const std::string& name) {

@@ -36,7 +36,7 @@ def assert_proven_on_the_device() -> None:
     outcome = disk("--size", "32m")
     assert sources(outcome) == ["device", "device"]
     assert outcome.findings() == {"short-run"}
-    assert "reached the device" in outcome.stdout.splitlines()[-1]
+    assert "The work reached the disk." in outcome.stdout
 
 
 @storage("btrfs", 200)
@@ -184,6 +184,11 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
     assert outcome.findings().isdisjoint(CACHE_FINDINGS | {"contended"})
     assert mib_per_s(outcome.result("disk.read")) < 60
 
+    plan = tmp_path / "plan.toml"
+    plan.write_text('[[test]]\nfamily = "files"\nfiles = 32\nsize = "1m"\ntests = "write,read"')
+    observed = ["--observe", server.address, "--observe-dir", export, "--insecure"]
+    assert sources(lockstep("run", plan, target(), "--local", 2, *observed)) == 2 * ["server-disk"]
+
     wrong = lockstep("disk", target(), *fleet, "--observe-dir", tmp_path, "--size", "1m", status=2)
     assert "does not hold the files" in wrong.stderr
 
@@ -208,3 +213,12 @@ def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
     short = lockstep(*command, "--max-size", "32m")
     assert "no edge up to 32 MiB" in short.stdout
     assert not short.result("disk.read").get("marks")
+
+
+@pytest.mark.rig("with-small-filer", 200, 48)
+def test_one_run_finds_the_cache_and_the_knee_beyond_it() -> None:
+    command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--duration", "1s"]
+    outcome = lockstep(*command, "--saturate", "--beyond-cache", timeout=110)
+    (peak,) = [figure for figure in outcome.results if "peak" in figure.get("marks", [])]
+    assert mib_per_s(peak) == pytest.approx(200, rel=0.2)
+    assert 16 * MIB <= peak["evidence"]["cache_bytes"] <= 48 * MIB

@@ -51,8 +51,8 @@ Options shape_options() {
   constexpr const char* kOwnWork = "that times whole passes of its own";
   return grouped(
       "Shape",
-      {Option::text("skew", "SKEW",
-                    "Which blocks random tests choose: zipf:1.2, hot:20:80, uniform")
+      {Option::words("skew", "SKEW",
+                     "Which blocks random tests choose: zipf:1.2, hot:20:80, uniform")
            .only_for(kRandomTests),
        Option::percent("sequential-percent", "The share of random operations that follow the last")
            .swept()
@@ -157,7 +157,7 @@ Options placement_options() {
            .as_param(),
        Option::flag("purge-cpu-cache", "Drop each buffer from the CPU's caches before use")
            .as_param(Param::kUnlessDefault),
-       Option::text("nice", "N", "Add this to the workers' niceness").as_param(),
+       Option::words("nice", "N", "Add this to the workers' niceness").as_param(),
        Option::choice("io-class", "The workers' I/O class", {"realtime", "best-effort", "idle"})
            .as_param(),
        Option::count("io-level", "Their level within it, from 0 (first) to 7", 7, 0).as_param()});
@@ -173,12 +173,13 @@ Options data_options() {
            .as_param(Param::kUnlessDefault)
            .not_with("lock=file", "one worker would run at a time, unlike with --lock record"),
        Option::flag("interleave", "In that file, the workers' blocks take turns")
+           .only_with("shared-file")
            .as_param(Param::kUnlessDefault)
            .not_with("engine=mmap tests=copy,cachesize",
                      "that needs a worker's blocks in one piece"),
        Option::percent("compressible", "The share of the data that is zeros").swept(),
        Option::percent("duplicates", "The share of the pages that are all alike").as_param(),
-       Option::text("data-pattern", "HEX", "Write these bytes over and over: 00, deadbeef")
+       Option::words("data-pattern", "HEX", "Write these bytes over and over: 00, deadbeef")
            .as_param()});
 }
 
@@ -208,10 +209,10 @@ Options named_options() {
                      "that would choose the lengths of files that may be there already")
            .not_with("tests=backread,strideread,recrewrite", "here --skip sets such an order")
            .not_with("tests=copy,cachesize", "that test makes files of its own"),
-       Option::text("file-size", "SIZE", "Each file's length, or a range to draw from: 1m-8m")
+       Option::words("file-size", "SIZE", "Each file's length, or a range to draw from: 1m-8m")
            .not_with("part", "both set the size"),
-       Option::text("offset", "SIZE", "Begin here in each file: 1g, 25%"),
-       Option::text("offset-step", "SIZE", "Each worker begins this much further on"),
+       Option::words("offset", "SIZE", "Begin here in each file: 1g, 25%"),
+       Option::words("offset-step", "SIZE", "Each worker begins this much further on"),
        Option::size("offset-align", "Round those percentages up to this, not to the block",
                     kMaxFileBytes),
        Option::percent("part", "Use this share of a file that is there", 1),
@@ -228,8 +229,8 @@ Options named_options() {
        Option::choice("invalidate", "In place of --cache: drop clean pages, with no flush",
                       {"once", "each-pass", "never"}),
        Option::flag("verifiable", "Write data that a later --verify can check"),
-       Option::text("write-block", "SIZE", "Bytes a write, or a mix, in place of --block"),
-       Option::text("skip", "SIZE", "Leave this much between sequential operations; - goes back"),
+       Option::words("write-block", "SIZE", "Bytes a write, or a mix, in place of --block"),
+       Option::words("skip", "SIZE", "Leave this much between sequential operations; - goes back"),
        Option::count("run-length", "Choose a random offset only every N operations"),
        Option::size("zone-size", "Move this much within a zone, then go to the next",
                     kMaxFileBytes),

@@ -77,10 +77,6 @@ DiskSet::DiskSet(Setup own) : BlockSet("disk", std::move(own)), job_(read_disk_j
             "--ramp would use up the one pass that is to be timed; add --duration");
   refuse_if(point.flag("shared-file") && files_per_worker(job_) > 1,
             "--files-per-worker cannot work with --shared-file, which is one file; drop one");
-  refuse_if(point.flag("interleave") && !point.flag("shared-file"),
-            "--interleave lays out one file; add --shared-file");
-  refuse_if(point.has("keep") && point.meets("tests=cachesize"),
-            "cachesize writes larger and larger files, and cannot keep them; drop --keep");
   refuse_if(job_.extras().think_ns() > 0 &&
                 (point.has("rate") || point.has("total-rate") || point.has("latency-limit")),
             "--think and a rate both set the pace; give one");

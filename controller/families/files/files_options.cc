@@ -38,10 +38,10 @@ Options tree_options() {
            .by_default("shuffled")
            .swept()
            .as_param(),
-       Option::text("skew", "SKEW", "Draw the files to use: zipf:1.2, hot:20:80, uniform")
+       Option::words("skew", "SKEW", "Draw the files to use: zipf:1.2, hot:20:80, uniform")
            .only_for("tests=read,mix,train")
            .as_param(),
-       Option::text("mix", "WEIGHTS", "The weights of the operations in mix")
+       Option::words("mix", "WEIGHTS", "The weights of the operations in mix")
            .by_default("stat:50+read:25+write:15+create:5+unlink:5")});
 }
 

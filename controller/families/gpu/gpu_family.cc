@@ -44,34 +44,26 @@ Options gpu_options() {
   using enum Option::Kind;
   Option warmup = warmup_option();
   warmup.fallback = "250ms";
-  return {tests_option({"flops", "intops", "triad", "upload", "download", "launch"},
-                       "flops,intops,triad,upload,download,launch"),
-          {"case", kChoices, "Work", "Only these cases of flops", "", {"f32", "f64"}},
-          clients_option(),
-          {.name = "devices",
-           .kind = kNumbers,
-           .group = "Work",
-           .help = "Only these devices of each host, in the order of their bus addresses: 0-3,6",
-           .least = 0,
-           .most = kMaxThreads - 1},
-          device_type_option(),
-          {.name = "size",
-           .kind = kSize,
-           .group = "Work",
-           .help = "Bytes of a transfer (default: 256m), and of the triad's three arrays together "
+  return {
+      tests_option({"flops", "intops", "triad", "upload", "download", "launch"},
+                   "flops,intops,triad,upload,download,launch"),
+      {"case", kChoices, "Work", "Only these cases of flops", "", {"f32", "f64"}},
+      clients_option(),
+      Option::numbers("devices",
+                      "Only these devices of each host, in the order of their bus addresses: 0-3,6",
+                      kMaxThreads - 1),
+      device_type_option(),
+      Option::size("size",
+                   "Bytes of a transfer (default: 256m), and of the triad's three arrays together "
                    "(default: 3g)",
-           .least = kGpuPage,
-           .most = kMaxFileBytes,
-           .sweeps = true},
-          {.name = "margin",
-           .kind = kPercent,
-           .group = "Work",
-           .help = "A device is slow this far below the best quarter of its model",
-           .fallback = "25",
-           .most = 99},
-          duration_option("2s"),
-          warmup,
-          repeat_option()};
+                   kMaxFileBytes, kGpuPage)
+          .swept(),
+      Option::percent("margin", "A device is slow this far below the best quarter of its model", 1,
+                      99)
+          .by_default("25"),
+      duration_option("2s"),
+      warmup,
+      repeat_option()};
 }
 
 // One case at one point of a sweep.
@@ -243,9 +235,9 @@ Plan make_gpu_plan(const Settings& settings, size_t hosts, bool where_found) {
 }  // namespace
 
 Option device_type_option() {
-  return {"device-type", Option::Kind::kChoice,
-          "Work",        "Which OpenCL devices count; any admits processors",
-          "gpu",         {"gpu", "any"}};
+  return Option::choice("device-type", "Which OpenCL devices count; any admits processors",
+                        {"gpu", "any"})
+      .by_default("gpu");
 }
 
 Family gpu_family() {

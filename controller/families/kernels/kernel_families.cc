@@ -32,12 +32,8 @@ Options kernel_options(const std::string& family, const std::string& default_tes
           {"case", kChoices, "Work", "Only these cases of the tests", "", cases},
           clients_option(),
           threads,
-          {.name = "cpus",
-           .kind = kNumbers,
-           .group = "Placement",
-           .help = "Pin the workers to these CPUs, in turn: 0-3,8",
-           .least = 0,
-           .most = 65535},
+          Option::numbers("cpus", "Pin the workers to these CPUs, in turn: 0-3,8", 65535)
+              .in("Placement"),
           duration,
           warmup_option(),
           repeat_option(),
@@ -45,57 +41,36 @@ Options kernel_options(const std::string& family, const std::string& default_tes
 }
 
 Option vector_option() {
-  return {.name = "vector",
-          .group = "Work",
-          .help = "Use these vector instructions, not the best: avx2, sse4",
-          .placeholder = "TARGET",
-          .reach = Option::Reach::kHosts};
+  return Option::text("vector", "TARGET", "Use these vector instructions, not the best: avx2, sse4",
+                      Option::Reach::kHosts);
 }
 
 Options memory_options() {
   using enum Option::Kind;
-  return {
-      {.name = "size",
-       .kind = kSize,
-       .group = "Work",
-       .help = "Bytes for each worker, all arrays together; auto is far beyond the caches",
-       .choices = {"auto"},
-       .least = 4 * kKiB,
-       .most = kMaxFileBytes,
-       .sweeps = true},
-      {.name = "total-size",
-       .kind = kSize,
-       .group = "Work",
-       .help = "Bytes for all workers together, in place of --size",
-       .least = 4 * kKiB,
-       .most = kMaxFileBytes,
-       .sweeps = true},
-      {.name = "block",
-       .kind = kSize,
-       .group = "Work",
-       .help = "Bytes an operation (default: 1m in order, 64 at random); it makes copy use memcpy",
-       .least = 8,
-       .most = kMaxBlockBytes,
-       .sweeps = true},
-      {"stores",
-       kChoice,
-       "Work",
-       "Write around the caches; auto does so for arrays beyond them",
-       "auto",
-       {"auto", "streaming", "cached"}},
-      {.name = "dir",
-       .group = "Work",
-       .help = "Also time major faults, on a file in this directory",
-       .placeholder = "DIR",
-       .reach = Option::Reach::kHosts},
-      {.name = "memory-node",
-       .kind = kCount,
-       .group = "Placement",
-       .help = "Take memory from this NUMA node, not each worker's own",
-       .least = 0,
-       .most = 65535,
-       .sweeps = true},
-      vector_option()};
+  return {Option::size("size",
+                       "Bytes for each worker, all arrays together; auto is far beyond the caches",
+                       kMaxFileBytes, 4 * kKiB)
+              .or_word("auto")
+              .swept(),
+          Option::size("total-size", "Bytes for all workers together, in place of --size",
+                       kMaxFileBytes, 4 * kKiB)
+              .not_with("size", "both set the working set")
+              .swept(),
+          Option::size(
+              "block",
+              "Bytes an operation (default: 1m in order, 64 at random); it makes copy use memcpy",
+              kMaxBlockBytes, 8)
+              .swept(),
+          Option::choice("stores", "Write around the caches; auto does so for arrays beyond them",
+                         {"auto", "streaming", "cached"})
+              .by_default("auto"),
+          Option::text("dir", "DIR", "Also time major faults, on a file in this directory",
+                       Option::Reach::kHosts),
+          Option::count("memory-node", "Take memory from this NUMA node, not each worker's own",
+                        65535, 0)
+              .swept()
+              .in("Placement"),
+          vector_option()};
 }
 
 // The cases to run; one with no name for a test that has none.
@@ -114,9 +89,6 @@ std::vector<std::string> chosen_cases(const KernelTest& test, const Settings& se
 }
 
 void check_memory_settings(const Settings& settings) {
-  if (settings.given("size") && settings.given("total-size")) {
-    throw bad_input("--size and --total-size both set the working set; give one");
-  }
   for (const uint64_t block : settings.numbers("block")) {
     if (block % 8 == 0) continue;
     throw bad_input(fmt::format("--block {} is not whole words; give a multiple of 8", block));
@@ -177,13 +149,9 @@ Family mem_family() {
 }
 
 Family cpu_family() {
-  const Option order = {.name = "order",
-                        .kind = Option::Kind::kCount,
-                        .group = "Work",
-                        .help = "Rows of linpack's matrix (default: about 2 s of work)",
-                        .least = 2,
-                        .most = 2'000'000,
-                        .sweeps = true};
+  const Option order =
+      Option::count("order", "Rows of linpack's matrix (default: about 2 s of work)", 2'000'000, 2)
+          .swept();
   return {
       .name = "cpu",
       .summary = "Floating-point and integer rates, and LINPACK",

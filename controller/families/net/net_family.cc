@@ -11,45 +11,26 @@ namespace lockstep {
 namespace {
 
 Options rdma_options() {
-  using Kind = Option::Kind;
-  return {
-      {.name = "verb",
-       .kind = Kind::kChoice,
-       .group = "RDMA",
-       .help = "The operation",
-       .fallback = "write",
-       .choices = {"write", "read", "send"},
-       .sweeps = true},
-      {.name = "queue-pairs",
-       .kind = Kind::kCount,
-       .group = "RDMA",
-       .help = "Reliable connections in each stream",
-       .fallback = "1",
-       .most = 1024,
-       .sweeps = true},
-      {.name = "depth",
-       .kind = Kind::kCount,
-       .group = "RDMA",
-       .help = "Operations in flight on each queue pair",
-       .fallback = "128",
-       .most = 16384,
-       .sweeps = true},
-      {.name = "rdma-device",
-       .group = "RDMA",
-       .help = "Only these adapters or ports: mlx5_0,mlx5_1:2 (default: all, rail by rail)",
-       .placeholder = "NAME",
-       .reach = Option::Reach::kHosts},
-      {.name = "rdma-gid",
-       .kind = Kind::kCount,
-       .group = "RDMA",
-       .help = "The GID's index (default: each host finds its RoCE v2 address)",
-       .least = 0,
-       .most = 255},
-  };
+  Options options = {
+      Option::choice("verb", "The operation", {"write", "read", "send"})
+          .by_default("write")
+          .swept(),
+      Option::count("queue-pairs", "Reliable connections in each stream", 1024)
+          .by_default("1")
+          .swept(),
+      Option::count("depth", "Operations in flight on each queue pair", 16384)
+          .by_default("128")
+          .swept(),
+      Option::text("rdma-device", "NAME",
+                   "Only these adapters or ports: mlx5_0,mlx5_1:2 (default: all, rail by rail)",
+                   Option::Reach::kHosts),
+      Option::count("rdma-gid", "The GID's index (default: each host finds its RoCE v2 address)",
+                    255, 0)};
+  for (Option& option : options) option.prerequisites = "protocol=rdma";
+  return grouped("RDMA", options);
 }
 
 Options net_options() {
-  using Kind = Option::Kind;
   Option duration = duration_option("");
   duration.help =
       "Each round's length (default: 3s for bandwidth, 1h for watch, otherwise 0.1s to 1s)";
@@ -57,75 +38,50 @@ Options net_options() {
   rate.help = "Offer this much on each stream: 50m, 200mbit, 5000iops";
   return Options{
              tests_option({"rtt", "bandwidth", "connect", "mtu", "watch"}, "rtt,bandwidth"),
-             {"protocol",
-              Kind::kChoice,
-              "Work",
-              "What to send",
-              "tcp",
-              {"tcp", "udp", "icmp", "rdma"}},
-             {"pattern",
-              Kind::kChoice,
-              "Work",
-              "Who sends to whom; incast and fanout centre on the first host",
-              "mesh",
-              {"mesh", "ring", "incast", "fanout", "bisect", "all-to-all"}},
-             {"sample", Kind::kCount, "Work",
-              "Pair each host of a mesh or all-to-all with only N others"},
+             Option::choice("protocol", "What to send", {"tcp", "udp", "icmp", "rdma"})
+                 .by_default("tcp"),
+             Option::choice("pattern",
+                            "Who sends to whom; incast and fanout centre on the first host",
+                            {"mesh", "ring", "incast", "fanout", "bisect", "all-to-all"})
+                 .by_default("mesh"),
+             Option::count("sample", "Pair each host of a mesh or all-to-all with only N others"),
              clients_option(),
-             {.name = "streams",
-              .kind = Kind::kCount,
-              .group = "Work",
-              .help = "Flows for each pair",
-              .fallback = "1",
-              .most = kMaxThreads,
-              .sweeps = true},
-             {.name = "block",
-              .kind = Kind::kSize,
-              .group = "Work",
-              .help = "Bytes in each send (default: 64 for rtt, 1m for TCP, 1400 for UDP, 64k for "
-                      "RDMA)",
-              .most = kMaxBlockBytes,
-              .sweeps = true},
-             {"both-ways", Kind::kFlag, "Work", "Each pair sends in both directions at once"},
-             {"load", Kind::kFlag, "Work", "Measure rtt and connect while streams fill the path"},
-             {.name = "margin",
-              .kind = Kind::kPercent,
-              .group = "Work",
-              .help = "A pair is slow this far below the upper quartile (default: 25, or 50 for "
-                      "latency)",
-              .most = 99},
+             Option::count("streams", "Flows for each pair", kMaxThreads).by_default("1").swept(),
+             Option::size(
+                 "block",
+                 "Bytes in each send (default: 64 for rtt, 1m for TCP, 1400 for UDP, 64k for "
+                 "RDMA)",
+                 kMaxBlockBytes)
+                 .swept(),
+             Option::flag("both-ways", "Each pair sends in both directions at once"),
+             Option::flag("load", "Measure rtt and connect while streams fill the path"),
+             Option::percent(
+                 "margin",
+                 "A pair is slow this far below the upper quartile (default: 25, or 50 for "
+                 "latency)",
+                 1, 99),
              duration,
              warmup_option(),
              rate,
-             repeat_option(),
-             {.name = "network",
-              .group = "Sockets",
-              .help = "Test this interface or subnet: eth1, 10.1.0.0/16, fd00::/8",
-              .placeholder = "NETWORK",
-              .reach = Option::Reach::kHosts},
-             {.name = "data-ports",
-              .group = "Sockets",
-              .help = "Each agent takes the first free port of these, for TCP and UDP",
-              .fallback = "7441-7696",
-              .placeholder = "FIRST-LAST",
-              .reach = Option::Reach::kHosts},
-             {"poll", Kind::kFlag, "Sockets",
-              "Busy-poll instead of sleeping; each end needs a CPU"},
-             {.name = "buffer",
-              .kind = Kind::kSize,
-              .group = "Sockets",
-              .help = "Send and receive buffer of each socket (default: the kernel tunes it)",
-              .least = 4 * kKiB,
-              .most = 512 * kMiB,
-              .sweeps = true},
-             {.name = "congestion",
-              .group = "Sockets",
-              .help = "TCP congestion control: cubic, bbr",
-              .placeholder = "NAME",
-              .reach = Option::Reach::kHosts},
-             {"no-zerocopy", Kind::kFlag, "Sockets", "Plain send and recv for TCP streams"},
-             {"no-offload", Kind::kFlag, "Sockets", "No UDP segmentation or receive offload"},
-         } +
+             repeat_option()} +
+         grouped(
+             "Sockets",
+             {Option::text("network", "NETWORK",
+                           "Test this interface or subnet: eth1, 10.1.0.0/16, fd00::/8",
+                           Option::Reach::kHosts),
+              Option::text("data-ports", "FIRST-LAST",
+                           "Each agent takes the first free port of these, for TCP and UDP",
+                           Option::Reach::kHosts)
+                  .by_default("7441-7696"),
+              Option::flag("poll", "Busy-poll instead of sleeping; each end needs a CPU"),
+              Option::size("buffer",
+                           "Send and receive buffer of each socket (default: the kernel tunes it)",
+                           512 * kMiB, 4 * kKiB)
+                  .swept(),
+              Option::text("congestion", "NAME", "TCP congestion control: cubic, bbr",
+                           Option::Reach::kHosts),
+              Option::flag("no-zerocopy", "Plain send and recv for TCP streams"),
+              Option::flag("no-offload", "No UDP segmentation or receive offload")}) +
          rdma_options();
 }
 

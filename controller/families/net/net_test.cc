@@ -103,11 +103,6 @@ void add_net_flows(NetTest& test, const Settings& point) {
 }
 
 void add_rdma_settings(NetTest& test, const Settings& point) {
-  for (const char* name : {"verb", "queue-pairs", "depth", "rdma-device", "rdma-gid"}) {
-    if (point.given(name) && !test.is_rdma()) {
-      throw bad_input(fmt::format("--{} is for RDMA; add --protocol rdma", name));
-    }
-  }
   if (!test.is_rdma()) return;
   for (const char* name : {"buffer", "congestion", "no-zerocopy", "no-offload"}) {
     if (point.given(name))

@@ -48,35 +48,20 @@ Options survey_options() {
   using enum Option::Kind;
   Option duration = duration_option("3s");
   duration.help = "The length of a typical test; the others are in proportion";
-  return {duration,
-          {.name = "margin",
-           .kind = kPercent,
-           .group = "Work",
-           .help = "A host is slow this far below the best quarter of its peers",
-           .fallback = "25",
-           .most = 99},
-          {.name = "skip",
-           .kind = kChoices,
-           .group = "Work",
-           .help = "Leave out these families",
-           .choices = {"cpu", "mem", "os", "net", "disk", "meta", "gpu"}},
-          device_type_option(),
-          {.name = "size",
-           .kind = kSize,
-           .group = "Work",
-           .help = "Each host's file in TARGET",
-           .fallback = "512m",
-           .least = kMiB},
-          {.name = "network",
-           .group = "Work",
-           .help = "Test this interface or subnet",
-           .placeholder = "NETWORK",
-           .reach = Option::Reach::kHosts},
-          {.name = "data-ports",
-           .group = "Work",
-           .help = "As for net",
-           .placeholder = "FIRST-LAST",
-           .reach = Option::Reach::kHosts}};
+  return {
+      duration,
+      Option::percent("margin", "A host is slow this far below the best quarter of its peers", 1,
+                      99)
+          .by_default("25"),
+      {.name = "skip",
+       .kind = kChoices,
+       .group = "Work",
+       .help = "Leave out these families",
+       .choices = {"cpu", "mem", "os", "net", "disk", "meta", "gpu"}},
+      device_type_option(),
+      Option::size("size", "Each host's file in TARGET", INT64_MAX, kMiB).by_default("512m"),
+      Option::text("network", "NETWORK", "Test this interface or subnet", Option::Reach::kHosts),
+      Option::text("data-ports", "FIRST-LAST", "As for net", Option::Reach::kHosts)};
 }
 
 Plan plan_of_part(const SurveyPart& part, const Settings& survey,

@@ -32,7 +32,7 @@ bool is_watched() { return ::isatty(STDERR_FILENO) == 1; }
 Options options_for_every_test() {
   static const std::set<std::string> kNames = {"mixed-targets", "observe",       "observe-dir",
                                                "drop-caches",   "latency-limit", "until-steady",
-                                               "saturate",      "beyond-cache",  "max-size"};
+                                               "beyond-cache",  "max-size"};
   Options options;
   std::ranges::copy_if(family_named("disk").options, std::back_inserter(options),
                        [](const Option& option) { return kNames.contains(option.name); });
@@ -46,7 +46,13 @@ Settings read_native_flags(const Invocation& call, const Options& options, pb::P
       flags.set(name, value);
       continue;
     }
-    for (pb::TestSpec& test : *plan.mutable_tests()) (*test.mutable_options())[name] = value;
+    for (pb::TestSpec& test : *plan.mutable_tests()) {
+      auto& own = *test.mutable_options();
+      own[name] = value;
+      // These two decide how long a job runs, in place of fio's one pass.
+      const bool sets_time = name == "latency-limit" || name == "until-steady";
+      if (sets_time && own.contains("loops") && own.at("loops") == "1") own.erase("loops");
+    }
   }
   if (call.clients.empty()) return flags;
   if (flags.given("hosts") || flags.given("hostfile") || flags.given("local")) {

@@ -28,14 +28,14 @@ std::vector<std::string> profile_names() {
 Options replacing_options() {
   return grouped(
       "Profile",
-      {Option::text("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
-       Option::text("threads", "N", "Workers on each host"),
-       Option::text("duration", "TIME", "Of each test"),
-       Option::text("wear-out", "TIME", "For io500: its stonewall"),
-       Option::text("latency-limit", "LIMIT", "For oltp: p99:2ms"),
-       Option::text("protocol", "NAME", "For congestion: tcp or rdma"),
-       Option::text("network", "NETWORK", "For congestion: the interface or subnet"),
-       Option::text("accelerators", "N", "Simulate this many, all hosts together")});
+      {Option::words("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
+       Option::words("threads", "N", "Workers on each host"),
+       Option::words("duration", "TIME", "Of each test"),
+       Option::words("wear-out", "TIME", "For io500: its stonewall"),
+       Option::words("latency-limit", "LIMIT", "For oltp: p99:2ms"),
+       Option::words("protocol", "NAME", "For congestion: tcp or rdma"),
+       Option::words("network", "NETWORK", "For congestion: the interface or subnet"),
+       Option::words("accelerators", "N", "Simulate this many, all hosts together")});
 }
 
 void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
@@ -83,13 +83,9 @@ bool replace_key(pb::PlanSpec& spec, const std::string& key, const std::string& 
 }  // namespace
 
 Options profile_options() {
-  return Options{
-             {"quick", Option::Kind::kFlag, "Profile", "A small form that takes under a minute"},
-             {.name = "only",
-              .group = "Profile",
-              .help = "Only the tests of these names: resnet50",
-              .placeholder = "NAMES",
-              .reach = Option::Reach::kNothing}} +
+  return Options{Option::flag("quick", "A small form that takes under a minute").in("Profile"),
+                 Option::words("only", "NAMES", "Only the tests of these names: resnet50")
+                     .in("Profile")} +
          replacing_options();
 }
 
