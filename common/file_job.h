@@ -14,6 +14,8 @@ inline constexpr uint64_t kMaxFilesPerWorker = 10'000;
 inline constexpr uint64_t kMaxFilesPerAgent = 16'384;
 // How far a writer may be ahead of its device, with write_behind.
 inline constexpr uint64_t kWriteBehindBytes = 16 << 20;
+// Smaller files are written out far faster together, by the flush.
+inline constexpr uint64_t kLeastSentBytes = 32 << 10;
 inline constexpr uint64_t kMaxPatternBytes = 512;
 
 uint32_t files_per_worker(const pb::FileJob& job);

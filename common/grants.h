@@ -11,5 +11,8 @@ inline constexpr const char* kRemountGrant = "remount:";
 inline constexpr const char* kRemountHolderGrant = "remount-holder:";
 // The file or device that follows may be written. It is how --allow-overwrite is passed on.
 inline constexpr const char* kOverwriteGrant = "overwrite:";
+// A link beneath the directory that follows may lead to any file, which is then only read. It is
+// for agents that the run starts itself.
+inline constexpr const char* kLinksGrant = "links:";
 
 }  // namespace lockstep

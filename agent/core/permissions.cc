@@ -48,7 +48,7 @@ Permissions::Permissions(const std::vector<std::string>& allowed) {
     if (kind_of(path).is_url()) {
       allowed_.push_back(exports_.emplace_back(parse_target(path)).text());
     } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant) ||
-               path.starts_with(kOverwriteGrant)) {
+               path.starts_with(kOverwriteGrant) || path.starts_with(kLinksGrant)) {
       allowed_.push_back(path);
     } else {
       allowed_.push_back(directories_.emplace_back(fs::absolute(path)));
@@ -90,6 +90,10 @@ Descriptor Permissions::open(const std::string& path, int flags) const {
   Descriptor opened = reopen(place.get(), flags);
   if (!opened) throw os_error("open", path).as_bad_input();
   return opened;
+}
+
+bool Permissions::may_follow(const std::string& tree, const std::string& real_path) const {
+  return covers(real_path) || std::ranges::count(allowed_, kLinksGrant + tree) > 0;
 }
 
 Target Permissions::reach(const std::string& url) const {

@@ -21,6 +21,8 @@ class Permissions {
   // Opens something that exists. The check is on what was opened, not on the name, so neither
   // "..", a symbolic link nor a rename in between leads outside. Throws bad_input.
   Descriptor open(const std::string& path, int flags) const;
+  // Whether a link in that tree, which leads to that file, may be followed for reading.
+  bool may_follow(const std::string& tree, const std::string& real_path) const;
   // Reads the URL of an export that may be used. Throws bad_input.
   Target reach(const std::string& url) const;
   void require_remountable(const std::string& mount_point) const;

@@ -90,6 +90,12 @@ uint64_t Backing::direct_block() const {
   return sector.empty() ? 0 : sector[0];
 }
 
+bool Backing::has_hidden_cache() const {
+  static const std::set<std::string> kTypes = {"zfs", "virtiofs", "9p", "vboxsf", "prl_fs", "fuse"};
+  // "fuseblk" is a local disk, whose own counters judge it.
+  return is_remote() || kTypes.contains(mount_.type) || mount_.type.starts_with("fuse.");
+}
+
 bool Backing::only_uses_disks() const {
   static const std::set<std::string> kTypes = {"overlay", "btrfs", "zfs", "bcachefs"};
   return device_ || kTypes.contains(mount_.type);

@@ -21,6 +21,7 @@ class Backing {
 
   bool in_memory() const { return in_memory_; }
   bool is_remote() const { return lives_on_a_server(mount_); }
+  bool has_hidden_cache() const;
   // The devices that count the target's bytes; none where that is not known.
   const BlockDevices& devices() const { return devices_; }
 

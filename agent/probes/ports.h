@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -15,7 +16,7 @@ struct PortTotals {
 // One interface of this network namespace.
 std::optional<PortTotals> read_port_totals(const std::string& interface);
 // Every network and RDMA port in sight, loopback included. A byte may be counted more than once.
-PortTotals read_all_port_totals();
+PortTotals read_all_port_totals(const std::filesystem::path& classes = "/sys/class");
 
 enum class PortsInSight : uint8_t {
   kHardware,

@@ -36,9 +36,23 @@ void drop_own_entries(int directory, const std::string& path, bool listings_only
   });
 }
 
+bool holds_a_scratch(const pb::EvictFiles& query, RunContext& context) {
+  try {
+    const Descriptor place = context.permissions().open(query.target(), O_PATH);
+    // On the server itself, a mount of the export at the same path would show the scratch too.
+    return !Backing(place.get()).is_remote() &&
+           std::ranges::any_of(query.scratches(), [&](const std::string& name) {
+             return Scratch(place.get(), query.target(), name, context).exists();
+           });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 pb::Evicted evict_files(const pb::EvictFiles& query, RunContext& context) {
+  if (query.is_guess() && !holds_a_scratch(query, context)) return {};
   const Descriptor place = context.permissions().open(query.target(), O_PATH);
   const Backing backing(place.get());
   watch_storage(context, query.target(), backing, mount_of(place.get()).point);

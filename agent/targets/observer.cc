@@ -59,6 +59,14 @@ std::vector<pb::Counter> Observer::read_counters() {
 void Observer::finish(pb::Record& record) {
   if (disks_)
     (*record.mutable_method())["observed_disks"] = only_the_targets_ ? "the target's" : "all";
+  // Members that are counted one by one may each hold a copy. The paths to one NVMe drive do not.
+  const auto is_member = [](const auto& disk) {
+    const std::string name = disk.filename();
+    return !name.starts_with("nvme") || name.find('c') == std::string::npos;
+  };
+  if (const auto members = disks_ ? std::ranges::count_if(*disks_, is_member) : 0;
+      only_the_targets_ && members > 1)
+    (*record.mutable_method())["observed_copies"] = std::to_string(members);
   if (const auto threads = read_keyed_number(kNfsdStats, "th"); threads.value_or(0) > 0) {
     (*record.mutable_method())["nfsd_threads"] = std::to_string(threads.value_or(0));
   }

@@ -6,7 +6,6 @@
 #include "agent/targets/kept_files.h"
 #include "agent/targets/mounted/remount.h"
 #include "agent/targets/observer.h"
-#include "agent/targets/path_probe.h"
 #include "agent/targets/target_table.h"
 #include "agent/targets/volume/volume.h"
 #include "agent/targets/volume/witness.h"
@@ -83,12 +82,11 @@ pb::ScratchSightings find_scratch(const pb::FindScratch& query, RunContext& cont
 
 Handlers target_handlers() {
   Handlers handlers = kept_file_handlers();
-  handlers.insert(
-      handlers.end(),
-      {query_handler(inspect_target), query_handler(make_scratch), query_handler(remove_scratch),
-       query_handler(leave_scratch), query_handler(find_scratch), query_handler(remount),
-       query_handler(restore_mount), query_handler(evict_files), query_handler(probe_path),
-       job_handler<pb::ObserveJob, Observer>()});
+  handlers.insert(handlers.end(), {query_handler(inspect_target), query_handler(make_scratch),
+                                   query_handler(remove_scratch), query_handler(leave_scratch),
+                                   query_handler(find_scratch), query_handler(remount),
+                                   query_handler(restore_mount), query_handler(evict_files),
+                                   job_handler<pb::ObserveJob, Observer>()});
   return handlers;
 }
 

@@ -118,6 +118,8 @@ void divide_counters(const std::vector<Group>& groups, std::vector<GroupRecord>&
       for (pb::Counter& counter : *host.record.mutable_counters()) {
         const auto found = own[group].find({host.machine_id, counter.scope(), counter.name()});
         if (found == own[group].end()) continue;
+        if (double& multiple = records[group].neighbours.traffic_multiple; found->second > 0)
+          multiple = std::max(multiple, all[found->first].on_storage / found->second);
         counter.set_value(all[found->first].part_of(counter.value(), found->second,
                                                     way.stays_in_memory(groups[group])));
       }

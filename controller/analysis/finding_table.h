@@ -46,11 +46,12 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "the storage took none of the changes, so the figure is memory's"},
     {"writes-unproven", "unflushed", "the figure may be memory's"},
     {"uncommitted", "unflushed", "the server was not made to commit what it took"},
-    {"reread-no-faster", "server-cached",
-     "reading a part again at once, from the server's memory, was little or no faster "
-     "({reread_bytes_per_s}), so the figure is its cache's and not its disks'",
-     "use more data than it holds (--beyond-cache), or --observe with --observe-dir, or --cache "
-     "server if the cache is what you want"},
+    {"sample-hit", "server-cached",
+     "the cache behind the client served {least_share} to {most_share} of the reads, so the figure "
+     "is not that of the disks"},
+    {"sample-held", "server-cached",
+     "the cache behind the client held {least_share} to {most_share} of the files when the test "
+     "began, so the figure may not be that of the disks"},
     {"disks-read-little", "server-cached",
      "the server's disks read only {moved_bytes} of the {needed_bytes} that it needed, so the "
      "figure is partly its cache's"},
@@ -81,6 +82,15 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "the operations were so few ({ops}) that more seems achieved than was offered",
      "raise --duration"},
     {"few-steps", "short-run", "the figure covers too few steps ({steps})", "raise --duration"},
+    {"few-for-percentile", "short-run",
+     "{ops} operations are too few to show a {statistic}, which takes {wanted}",
+     "raise --duration"},
+    {"buffered-latency", "unflushed", "this latency is only the time to reach memory",
+     "add --direct or --dsync"},
+    {"no-more-readers", "own-limit",
+     "each of these {accelerators} accelerators needs a file of its own to read, so the storage "
+     "may feed more",
+     "use more files, or more hosts"},
     {"short-rounds", "short-run", "each pair ran for only {round_s}",
      "raise --duration to 2s or more"},
     {"start-skew", "late-start", "workers started up to {skew_ns} apart, in a window of {window_s}",
@@ -232,7 +242,11 @@ inline constexpr auto kRemedies = std::to_array<RemedyWords>({
     {"max-size", "", "raise --max-size"},
     {"free-space", "", "free some space"},
     {"users-files", "", "read more files, or give --duration to cover 5 s or more"},
-    {"reread-no-faster", "iozone", "use files larger than the server's memory"},
+    {"outgrow", "",
+     "give no size, or add --budget 3m, and Lockstep outgrows that cache; or give --cache server "
+     "if the cache is what you want"},
+    {"outgrow", "iozone", "use files far larger than the server's memory"},
+    {"more-budget", "", "the notes say what would settle it"},
     {"short-window", "files", "raise --files or --duration to cover 5 s or more"},
     {"short-window", "iozone", "raise -s"},
     {"few-operations", "iozone", "raise -s"},

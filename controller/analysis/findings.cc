@@ -8,6 +8,7 @@
 
 #include "common/statistics.h"
 #include "common/units.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/analysis/finding_words.h"
 #include "controller/analysis/sources.h"
 
@@ -60,6 +61,9 @@ void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {
     if (!has_finding(figure, finding.code())) *figure.add_findings() = finding;
   }
   if (!part.has_source()) return;
+  const ShareBounds own = cached_share_of(figure.has_cached_share() ? figure : part);
+  const ShareBounds other = cached_share_of(part);
+  set_cached_share(figure, {std::min(own.low, other.low), std::max(own.high, other.high)});
   if (!figure.has_source() || source_named(part.source()) < source_named(figure.source())) {
     figure.set_source(part.source());
   }

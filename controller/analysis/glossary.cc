@@ -36,6 +36,8 @@ std::span<const Term> glossary() {
        "Run again if the outage was not a part of your test."},
       {"oversubscribed", "finding", "Pairs of hosts are slower together than alone.",
        "Look for an uplink that they share."},
+      {"own-limit", "finding", "A search ended at a limit of its own, and not at the storage's.",
+       "Use more files, or more hosts."},
       {"path-failed", "finding", "A pair of hosts carried nothing for a time.",
        "Check the links, switches and filters on that path."},
       {"rate-missed", "finding", "Less was achieved than was offered.",
@@ -44,7 +46,7 @@ std::span<const Term> glossary() {
        "Look for congestion, a faulty link or an overloaded server."},
       {"server-cached", "finding",
        "The server's cache did some of the work, so the figure is not that of its disks.",
-       "Give --beyond-cache, or --observe with --observe-dir."},
+       "Give no size, so that Lockstep outgrows the cache, or raise --budget, or give --observe."},
       {"short-run", "finding", "The figure covers too little time to be trusted.",
        "Raise --duration, or the amount of work."},
       {"slow-host", "finding", "A host or one of its devices is slower than its peers.",
@@ -70,10 +72,11 @@ std::span<const Term> glossary() {
        "hypervisor may still have helped.",
        "Give --beyond-cache to look for such a cache."},
       {"server-disk", "source",
-       "The server's disks moved the bytes, as an agent on the server counted."},
+       "The server's disks moved the bytes, as a sample of the files or an agent on the server "
+       "showed."},
       {"server", "source",
        "The bytes crossed the network, but the server may have used its memory and not its disks.",
-       "Give --beyond-cache, or --observe with --observe-dir."},
+       "Give no size, so that Lockstep outgrows the cache, or raise --budget, or give --observe."},
       {"memory", "source",
        "The client's memory served at least a part of the work, so this is not the storage's "
        "figure.",
@@ -103,8 +106,14 @@ std::span<const Term> glossary() {
       {"p99", "column", "One operation in a hundred took longer than this."},
       {"max", "column", "The longest operation."},
       {"time", "column", "How long the work took that the figure covers."},
-      {"reached", "column",
-       "The deepest place that the work is shown to have reached. A result calls it the source."},
+      {"where", "column",
+       "Whether the disks did the work, or a cache. A result has the bounds as cached_share, and a "
+       "check passes only if a cache had 10% or less."},
+      {"pass", "verdict", "The figures meet the check, and are proven to be the storage's."},
+      {"fail", "verdict", "A figure misses the check, or was not measured."},
+      {"unproven", "verdict", "The figures meet the check, but a cache may have given them.",
+       "Give no size, raise --budget or give --observe. To accept the server's cache, add the "
+       "check source=server."},
   });
   return kTerms;
 }

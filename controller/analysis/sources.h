@@ -22,6 +22,9 @@ inline std::optional<Source> source_named(std::string_view name) {
   return std::nullopt;
 }
 
+// A figure is proven to be the storage's where a cache had at most this share of it.
+inline constexpr double kMostCachedShare = 0.1;
+
 // The findings which say that a figure is a cache's, and so may pass no check or comparison.
 inline bool blames_a_cache(std::string_view code) {
   return code == "cached" || code == "unflushed" || code == "server-cached";

@@ -1,5 +1,6 @@
 #include "controller/analysis/steady.h"
 #include <absl/strings/numbers.h>
+#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -93,6 +94,11 @@ void SteadyRule::report(pb::Measurement& figure, const std::optional<Verdict>& v
   if ((!verdict || !verdict->holds) && figure.has_value() && !has_finding(figure, "unsteady")) {
     add_finding(figure, is_users() ? Cause("never-settled") : Cause("never-steady"),
                 {{"window_s", figure.window_s()}, {"rounds", double{kRounds}}});
+  }
+  if (verdict && verdict->holds && !is_users()) {
+    figure.add_notes(fmt::format(
+        "the rate was watched for {}, so a longer burst would not show; --duration lengthens that",
+        format_ns(verdict->stretch.to_s * 1e9)));
   }
   if (!verdict || !is_users()) return;
   figure.mutable_evidence()->insert({{"settled", verdict->holds ? 1.0 : 0.0},

@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+// Of the time that is allowed for it, a run waits at least this share for a rate to change.
+inline constexpr double kLeastShareOfWait = 0.25;
+
 // When a rate counts as steady: over the latest stretch of its series, it keeps close to its mean.
 class SteadyRule {
  public:

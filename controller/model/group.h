@@ -106,6 +106,8 @@ struct Neighbours {
   // One of those works on metadata, whose bytes nobody counts.
   bool uncounted = false;
   bool use_the_link = false;
+  // The bytes of all groups that share a counter with it, over its own.
+  double traffic_multiple = 1;
 };
 
 // What came back from a group.

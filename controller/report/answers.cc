@@ -9,6 +9,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
 #include "controller/report/params.h"
@@ -49,13 +50,18 @@ class Figures {
 
   std::string caveat() const {
     std::set<std::string> tests;
+    std::set<std::string> open;
     for (const pb::Measurement* m : used_) {
+      if (!is_proven(*m)) open.insert(m->test());
       for (const pb::Finding& finding : m->findings()) {
         if (blames_a_cache(finding.code())) tests.insert(m->test());
       }
     }
-    if (tests.empty()) return "";
-    return "; but a cache had a part in " + name_some({tests.begin(), tests.end()});
+    if (!tests.empty())
+      return "; but a cache had a part in " + name_some({tests.begin(), tests.end()});
+    if (open.empty()) return "";
+    return "; but that is unproven, since a cache may have had a part in " +
+           name_some({open.begin(), open.end()});
   }
 
  private:

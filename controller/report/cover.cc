@@ -9,6 +9,7 @@
 
 #include "common/text.h"
 #include "controller/report/html_text.h"
+#include "controller/report/verdicts.h"
 #include "controller/store/run_facts.h"
 
 namespace lockstep {
@@ -70,7 +71,7 @@ OverallVerdict overall_verdict(const pb::Result& result) {
   const std::string count =
       fmt::format("{} of {} kept.", kept, counted(result.checks_size(), "promise"));
   if (std::cmp_equal(kept, result.checks_size())) return {kPass, "PASS", count + doubts};
-  return {kFail, "FAIL", count + doubts};
+  return {kFail, result.verdict() == "unproven" ? "UNPROVEN" : "FAIL", count + doubts};
 }
 
 std::vector<std::pair<std::string, std::string>> cover_facts(const pb::Result& result) {
@@ -88,7 +89,7 @@ std::vector<std::vector<std::string>> promise_rows(const pb::Result& result) {
   std::vector<std::vector<std::string>> rows = {
       {"verdict", "figure", "promised", "measured", "margin", "source"}};
   for (const pb::Verdict& verdict : result.checks()) {
-    rows.push_back({verdict.passed() ? "pass" : "FAIL",
+    rows.push_back({verdict_in_a_word(verdict),
                     verdict.has_subject() ? verdict.subject() : verdict.check(), verdict.promised(),
                     verdict.detail(), margin_in_words(verdict), verdict.source()});
   }

@@ -17,8 +17,7 @@ std::string evidence_label(std::string name) {
       {"from_storage_share", "not from the client's cache"},
       {"to_storage_share", "left the client's cache"},
       {"first_touch_ns", "a place read once"},
-      {"second_touch_ns", "the same place read again"},
-      {"second_look_s", "time spent testing for a cache"}};
+      {"second_touch_ns", "the same place read again"}};
   if (kPlainWords.contains(name)) return kPlainWords.at(name);
   for (const std::string_view suffix :
        {"_bytes_per_s", "_per_s", "_bytes", "_ns", "_s", "_share"}) {

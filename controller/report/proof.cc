@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
 
 namespace lockstep {
@@ -36,7 +37,8 @@ std::string describe_proof(const pb::Result& result) {
   std::map<std::string, std::set<Source>> sources;
   for (const pb::Measurement& measurement : result.results()) {
     const auto source = source_named(measurement.source());
-    if (source && sources[measurement.test()].insert(*source).second) {
+    if (source && param_text(measurement, "case") != "cache" &&
+        sources[measurement.test()].insert(*source).second) {
       tests[*source].push_back(measurement.test());
     }
   }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/report/device_table.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
@@ -95,7 +96,7 @@ struct SummaryRow {
 
 std::string figures_table(const std::vector<SummaryRow>& rows) {
   Table table({"test", "result", "offered", "of peak", "95% interval", "spread", "operations",
-               "median", "p99", "max", "time", "reached"});
+               "median", "p99", "max", "time", "where"});
   for (const auto& [label, figure] : rows) {
     const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
     const auto in_unit = [&](double value) { return format_figure(*figure, value); };
@@ -114,7 +115,7 @@ std::string figures_table(const std::vector<SummaryRow>& rows) {
                when(timed, format_ns(figure->latency_ns().p99())),
                when(timed, format_ns(figure->latency_ns().max())),
                when(figure->window_s() > 0, format_ns(figure->window_s() * 1e9)),
-               printable(figure->source())});
+               printable(cached_share_in_words(*figure))});
   }
   return table.render();
 }
@@ -229,7 +230,8 @@ std::string format_headline(const pb::Measurement& measurement) {
 }
 
 std::string render_summary(const pb::Result& result) {
-  if (result.results().empty()) return "";
+  if (result.results().empty())
+    return result.status() == "interrupted" ? notes_section(result) : "";
   std::string grids;
   const std::vector<SummaryRow> rows = rows_of(result, &grids);
   std::string text = rows.empty() ? grids.substr(1) : figures_table(rows) + grids;

@@ -42,6 +42,8 @@ struct Check {
   std::string statistic;
   // For kSource: any of these will do.
   std::vector<std::string> sources;
+  // The plan's checks of kSource. One that lists a figure's source accepts what lies behind that.
+  std::vector<Check> source_checks;
 
   bool covers(const std::string& name) const {
     return test.empty() || name == test || name.starts_with(test + ".");
@@ -49,7 +51,9 @@ struct Check {
 };
 
 bool check_selects(const Check& check, const pb::Measurement& m);
-// A check passes only on figures that exist and did not come from a cache.
+// A check passes only on figures that exist, and are proven not to be a cache's.
 pb::Verdict judge(const Check& check, const pb::Result& result);
+// Adds their verdicts to the result, and gives it the worst.
+void judge_all(const std::vector<Check>& checks, pb::Result& result);
 
 }  // namespace lockstep

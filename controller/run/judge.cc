@@ -8,6 +8,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/worst_interval.h"
 #include "controller/report/answers.h"
@@ -17,6 +18,7 @@
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 #include "controller/run/check.h"
+#include "controller/search/latency_limit.h"
 
 namespace lockstep {
 namespace {
@@ -26,6 +28,11 @@ struct Standing {
   // The share of the limit that is to spare: negative fails.
   double margin = 0;
   std::string detail;
+  // It meets the limit, but may be a cache's figure.
+  bool is_unproven = false;
+
+  // The least is the worst.
+  std::tuple<bool, bool, double> rank() const { return {margin >= 0, !is_unproven, margin}; }
 };
 
 Standing cannot_pass(std::string why) {
@@ -82,10 +89,13 @@ bool param_reads_as(const pb::Measurement& m, const std::string& name, const std
   return lower_case(format_param(name, value)) == wanted;
 }
 
-// A disk test's total and its flushes are judged only by a check that names their case.
+// A disk test's total, its flushes and a cache's figure are judged only by a check that names their
+// case.
 bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
-  return m.test().starts_with("disk.") && !check.where.contains("case") &&
-         (param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush"));
+  if (check.where.contains("case")) return false;
+  return param_reads_as(m, "case", "cache") ||
+         (m.test().starts_with("disk.") &&
+          (param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush")));
 }
 
 Standing figure_standing(const Check& check, const pb::Measurement& m) {
@@ -97,6 +107,12 @@ Standing figure_standing(const Check& check, const pb::Measurement& m) {
   }
   double figure = by_operations ? m.ops_per_s() : m.value();
   std::string whose;
+  // A burst that ends must not lift a figure over its limit.
+  if (check.kind == Check::Kind::kAtLeast && !m.levels().empty() &&
+      m.levels().rbegin()->value() < m.value()) {
+    figure *= m.levels().rbegin()->value() / m.value();
+    whose = " at its last level";
+  }
   const bool hides_pairs = headline_is_median_pair(m) || (m.unit() == "ns" && m.pairs_size() > 1);
   if (!by_operations && hides_pairs) {
     const pb::PairFigure& worst = worst_pair(m);
@@ -192,18 +208,48 @@ Standing time_standing(const Check& check, const pb::Measurement& m) {
   return at_most(check, seconds_in_all(m) * 1e9, format_ns(seconds_in_all(m) * 1e9));
 }
 
-Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Result& result) {
+// Why a figure that meets a check still does not pass it. Empty if it does.
+std::string lack_of_proof(const Check& check, const pb::Measurement& m) {
+  const bool of_latency =
+      check.kind == Check::Kind::kLatencyAtMost || check.kind == Check::Kind::kWorstIntervalLatency;
+  if (check.kind == Check::Kind::kNoFindings || asks_for_a_cache(m) ||
+      param_reads_as(m, "case", "cache"))
+    return "";
+  if (of_latency && m.method().contains("latency"))
+    return "that is only the time to reach memory; add fsync, dsync or direct, or check the "
+           "flushes";
+  // Beyond p99, too few operations make a percentile only another name for the slowest.
+  if (const double fewest = fewest_operations_for(check.statistic) / 3;
+      of_latency && fewest >= 1000 && m.ops() < fewest)
+    return fmt::format("{:.0f} operations are too few to show it; run for longer", m.ops());
+  const std::vector<std::string> codes = finding_codes(m);
+  const auto at_the_client = std::ranges::find_if(
+      codes, [](const auto& code) { return code == "cached" || code == "unflushed"; });
+  if (at_the_client != codes.end()) return *at_the_client + "; see that finding";
+  const auto accepts = [&](const Check& other) {
+    return other.kind == Check::Kind::kSource && m.source() != "memory" &&
+           check_selects(other, m) && std::ranges::count(other.sources, m.source()) > 0;
+  };
+  if (check.kind == Check::Kind::kSource || std::ranges::any_of(check.source_checks, accepts) ||
+      (is_proven(m) && std::ranges::none_of(codes, blames_a_cache)))
+    return "";
+  const std::string words = cached_share_in_words(m);
+  return fmt::format(
+      "{}; {}accept that with source = \"{}\"",
+      words == "not known" ? "a cache may have given it" : words,
+      m.source() == "server" && m.bytes() > 0 ? "raise --budget, give no size, or " : "",
+      m.source());
+}
+
+Standing bare_standing(const Check& check, const pb::Measurement& m, const pb::Result& result) {
   if (!m.has_value()) return cannot_pass("no figure");
   const std::vector<std::string> codes = finding_codes(m);
   if (check.kind == Check::Kind::kNoFindings) {
     return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
   }
-  if (check.kind == Check::Kind::kSource && m.source() == "memory")
-    return source_standing(check, m);
   for (const std::string& code : codes) {
-    if (blames_a_cache(code) || code == "path-failed" || code == "wrong-interface") {
+    if (code == "path-failed" || code == "wrong-interface")
       return cannot_pass(fmt::format("{}, but {}", format_headline(m), code));
-    }
   }
   switch (check.kind) {
     case Check::Kind::kSource:
@@ -225,6 +271,15 @@ Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Res
     default:
       return figure_standing(check, m);
   }
+}
+
+Standing standing_of(const Check& check, const pb::Measurement& m, const pb::Result& result) {
+  Standing standing = bare_standing(check, m, result);
+  if (const std::string why = standing.margin >= 0 ? lack_of_proof(check, m) : ""; !why.empty()) {
+    standing.is_unproven = true;
+    standing.detail += ", but " + why;
+  }
+  return standing;
 }
 
 std::string subject_in_words(const Check& check) {
@@ -296,7 +351,7 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
   pb::Verdict verdict;
   Standing worst = cannot_pass("no such figure was measured");
   if (!selected.empty()) {
-    const auto lowest = std::ranges::min_element(standings, {}, &Standing::margin);
+    const auto lowest = std::ranges::min_element(standings, {}, &Standing::rank);
     const pb::Measurement& m = *selected[lowest - standings.begin()];
     worst = *lowest;
     if (m.has_source()) verdict.set_source(m.source());
@@ -318,9 +373,23 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
   if (std::isfinite(worst.margin) && check.kind != Check::Kind::kNoFindings &&
       check.kind != Check::Kind::kSource)
     verdict.set_margin(worst.margin);
-  verdict.set_passed(worst.margin >= 0);
+  verdict.set_passed(worst.margin >= 0 && !worst.is_unproven);
+  verdict.set_verdict(verdict.passed() ? "pass" : worst.is_unproven ? "unproven" : "fail");
   verdict.set_detail(printable(worst.detail));
   return verdict;
+}
+
+void judge_all(const std::vector<Check>& checks, pb::Result& result) {
+  std::vector<Check> source_checks;
+  std::ranges::copy_if(checks, std::back_inserter(source_checks),
+                       [](const Check& check) { return check.kind == Check::Kind::kSource; });
+  for (Check check : checks) {
+    check.source_checks = source_checks;
+    const pb::Verdict verdict = judge(check, result);
+    if (result.verdict() != "fail" && (!verdict.passed() || !result.has_verdict()))
+      result.set_verdict(verdict.verdict());
+    *result.add_checks() = verdict;
+  }
 }
 
 }  // namespace lockstep

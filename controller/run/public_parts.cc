@@ -20,14 +20,14 @@ std::set<std::string> set_of_words(std::string_view words) {
 
 bool is_public_field(const FieldDescriptor& field) {
   static const std::map<std::string, std::set<std::string>> kFields = {
-      {"Result", set_of_words("format status version run_id started elapsed_s")},
+      {"Result", set_of_words("format status version run_id started elapsed_s verdict")},
       {"HostInfo", set_of_words("took_part observes version")},
-      {"Verdict", set_of_words("passed margin source")},
+      {"Verdict", set_of_words("passed margin source verdict")},
       {"Measurement",
-       set_of_words(
-           "test unit value value_error headline rates ops_per_s latency_ns start_skew_ns "
-           "clock_error_ns bytes ops window_s working_set evidence timeline "
-           "latency_histogram repeats curve theoretical offered marks series source levels")},
+       set_of_words("test unit value value_error headline rates ops_per_s latency_ns start_skew_ns "
+                    "clock_error_ns bytes ops window_s working_set evidence timeline "
+                    "latency_histogram repeats curve theoretical offered marks series source "
+                    "levels cached_share")},
       {"HostFigure",
        set_of_words("value latency_ns evidence timeline workers theoretical devices")},
       {"PairFigure", set_of_words("value latency_ns evidence")},
@@ -39,6 +39,7 @@ bool is_public_field(const FieldDescriptor& field) {
       {"EvidenceEntry", set_of_words("key value")},
       {"Series", set_of_words("interval_s step_s end_s bytes_per_s ops_per_s least_rate most_rate "
                               "p50_ns p99_ns max_ns survivors_from_s")},
+      {"Bounds", set_of_words("low high")},
       {"Level", set_of_words("from_s to_s value")},
       {"Rates", set_of_words("together overall summed")},
       {"Latency", set_of_words("min mean stddev p50 p90 p99 p999 p9999 max")},
@@ -85,7 +86,8 @@ bool is_public_fact(const std::string& name) {
 
 bool is_public_method(const std::string& name) {
   static const std::set<std::string> kMethods = set_of_words(
-      "cached clock huge_pages icmp_socket margin nfs_client nfsd_threads observed_disks "
+      "cached clock huge_pages icmp_socket latency margin nfs_client nfsd_threads observed_copies "
+      "observed_disks "
       "peak_assumes placement rdma_link rdma_mtu read_by readers receive receive_offload "
       "registered_buffers registered_file seed send send_offload stores threads vector_target "
       "vectors wait write_behind");

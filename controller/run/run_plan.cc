@@ -54,19 +54,16 @@ ExitStatus execute_in_view(const ExpandedPlan& plan, const Watchers& saving,
   const Plan outline = outline_of(plan.agenda);
   LiveView view(outline);
   Watchers showing;
-  if (!frontend.has_own_text)
+  if (!frontend.has_own_text) {
     showing.on_activity = [&](const Activity& activity) { view.show(activity); };
+    showing.on_news = [&](const std::string& text) {
+      view.clear();
+      print_err(printable(text) + "\n");
+    };
+  }
   if (!frontend.stop_wanted) catch_interrupts();
   return execute(plan.agenda, plan.fleet, plan.timing, saving + showing + frontend.watchers,
                  frontend.stop_wanted ? frontend.stop_wanted : interrupted, result);
-}
-
-void judge_all(const std::vector<Check>& checks, pb::Result& result, ExitStatus& status) {
-  for (const Check& check : checks) {
-    const pb::Verdict verdict = judge(check, result);
-    if (!verdict.passed() && status == ExitStatus::kDone) status = ExitStatus::kCheckFailed;
-    *result.add_checks() = verdict;
-  }
 }
 
 std::string summary_of(const pb::Result& result, const Family* only_family) {
@@ -132,7 +129,9 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   const Watchers saving{
       .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }};
   ExitStatus status = execute_in_view(plan, saving + live.watchers(), frontend, result);
-  judge_all(plan.checks, result, status);
+  judge_all(plan.checks, result);
+  if (status == ExitStatus::kDone && result.has_verdict() && result.verdict() != "pass")
+    status = ExitStatus::kCheckFailed;
   if (plan.spec.options().contains("answer") && !result.results().empty()) {
     result.set_answer(answer_of(lower_case(trim(plan.spec.options().at("answer"))), result));
   }

@@ -38,7 +38,7 @@ class AcceleratorSearch {
     pb::Measurement& last = headline_of(results_);
     if (by_rate_) (*last.mutable_evidence())["accelerators_by_rate"] = *by_rate_;
     if (fed == most) {
-      last.add_notes("no more accelerators could have readers of their own; add --files or hosts");
+      add_finding(last, "no-more-readers", {{"accelerators", static_cast<double>(most)}});
     } else if (limited_by_cpus_ && !has_finding(last, "cpu-bound")) {
       add_finding(last, "busy-readers");
     }

@@ -123,7 +123,8 @@ void go_beyond_cache(const Trial& asked, const Trials& trials, Figures& results)
   Trial least = asked;
   least.working_set = 1;
   const SetFacts facts = trials.inspect(least);
-  const uint64_t max_size = asked.settings.number("max-size");
+  const uint64_t max_size =
+      asked.settings.has("max-size") ? asked.settings.number("max-size") : 1024 * kGiB;
   CacheEdge edge(asked.probe(facts.cold_read, "finding the cache's edge"), false, trials);
   edge.find(facts.given_bytes > 0 ? facts.given_bytes : kFirstSetBytes,
             std::min(facts.most_bytes, max_size), 2);
@@ -194,11 +195,7 @@ Search beyond_cache_search() {
                           "keep",
                           "it writes larger and larger files, and kept ones must stay as they are")
                       .not_with("cache=warm,server invalidate=never,once tests=cachesize",
-                                "that measures a cache on purpose"),
-                  Option::size("max-size", "The largest working set that --beyond-cache tries",
-                               INT64_MAX)
-                      .by_default("1t")
-                      .only_for("beyond-cache")},
+                                "that measures a cache on purpose")},
       .applies = [](const Trial& asked) { return asked.settings.is_on("beyond-cache"); },
       .steer = go_beyond_cache,
       .foresee = foresee_beyond_cache};

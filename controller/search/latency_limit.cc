@@ -4,12 +4,16 @@
 #include <cmath>
 #include <set>
 #include "common/error.h"
+#include "controller/analysis/cached_share.h"
+#include "controller/analysis/findings.h"
 #include "controller/search/search.h"
 
 namespace lockstep {
 namespace {
 
 constexpr Nanos kUsualConfirmation = 10s;
+// For a percentile that takes many operations.
+constexpr Nanos kLongestConfirmation = 2min;
 constexpr double kLeastCarriedShare = 0.95;
 // Shares of the ceiling that are all tried, so that the curve has a shape, and so that one unlucky
 // trial does not send the search far down.
@@ -94,6 +98,10 @@ class LoadSearch {
                                                         : "finding the ceiling");
     trial.next_test = asked_.next_test;
     trial.duration = confirms ? longer_ : shorter_;
+    if (confirms && !asked_.settings.has("duration")) {
+      const Nanos enough = from_seconds(1.1 * fewest_operations_for(limit_.statistic) / load);
+      trial.duration = std::clamp<Nanos>(enough, longer_, kLongestConfirmation);
+    }
     trial.ops_per_s = load_ = load;
     results_ = trials_.run(trial);
     ++phases_;
@@ -126,6 +134,13 @@ class LoadSearch {
 
   void state_answer() const {
     pb::Measurement& found = last();
+    if (found.ops() < fewest_operations_for(limit_.statistic)) {
+      add_finding(found, "few-for-percentile",
+                  {{"ops", found.ops()},
+                   {"statistic", limit_.statistic},
+                   {"wanted", fewest_operations_for(limit_.statistic)}});
+    }
+    if (found.method().contains("latency")) add_finding(found, "buffered-latency");
     found.add_marks("within-limit");
     *found.mutable_curve() =
         make_curve({"offered load", "op/s", limit_.statistic + " latency", "ns"}, latency_by_load_);
@@ -143,10 +158,13 @@ class LoadSearch {
                                   ? ""
                                   : fmt::format(" ({})", format_value(found.value(), found.unit()));
     trials_.note(
-        fmt::format("{} carries {}{} with a {} of {}, within the limit of {}; unpaced, {}.",
+        fmt::format("{} carries {}{} with a {} of {}, within the limit of {}; unpaced, {}.{}",
                     found.test(), format_value(found.ops_per_s(), "op/s"), bytes, limit_.statistic,
                     format_ns(limit_.read_from(found)), format_duration(limit_.most),
-                    format_value(ceiling_, "op/s")));
+                    format_value(ceiling_, "op/s"),
+                    is_proven(found) || asks_for_a_cache(found)
+                        ? ""
+                        : " That is not proven to be the disks' doing."));
   }
 
   const Trial& asked_;
@@ -168,6 +186,13 @@ class LoadSearch {
 
 double LatencyLimit::read_from(const pb::Measurement& figure) const {
   return (figure.latency_ns().*limit_statistics().at(statistic))();
+}
+
+double fewest_operations_for(const std::string& statistic) {
+  // With three times as many as it leaves out, and none too slow, it holds 95 times in 100.
+  static const std::map<std::string, double> kFewest = {
+      {"p90", 30}, {"p99", 300}, {"p99.9", 3e3}, {"p999", 3e3}, {"p99.99", 3e4}, {"p9999", 3e4}};
+  return kFewest.contains(statistic) ? kFewest.at(statistic) : 1;
 }
 
 LatencyLimit parse_latency_limit(std::string_view text) {

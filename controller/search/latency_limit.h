@@ -17,6 +17,9 @@ struct LatencyLimit {
   }
 };
 
+// That many can show a statistic such as "p99".
+double fewest_operations_for(const std::string& statistic);
+
 // From "p99:5ms". Throws bad_input.
 LatencyLimit parse_latency_limit(std::string_view text);
 

@@ -3,8 +3,10 @@
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/operation_kind.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/knee.h"
+#include "controller/analysis/sources.h"
 #include "controller/search/search.h"
 
 namespace lockstep {
@@ -40,6 +42,8 @@ class Saturation {
   }
 
  private:
+  enum Standing : uint8_t { kCached, kUnproven, kProven };
+
   // One test's figures, as parallel lists.
   struct Series {
     std::vector<LoadPoint> points;
@@ -47,6 +51,7 @@ class Saturation {
     std::vector<std::string> loads;
     // The figure when it last grew.
     double level = 0;
+    Standing standing = kCached;
   };
 
   // Doubles the option, and leaves it at the last value that helped.
@@ -61,8 +66,34 @@ class Saturation {
     }
   }
 
+  static Standing standing_of(const pb::Measurement& figure) {
+    if (is_proven(figure) || asks_for_a_cache(figure)) return kProven;
+    const auto blames = [](const pb::Finding& finding) { return blames_a_cache(finding.code()); };
+    return std::ranges::any_of(figure.findings(), blames) ? kCached : kUnproven;
+  }
+
+  // The steps that are proven, or failing those the ones that no finding calls cached.
+  Series soundest_of(const Series& all) const {
+    Standing best = kUnproven;
+    for (const size_t place : all.places) best = std::max(best, standing_of(results_[place]));
+    Series sound;
+    for (size_t step = 0; step < all.places.size(); ++step) {
+      if (standing_of(results_[all.places[step]]) < best) continue;
+      sound.points.push_back(all.points[step]);
+      sound.places.push_back(all.places[step]);
+      sound.loads.push_back(all.loads[step]);
+    }
+    return sound;
+  }
+
   void conclude() {
-    for (const auto& [name, series] : series_) {
+    for (const auto& [name, all] : series_) {
+      const Series series = soundest_of(all);
+      if (series.points.empty()) {
+        trials_.note(fmt::format(
+            "{} has no peak, since a cache had a part in every step; see the findings.", name));
+        continue;
+      }
       const auto [peak, knee] = find_knee(series.points);
       pb::Measurement& top = results_[series.places[peak]];
       pb::Measurement& enough = results_[series.places[knee]];
@@ -77,10 +108,11 @@ class Saturation {
           make_curve({"operations in flight", "", "throughput", top.unit()}, best_by_load);
       trials_.note(fmt::format(
           "{} peaks at {} with {} (p99 {}); the least load that gives 95% of it is {} (p99 {}); "
-          "the limit: {}",
+          "the limit: {}{}",
           name, format_value(top.value(), top.unit()), series.loads[peak],
           format_ns(top.latency_ns().p99()), series.loads[knee],
-          format_ns(enough.latency_ns().p99()), limit));
+          format_ns(enough.latency_ns().p99()), limit,
+          standing_of(top) == kProven ? "" : ". That is not proven to be the disks' rate"));
     }
   }
 
@@ -113,6 +145,10 @@ class Saturation {
       series.points.push_back({in_flight, figure.value()});
       series.places.push_back(results_.size() - 1);
       series.loads.push_back(describe(load));
+      // A cache's rate says nothing of whether more load would help the disks.
+      if (standing_of(figure) >
+          std::exchange(series.standing, std::max(series.standing, standing_of(figure))))
+        series.level = 0;
       if (figure.value() <= kSaturationGrowth * series.level) continue;
       series.level = figure.value();
       grew = true;

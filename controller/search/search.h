@@ -18,6 +18,8 @@ struct Trials {
   std::function<void(const std::string&)> note;
   // Of the run so far, for its hosts.
   std::function<const pb::Result&()> result;
+  // Makes a ballast for the trial's target. Nothing where that has no cache to outgrow.
+  std::function<std::optional<OutgrownCache>(const Trial&)> outgrow;
 };
 
 // Chooses each trial by the figures of those before it.
@@ -30,7 +32,7 @@ struct Search {
   Options options;
   bool (*applies)(const Trial& asked);
   // `results` gets every figure of the measured trials that stand, in order, with what the search
-  // has to say of them.
+  // has to say of them. A search of all tests may add figures of its own at the end.
   void (*steer)(const Trial& asked, const Trials& trials, Figures& results);
   // Before the run. It may refuse, correct the dry run, and lower the working set that is checked.
   void (*foresee)(Trial& checked, const Trials& trials, Step& step) = nullptr;
@@ -40,6 +42,7 @@ struct Search {
 // clang-format off
 #define LOCKSTEP_SEARCHES(SEARCH) \
   SEARCH(beyond_cache) \
+  SEARCH(outgrow) \
   SEARCH(saturate) \
   SEARCH(auto_size) \
   SEARCH(cache_size) \
@@ -52,6 +55,9 @@ LOCKSTEP_SEARCHES(LOCKSTEP_DECLARE_SEARCH)
 #undef LOCKSTEP_DECLARE_SEARCH
 
 const std::vector<Search>& searches();
+
+// Those of outgrow_search(), which `lockstep run` and `lockstep profile` take too.
+Options outgrowing_options();
 
 // The one of a test's figures that stands for all of its work.
 pb::Measurement& headline_of(Figures& figures);

@@ -31,6 +31,10 @@ struct Trial {
   uint64_t working_set = 0;
   uint64_t part = 0;
   uint64_t accelerators = 0;
+  // The user gave no size, so one may be chosen to suit a cache.
+  bool is_size_open = false;
+  // Before it reads and after it writes, its files are pushed out of a hidden cache.
+  bool has_ballast = false;
 
   const std::string& test() const { return tests.at(0); }
   // One pass of that test, for a search to steer by.
@@ -40,7 +44,9 @@ struct Trial {
             .role = Role::kProbe,
             .purpose = why,
             .duration = 0ns,
-            .working_set = working_set};
+            .working_set = working_set,
+            .is_size_open = is_size_open,
+            .has_ballast = has_ballast};
   }
   // The same as fast as can be, with no figure.
   Trial preparation(const std::string& name, const std::string& why) const {
@@ -49,6 +55,16 @@ struct Trial {
     trial.ops_per_s = 0;
     return trial;
   }
+};
+
+// A cache behind the clients, as far as writing past it has shown it.
+struct OutgrownCache {
+  bool is_outgrown = false;
+  double cache_bytes = 0;
+  // Of cold reads.
+  double bytes_per_s = 0;
+  // What is left of the space that outgrowing may take.
+  double room_bytes = 0;
 };
 
 // What a search may know of a trial's files.
@@ -64,6 +80,8 @@ struct SetFacts {
   bool queues = false;
   // The first test that reads the files' contents cold. Empty if there is none.
   std::string cold_read;
+  // Of the tests that end by the clock.
+  Nanos longest{0};
 
   // The rest is known once the run has begun. The largest working set that there is room for:
   uint64_t most_bytes = 0;

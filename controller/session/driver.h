@@ -34,6 +34,7 @@ class Driver {
   bool is_live(size_t host) const { return coordinator_.is_live(host); }
   const pb::Welcome& welcome(size_t host) const { return welcomes_.at(host); }
   Ledger& ledger() { return ledger_; }
+  Instant now() const { return wire_.now(); }
 
   void greet();
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<Assignment>& queries);

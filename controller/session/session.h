@@ -40,6 +40,14 @@ class Session {
   // Observers join every phase that is measured.
   GroupRecord run(Group phase);
   void pause(Nanos span) { driver_.pause(span); }
+  Instant now() const { return driver_.now(); }
+  // Tells the user now, where a note waits for the end.
+  void announce(const std::string& text) { notify(driver_.ledger().watchers().on_news, text); }
+  // Empty where the run came from no command.
+  std::vector<std::string> command_line() const {
+    const auto& words = driver_.ledger().result().command();
+    return {words.begin(), words.end()};
+  }
 
   const Part& part() const { return part_; }
   // The one object of this type that all of the run's tests share.

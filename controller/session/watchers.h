@@ -27,6 +27,8 @@ struct SeriesRow {
 struct Watchers {
   // Several times a second while hosts work.
   std::function<void(const Activity&)> on_activity;
+  // What the user should know before the run ends.
+  std::function<void(const std::string&)> on_news;
   // When the result is opened, and whenever a figure has been added or revised.
   std::function<void(const pb::Result&)> on_result;
   // Just before that, with the figure's place in the result.

@@ -1,5 +1,6 @@
 #include "controller/storage/caches.h"
 #include <fmt/format.h>
+#include "controller/storage/scratch.h"
 #include "proto/nfs.pb.h"
 #include "proto/tree.pb.h"
 #include "proto/witness.pb.h"
@@ -12,16 +13,54 @@ void ask_remount_stage(Session& session, const HostTargets& places, pb::Remount:
   session.ask("remounting", queries_about<pb::Remount>(places, fill));
 }
 
-}  // namespace
-
-void evict_on_server(Session& session, const Settings& settings, const ServerFiles& files) {
-  if (!settings.given("observe-dir")) return;
+std::vector<size_t> observers_of(const Session& session) {
   std::vector<size_t> observers;
   for (size_t host = 0; host < session.hosts().size(); ++host) {
     if (session.hosts()[host].observes) observers.push_back(host);
   }
+  return observers;
+}
+
+}  // namespace
+
+void find_observed_dir(Session& session, const Settings& settings, bool may_write,
+                       TargetSurvey& survey) {
+  if (settings.given("observe-dir")) {
+    survey.observed_dir = settings.text("observe-dir");
+    return evict_on_server(session, survey, {});
+  }
+  if (observers_of(session).empty() || !may_write || survey.facts.empty() || survey.foreign_bytes)
+    return;
+  const auto& [host, facts] = *survey.facts.begin();
+  if (facts.mount().path_on_server().empty()) return;
+  const Setup first{Settings(settings.options()), {{host, survey.targets.at(host)}}};
+  Scratch marker(session, first, false);
+  marker.make();
   pb::EvictFiles query;
-  query.set_target(settings.text("observe-dir"));
+  query.set_target(facts.mount().path_on_server());
+  query.add_scratches(marker.of(host));
+  query.set_observe(true);
+  query.set_is_guess(true);
+  const auto answers =
+      session.ask("finding the export on the server", observers_of(session), query);
+  marker.release();
+  if (std::ranges::all_of(answers, [](const auto& answer) {
+        return unpack<pb::Evicted>(answer.second).found() > 0;
+      })) {
+    survey.observed_dir = query.target();
+  } else {
+    session.note(
+        fmt::format("The observer does not find the export at {}, so its counters prove nothing; "
+                    "start it with --allow for the export's directory, or give --observe-dir.",
+                    printable(query.target())));
+  }
+}
+
+void evict_on_server(Session& session, const TargetSurvey& survey, const ServerFiles& files) {
+  if (survey.observed_dir.empty()) return;
+  const std::vector<size_t> observers = observers_of(session);
+  pb::EvictFiles query;
+  query.set_target(survey.observed_dir);
   query.set_observe(true);
   for (const std::string& name : files.scratches) query.add_scratches(name);
   for (const std::string& path : files.paths) query.add_paths(path);

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-// A set's files, as an agent on the server finds them beneath --observe-dir.
+// A set's files, as an agent on the server finds them beneath the target.
 struct ServerFiles {
   std::set<std::string> scratches;
   // An empty one is the target itself, where that is a file.
@@ -13,9 +13,12 @@ struct ServerFiles {
   bool whole_tree = false;
 };
 
-// Has the observers count only the disks beneath --observe-dir, and drop these files from their
-// cache. It does nothing without that option.
-void evict_on_server(Session& session, const Settings& settings, const ServerFiles& files = {});
+// Sets the survey's observed_dir: --observe-dir, or else the export's own path if every observer
+// sees there what a client makes. From then on they count only the disks beneath it.
+void find_observed_dir(Session& session, const Settings& settings, bool may_write,
+                       TargetSurvey& survey);
+// Has the observers drop these files from their cache, if they know where the target is.
+void evict_on_server(Session& session, const TargetSurvey& survey, const ServerFiles& files);
 
 // Has each host drop from its cache all that is in its scratch directory, as far as a program
 // can without root: the files' contents and, on a network file system, the listings.

@@ -47,6 +47,8 @@ Params FileSet::params() const {
 SetFacts FileSet::facts() const {
   SetFacts facts{
       .hosts = setup_.clients.size(), .workers = setup_.workers(), .memory_bytes = UINT64_MAX};
+  for (const std::string& test : tests())
+    facts.longest = std::max(facts.longest, duration_of(test));
   std::map<std::string, double> machine_workers;
   for (const auto& [host, own] : survey_.facts) {
     const uint64_t threads = setup_.clients[host].threads;
@@ -80,9 +82,11 @@ void FileSet::open(Session& session, Surveys& surveys) {
     return std::ranges::includes(survey.targets, targets);
   });
   if (known == surveys.end()) {
-    survey_ = surveys.emplace_back(survey_targets(session, targets, survey_rules()));
+    survey_ = survey_targets(session, targets, survey_rules());
     if (settings().flag("remount")) check_remount(session, places_to_remount());
-    evict_on_server(session, settings());
+    find_observed_dir(session, settings(), survey_rules().may_write && !settings().is_on("file"),
+                      survey_);
+    surveys.push_back(survey_);
   } else {
     survey_ = *known;
   }
@@ -100,6 +104,13 @@ Nanos FileSet::duration_of(const std::string& /*test*/) const {
 bool FileSet::is_timed() const {
   return std::ranges::any_of(std::array{"duration", "until-steady", "wear-out", "latency-limit"},
                              [&](const char* name) { return settings().is_on(name); });
+}
+
+bool FileSet::leaves_size_open() const {
+  return settings().text("cache") == "cold" && !survey_.foreign_bytes &&
+         std::ranges::none_of(std::array{"total-size", "files", "existing", "keep", "fit",
+                                         "wear-out", "io-size", "ops", "beyond-cache", "no-flush"},
+                              [&](const char* name) { return settings().is_on(name); });
 }
 
 Group FileSet::group_for(const Trial& trial) const {
@@ -143,6 +154,8 @@ uint64_t FileSet::most_bytes(Space per_byte) const {
 void FileSet::require_room_per_worker(Space each, const std::string& sized_by) const {
   // The directory, its marker, and a label or a probe.
   constexpr double kInodesOfAScratch = 3;
+  // Outgrowing the cache then chooses a size that fits.
+  if (setup_.working_set == 0 && hides_a_cache() && is_size_open()) return;
   const std::string lasting = lasting_files();
   std::vector<SpaceNeed> needs;
   for (const auto& [host, facts] : survey_.facts) {

@@ -3,6 +3,7 @@
 #include "common/file_job.h"
 #include "controller/search/trial.h"
 #include "controller/storage/caches.h"
+#include "controller/storage/hidden_cache.h"
 #include "controller/storage/judge.h"
 #include "controller/storage/space.h"
 #include "proto/meta.pb.h"
@@ -33,11 +34,15 @@ class FileSet {
   virtual PlannedTest planned(const std::string& test) const { return {family_ + "." + test}; }
   virtual Params params() const;
   virtual SetFacts facts() const;
+  // The user gave no size, and its tests move data of Lockstep's own.
+  virtual bool is_size_open() const { return false; }
   // As in Step.
   virtual std::string lasting_files() const;
 
   // Looks at the target, and fits the set to what is there. It makes nothing.
   void open(Session& session, Surveys& surveys);
+  // Behind the clients lies a cache that no observer empties.
+  bool hides_a_cache() const { return survey_.has_hidden_cache() && survey_.observed_dir.empty(); }
   // Throws bad_input unless the tests can run, and their files fit.
   virtual void check() = 0;
 
@@ -53,9 +58,8 @@ class FileSet {
   virtual FileWork work(const Trial& trial, const GroupRecord& record) const = 0;
   // Makes the figures, and has the judge weigh them.
   virtual Figures figures(const Trial& trial, Judge& judge) = 0;
-  // How to read a part again at once, where that can get past the client's cache.
-  virtual std::optional<LookPlan> second_look(const Trial& trial,
-                                              const pb::Measurement& figure) = 0;
+  // For a sample of a hidden cache, once the trial is prepared. Metadata has none.
+  virtual TrialData data_of(const Trial& /*trial*/) const { return {}; }
   // What must run once the test's figures are out, such as reading back.
   virtual std::optional<Trial> follow_up(const Trial& /*trial*/) { return std::nullopt; }
 
@@ -78,6 +82,8 @@ class FileSet {
   virtual Nanos duration_of(const std::string& test) const;
   // Whether tests end by the clock, so that a write may go on for as long as there is room.
   bool is_timed() const;
+  // For is_size_open(): no option says how much there is, or that a cache is wanted.
+  bool leaves_size_open() const;
   // For facts(): the working set that fills the usable space, where each byte of it takes so much.
   uint64_t most_bytes(Space per_byte) const;
   // For check(), where each worker takes that much in a scratch directory.
@@ -100,6 +106,7 @@ class FileSet {
       if (pace.all_workers() > 0) pace.set_first_worker(pace.first_worker() + worker_count(job));
     }
     group.jobs = assignments_of(jobs);
+    note_use_of_cache(*this);
     return session_->run(group);
   }
   // What the last of those offered, all workers together.

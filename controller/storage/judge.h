@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include "controller/analysis/steady.h"
-#include "controller/storage/server_cache.h"
 #include "controller/storage/source.h"
 
 namespace lockstep {
@@ -10,11 +8,9 @@ namespace lockstep {
 // Turns the record of a trial into figures, and holds them against the evidence.
 class Judge {
  public:
-  using LookAgain = std::function<SecondLook(const pb::Measurement&)>;
-
-  // `look_again` may be empty. The survey must outlive this.
+  // The survey must outlive this.
   Judge(Group group, GroupRecord record, FileWork work, const TargetSurvey& survey,
-        std::optional<SteadyRule> rule, LookAgain look_again);
+        std::optional<SteadyRule> rule);
 
   Group group;
   GroupRecord record;
@@ -33,7 +29,6 @@ class Judge {
   const TargetSurvey& survey_;
   std::optional<SteadyRule> rule_;
   std::optional<SteadyRule::Verdict> steady_;
-  LookAgain look_again_;
 };
 
 struct LaneTotals {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "controller/analysis/findings.h"
+#include "controller/storage/observed_disks.h"
 
 namespace lockstep {
 namespace {

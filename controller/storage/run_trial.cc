@@ -1,4 +1,5 @@
 #include "controller/storage/run_trial.h"
+#include "controller/storage/hidden_cache.h"
 #include "controller/storage/storage_options.h"
 
 namespace lockstep {
@@ -13,8 +14,8 @@ void ready_caches(FileSet& set, const Trial& trial) {
   if (settings.flag("remount")) remount(set.session(), set.survey(), set.places_to_remount());
   if (cache == "warm") set.warm(trial);
   // A search for the cache's edge needs the cache at work.
-  if (cache == "cold" && !settings.flag("beyond-cache"))
-    evict_on_server(set.session(), settings, set.files_on_server(trial));
+  if (cache == "cold" && (!settings.flag("beyond-cache") || trial.role == Role::kMeasured))
+    evict_on_server(set.session(), set.survey(), set.files_on_server(trial));
 }
 
 }  // namespace
@@ -22,13 +23,17 @@ void ready_caches(FileSet& set, const Trial& trial) {
 Figures run_trial(FileSet& set, const Trial& trial) {
   set.prepare(trial);
   if (trial.role != Role::kUnmeasured) ready_caches(set, trial);
+  CacheEvidence hidden;
+  sample_before(set, trial, hidden);
   Group group = set.group_for(trial);
   const bool is_measured = trial.role == Role::kMeasured;
   std::optional<SteadyRule> rule = is_measured ? steady_rule_of(trial.settings) : std::nullopt;
   if (rule) {
-    group.stop_rule = [own = *rule](const pb::Series& series) {
+    // A burst looks steady while it lasts.
+    const double least_s = rule->is_users() ? 0 : kLeastShareOfWait * to_seconds(group.duration);
+    group.stop_rule = [own = *rule, least_s](const pb::Series& series) {
       const auto verdict = own.latest(series);
-      return verdict && verdict->holds;
+      return verdict && verdict->holds && series.end_s() >= least_s;
     };
   }
   GroupRecord record = set.perform(trial, group);
@@ -38,12 +43,9 @@ Figures run_trial(FileSet& set, const Trial& trial) {
 
   FileWork work = set.work(trial, record);
   work.server_warm = group.params.text("cache") == "server";
-  const Judge::LookAgain look = [&](const pb::Measurement& figure) {
-    std::optional<LookPlan> plan = set.second_look(trial, figure);
-    return plan ? look_again(set.session(), figure, std::move(*plan)) : SecondLook();
-  };
-  Judge judge(std::move(group), std::move(record), std::move(work), set.survey(), rule,
-              is_measured ? look : nullptr);
+  work.hidden = hidden;
+  sample_after(set, trial, record, work);
+  Judge judge(std::move(group), std::move(record), std::move(work), set.survey(), rule);
   return set.figures(trial, judge);
 }
 

@@ -33,8 +33,10 @@ std::set<std::string> Scratch::names() const {
 
 HostTargets Scratch::owners() const {
   HostTargets owners;
-  for (const size_t host : session_.live_hosts(setup_.clients.size())) {
-    if (owners.empty() || !shared_) owners[host] = setup_.clients[host].target;
+  const std::vector<size_t> live = session_.live_hosts();
+  for (const Client& client : setup_.clients) {
+    if (std::ranges::binary_search(live, client.host) && (owners.empty() || !shared_))
+      owners[client.host] = client.target;
   }
   return owners;
 }

@@ -26,6 +26,8 @@ struct Setup {
   std::string target_label;
   // What a search has chosen in place of the settings' size, or 0.
   uint64_t working_set = 0;
+  // That size follows from a cache's, and so is none of the figure's params.
+  bool is_sized_by_cache = false;
 
   uint64_t workers() const {
     uint64_t count = 0;

@@ -6,13 +6,16 @@
 
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
+#include "controller/storage/hidden_cache.h"
 #include "controller/storage/neighbours.h"
-#include "controller/storage/server_cache.h"
+#include "controller/storage/observed_disks.h"
 
 namespace lockstep {
 namespace {
 
-constexpr double kLeastProvenShare = 0.9;
+constexpr double kLeastProvenShare = 1 - kMostCachedShare;
+// Readahead and journals may make up this much of a counter that several tests share.
+constexpr double kSharedCounterSlack = 0.025;
 // The machine's counters are coarse, so only a wide gap refutes.
 constexpr double kLeastUnrefutedShare = 0.5;
 // The least that any file system stores or sends for an entry, and for its inode.
@@ -108,6 +111,9 @@ struct Reckoned {
   double moved = 0;
   bool all_counted = true;
   bool falls_short = false;
+  // What the counters should have moved, and the part of it that some host's or all together lack.
+  double needed = 0;
+  double lacking = 0;
   // One host that reads from its cache can hide in a large fleet's total.
   std::vector<std::string> short_hosts;
 };
@@ -131,8 +137,12 @@ Reckoned reckon(const pb::Measurement& measurement, const Assertion& assertion) 
       reckoned.all_counted = false;
       continue;
     }
-    const double least = demand->least() * (assertion.bytes > 0 ? bytes / measurement.bytes()
-                                                                : ops / measurement.ops());
+    const double share =
+        assertion.bytes > 0 ? bytes / measurement.bytes() : ops / measurement.ops();
+    const double least = demand->least() * share;
+    reckoned.needed += demand->amount * share;
+    reckoned.lacking +=
+        std::max(0.0, (demand->amount * share) - host.evidence().at(demand->counter));
     least_by_counter[demand->counter] += least;
     reckoned.source = std::min(reckoned.source, demand->shows);
     if (host.evidence().at(demand->counter) < least) reckoned.short_hosts.push_back(host.name());
@@ -143,6 +153,7 @@ Reckoned reckon(const pb::Measurement& measurement, const Assertion& assertion) 
     reckoned.moved += moved;
     reckoned.falls_short = reckoned.falls_short || moved < least;
   }
+  reckoned.lacking = std::max(reckoned.lacking, reckoned.needed - reckoned.moved);
   reckoned.falls_short = reckoned.falls_short || !reckoned.short_hosts.empty();
   return reckoned;
 }
@@ -159,10 +170,21 @@ Cause cause_of_shortfall(const Assertion& assertion, const Reckoned& reckoned,
   return by_machine ? Cause("machine-read-short") : Cause("read-short");
 }
 
+// How deep some work is shown to have gone, and how much of it a cache before that had.
+struct Depth {
+  Source source = Source::kUnproven;
+  ShareBounds cached;
+};
+
 // What the clients' own counters show.
-Source judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
-                        const FileWork& work, bool shares_counters) {
+Depth judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
+                       const FileWork& work, const Neighbours& neighbours) {
   const Reckoned reckoned = reckon(measurement, assertion);
+  // Nothing says how many bytes metadata should move.
+  ShareBounds cached = assertion.bytes > 0 ? bounds_of_counter(reckoned.needed - reckoned.lacking,
+                                                               reckoned.needed, neighbours)
+                                           : ShareBounds{0, reckoned.falls_short ? 1.0 : 0.0};
+  if (reckoned.source == Source::kUnproven) cached = {reckoned.falls_short ? cached.low : 0, 1};
   if (assertion.bytes > 0 && reckoned.source > Source::kUnproven) {
     (*measurement
           .mutable_evidence())[assertion.writes ? "to_storage_share" : "from_storage_share"] =
@@ -179,10 +201,12 @@ Source judge_at_clients(pb::Measurement& measurement, const Assertion& assertion
       facts["fetched_share"] = reckoned.moved / assertion.page / work.scattered_reads;
     add_finding(measurement, cause_of_shortfall(assertion, reckoned, work), facts,
                 reckoned.short_hosts, assertion.remedy);
-    return Source::kMemory;
+    return {Source::kMemory, cached};
   }
   // What other tests of the phase left of a counter may be their readahead and journals.
-  const bool borrowed = shares_counters && (assertion.bytes == 0 || assertion.by_request);
+  const bool borrowed =
+      neighbours.share_counters &&
+      (assertion.bytes == 0 || assertion.by_request || cached.high > kMostCachedShare);
   const Source source = borrowed ? Source::kUnproven : reckoned.source;
   // For metadata, a device's count may be of anything.
   const bool proven =
@@ -190,45 +214,50 @@ Source judge_at_clients(pb::Measurement& measurement, const Assertion& assertion
   if (assertion.by_request && !proven) {
     add_finding(measurement, assertion.writes ? Cause("writes-unproven") : Cause("reads-unproven"),
                 {}, {}, assertion.remedy);
-    return Source::kUnproven;
+    return {};
   }
-  return source;
+  return {source, source == Source::kUnproven ? ShareBounds() : cached};
 }
 
-Source judge_assertion(pb::Measurement& measurement, const GroupRecord& record,
-                       const Assertion& assertion, const FileWork& work,
-                       const TargetSurvey& targets, bool has_client_cache) {
+Depth judge_assertion(pb::Measurement& measurement, const GroupRecord& record,
+                      const Assertion& assertion, const FileWork& work, const TargetSurvey& targets,
+                      bool has_client_cache) {
   const auto in_memory = hosts_whose_target(
       record, targets, [](const pb::TargetFacts& facts) { return facts.in_memory(); });
   if (!in_memory.empty()) {
     add_finding(measurement, assertion.writes ? Cause("written-in-memory") : Cause("in-memory"), {},
                 in_memory);
-    return Source::kMemory;
+    return {Source::kMemory, {1, 1}};
   }
   // With no cache on this side, every operation is a call that the server answered.
-  const Source source =
-      assertion.bytes == 0 && !has_client_cache
-          ? Source::kServer
-          : judge_at_clients(measurement, assertion, work, record.neighbours.share_counters);
-  if (assertion.bytes == 0 || has_finding(measurement, assertion.finding()) ||
-      !targets.is_on_a_server()) {
-    return source;
-  }
+  Depth near = assertion.bytes == 0 && !has_client_cache
+                   ? Depth{Source::kServer}
+                   : judge_at_clients(measurement, assertion, work, record.neighbours);
+  if (!targets.has_hidden_cache()) return near;
+  const Depth open{near.source, {near.cached.low, 1}};
+  if (assertion.bytes == 0 || has_finding(measurement, assertion.finding())) return open;
   if (assertion.writes && work.unflushed) {
     add_finding(measurement, "uncommitted", {}, {}, "flush");
-    return source;
+    return open;
   }
-  const bool reached_disks = assertion.writes
-                                 ? judge_server_writes(measurement, work)
-                                 : judge_server_reads(measurement, record, work, targets);
-  return reached_disks ? Source::kServerDisk : source;
+  // Where no counter shows what left the client, its eviction and its flush stand for one.
+  if (near.source == Source::kUnproven && !record.neighbours.share_counters) near.cached = {0, 0};
+  ShareBounds far = bound_hidden_cache(measurement, work, assertion.writes);
+  far = far.narrowed_by(bound_by_observer(measurement, work, record.neighbours, assertion.writes));
+  const ShareBounds cached{std::max(near.cached.low, far.low), near.cached.high + far.high};
+  if (cached.high > kMostCachedShare) return {near.source, cached};
+  return {targets.is_on_a_server() ? Source::kServerDisk : Source::kDevice, cached};
 }
 
 }  // namespace
 
-bool counts_the_targets_disks(const pb::Measurement& measurement) {
-  const auto disks = measurement.method().find("observed_disks");
-  return disks != measurement.method().end() && disks->second == "the target's";
+ShareBounds bounds_of_counter(double moved, double needed, const Neighbours& neighbours) {
+  if (needed <= 0) return {};
+  const double lacking = std::max(0.0, 1 - (moved / needed));
+  const double multiple = neighbours.traffic_multiple;
+  if (multiple == 1) return {lacking, lacking};
+  return {std::max(0.0, 1 - ((1 - lacking) * multiple)),
+          std::min(1.0, (lacking * multiple) + (kSharedCounterSlack * (multiple - 1)))};
 }
 
 void judge_source(pb::Measurement& measurement, const GroupRecord& record, const FileWork& work,
@@ -244,13 +273,19 @@ void judge_source(pb::Measurement& measurement, const GroupRecord& record, const
     assertions.push_back(assertion_of_writes(work));
   }
   std::optional<Source> weakest;
+  ShareBounds cached;
   // The counters of a phase that lost a host are short.
   if (measurement.ops() == 0 || !record.lost_hosts.empty()) assertions.clear();
   for (const Assertion& assertion : assertions) {
-    const Source source =
+    const auto [source, own] =
         judge_assertion(measurement, record, assertion, work, targets, has_client_cache);
+    cached =
+        weakest ? ShareBounds{std::min(cached.low, own.low), std::max(cached.high, own.high)} : own;
     weakest = std::min(weakest.value_or(source), source);
+    if (assertion.writes && assertion.bytes > 0 && work.latency_is_buffered)
+      (*measurement.mutable_method())["latency"] = "to memory";
   }
+  set_cached_share(measurement, cached);
   measurement.set_source(name_of(weakest.value_or(Source::kUnproven)));
   if (weakest > Source::kMemory) find_contended(measurement, work, record.neighbours);
   drop_neighbour_counters(measurement);

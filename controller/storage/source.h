@@ -5,19 +5,30 @@
 #include <string>
 
 #include "controller/analysis/finding_table.h"
+#include "controller/storage/ballast.h"
 #include "controller/storage/target_survey.h"
-#include "proto/witness.pb.h"
 
 namespace lockstep {
 
 inline constexpr double kPageBytes = 4096;
 
-// What a second look at a server showed, off the clock.
-struct SecondLook {
-  std::optional<pb::PathFacts> path;
-  // The same reads on a part of the data that had just been read, as fast as they would go.
-  std::optional<pb::Measurement> reread;
+// What was seen, off the clock, of a cache that lies behind the clients.
+struct CacheEvidence {
+  // Samples from before the reads, from after them, and from after the writes.
+  Residency before;
+  Residency after;
+  Residency written;
+  std::optional<Drain> drain;
+  double set_bytes = 0;
+  double repeated_bytes = 0;
+  // What the first sample itself left in the cache.
+  double touched_share = 0;
+  // --server-cache.
+  double stated_cache_bytes = 0;
+  Remedy remedy;
 };
+
+inline bool is_skewed(const pb::Skew& skew) { return skew.zipf() > 0 || skew.zones_size() > 1; }
 
 // What the workers of a phase asked of their files.
 struct FileWork {
@@ -71,16 +82,22 @@ struct FileWork {
   // What is offered is what accelerators would take, and falling short of it is the answer.
   bool sets_own_pace = false;
 
-  // Called only where a server supplied the reads and no observer saw its disks. See
-  // look_again() in server_cache.h.
-  std::function<SecondLook()> second_look;
+  // Any part of the data is as likely to be read early as any other.
+  bool in_random_order = false;
+  // A place may be drawn twice in one pass, and with a skew some are drawn far more often.
+  bool draws_places = false;
+  bool is_skewed = false;
+  // A write's latency ends when the data is in memory.
+  bool latency_is_buffered = false;
+  CacheEvidence hidden;
 };
 
-// Whether the observer counted only the disks beneath the target.
-bool counts_the_targets_disks(const pb::Measurement& measurement);
+// The share of the needed bytes that a counter did not see. One that tests share was divided among
+// them by their bytes, so all that it lacks may be this test's.
+ShareBounds bounds_of_counter(double moved, double needed, const Neighbours& neighbours);
 
-// Holds a file figure against its evidence. Sets its source, and adds `cached`, `unflushed`,
-// `server-cached` and `contended` where they are deserved.
+// Holds a file figure against its evidence. Sets its cached share and its source, and adds
+// `cached`, `unflushed`, `server-cached` and `contended` where they are deserved.
 void judge_source(pb::Measurement& measurement, const GroupRecord& record, const FileWork& work,
                   const TargetSurvey& targets);
 

@@ -12,7 +12,8 @@ namespace {
 std::unique_ptr<FileSet> make_set(const SetSource& source, const Trial& trial) {
   Setup setup{.settings = trial.settings,
               .target_label = source.target_label,
-              .working_set = trial.working_set};
+              .working_set = trial.working_set,
+              .is_sized_by_cache = trial.is_size_open && trial.working_set > 0};
   const uint64_t threads = trial.settings.number("threads");
   for (size_t host = 0; host < client_count(trial.settings, source.hosts.size()); ++host) {
     const HostSpec& spec = source.hosts[host];
@@ -52,9 +53,12 @@ class StepRun {
     // The figures were published as they came, and the search has since added to them.
     const auto revise = [&] {
       for (int i = 0; std::cmp_less(i, results.size()); ++i) {
-        if (!google::protobuf::util::MessageDifferencer::Equals(
-                results[i], session_.result().results(first + i)))
+        if (first + i == session_.result().results_size()) {
+          session_.publish(results[i]);
+        } else if (!google::protobuf::util::MessageDifferencer::Equals(
+                       results[i], session_.result().results(first + i))) {
           session_.revise(first + i, results[i]);
+        }
       }
     };
     try {
@@ -104,7 +108,20 @@ class StepRun {
                   return has_set_for(trial) ? set_->facts() : checked_set(trial)->facts();
                 },
             .note = [this](const std::string& text) { session_.note_on_figures(text); },
-            .result = [this]() -> const pb::Result& { return session_.result(); }};
+            .result = [this]() -> const pb::Result& { return session_.result(); },
+            .outgrow = [this](const Trial& trial) { return outgrow(set_for(trial)); }};
+  }
+
+  std::optional<OutgrownCache> outgrow(const FileSet& set) {
+    // Load beside another test need not be cold.
+    if (!set.hides_a_cache() || set.survey().foreign_bytes || session_.is_muted())
+      return std::nullopt;
+    std::shared_ptr<Ballast>& ballast = Ballast::of(session_, set.setup().target_label);
+    if (!ballast) {
+      ballast = std::make_shared<Ballast>(session_, set.setup(), set.survey(),
+                                          set.is_size_open() ? 0 : set.facts().space_bytes);
+    }
+    return ballast->outgrow();
   }
 
   void run_each_test(const Trial& all) {
@@ -159,6 +176,7 @@ Step storage_step(const std::shared_ptr<SetSource>& source, const Settings& poin
   Trial asked{.settings = point};
   const std::unique_ptr<FileSet> set = make_set(*source, asked);
   asked.tests = set->tests();
+  asked.is_size_open = set->is_size_open();
   Step step{.params = set->params(),
             .space_bytes = set->facts().space_bytes,
             .lasting_files = set->lasting_files()};
@@ -201,6 +219,12 @@ Plan storage_plan(const MakeSet& make, const Settings& settings,
         impossible.emplace_back(error.what());
       }
     }
+    if (plan.empty()) continue;
+    plan.back().run = [source, run = plan.back().run](Session& session) {
+      run(session);
+      if (const auto ballast = std::move(Ballast::of(session, source->target_label)))
+        ballast->release();
+    };
   }
   if (plan.empty()) throw bad_input(impossible.at(0));
   if (impossible.empty()) return plan;

@@ -18,11 +18,15 @@ struct TargetSurvey {
   // Where the TARGET is a user's own file or device: its size.
   std::optional<uint64_t> foreign_bytes;
 
+  // Where the observers find the target, on the server. Empty where none does.
+  std::string observed_dir;
+
   template <typename Holds>
   bool all_of(const Holds& holds) const {
     return std::ranges::all_of(facts,
                                [&](const auto& host) { return std::invoke(holds, host.second); });
   }
+  bool has_hidden_cache() const { return !all_of(std::not_fn(&pb::TargetFacts::has_hidden_cache)); }
   bool is_on_a_server() const {
     return !all_of([](const pb::TargetFacts& own) { return !own.mount().network(); });
   }

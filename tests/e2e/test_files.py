@@ -178,3 +178,22 @@ def test_after_the_wear_out_every_worker_has_the_count_of_the_fastest(target: Pa
 def test_bad_input_gets_one_line(target: Path, flags: list[object], words: str) -> None:
     assert_one_line_names(lockstep("files", target, *flags, status=2), words)
     assert not contents(target)
+
+
+def test_links_to_files_outside_a_tree_are_followed_where_the_agent_may(target, tmp_path, agents):
+    (target / "README").write_text("x")
+    (target / "inside").symlink_to("README")
+    (target / "folder").symlink_to(tmp_path)
+    for number in range(4):
+        (tmp_path / f"blob{number}").write_bytes(os.urandom(8192))
+        (target / f"shard{number}").symlink_to(tmp_path / f"blob{number}")
+    (target / "twice").symlink_to(tmp_path / "blob0")
+    assert lockstep("files", target, "--existing").results[0]["bytes"] == 4 * 8192 + 1
+    fleet = ["--hosts", agents.start(allow=target).address, "--insecure"]
+    assert lockstep("files", target, "--existing", *fleet).results[0]["bytes"] == 1
+
+
+def test_a_latency_that_ends_in_memory_proves_nothing(target):
+    command = ["files", target, "--tests", "write", "--files", 8, "--check", "p99-at-most=60s"]
+    assert lockstep(*command, status=3).json["verdict"] == "unproven"
+    assert lockstep(*command, "--fsync").json["verdict"] == "pass"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <list>
 #include <map>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -25,12 +26,28 @@ struct FilerTruth {
   // Each use of the disk takes up to this share more or less time.
   double jitter = 0.05;
   uint64_t seed = 1;
+  // With an async export, it acknowledges writes until this much waits for the disk.
+  uint64_t unwritten_bytes = 0;
+  // The disk is three times as fast for its first bytes.
+  double burst_bytes = 0;
+  // Of the disk's time, for another user.
+  double neighbour_share = 0;
+  // One client, if any, whose link has a tenth of the speed.
+  std::optional<size_t> slow_client;
+
+  double link_of(size_t client) const {
+    return link_bytes_per_s / (client == slow_client ? 10 : 1);
+  }
+  // What the clients can have together, for good.
+  double lasting_bytes_per_s() const;
 
   // One whose cache is at least three times as fast as its disk, as its clients see them.
   static FilerTruth drawn_from(uint64_t seed);
+  // The same, and perhaps with a slow link, a long path, or any of the last four.
+  static FilerTruth awkward(uint64_t seed);
 };
 
-// A server that writes through to one disk, and keeps the most recent data in its cache.
+// A server with one disk, which keeps the most recent data in its cache.
 class Filer {
  public:
   // The cache holds whole cells, and a request lies within one.
@@ -51,6 +68,7 @@ class Filer {
     Instant done;
     // Of one operation, if nothing else were waiting.
     Nanos bare_latency;
+    bool is_hit = false;
   };
 
   explicit Filer(const FilerTruth& truth)
@@ -59,9 +77,12 @@ class Filer {
   // Requests must come in the order of time.
   Service serve(const Request& request, Instant now);
   bool holds(const Cell& cell) const { return places_.contains(cell); }
-  Nanos bare_latency(uint64_t block, bool from_disk) const;
+  // The time of one small read on an idle filer, which leaves too little in the cache to count.
+  Nanos touch(size_t client, bool from_disk);
+  double written_bytes() const { return written_bytes_; }
 
  private:
+  Nanos bare_latency(size_t client, uint64_t block, bool from_disk) const;
   void keep(const Cell& cell, uint64_t bytes);
 
   FilerTruth truth_;
@@ -73,6 +94,8 @@ class Filer {
   std::list<std::pair<Cell, uint64_t>> cached_;
   std::map<Cell, decltype(cached_)::iterator> places_;
   uint64_t cached_bytes_ = 0;
+  double disk_moved_bytes_ = 0;
+  double written_bytes_ = 0;
 };
 
 }  // namespace lockstep::sim

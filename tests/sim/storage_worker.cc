@@ -11,7 +11,6 @@
 namespace lockstep::sim {
 namespace {
 
-constexpr uint64_t kEntryBytes = 4 * kKiB;
 constexpr double kReadAheadBytes = 4.0 * kMiB;
 constexpr double kOwnCacheBytesPerSecond = 8.0 * kGiB;
 
@@ -30,6 +29,7 @@ std::vector<Load> loads_of(const pb::FileJob& job) {
                      .ops = std::max<uint64_t>(size * files_per_worker(job) / block, 1),
                      .writes = source.access() != pb::FileJob::READ,
                      .is_random = is_random,
+                     .repeats = source.most_bytes() == 0,
                      .completes = job.files().complete(),
                      .from_own_cache = job.files().preload(),
                      .depth = reads_ahead ? kReadAheadBytes / static_cast<double>(block)
@@ -54,6 +54,7 @@ std::vector<Load> loads_of(const pb::TreeJob& job, bool is_timed) {
                      .ops = std::min(share.files() - made, most),
                      .writes = changes,
                      .moves_data = moves_data,
+                     .is_random = !changes && !job.in_order(),
                      .repeats = !changes,
                      .completes = writes && !is_timed,
                      .ops_per_s = job.pace().ops_per_s()});
@@ -137,12 +138,16 @@ StorageWorker::StorageWorker(size_t client, const Load& load, Instant start, Nan
 }
 
 Filer::Request StorageWorker::next_request() const {
-  // A prime, so that stepping by it meets every cell once.
-  constexpr uint64_t kStride = 1'000'003;
+  // Primes, so that stepping by one meets every cell once.
+  constexpr std::array<uint64_t, 7> kStrides = {1'000'003,  1'299'709,  15'485'863, 32'452'843,
+                                                49'979'687, 67'867'967, 86'028'121};
   const uint64_t per_cell = std::max<uint64_t>(Filer::kCellBytes / load_.block, 1);
   const uint64_t cells = (load_.ops + per_cell - 1) / per_cell;
   const uint64_t in_pass = ops_ % load_.ops;
-  const uint64_t cell = in_pass / per_cell * (load_.is_random ? kStride : 1) % cells;
+  // Each pass has an order of its own.
+  const uint64_t stride =
+      kStrides.at((ops_ / load_.ops + start_.time_since_epoch().count()) % kStrides.size());
+  const uint64_t cell = in_pass / per_cell * (load_.is_random ? stride : 1) % cells;
   return {.client = client_,
           .cell = {load_.file, (load_.first_op / per_cell) + cell},
           .writes = load_.writes,
@@ -164,6 +169,7 @@ void StorageWorker::step(Filer& filer) {
           ? Filer::Service{now + (from_memory * static_cast<int64_t>(request.ops)), from_memory}
           : filer.serve(request, now);
   request_ops_ = request.ops;
+  is_hit_ = service.is_hit;
   request_began_ = now;
   request_ends_ = service.done;
   if (load_.ops_per_s == 0) {
@@ -189,6 +195,7 @@ void StorageWorker::count_until(Instant now) {
   constexpr uint64_t kFinestShareOfLog = 100;
   const uint64_t ops = ops_at(now);
   latencies_[latency_] += ops - ops_;
+  if (is_hit_) hit_ops_ += ops - ops_;
   ops_ = ops;
   request_ops_ = 0;
   const uint64_t elapsed = (now - start_).count();

@@ -11,6 +11,8 @@
 
 namespace lockstep::sim {
 
+inline constexpr uint64_t kEntryBytes = 4 * kKiB;
+
 // What one worker does to the filer, whichever family asked. Small files and entries count as the
 // blocks of one large file.
 struct Load {
@@ -60,6 +62,7 @@ class StorageWorker {
   void take_operations(Instant now, Latencies& latencies);
   uint64_t ops() const { return ops_; }
   uint64_t bytes_of(uint64_t ops) const { return load_.moves_data ? ops * load_.block : 0; }
+  double hit_bytes() const { return static_cast<double>(bytes_of(hit_ops_)); }
   const Latencies& latencies() const { return latencies_; }
   const pb::Track& track() const { return track_; }
 
@@ -75,6 +78,8 @@ class StorageWorker {
   bool running_ = true;
   uint64_t ops_ = 0;
   uint64_t taken_ops_ = 0;
+  uint64_t hit_ops_ = 0;
+  bool is_hit_ = false;
   uint64_t request_ops_ = 0;
   Instant request_began_;
   Instant request_ends_;

@@ -22,26 +22,11 @@ pb::TargetFacts facts_of(const FilerTruth& truth, size_t host) {
   facts.set_available_bytes(truth.free_bytes);
   facts.set_available_memory_bytes(16 * kGiB);
   facts.set_direct_block(1);
+  facts.set_has_hidden_cache(true);
   facts.set_page_bytes(4 * kKiB);
   facts.mutable_mount()->set_network(true);
   facts.mutable_mount()->set_source("filer:/export");
   facts.mutable_mount()->set_mount_id(std::to_string(host));
-  return facts;
-}
-
-pb::PathFacts probe(const Filer& filer, const pb::ProbePath& query) {
-  const uint64_t file = file_named(path_of(query.file()));
-  const uint64_t cells = query.size() / Filer::kCellBytes;
-  uint64_t held = 0;
-  for (uint64_t cell = 0; cell < cells; ++cell) held += filer.holds({file, cell}) ? 1 : 0;
-  const auto touch_ns = [&](bool from_disk) {
-    return static_cast<double>(filer.bare_latency(4 * kKiB, from_disk).count());
-  };
-  pb::PathFacts facts;
-  // It is a lower quartile.
-  if (!query.make()) facts.set_first_touch_ns(touch_ns(4 * held < cells));
-  facts.set_second_touch_ns(touch_ns(false));
-  facts.set_bytes_per_s(kMiB / to_seconds(filer.bare_latency(kMiB, false)));
   return facts;
 }
 
@@ -67,14 +52,18 @@ pb::Result StorageWorld::run(const std::string& plan) {
   const FleetSpec fleet{.launch = FleetSpec::Launch::kAlreadyRunning,
                         .hosts = simulated_hosts(truth_.clients)};
   const ExpandedPlan expanded = expand_plan(read_plan_text(plan, flags).spec, {}, &fleet);
-  pb::Result result = result_of(*this, truth_.clients, expanded.agenda, expanded.timing);
-  for (const Check& check : expanded.checks) *result.add_checks() = judge(check, result);
+  const Watchers truth_keeper{.on_record = [&](const Group& group, const GroupRecord&) {
+    cached_shares_[group.test].push_back(last_hit_bytes_ / std::max(last_read_bytes_, 1.0));
+  }};
+  pb::Result result =
+      result_of(*this, truth_.clients, expanded.agenda, expanded.timing, truth_keeper);
+  judge_all(expanded.checks, result);
   return result;
 }
 
 Any StorageWorld::answer(size_t host, const Any& query) {
   if (query.Is<pb::InspectTarget>()) return pack(facts_of(truth_, host));
-  if (query.Is<pb::ProbePath>()) return pack(probe(filer_, unpack<pb::ProbePath>(query)));
+  if (query.Is<pb::SamplePlaces>()) return pack(sample(host, unpack<pb::SamplePlaces>(query)));
   if (query.Is<pb::EvictFiles>()) return pack(pb::Evicted());
   if (query.Is<pb::TreeLabel>()) return pack(pb::TreeStock());
   if (query.Is<pb::MakeScratch>()) scratches_.insert(unpack<pb::MakeScratch>(query).name());
@@ -98,6 +87,33 @@ Any StorageWorld::answer(size_t host, const Any& query) {
   return {};
 }
 
+pb::PlaceTimes StorageWorld::sample(size_t host, const pb::SamplePlaces& query) {
+  pb::FileJob extents;
+  extents.mutable_source()->set_block(kEntryBytes);
+  *extents.mutable_files()->mutable_list() = query.files();
+  *extents.mutable_files()->mutable_sizes() = query.sizes();
+  pb::TreeJob tree = query.tree();
+  tree.set_operation(pb::TreeJob::READ);
+  tree.set_workers(tree.stock().shares_size());
+  const std::vector<Load> files = loads_of(query.has_tree() ? pack(tree) : pack(extents), false);
+  std::vector<double> sizes;
+  std::ranges::transform(files, std::back_inserter(sizes),
+                         [](const Load& file) { return static_cast<double>(file.ops); });
+  std::discrete_distribution<size_t> by_size(sizes.begin(), sizes.end());
+  pb::PlaceTimes times;
+  for (uint32_t place = 0; place < std::max(query.places(), 24U); ++place) {
+    const Load& file = files[by_size(random_)];
+    const uint64_t byte = (file.first_op + (random_() % file.ops)) * file.block;
+    const Nanos first = filer_.touch(host, !filer_.holds({file.file, byte / Filer::kCellBytes}));
+    const Nanos again = filer_.touch(host, false);
+    if (place < query.places()) times.add_first_ns(static_cast<double>(first.count()));
+    times.add_again_ns(static_cast<double>(again.count()));
+    // The hosts sample at the same time.
+    now_ += (first + again) / static_cast<int64_t>(truth_.clients);
+  }
+  return times;
+}
+
 void StorageWorld::send(size_t host, const pb::Command& command) {
   if (command.has_hello()) {
     report_from(host).mutable_welcome()->set_machine_id(std::to_string(host));
@@ -108,6 +124,7 @@ void StorageWorld::send(size_t host, const pb::Command& command) {
   } else if (command.has_query()) {
     *report_from(host).mutable_answer() = answer(host, command.query());
   } else if (command.has_prepare()) {
+    last_hit_bytes_ = last_read_bytes_ = 0;
     for (const pb::Group& group : command.prepare().groups())
       pools_.push_back({host, group, Nanos(command.prepare().interval_ns())});
     report_from(host).mutable_ready();
@@ -226,6 +243,8 @@ pb::Record StorageWorld::collect(Pool& pool) {
     (*lane.add_tracks() = worker.track()).set_worker(ops.size());
     for (const auto& [latency, count] : worker.latencies()) latencies[latency] += count;
     calls += worker.ops();
+    last_hit_bytes_ += worker.hit_bytes();
+    last_read_bytes_ += static_cast<double>(worker.bytes_of(worker.ops()));
     now_ = worker.complete(filer_, now_);
     ops.push_back(worker.ops());
   }

@@ -6,9 +6,16 @@
 
 #include "controller/session/wire.h"
 #include "proto/result.pb.h"
+#include "proto/witness.pb.h"
 #include "tests/sim/storage_worker.h"
 
 namespace lockstep::sim {
+
+// LOCKSTEP_FILERS=2000 tries more.
+inline uint64_t filers_to_try(uint64_t usual) {
+  const char* wanted = std::getenv("LOCKSTEP_FILERS");  // NOLINT(concurrency-mt-unsafe)
+  return wanted != nullptr ? std::stoull(wanted) : usual;
+}
 
 // Agents on machines of their own, which mount one simulated filer at /filer. No real time passes.
 class StorageWorld final : public lockstep::Wire {
@@ -19,6 +26,12 @@ class StorageWorld final : public lockstep::Wire {
   pb::Result run(const std::string& plan);
   // Lockstep's directories that are on the filer.
   const std::set<std::string>& scratches() const { return scratches_; }
+
+  // For each measured phase of a test, the share of its reads that the server's cache served.
+  const std::vector<double>& cached_shares(const std::string& test) const {
+    return cached_shares_.at(test);
+  }
+  double written_bytes() const { return filer_.written_bytes(); }
 
   void send(size_t host, const pb::Command& command) override;
   void drop(size_t host) override;
@@ -42,6 +55,7 @@ class StorageWorld final : public lockstep::Wire {
   };
 
   Any answer(size_t host, const Any& query);
+  pb::PlaceTimes sample(size_t host, const pb::SamplePlaces& query);
   pb::Report& report_from(size_t host) { return events_.emplace_back(host).report.emplace(); }
   void start(size_t host, Instant at);
   void advance(Instant deadline);
@@ -51,6 +65,10 @@ class StorageWorld final : public lockstep::Wire {
 
   FilerTruth truth_;
   Filer filer_;
+  std::mt19937_64 random_{truth_.seed};
+  double last_hit_bytes_ = 0;
+  double last_read_bytes_ = 0;
+  std::map<std::string, std::vector<double>> cached_shares_;
   Instant now_ = Instant(1000h);
   std::deque<LinkEvent> events_;
   std::list<Pool> pools_;

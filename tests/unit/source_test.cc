@@ -2,6 +2,7 @@
 
 #include "agent/core/shared_headway.h"
 #include "agent/probes/block_device.h"
+#include "agent/probes/ports.h"
 #include "controller/report/exact.h"
 #include "controller/report/proof.h"
 #include "tests/unit/support.h"
@@ -17,7 +18,8 @@ using CounterValues = std::map<std::string, double>;
 
 // A figure of 100 MB/s by one host, with these counters.
 pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool network = false,
-                       uint64_t page_bytes = 4096) {
+                       uint64_t page_bytes = 4096,
+                       const std::string& observed_disks = "the target's", int copies = 1) {
   pb::Measurement figure;
   figure.set_value(kMoved / 10);
   figure.set_bytes(kMoved);
@@ -35,6 +37,9 @@ pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool
   targets.facts[0].set_file_system("any");
   targets.facts[0].set_page_bytes(page_bytes);
   targets.facts[0].mutable_mount()->set_network(network);
+  targets.facts[0].set_has_hidden_cache(network);
+  (*figure.mutable_method())["observed_disks"] = observed_disks;
+  if (copies > 1) (*figure.mutable_method())["observed_copies"] = std::to_string(copies);
   judge_source(figure, record, work, targets);
   return figure;
 }
@@ -85,24 +90,38 @@ TEST(Source, AnObserverJudgesTheServersDisks) {
       "server server-cached");
 }
 
-TEST(Source, ASecondLookFindsTheCacheUnlessItIsMuchFaster) {
-  const auto reads = [](double times_faster, double median_ns) {
-    FileWork work{.read_bytes = kMoved};
-    work.second_look = [=] {
-      pb::Measurement again;
-      again.set_value(1);
-      again.set_bytes(kMoved);
-      again.set_ops(1000);
-      again.set_ops_per_s(100 * times_faster);
-      again.mutable_latency_ns()->set_p50(median_ns);
-      return SecondLook{.reread = again};
-    };
-    return verdict_on(work, {{"server_read_bytes", kMoved}}, true);
+TEST(Source, OnlyTheTargetsOwnDisksProveAndAMirrorCountsOnce) {
+  const CounterValues read = {{"server_read_bytes", kMoved}, {"observed_disk_read_bytes", kMoved}};
+  EXPECT_EQ(judged({.read_bytes = kMoved}, read, true, 4096, "all").source(), "server");
+  const CounterValues wrote = {{"server_written_bytes", kMoved},
+                               {"observed_disk_written_bytes", kMoved}};
+  const pb::Measurement mirrored =
+      judged({.written_bytes = kMoved}, wrote, true, 4096, "the target's", 2);
+  EXPECT_EQ(mirrored.source(), "server");
+  EXPECT_EQ(mirrored.cached_share().high(), 0.5);
+}
+
+TEST(Source, ASharedCounterProvesNothingOfASmallUser) {
+  EXPECT_GT(bounds_of_counter(95, 100, {.traffic_multiple = 20}).high, 0.99);
+  EXPECT_EQ(bounds_of_counter(95, 100, {.traffic_multiple = 20}).low, 0);
+  EXPECT_LT(bounds_of_counter(100, 100, {.traffic_multiple = 2}).high, 0.1);
+}
+
+TEST(Ports, ABondAndItsVlanCountOnceAndEveryKindOfAdapterCounts) {
+  const TemporaryDirectory classes;
+  const auto write = [&](const std::string& name, const std::string& text) {
+    std::filesystem::create_directories(
+        std::filesystem::path(classes.path() + "/" + name).parent_path());
+    classes.write(name, text);
   };
-  EXPECT_EQ(reads(1, 1e7), "server server-cached");
-  EXPECT_EQ(reads(2, 1e7), "server server-cached");
-  EXPECT_EQ(reads(2, 5e6), "server");
-  EXPECT_EQ(reads(10, 1e7), "server");
+  // Only the loopback is sure to be among the machine's real counters.
+  write("net/lo/lower_eth0", "");
+  const uint64_t others = read_all_port_totals(classes.path()).received_bytes;
+  EXPECT_LE(others + read_port_totals("lo").value().received_bytes / 2,
+            read_all_port_totals("/none").received_bytes);
+  write("cxi/cxi0/device/telemetry/hni_sts_rx_ok_octets", "2000000000000000@17.5");
+  write("infiniband/irdma0/ports/1/hw_counters/ip4InOctets", "1000000000000000");
+  EXPECT_EQ(read_all_port_totals(classes.path()).received_bytes / 1'000'000'000'000'000, 3);
 }
 
 TEST(Source, OtherTrafficIsNamedWithItsShare) {

@@ -9,8 +9,11 @@
 #include <array>
 #include <cstdio>
 
+#include <set>
 #include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
+#include "common/file_job.h"
+#include "common/units.h"
 
 namespace lockstep {
 namespace {
@@ -43,11 +46,13 @@ int open_step_by_step(int directory, std::string_view path, int flags) {
 
 class MountedTree final : public Tree {
  public:
-  MountedTree(Descriptor root, std::string path, bool direct, bool users)
+  MountedTree(Descriptor root, std::string path, bool direct, bool users,
+              const Permissions& permissions)
       : root_(std::move(root)),
         root_path_(std::move(path)),
         direct_(direct),
         spares_times_(users),
+        permissions_(permissions),
         has_openat2_(Descriptor(open_without_links(root_.get(), ".", O_PATH | O_CLOEXEC))) {}
 
   int open(const std::string& path, Use use) override {
@@ -55,7 +60,10 @@ class MountedTree final : public Tree {
     const int access = use == Use::kRead        ? O_RDONLY
                        : use == Use::kOverwrite ? O_WRONLY
                                                 : O_WRONLY | O_CREAT | O_EXCL;
-    const int fd = open_beneath(path, access | (direct_ ? O_DIRECT : 0));
+    const int flags = access | (direct_ ? O_DIRECT : 0);
+    int fd = open_beneath(path, flags);
+    if (fd < 0 && errno == ELOOP && spares_times_ && use == Use::kRead)
+      fd = open_linked(path, flags);
     const int number = fd < 0 ? errno : 0;
     file_ = Descriptor(fd);
     if (number == EINVAL && direct_) {
@@ -124,7 +132,10 @@ class MountedTree final : public Tree {
     if (!directory) return errno;
     if (spares_times_ && path != "." && is_another_mount(directory.get())) return EXDEV;
     const auto take = [&](const dirent64& entry) {
-      visit(entry.d_name, kind_of(directory.get(), entry));
+      const Entry kind = kind_of(directory.get(), entry);
+      const bool is_linked =
+          kind == Entry::kSpecial && spares_times_ && is_first_link(directory.get(), entry.d_name);
+      visit(entry.d_name, is_linked ? Entry::kFile : kind);
     };
     ssize_t filled = 0;
     while ((filled = read_batch(directory.get(), take)) > 0) {
@@ -156,6 +167,14 @@ class MountedTree final : public Tree {
     check(::sync_file_range(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(length),
                             SYNC_FILE_RANGE_WRITE),
           "write", *path_);
+    // Waiting for what was sent a while ago holds the worker to the device's pace.
+    const uint64_t step = sent_bytes_ / kMiB;
+    sent_bytes_ += length;
+    if (sent_bytes_ / kMiB == step) return;
+    Descriptor& oldest = leaving_.at(step % leaving_.size());
+    if (oldest)
+      check(::sync_file_range(oldest.get(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE), "write", *path_);
+    oldest = Descriptor(::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
   }
 
   void flush_file() override { check(::fsync(file_.get()), "flush", *path_); }
@@ -180,6 +199,30 @@ class MountedTree final : public Tree {
       if (name != "." && name != "..") take(*entry);
     }
     return filled;
+  }
+
+  // Where a link leads, if that is a regular file outside the tree that the agent may read. One
+  // inside the tree is read under its own name.
+  Descriptor follow(int directory, const char* link) const {
+    Descriptor end(::openat(directory, link, O_PATH | O_CLOEXEC));
+    struct stat status{};
+    if (!end || ::fstat(end.get(), &status) < 0 || !S_ISREG(status.st_mode)) return {};
+    const std::string real = real_path_of(end.get());
+    const bool is_inside = real.starts_with(real_path_of(root_.get()) + "/");
+    return !is_inside && permissions_.may_follow(root_path_, real) ? std::move(end) : Descriptor();
+  }
+
+  bool is_first_link(int directory, const char* name) {
+    const Descriptor end = follow(directory, name);
+    return end && linked_.insert(real_path_of(end.get())).second;
+  }
+
+  int open_linked(const std::string& path, int access) const {
+    const Descriptor end = follow(root_.get(), path.c_str());
+    errno = ELOOP;
+    if (!end) return -1;
+    Descriptor file = reopen(end.get(), access | O_NOATIME);
+    return file ? file.release() : reopen(end.get(), access).release();
   }
 
   int open_beneath(const std::string& path, int access) const {
@@ -232,7 +275,13 @@ class MountedTree final : public Tree {
   bool direct_;
   // The files are a user's.
   bool spares_times_;
+  const Permissions& permissions_;
   bool has_openat2_;
+  // The files that listed links have led to.
+  std::set<std::string> linked_;
+  // For each of the last MiB that were sent on to the device, a file that had a part in it.
+  std::array<Descriptor, kWriteBehindBytes / kMiB> leaving_;
+  uint64_t sent_bytes_ = 0;
   Descriptor file_;
   const std::string* path_ = nullptr;
   alignas(dirent64) std::array<char, 32768> batch_{};
@@ -243,9 +292,12 @@ class MountedTree final : public Tree {
 std::unique_ptr<Tree> open_mounted_tree(const std::string& target, const std::string& scratch,
                                         bool direct, RunContext& context) {
   Descriptor place = open_place(target, O_PATH, context);
-  if (scratch.empty()) return std::make_unique<MountedTree>(std::move(place), target, direct, true);
+  if (scratch.empty())
+    return std::make_unique<MountedTree>(std::move(place), target, direct, true,
+                                         context.permissions());
   const Scratch own(place.get(), target, scratch, context);
-  return std::make_unique<MountedTree>(own.open(), own.path(), direct, false);
+  return std::make_unique<MountedTree>(own.open(), own.path(), direct, false,
+                                       context.permissions());
 }
 
 }  // namespace lockstep

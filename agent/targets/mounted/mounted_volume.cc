@@ -142,6 +142,7 @@ pb::TargetFacts MountedVolume::inspect() {
   *facts.mutable_mount() = describe_mount();
   facts.set_file_system(mount_.type);
   facts.set_in_memory(backing_.in_memory());
+  facts.set_has_hidden_cache(backing_.has_hidden_cache());
   // An overlay's and a daemon's files have no pages of their own on the way to it.
   facts.set_pages_go_to_device(!backing_.devices().empty() && mount_.type != "overlay" &&
                                !mount_.type.starts_with("fuse"));
@@ -176,6 +177,11 @@ pb::MountFacts MountedVolume::describe_mount() {
   facts.set_network(lives_on_a_server(mount_));
   facts.set_source(printable(mount_.source));
   facts.set_mount_id(std::to_string(mount_.id));
+  if (const size_t colon = mount_.source.find(":/"); colon != std::string::npos) {
+    const auto within =
+        std::filesystem::path(real_path_of(place_.get())).lexically_relative(mount_.point);
+    facts.set_path_on_server((mount_.source.substr(colon + 1) / within).lexically_normal());
+  }
   if (is_nfs(mount_)) add_client_settings(facts, mount_);
   return facts;
 }

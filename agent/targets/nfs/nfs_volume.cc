@@ -198,6 +198,7 @@ pb::MountFacts NfsVolume::describe_mount() {
   pb::MountFacts facts;
   facts.set_network(true);
   facts.set_source(printable(nfs.name_of("")));
+  facts.set_path_on_server(url_.path);
   add_client_settings(facts,
                       {{"nfs.server", url_.server},
                        {"nfs.export", url_.path},
@@ -223,6 +224,7 @@ pb::TargetFacts NfsVolume::inspect() {
   if (space.f_files > 0) facts.set_available_inodes(space.f_favail);
   facts.set_available_memory_bytes(available_memory_bytes());
   facts.set_space_id(nfs->name_of(""));
+  facts.set_has_hidden_cache(true);
   return facts;
 }
 

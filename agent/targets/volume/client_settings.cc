@@ -53,6 +53,11 @@ void add_interface_settings(ClientSettings& settings, int socket) {
   if (::ioctl(socket, SIOCGIFMTU, &request) == 0) {
     settings["nic.mtu"] = std::to_string(request.ifr_mtu);
   }
+  // A veth says 10 Gbit/s, whatever it carries.
+  ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
+  request.ifr_data = reinterpret_cast<char*>(&driver);
+  if (::ioctl(socket, SIOCETHTOOL, &request) == 0 && std::string_view(driver.driver) == "veth")
+    return;
   ethtool_cmd link{.cmd = ETHTOOL_GSET};
   request.ifr_data = reinterpret_cast<char*>(&link);
   if (::ioctl(socket, SIOCETHTOOL, &request) < 0) return;

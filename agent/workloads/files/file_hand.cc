@@ -5,13 +5,11 @@
 #include "agent/data/content.h"
 #include "agent/data/distributions.h"
 #include "agent/workloads/files/existing_files.h"
+#include "common/file_job.h"
 #include "common/units.h"
 
 namespace lockstep {
 namespace {
-
-// Smaller files are written out far faster together, by the flush.
-constexpr uint64_t kLeastSentBytes = 32 * kKiB;
 
 uint64_t whole_pages(uint64_t bytes) {
   return (bytes + Content::kPageBytes - 1) / Content::kPageBytes * Content::kPageBytes;

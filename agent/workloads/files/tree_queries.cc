@@ -6,6 +6,7 @@
 #include "agent/targets/target_table.h"
 #include "agent/workloads/files/existing_files.h"
 #include "agent/workloads/files/file_order.h"
+#include "agent/workloads/files/place_sample.h"
 #include "common/scratch_names.h"
 #include "common/units.h"
 
@@ -92,6 +93,8 @@ pb::TreeStock label_tree(const pb::TreeLabel& query, RunContext& context) {
 
 }  // namespace
 
-Handlers tree_query_handlers() { return {query_handler(scan_tree), query_handler(label_tree)}; }
+Handlers tree_query_handlers() {
+  return {query_handler(scan_tree), query_handler(label_tree), query_handler(sample_places)};
+}
 
 }  // namespace lockstep

@@ -9,10 +9,6 @@
 namespace lockstep {
 namespace {
 
-// Of what a worker read, so that warming the server with it takes little of the run.
-constexpr double kShareReadAgain = 1.0 / 64;
-constexpr uint64_t kMostReadAgain = 16 * kMiB;
-
 // So that no flush counts as a read or a write. Returns whether there were any.
 bool drop_flushes(GroupRecord& record) {
   bool any = false;
@@ -32,38 +28,6 @@ bool drop_flushes(GroupRecord& record) {
 void rest_on_part(pb::Measurement& figure, const pb::Measurement& part) {
   inherit_doubts(figure, part);
   if (part.has_source()) drop_neighbour_counters(figure);
-}
-
-pb::FileJob reread_of(const pb::FileJob& job, double bytes_read) {
-  pb::FileJob again;
-  *again.mutable_engine() = job.engine();
-  *again.mutable_placement() = job.placement();
-  pb::FileJob::Source& source = *again.mutable_source();
-  source.set_pattern(job.source().pattern() == pb::FileJob::RANDOM ? pb::FileJob::RANDOM
-                                                                   : pb::FileJob::SEQUENTIAL);
-  source.set_block(job.source().block());
-  *source.mutable_sizes() = job.source().sizes();
-  pb::FileJob::Files& files = *again.mutable_files();
-  uint64_t shortest = job.files().size();
-  for (int i = 0; i < job.files().list_size(); i += static_cast<int>(files_per_worker(job))) {
-    *files.add_list() = job.files().list(i);
-    if (!job.files().sizes().empty()) shortest = std::min(shortest, job.files().sizes(i));
-  }
-  // Without eviction, only direct reads get past this client's cache and leave it as it was.
-  files.set_evict(job.files().evict());
-  if (!files.evict()) again.mutable_engine()->set_direct(true);
-  // Readahead needs some room to get going.
-  const uint64_t least =
-      std::max(source.block() * job.engine().depth(), again.engine().direct() ? kMiB : 4 * kMiB);
-  const uint64_t part = std::max(
-      least, std::min(static_cast<uint64_t>(bytes_read * kShareReadAgain), kMostReadAgain));
-  files.set_size(std::min(part, shortest) / source.block() * source.block());
-  return again;
-}
-
-bool can_pass_the_cache(const pb::FileJob& job, const pb::TargetFacts& target) {
-  if (job.files().evict() || job.engine().direct() || target.page_bytes() == 0) return true;
-  return target.direct_block() == 1 && !engine_abilities(job.engine().name()).always_cached;
 }
 
 double flushes_of(const pb::FileJob& job, const LaneTotals& writes) {
@@ -161,6 +125,12 @@ FileWork BlockSet::work(const Trial& /*trial*/, const GroupRecord& record) const
         job.durability().write_behind() || (unflushed > 0 && unflushed <= kWriteBehindBytes);
     work.buffered_per_worker = kWriteBehindBytes;
   }
+  work.in_random_order = source.pattern() == Job::RANDOM;
+  work.draws_places = work.in_random_order && (is_drawn(source) || source.has_walk());
+  work.is_skewed = is_skewed(source.skew());
+  // Unless each write's own flush is a part of it.
+  work.latency_is_buffered = has_buffered_writes(job) &&
+                             (job.durability().flush_every() != 1 || job.durability().flush_lane());
   work.offered_ops_per_s = offered_ops_per_s();
   work.mean_bytes = mean_block(source);
   work.sizes_vary = !source.sizes().empty();
@@ -212,26 +182,6 @@ Figures BlockSet::figures(const Trial& /*trial*/, Judge& judge) {
   rest_on_part(flushes, figures[mixed ? 1 : 0]);
   figures.push_back(std::move(flushes));
   return figures;
-}
-
-// The figure's reads again, on the start of each worker's first file.
-std::optional<LookPlan> BlockSet::second_look(const Trial& /*trial*/,
-                                              const pb::Measurement& figure) {
-  LookPlan plan{.reread = {.test = figure.test()}};
-  for (const size_t host : live_hosts()) {
-    if (!last_jobs.contains(host)) continue;
-    const pb::FileJob& job = last_jobs.at(host);
-    const pb::FileJob again = reread_of(job, figure.bytes() / workers_of(figure));
-    if (!can_pass_the_cache(job, survey().facts.at(host)) || again.files().size() == 0)
-      return std::nullopt;
-    plan.reread.jobs.push_back({host, pack(again)});
-    const uint64_t size = job.files().sizes().empty() ? job.files().size() : job.files().sizes(0);
-    if (plan.sample || size < kMiB) continue;
-    pb::ProbePath& sample = plan.sample.emplace(host, pb::ProbePath()).second;
-    *sample.mutable_file() = job.files().list(0);
-    sample.set_size(size);
-  }
-  return plan;
 }
 
 }  // namespace lockstep

@@ -17,7 +17,6 @@ class BlockSet : public FileSet {
   // A mixed job gives the cases "read", "write" and "total", and any other a single figure. Flushes
   // with a lane follow, as the case "flush".
   Figures figures(const Trial& trial, Judge& judge) override;
-  std::optional<LookPlan> second_look(const Trial& trial, const pb::Measurement& figure) override;
 
  protected:
   // Runs them, and has the calls above refer to them.

@@ -95,6 +95,7 @@ PlannedTest DiskSet::planned(const std::string& test) const {
 Params DiskSet::params() const {
   Params params = FileSet::params();
   add_disk_params(params, job_, settings());
+  if (setup().is_sized_by_cache) return params.set("size", std::string("auto"));
   return settings().has("wear-out") ? params.set("size", std::string("timed"))
                                     : params.set("size", worker_bytes(job_));
 }
@@ -106,6 +107,11 @@ SetFacts DiskSet::facts() const {
   if (is_open())
     facts.most_bytes = survey().foreign_bytes.value_or(most_bytes({std::max(copies(), 1.0)}));
   return facts;
+}
+
+bool DiskSet::is_size_open() const {
+  return leaves_size_open() && !settings().given("size") && uses_files() &&
+         !settings().meets("tests=cachesize");
 }
 
 void DiskSet::adapt() {
@@ -253,6 +259,22 @@ void DiskSet::warm(const Trial& trial) {
 ServerFiles DiskSet::files_on_server(const Trial& trial) const {
   if (disk_test(trial.test()).always_warm || !uses_files()) return {};
   return is_foreign() ? ServerFiles{.paths = {""}} : ServerFiles{.scratches = scratch_->names()};
+}
+
+TrialData DiskSet::data_of(const Trial& trial) const {
+  const DiskTest& test = disk_test(trial.test());
+  if (!uses_files()) return {};
+  const bool is_warm = (test.always_warm || settings().text("cache") == "warm") &&
+                       !job_.engine().direct() && setup().target_kind().has_client_cache;
+  TrialData data{.reads = test.reads_file() && !is_warm, .writes = test.writes()};
+  const uint64_t size = job_.files().size();
+  for (size_t place = 0; place < files_.size(); ++place) {
+    pb::DiskFile file = files_[place];
+    // Blocks that take turns are sampled as if each worker had a stretch of the file.
+    if (job_.files().step() > 0) file.set_offset(place * size);
+    data.add_extent(owners_[place].host, file, size);
+  }
+  return data;
 }
 
 void DiskSet::pass_over(const Trial& trial, pb::FileJob::Access access,

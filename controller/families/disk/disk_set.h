@@ -17,10 +17,12 @@ class DiskSet final : public BlockSet {
   PlannedTest planned(const std::string& test) const override;
   Params params() const override;
   SetFacts facts() const override;
+  bool is_size_open() const override;
   void check() override;
   void prepare(const Trial& trial) override;
   void warm(const Trial& trial) override;
   ServerFiles files_on_server(const Trial& trial) const override;
+  TrialData data_of(const Trial& trial) const override;
   GroupRecord perform(const Trial& trial, Group& group) override;
   Figures figures(const Trial& trial, Judge& judge) override;
   bool serves_repeats() const override { return true; }

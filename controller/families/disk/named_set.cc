@@ -339,6 +339,24 @@ ServerFiles NamedSet::files_on_server(const Trial& trial) const {
   return {.paths = files_->paths_within_targets()};
 }
 
+TrialData NamedSet::data_of(const Trial& trial) const {
+  if (!uses_files() || settings().text("lay-out") == "only") return {};
+  const DiskTest& test = disk_test(trial.test());
+  const bool is_warm = (test.always_warm || settings().meets("cache=warm") ||
+                        settings().meets("invalidate=never")) &&
+                       !job_.engine().direct();
+  TrialData data{.reads = is_reading_back_ || (test.reads_file() && !is_warm),
+                 .writes = test.writes() && !is_reading_back_};
+  for (const size_t host : live_hosts()) {
+    for (const Use& use : uses_.at(host)) {
+      pb::DiskFile file = use.file->for_job();
+      file.set_offset(use.offset);
+      data.add_extent(host, file, use.bytes);
+    }
+  }
+  return data;
+}
+
 pb::DiskFile NamedSet::disk_file(const NamedFiles::File& named) const {
   pb::DiskFile file = named.for_job();
   if (!uses_files()) file.set_target(named.place.target());

@@ -18,6 +18,7 @@ class NamedSet final : public BlockSet {
   void prepare(const Trial& trial) override;
   void warm(const Trial& trial) override;
   ServerFiles files_on_server(const Trial& trial) const override;
+  TrialData data_of(const Trial& trial) const override;
   GroupRecord perform(const Trial& trial, Group& group) override;
   FileWork work(const Trial& trial, const GroupRecord& record) const override;
   std::optional<Trial> follow_up(const Trial& trial) override;

@@ -77,6 +77,16 @@ class PassSet final : public BlockSet {
 
   ServerFiles files_on_server(const Trial& /*trial*/) const override { return {}; }
 
+  TrialData data_of(const Trial& trial) const override {
+    TrialData data{.reads = disk_pass(trial.test()).access == pb::FileJob::READ &&
+                            (settings().flag("direct") || settings().flag("remount"))};
+    for (size_t worker = 0; worker < cell_.workers; ++worker) {
+      data.add_extent(grid_->spots[worker].host, workers_files_[worker]->for_job(),
+                      cell_.file_kib / cell_.record_kib * cell_.record_kib * kKiB);
+    }
+    return data;
+  }
+
   HostTargets places_to_remount() const override {
     HostTargets points;
     for (const FileSpot& spot : grid_->spots) points[spot.host] = grid_->settings.text("remount");
@@ -102,7 +112,10 @@ class PassSet final : public BlockSet {
     Figures figures = mixed ? Figures{judge.figure()} : BlockSet::figures(trial, judge);
     pb::Measurement& figure = figures.at(0);
     // The counters cannot be split between its readers and its writers.
-    if (mixed) figure.set_source(name_of(Source::kUnproven));
+    if (mixed) {
+      figure.set_source(name_of(Source::kUnproven));
+      set_cached_share(figure, {});
+    }
     (*figure.mutable_evidence())[kUntilSettled] =
         (figure.bytes() / figure.rates().overall()) + longest_settling_s(judge.record);
     return figures;

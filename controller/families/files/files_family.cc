@@ -1,7 +1,9 @@
 #include "controller/families/files/files_family.h"
 
+#include "common/grants.h"
 #include "controller/families/files/files_options.h"
 #include "controller/families/files/tree_set.h"
+#include "controller/fleet/fleet.h"
 #include "controller/storage/storage_plan.h"
 
 namespace lockstep {
@@ -18,7 +20,12 @@ Family files_family() {
               "tests files size threads duration existing mix beyond-cache saturate latency-limit",
           .least_targets = 1,
           .most_targets = 64,
-          .make_plan = plan_for_sets<TreeSet>};
+          .make_plan = plan_for_sets<TreeSet>,
+          .shape_fleet = [](const Settings& settings, FleetSpec& fleet) {
+            if (!settings.flag("existing")) return;
+            for (const std::string& target : settings.arguments)
+              fleet.allowed.push_back(kLinksGrant + target);
+          }};
 }
 
 }  // namespace lockstep

@@ -63,8 +63,10 @@ void rest_on_the_total(pb::Measurement& part, OperationKind kind, const pb::Meas
   part.clear_findings();
   for (pb::HostFigure& host : *part.mutable_hosts()) host.clear_evidence();
   part.set_source(total.source());
+  set_cached_share(part, cached_share_of(total));
   if (kind >= OperationKind::kStat && kind <= OperationKind::kList && total.bytes() > 0) {
     part.set_source(name_of(on_a_server ? Source::kUnproven : Source::kMemory));
+    set_cached_share(part, {});
   }
   for (const pb::Finding& finding : total.findings()) {
     if (blames_a_cache(finding.code())) *part.add_findings() = finding;
@@ -98,7 +100,17 @@ FileWork TreeSet::work(const Trial& trial, const GroupRecord& record) const {
       changes || job.operation() == TreeJob::FIND || (is_existing() && !is_repeated);
   work.sets_own_pace = job.operation() == TreeJob::TRAIN;
   // Changes are counted as they reach memory, whose rate says little of the storage's.
-  work.follows_storage = !work.sets_own_pace && (!changes || job.flush_each() || job.direct());
+  const bool is_held_back =
+      job.write_behind() &&
+      std::ranges::min(sizes_, {}, &pb::WeightedSize::bytes).bytes() >= kLeastSentBytes;
+  work.follows_storage =
+      !work.sets_own_pace && (!changes || job.flush_each() || job.direct() || is_held_back);
+  if (is_held_back && !job.flush_each()) work.buffered_per_worker = kWriteBehindBytes;
+  work.latency_is_buffered =
+      changes && !job.flush_each() && !job.direct() && setup().target_kind().has_client_cache;
+  work.in_random_order = !job.in_order();
+  work.is_skewed = is_skewed(job.skew());
+  work.draws_places = job.has_skew() || job.operation() == TreeJob::MIX;
   work.offered_ops_per_s = work.sets_own_pace
                                ? files_per_s_of_an_accelerator(settings()) *
                                      static_cast<double>(accelerators(trial.accelerators))

@@ -108,7 +108,8 @@ Params TreeSet::params() const {
   if (is_existing()) return params;
   const bool is_counted =
       settings().given("files") || setup().working_set > 0 || !writes_for_a_time();
-  if (has_adopted_ || (is_counted && !settings().has("wear-out"))) params.set("files", files_);
+  if (has_adopted_ || (is_counted && !settings().has("wear-out") && !setup().is_sized_by_cache))
+    params.set("files", files_);
   return sizes_.size() == 1 ? params.set("size", sizes_[0].bytes())
                             : params.set("size", mix_in_words(sizes_));
 }
@@ -124,11 +125,10 @@ SetFacts TreeSet::facts() const {
     facts.space_bytes = space_per_file().bytes * static_cast<double>(files_) * workers;
   if ((has_test("read") || has_test("train")) && mean_bytes_ > 0) facts.cold_read = "read";
   if (!is_open() || mean_bytes_ == 0) return facts;
-  // Every reader needs a thread, and a file that no other is reading.
+  // Every reader needs a thread, and each accelerator a file that no other is reading.
   uint64_t each = UINT64_MAX;
   for (const auto& [host, job] : jobs_)
-    each =
-        std::min(each, std::min(kMaxThreads, files_in(job, host)) / setup().clients[host].threads);
+    each = std::min({each, kMaxThreads / setup().clients[host].threads, files_in(job, host)});
   facts.most_accelerators = jobs_.empty() ? 0 : std::max<uint64_t>(each, 1) * jobs_.size();
   for (const auto& [host, part] : parts_)
     facts.most_bytes += static_cast<uint64_t>(static_cast<double>(part.second) * mean_bytes_);
@@ -136,6 +136,11 @@ SetFacts TreeSet::facts() const {
     facts.most_bytes =
         most_bytes({space_per_file().bytes / mean_bytes_, space_per_file().inodes / mean_bytes_});
   return facts;
+}
+
+bool TreeSet::is_size_open() const {
+  return leaves_size_open() && mean_bytes_ > 0 &&
+         (has_test("write") || has_test("read") || has_test("train") || has_test("mix"));
 }
 
 Nanos TreeSet::duration_of(const std::string& test) const {
@@ -273,7 +278,7 @@ void TreeSet::share_out_accelerators(uint64_t count) {
     const uint64_t readers = setup().clients[host].threads;
     count -= own;
     --hosts_left;
-    job.set_workers(own * readers);
+    job.set_workers(std::min(own * readers, std::max(own, files_in(job, host))));
     TreeJob::Training& training = *job.mutable_training();
     training.set_samples_per_step(own * settings().number("batch"));
     training.set_step_ns(settings().duration("compute").count());
@@ -333,36 +338,26 @@ std::optional<Trial> TreeSet::follow_up(const Trial& trial) {
   return trial.preparation("read", "reading the files back");
 }
 
-std::optional<LookPlan> TreeSet::second_look(const Trial& trial, const pb::Measurement& figure) {
-  constexpr double kFewestFiles = 64;
-  constexpr double kMostBytes = 256.0 * kMiB;
-  const Trial read = trial.probe("read", "");
-  // The figure has yet to say who read whose files.
-  const auto readers = std::pair(owners_, taken_);
-  TreeJobs jobs = jobs_for(read, 0ns);
-  std::tie(owners_, taken_) = readers;
-  // Accelerators' readers often rest, so as many read again as were at work on average.
-  const double at_work =
-      figure.ops_per_s() * figure.latency_ns().mean() / 1e9 / static_cast<double>(jobs.size());
-  for (auto& [host, job] : jobs) {
-    const uint64_t all = files_in(job, host);
-    if (trial.test() == "train")
-      job.set_workers(std::clamp<uint64_t>(std::llround(at_work), 1, std::min(kMaxThreads, all)));
-    const double files = std::min(std::max(kFewestFiles, static_cast<double>(all) / 50),
-                                  kMostBytes / std::max(mean_bytes_, 1.0));
-    job.set_most_files(std::max<uint64_t>(static_cast<uint64_t>(files), 2UL * job.workers()));
-    job.clear_skew();
-    job.set_drop_caches(false);
-    job.set_evict_first(true);
-    job.set_evict_after(false);
+TrialData TreeSet::data_of(const Trial& trial) const {
+  const std::string& test = trial.test();
+  const bool is_warm = settings().text("cache") == "warm" && !settings().flag("direct") &&
+                       setup().target_kind().has_client_cache;
+  TrialData data{.reads = (test == "read" || test == "train" || test == "mix") && !is_warm,
+                 .writes = test == "write" || test == "mix"};
+  for (const size_t host : live_hosts()) {
+    if (files_of(host) == 0) continue;
+    TrialData::Part& part = data.hosts[host];
+    part.bytes = static_cast<double>(files_of(host)) * mean_bytes_;
+    TreeJob& job = *part.query.mutable_tree();
+    job.set_target(setup().clients[host].target);
+    if (is_existing()) {
+      *job.mutable_existing() = parts_.at(host).first;
+    } else {
+      job.set_scratch(scratch_->of(host));
+      *job.mutable_stock() = stocks_.at(host);
+    }
   }
-  // The job evicts its own files.
-  LookPlan plan{.reread = {.test = figure.test(), .jobs = assignments_of(jobs)}, .evict = [] {}};
-  const size_t host = jobs.begin()->first;
-  if (!is_existing())
-    plan.sample.emplace(host,
-                        probe_with_a_new_file(setup().clients[host].target, scratch_->of(host)));
-  return plan;
+  return data;
 }
 
 }  // namespace lockstep

@@ -17,6 +17,7 @@ class TreeSet final : public FileSet {
   PlannedTest planned(const std::string& test) const override;
   Params params() const override;
   SetFacts facts() const override;
+  bool is_size_open() const override;
   void check() override;
   void prepare(const Trial& trial) override;
   void warm(const Trial& trial) override;
@@ -24,7 +25,7 @@ class TreeSet final : public FileSet {
   GroupRecord perform(const Trial& trial, Group& group) override;
   FileWork work(const Trial& trial, const GroupRecord& record) const override;
   Figures figures(const Trial& trial, Judge& judge) override;
-  std::optional<LookPlan> second_look(const Trial& trial, const pb::Measurement& figure) override;
+  TrialData data_of(const Trial& trial) const override;
   std::optional<Trial> follow_up(const Trial& trial) override;
   void release() override { scratch_->release(!stocks_.empty()); }
 

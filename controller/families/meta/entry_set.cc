@@ -231,16 +231,4 @@ Figures EntrySet::figures(const Trial& trial, Judge& judge) {
   return {figure};
 }
 
-std::optional<LookPlan> EntrySet::second_look(const Trial& /*trial*/,
-                                              const pb::Measurement& figure) {
-  if (settings().text("cache") == "warm" || live_hosts().empty()) return std::nullopt;
-  std::map<size_t, MetaJob> jobs = jobs_for(MetaJob::OPEN, 0ns);
-  keep_a_share(jobs, 1.0 / 50, 64);
-  const Client& client = setup().clients[live_hosts()[0]];
-  return LookPlan{
-      .reread = {.test = figure.test(), .unit = Unit::kOpsPerSecond, .jobs = assignments_of(jobs)},
-      .evict = [this] { evict(MetaJob::OPEN); },
-      .sample = {{client.host, probe_with_a_new_file(client.target, scratch_->of(client.host))}}};
-}
-
 }  // namespace lockstep

@@ -28,7 +28,6 @@ class EntrySet final : public FileSet {
   GroupRecord perform(const Trial& trial, Group& group) override;
   FileWork work(const Trial& trial, const GroupRecord& record) const override;
   Figures figures(const Trial& trial, Judge& judge) override;
-  std::optional<LookPlan> second_look(const Trial& trial, const pb::Measurement& figure) override;
   void release() override { scratch_->release(); }
 
  private:

@@ -5,6 +5,6 @@
 
 namespace lockstep {
 
-pb::PathFacts probe_path(const pb::ProbePath& query, RunContext& context);
+pb::PlaceTimes sample_places(const pb::SamplePlaces& query, RunContext& context);
 
 }  // namespace lockstep

@@ -1,0 +1,301 @@
+#include "controller/storage/ballast.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "common/random.h"
+#include "common/scratch_names.h"
+#include "common/statistics.h"
+#include "controller/analysis/measure.h"
+#include "controller/storage/space.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kFirstRoundBytes = 32.0 * kMiB;
+constexpr double kGrowth = 1.3;
+// In caches: a little over one to push the rest out, and the end to compare with.
+constexpr double kCachesOfBallast = 1.5;
+constexpr double kLeastBallastBytes = 64.0 * kMiB;
+// Stretches of its reading by which the rest is out, and before many workers have finished.
+constexpr std::array<std::pair<double, double>, 3> kQuietShares = {
+    {{0.66, 0.84}, {0.72, 0.9}, {0.78, 0.96}}};
+// With less for each, stopping the others would leave most workers with nothing.
+constexpr double kLeastStonewallMib = 8;
+constexpr double kUsualShareOfSpace = 0.25;
+// The rest is for reading it.
+constexpr double kWritingShareOfBudget = 0.55;
+// A cache holds on to what is read often, so each round has only a glance.
+constexpr uint32_t kPlacesInAGlance = 8;
+constexpr uint32_t kPlacesInAll = 96;
+constexpr double kHeldShareOnceFull = 0.8;
+// Enough in flight to keep a server's disks busy over a long path.
+constexpr uint64_t kWorkersOnAMount = 4;
+constexpr uint64_t kDepthOverAUrl = 8;
+constexpr uint64_t kMostWorkers = 64;
+
+// What all of a run's ballasts have taken.
+struct Spending {
+  Nanos time{0};
+  double held_bytes = 0;
+  std::map<std::pair<size_t, std::string>, std::shared_ptr<Ballast>> ballasts;
+};
+
+// Charges the budget for as long as it lives.
+class Charge {
+ public:
+  explicit Charge(Session& session) : session_(session), began_(session.now()) {}
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() { session_.state_of_run<Spending>().time += session_.now() - began_; }
+
+ private:
+  Session& session_;
+  Instant began_;
+};
+
+uint64_t depth_of(const Setup& setup) {
+  return setup.settings.defines("depth") ? setup.settings.number("depth") : 1;
+}
+
+// When that share of a phase's bytes had been moved.
+double seconds_until(const pb::Timeline& timeline, double share) {
+  double left = share * std::reduce(timeline.values().begin(), timeline.values().end());
+  double steps = 0;
+  for (const double rate : timeline.values()) {
+    if (rate >= left && rate > 0) return (steps + (left / rate)) * timeline.step_s();
+    left -= rate;
+    ++steps;
+  }
+  return steps * timeline.step_s();
+}
+
+}  // namespace
+
+Ballast::Ballast(Session& session, const Setup& setup, TargetSurvey survey, double set_bytes)
+    : session_(session),
+      asked_(setup.settings),
+      setup_{Settings(setup.settings.options()), setup.clients},
+      survey_(std::move(survey)),
+      scratch_(session, setup_, false) {
+  const bool is_mounted = setup_.target_kind().is_mounted;
+  for (Client& client : setup_.clients) {
+    client.threads = std::min(
+        is_mounted ? std::max(client.threads * depth_of(setup), kWorkersOnAMount) : client.threads,
+        kMostWorkers);
+  }
+  if (!is_mounted)
+    depth_ = std::clamp(
+        depth_of(setup),
+        (kDepthOverAUrl + setup_.clients[0].threads - 1) / setup_.clients[0].threads, kMostWorkers);
+  free_bytes_ =
+      room_per_worker(survey_, setup_.clients).bytes * static_cast<double>(setup_.workers());
+  const double usable = std::max(0.0, (kUsableShareOfSpace * free_bytes_) - set_bytes);
+  most_bytes_ =
+      std::min(usable, asked_.given("max-size") ? static_cast<double>(asked_.number("max-size"))
+                                                : kUsualShareOfSpace * free_bytes_);
+}
+
+std::shared_ptr<Ballast>& Ballast::of(Session& session, const std::string& target_label) {
+  return session.state_of_run<Spending>().ballasts[{session.part().number, target_label}];
+}
+
+double Ballast::bytes() const {
+  double all = 0;
+  for (const File& file : files_) all += static_cast<double>(file.bytes);
+  return all;
+}
+
+double Ballast::seconds_left(double share_of_budget) const {
+  return (share_of_budget * to_seconds(asked_.duration("budget"))) -
+         to_seconds(session_.state_of_run<Spending>().time);
+}
+
+TrialData Ballast::data() const {
+  TrialData data;
+  for (const File& file : files_) data.add_extent(file.host, file.place, file.bytes);
+  return data;
+}
+
+OutgrownCache Ballast::outgrow() {
+  if (found_) return *found_;
+  found_.emplace();
+  session_.announce(
+      fmt::format("A cache behind {} cannot be emptied, so Lockstep outgrows it. That takes at "
+                  "most {} (--budget) and {} (--max-size).",
+                  setup_.clients[0].target, format_duration(asked_.duration("budget")),
+                  format_bytes(most_bytes_)));
+  try {
+    find_the_edge();
+  } catch (const RunAborted&) {
+    if (writing_s_ > 0) {
+      session_.note(fmt::format(
+          "Before the run ended, {} were written at {} to outgrow the cache. {}",
+          format_bytes(bytes()), format_value(bytes() / writing_s_, "B/s"),
+          found_->cache_bytes > 0 ? "It holds about " + format_bytes(found_->cache_bytes) + "."
+                                  : "Its end had not been found, so that may be its own rate."));
+    }
+    throw;
+  }
+  if (!found_->is_outgrown) say_why_it_ended();
+  found_->room_bytes = std::max(most_bytes_ - bytes(), 0.0);
+  return *found_;
+}
+
+void Ballast::find_the_edge() {
+  scratch_.make();
+  for (const Client& client : setup_.clients) {
+    for (uint64_t worker = 1; worker <= client.threads; ++worker) {
+      pb::DiskFile& place = files_.emplace_back(client.host).place;
+      place.set_target(client.target);
+      place.set_scratch(scratch_.of(client.host));
+      place.set_name(fmt::format("{}data.{}.{}", kOwnPrefix, client.host + 1, worker));
+      place.set_id(random_word() << 24);
+    }
+  }
+  auto cache_bytes = static_cast<double>(asked_.number("server-cache"));
+  for (bool is_known = cache_bytes > 0; !is_known;) {
+    if (!grow_to(std::max(kFirstRoundBytes, bytes() * kGrowth))) return;
+    const Charge charge(session_);
+    const Residency glance = sample_residency(session_, data(), kPlacesInAGlance);
+    if (glance.places == 0) return;
+    if (glance.estimate > kHeldShareOnceFull) continue;
+    const Residency sample = sample_residency(session_, data(), kPlacesInAll);
+    is_known = sample.held.high < 1 && sample.estimate <= kHeldShareOnceFull;
+    cache_bytes = sample.estimate * bytes();
+  }
+  found_->cache_bytes = cache_bytes;
+  if (!grow_to(std::max(kCachesOfBallast * cache_bytes, kLeastBallastBytes))) return;
+  // This also leaves the server with nothing to write.
+  if (const std::optional<Drain> drain = read("reading cold data")) {
+    found_->bytes_per_s = drain->quiet_bytes_per_s;
+    found_->is_outgrown = true;
+  }
+}
+
+pb::FileJob Ballast::plain_job(pb::FileJob::Access access) const {
+  const TargetKind& kind = setup_.target_kind();
+  pb::FileJob job;
+  job.mutable_source()->set_access(access);
+  job.mutable_source()->set_block(kMiB);
+  job.mutable_engine()->set_name(kind.is_mounted ? "psync" : std::string(kind.client));
+  job.mutable_engine()->set_depth(depth_);
+  return job;
+}
+
+bool Ballast::grow_to(double wanted_bytes) {
+  Spending& spending = session_.state_of_run<Spending>();
+  const auto workers = static_cast<double>(files_.size());
+  // A slow host writes less, since the first worker to finish stops the others.
+  while (bytes() < wanted_bytes) {
+    const double time_s = seconds_left(kWritingShareOfBudget);
+    const double each_mib =
+        std::min(std::ceil((wanted_bytes - bytes()) / workers / kMiB),
+                 std::floor((most_bytes_ - spending.held_bytes) / workers / kMiB));
+    if (time_s < 0.01 || each_mib < 1) return false;
+    const Charge charge(session_);
+    pb::FileJob common = plain_job(pb::FileJob::WRITE);
+    common.mutable_files()->set_size(static_cast<uint64_t>(each_mib) * kMiB);
+    common.mutable_files()->set_fresh(writing_s_ == 0);
+    common.mutable_source()->set_most_bytes(common.files().size());
+    common.mutable_durability()->set_flush(true);
+    std::map<size_t, pb::FileJob> jobs;
+    for (const size_t host : session_.live_hosts(setup_.clients.size())) jobs[host] = common;
+    for (const File& file : files_) {
+      if (jobs.contains(file.host))
+        (*jobs[file.host].mutable_files()->add_list() = file.place).set_offset(file.bytes);
+    }
+    Group group{.test = "disk.write",
+                .jobs = assignments_of(jobs),
+                .duration = from_seconds(time_s),
+                .stonewall = each_mib >= kLeastStonewallMib};
+    group.leave_unmeasured(fmt::format("outgrowing the cache: {} so far", format_bytes(bytes())));
+    const GroupRecord record = session_.run(group);
+    const double before = bytes();
+    for (const HostRecord& host : record.hosts) {
+      const auto first = std::ranges::find(files_, host.host, &File::host);
+      for (const pb::Track& track : host.record.lanes(0).tracks()) {
+        if (!track.log_bytes().empty()) first[track.worker()].bytes += *track.log_bytes().rbegin();
+      }
+    }
+    spending.held_bytes += bytes() - before;
+    if (bytes() == before || !record.lost_hosts.empty()) return false;
+    writing_s_ += measure(group, record, {.overall_headline = true}).window_s();
+  }
+  return true;
+}
+
+std::optional<Drain> Ballast::read(const std::string& purpose) {
+  const Charge charge(session_);
+  pb::FileJob common = plain_job(pb::FileJob::READ);
+  common.mutable_files()->set_evict(true);
+  common.mutable_engine()->set_direct(
+      survey_.all_of([](const auto& facts) { return facts.direct_block() > 0; }));
+  const std::vector<size_t> live = session_.live_hosts();
+  std::map<size_t, pb::FileJob> jobs;
+  for (const File& file : files_) {
+    if (file.bytes == 0 || !std::ranges::binary_search(live, file.host)) continue;
+    pb::FileJob::Files& files = *jobs.try_emplace(file.host, common).first->second.mutable_files();
+    *files.add_list() = file.place;
+    files.add_sizes(file.bytes);
+    files.set_size(std::max(files.size(), file.bytes));
+  }
+  if (jobs.empty()) return std::nullopt;
+  Group group{.test = "disk.read", .jobs = assignments_of(jobs), .stonewall = false};
+  group.leave_unmeasured(purpose);
+  const pb::Measurement reading = measure(group, session_.run(group), {.overall_headline = true});
+  if (!reading.has_value()) return std::nullopt;
+  last_reading_s_ = reading.window_s();
+  const auto seconds_at = [&](double share) { return seconds_until(reading.timeline(), share); };
+  if (reading.timeline().values().empty()) return Drain{.quiet_bytes_per_s = reading.value()};
+  std::vector<double> rates;
+  rates.reserve(kQuietShares.size());
+  for (const auto& [from, to] : kQuietShares)
+    rates.push_back((to - from) * reading.bytes() / (seconds_at(to) - seconds_at(from)));
+  const double busy_share = kQuietShares[0].second;
+  const double quiet =
+      std::max(median(rates), busy_share * reading.bytes() / seconds_at(busy_share));
+  return Drain{.quiet_bytes_per_s = quiet,
+               .delay_s = seconds_at(busy_share) - (busy_share * reading.bytes() / quiet),
+               .cache_bytes = found_->cache_bytes};
+}
+
+std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test) {
+  if (!found_ || !found_->is_outgrown) return std::nullopt;
+  if (seconds_left(share_of_budget) < last_reading_s_) {
+    if (share_of_budget == 1) say_why_it_ended();
+    return std::nullopt;
+  }
+  std::optional<Drain> drain = read("pushing the files out of the cache");
+  if (!drain) return drain;
+  is_disturbed = false;
+  drain->is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test);
+  return drain;
+}
+
+bool Ballast::enlarge() { return grow_to(1.5 * bytes()); }
+
+void Ballast::say_why_it_ended() const {
+  const double wanted_bytes = std::max(4 * bytes(), 2 * kCachesOfBallast * found_->cache_bytes);
+  const bool lacks_space = most_bytes_ - session_.state_of_run<Spending>().held_bytes <
+                           static_cast<double>(files_.size() * kMiB);
+  const auto minutes = static_cast<int>(std::ceil(4 * to_seconds(asked_.duration("budget")) / 60));
+  std::vector<std::string> words;
+  std::ranges::transform(session_.command_line(), std::back_inserter(words), shell_quote);
+  words.push_back(fmt::format("--budget {}m", minutes));
+  if (wanted_bytes > most_bytes_)
+    words.push_back(fmt::format("--max-size {:.0f}m", std::ceil(wanted_bytes / kMiB)));
+  session_.note(
+      fmt::format("The {} for outgrowing the cache ran out after {}, so some figures may be the "
+                  "cache's. To settle it, observe the server with --observe, or run: {}",
+                  lacks_space ? "space" : "time", format_bytes(bytes()), join(words, " ")));
+}
+
+void Ballast::release() {
+  session_.state_of_run<Spending>().held_bytes -= bytes();
+  scratch_.release();
+}
+
+}  // namespace lockstep

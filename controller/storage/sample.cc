@@ -1,0 +1,65 @@
+#include "controller/storage/sample.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/random.h"
+#include "controller/storage/setup.h"
+
+namespace lockstep {
+namespace {
+
+// A page, and as much again for what a server reads ahead.
+constexpr double kTouchedBytes = 8.0 * kKiB;
+constexpr double kMostTouchedShare = 0.03;
+constexpr double kFewestPlaces = 24;
+constexpr double kFewestForAProof = 100;
+constexpr int kMostRounds = 3;
+constexpr double kCloseToProof = 0.06;
+
+}  // namespace
+
+void TrialData::add_extent(size_t host, const pb::DiskFile& file, uint64_t size) {
+  Part& part = hosts[host];
+  *part.query.add_files() = file;
+  part.query.add_sizes(size);
+  part.bytes += static_cast<double>(size);
+}
+
+double TrialData::bytes() const {
+  double all = 0;
+  for (const auto& [host, part] : hosts) all += part.bytes;
+  return all;
+}
+
+Residency sample_residency(Session& session, const TrialData& data, uint32_t usual_places) {
+  const double bytes = data.bytes();
+  const double most = std::max(kMostTouchedShare * bytes / kTouchedBytes, kFewestPlaces);
+  const double places = std::min<double>(most, usual_places);
+  const std::vector<size_t> live = session.live_hosts();
+  std::map<size_t, pb::SamplePlaces> queries;
+  for (const auto& [host, part] : data.hosts) {
+    if (part.bytes == 0 || !std::ranges::binary_search(live, host)) continue;
+    pb::SamplePlaces& query = queries[host] = part.query;
+    query.set_places(static_cast<uint32_t>(std::ceil(places * part.bytes / bytes)));
+  }
+  std::vector<pb::PlaceTimes> times;
+  for (int round = 1;; ++round) {
+    for (auto& [host, query] : queries) query.set_seed(random_word());
+    for (const auto& [host, answer] : session.ask("sampling the cache", assignments_of(queries))) {
+      // The others' files say nothing of this host's.
+      if (times.emplace_back(unpack<pb::PlaceTimes>(answer)).first_ns().empty()) return {};
+    }
+    // Where only chance stands between the sample and a proof, it is worth more places.
+    const Residency sample = residency_in(times);
+    if (round == kMostRounds || places < kFewestForAProof || sample.places + places > most ||
+        sample.estimate > kCloseToProof || sample.held.high <= kCloseToProof)
+      return sample;
+  }
+}
+
+double share_touched_by(const Residency& sample, const TrialData& data) {
+  return std::min(1.0, sample.places * kTouchedBytes / std::max(data.bytes(), 1.0));
+}
+
+}  // namespace lockstep
