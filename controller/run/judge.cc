@@ -208,36 +208,44 @@ Standing time_standing(const Check& check, const pb::Measurement& m) {
   return at_most(check, seconds_in_all(m) * 1e9, format_ns(seconds_in_all(m) * 1e9));
 }
 
+// A check that lists the figure's source accepts whatever lies behind that.
+bool is_source_accepted(const Check& check, const pb::Measurement& m) {
+  return std::ranges::any_of(check.source_checks, [&](const Check& other) {
+    return check_selects(other, m) && std::ranges::count(other.sources, m.source()) > 0;
+  });
+}
+
+// Empty if its latency shows what the check asks about.
+std::string doubt_about_latency(const Check& check, const pb::Measurement& m) {
+  if (check.kind != Check::Kind::kLatencyAtMost && check.kind != Check::Kind::kWorstIntervalLatency)
+    return "";
+  if (m.method().contains("latency") && m.source() != "memory")
+    return "that is only the time to reach memory; add fsync, dsync or direct";
+  // Beyond p99, too few operations make a percentile only another name for the slowest.
+  const double fewest = fewest_operations_for(check.statistic) / 3;
+  return fewest >= 1000 && m.ops() < fewest
+             ? fmt::format("{:.0f} operations are too few to show it; run for longer", m.ops())
+             : "";
+}
+
 // Why a figure that meets a check still does not pass it. Empty if it does.
 std::string lack_of_proof(const Check& check, const pb::Measurement& m) {
-  const bool of_latency =
-      check.kind == Check::Kind::kLatencyAtMost || check.kind == Check::Kind::kWorstIntervalLatency;
-  if (check.kind == Check::Kind::kNoFindings || asks_for_a_cache(m) ||
-      param_reads_as(m, "case", "cache"))
-    return "";
-  if (of_latency && m.method().contains("latency"))
-    return "that is only the time to reach memory; add fsync, dsync or direct, or check the "
-           "flushes";
-  // Beyond p99, too few operations make a percentile only another name for the slowest.
-  if (const double fewest = fewest_operations_for(check.statistic) / 3;
-      of_latency && fewest >= 1000 && m.ops() < fewest)
-    return fmt::format("{:.0f} operations are too few to show it; run for longer", m.ops());
+  if (check.kind == Check::Kind::kNoFindings || param_reads_as(m, "case", "cache")) return "";
+  if (std::string doubt = doubt_about_latency(check, m); !doubt.empty()) return doubt;
+  const bool is_accepted = check.kind == Check::Kind::kSource || is_source_accepted(check, m);
+  if (is_accepted && m.source() == "memory") return "";
   const std::vector<std::string> codes = finding_codes(m);
-  const auto at_the_client = std::ranges::find_if(
-      codes, [](const auto& code) { return code == "cached" || code == "unflushed"; });
-  if (at_the_client != codes.end()) return *at_the_client + "; see that finding";
-  const auto accepts = [&](const Check& other) {
-    return other.kind == Check::Kind::kSource && m.source() != "memory" &&
-           check_selects(other, m) && std::ranges::count(other.sources, m.source()) > 0;
-  };
-  if (check.kind == Check::Kind::kSource || std::ranges::any_of(check.source_checks, accepts) ||
+  for (const std::string& code : codes) {
+    if (code == "cached" || code == "unflushed") return code;
+  }
+  if (is_accepted || asks_for_a_cache(m) ||
       (is_proven(m) && std::ranges::none_of(codes, blames_a_cache)))
     return "";
   const std::string words = cached_share_in_words(m);
   return fmt::format(
       "{}; {}accept that with source = \"{}\"",
       words == "not known" ? "a cache may have given it" : words,
-      m.source() == "server" && m.bytes() > 0 ? "raise --budget, give no size, or " : "",
+      m.source() == "server" && m.bytes() > 0 ? "give a budget to outgrow it, or " : "",
       m.source());
 }
 

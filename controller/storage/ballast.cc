@@ -16,8 +16,9 @@ namespace {
 
 constexpr double kFirstRoundBytes = 32.0 * kMiB;
 constexpr double kGrowth = 1.3;
-// In caches: a little over one to push the rest out, and the end to compare with.
-constexpr double kCachesOfBallast = 1.5;
+// In caches: one to push the rest out, more for what a cache keeps of it, and the end to compare
+// with.
+constexpr double kCachesOfBallast = 1.85;
 constexpr double kLeastBallastBytes = 64.0 * kMiB;
 // Stretches of its reading by which the rest is out, and before many workers have finished.
 constexpr std::array<std::pair<double, double>, 3> kQuietShares = {
@@ -275,7 +276,7 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
   return drain;
 }
 
-bool Ballast::enlarge() { return grow_to(1.5 * bytes()); }
+bool Ballast::enlarge() { return grow_to(kGrowth * bytes()); }
 
 void Ballast::say_why_it_ended() const {
   const double wanted_bytes = std::max(4 * bytes(), 2 * kCachesOfBallast * found_->cache_bytes);

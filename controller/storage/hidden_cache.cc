@@ -13,6 +13,7 @@ namespace {
 constexpr uint32_t kPlacesBeforeReads = 240;
 constexpr uint32_t kPlacesAfter = 128;
 constexpr double kColdEnough = 0.02;
+constexpr int kMostPushes = 4;
 // A search's probes leave some of the budget to the trial that counts.
 constexpr double kProbesShareOfBudget = 0.7;
 // Without a ballast, a smaller write has left no cache that is worth a look.
@@ -34,13 +35,16 @@ bool is_worth_a_sample(const FileSet& set, const Trial& trial) {
 std::optional<Drain> push_out(Ballast& ballast, const FileSet& set, const Trial& trial,
                               const TrialData& data, uint32_t places, Residency& sample) {
   std::optional<Drain> first;
-  do {
+  for (int round = 1;; ++round) {
     const auto drain =
         ballast.displace(trial.role == Role::kMeasured ? 1 : kProbesShareOfBudget, set.setup());
     if (!drain) break;
     if (!first) first = drain;
     sample = sample_residency(set.session(), data, places);
-  } while (sample.places > 0 && sample.estimate > kMostCachedShare && ballast.enlarge());
+    const bool is_out = sample.places == 0 || sample.estimate <= kColdEnough ||
+                        sample.held.high < kMostCachedShare - kColdEnough;
+    if (is_out || round == kMostPushes || !ballast.enlarge()) break;
+  }
   return first;
 }
 

@@ -68,7 +68,7 @@ def plant_a_tree(top: Path, outside: Path) -> dict[str, int]:
         (top / name).write_bytes(os.urandom(size))
     outside.mkdir()
     (outside / "secret").write_text("not in the tree")
-    (top / "link").symlink_to(outside / "secret")
+    (top / "link").symlink_to("big")
     (top / "d1" / "way out").symlink_to(outside)
     os.mkfifo(top / "pipe")
     with socket.socket(socket.AF_UNIX) as listener:
@@ -78,7 +78,8 @@ def plant_a_tree(top: Path, outside: Path) -> dict[str, int]:
 
 def test_existing_reads_each_file_once_and_changes_nothing(target: Path, tmp_path: Path) -> None:
     sizes = plant_a_tree(target, tmp_path / "outside")
-    entries = [target, *target.rglob("*")]
+    # Following a link is an access to it, which no flag can hide.
+    entries = [target, *(entry for entry in target.rglob("*") if not entry.is_symlink())]
     for entry in entries:
         os.utime(entry, (1, 2), follow_symlinks=False)
 

@@ -42,7 +42,11 @@ def test_the_counters_are_behind_v(target):
 
 
 def test_checks_as_flags_are_those_of_a_plan(target, tmp_path):
-    checks = ["disk.read:at-least=1KiB/s", "Source = unproven,memory,device", "disk:p99-at-most=1ns"]
+    checks = [
+        "disk.read:at-least=1KiB/s",
+        "Source = unproven,memory,device",
+        "disk:p99-at-most=1ns",
+    ]
     flags = [word for check in checks for word in ("--check", check)]
     plan = tmp_path / "plan.toml"
     first = lockstep("disk", target, "--size", "1m", *flags, "--save-plan", plan, status=3)

@@ -59,7 +59,7 @@ def test_verdicts_are_printed_and_kept(target: Path, tmp_path: Path) -> None:
         at-least = "1KiB/s"
     """
     outcome = lockstep("run", plan_file(tmp_path, text), target, status=3)
-    assert re.search(r"FAIL +disk.read: at least 1KiB/s .*but cached", outcome.stdout)
+    assert re.search(r"UNPROVEN +disk.read: at least 1KiB/s .*but cached", outcome.stdout)
     assert [check["passed"] for check in outcome.json["checks"]] == [False]
     assert run(LOCKSTEP, "report", "last").stdout == outcome.stdout
 

@@ -23,7 +23,9 @@ def marks(outcome):
 
 
 def test_saturate(read):
-    assert marks(read("--saturate", "--duration", "50ms", "--rate", "200iops", "--threads", 256))
+    outcome = read("--saturate", "--duration", "50ms", "--rate", "200iops", "--threads", 256)
+    assert {figure["params"]["threads"] for figure in outcome.results} >= {256, 512}
+    assert ("peak" in marks(outcome)) != ("has no peak" in outcome.stdout)
 
 
 def test_until_steady(read):

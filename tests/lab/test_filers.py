@@ -8,7 +8,7 @@ import pytest
 
 from harness import MIB, lockstep
 
-pytestmark = [pytest.mark.timed, pytest.mark.long, pytest.mark.time_limit(400)]
+pytestmark = [pytest.mark.filer, pytest.mark.time_limit(400)]
 
 
 def drawn(seed):

@@ -162,7 +162,8 @@ def test_the_servers_cache_is_found_with_no_flags(tmp_path: Path) -> None:
 
     plan = tmp_path / "plan.toml"
     for cache, source, status in [
-        ("cold", "server", 3),
+        ("cold", "server", 0),
+        ("cold", "server-disk", 3),
         ("server", "server", 0),
         ("server", "server-disk", 3),
     ]:
@@ -186,7 +187,8 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 
     plan = tmp_path / "plan.toml"
     plan.write_text('[[test]]\nfamily = "files"\nfiles = 32\nsize = "1m"\ntests = "write,read"')
-    observed = ["--observe", server.address, "--observe-dir", export, "--insecure"]
+    # The observer finds the export by itself.
+    observed = ["--observe", server.address, "--insecure"]
     assert sources(lockstep("run", plan, target(), "--local", 2, *observed)) == 2 * ["server-disk"]
 
     wrong = lockstep("disk", target(), *fleet, "--observe-dir", tmp_path, "--size", "1m", status=2)
@@ -194,12 +196,13 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 
 
 @storage("nfs-url", 400)
-def test_where_the_link_is_the_limit_nothing_is_claimed() -> None:
+def test_a_slow_link_does_not_hide_the_cache() -> None:
     run("ip", "link", "set", "lo", "mtu", 1500)
     run("sh", "-c", "tc qdisc add dev lo root tbf rate 200mbit burst 128kb latency 20ms")
     outcome = disk("--size", "16m")
     assert sources(outcome) == ["server", "server"]
-    assert outcome.findings().isdisjoint(CACHE_FINDINGS)
+    assert outcome.result("disk.read")["cached_share"]["high"] > 0.9
+    assert "server-cached" in outcome.findings("disk.read")
 
 
 @pytest.mark.rig("with-small-filer", 100, 96)

@@ -98,6 +98,8 @@ FileWork TreeSet::work(const Trial& trial, const GroupRecord& record) const {
   // A user's files, and directories, may fall unevenly among the workers.
   work.needs_whole_phase =
       changes || job.operation() == TreeJob::FIND || (is_existing() && !is_repeated);
+  // The size was chosen for the writes and the reads.
+  work.is_brief_by_design = setup().is_sized_by_cache && work.read_bytes + work.written_bytes == 0;
   work.sets_own_pace = job.operation() == TreeJob::TRAIN;
   // Changes are counted as they reach memory, whose rate says little of the storage's.
   const bool is_held_back =
