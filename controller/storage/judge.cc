@@ -72,7 +72,7 @@ Judge::Judge(Group own_group, GroupRecord own_record, FileWork own_work, const T
              std::optional<SteadyRule> rule)
     : group(std::move(own_group)),
       record(std::move(own_record)),
-      work(std::move(own_work)),
+      work(own_work),
       survey_(survey),
       rule_(rule) {
   if (rule_ && record.series.contains(std::nullopt))

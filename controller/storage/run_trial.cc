@@ -45,7 +45,7 @@ Figures run_trial(FileSet& set, const Trial& trial) {
   work.server_warm = group.params.text("cache") == "server";
   work.hidden = hidden;
   sample_after(set, trial, record, work);
-  Judge judge(std::move(group), std::move(record), std::move(work), set.survey(), rule);
+  Judge judge(std::move(group), std::move(record), work, set.survey(), rule);
   return set.figures(trial, judge);
 }
 

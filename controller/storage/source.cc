@@ -190,6 +190,13 @@ Depth judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
           .mutable_evidence())[assertion.writes ? "to_storage_share" : "from_storage_share"] =
         reckoned.moved / assertion.bytes;
   }
+  if (reckoned.falls_short && neighbours.traffic_multiple > 1 && cached.low <= kMostCachedShare &&
+      !assertion.by_request) {
+    measurement.add_notes(
+        "a cache had a part in this test or in one beside it, and they share the counter that "
+        "would tell which");
+    return {Source::kUnproven, cached};
+  }
   if (reckoned.falls_short) {
     Facts facts;
     if (assertion.bytes > 0) {

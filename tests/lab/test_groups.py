@@ -1,6 +1,7 @@
 """Tests that share a device whose true speed is 100 MiB/s divide it as arithmetic says."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -69,3 +70,31 @@ def test_a_paced_reader_keeps_its_rate_and_a_greedy_one_gets_the_rest(tmp_path):
 def test_one_groups_reads_do_not_prove_anothers(tmp_path):
     warm = run_plan(COLD_AND_WARM, tmp_path).result("disk.read", name="warm")
     assert "cached" in {finding["code"] for finding in warm["findings"]}
+
+
+def test_a_shared_counter_does_not_prove_a_test_that_reads_holes(tmp_path):
+    directory = Path(os.environ["SLOW_DIR"])
+    (directory / "holes").mkdir()
+    for number in range(20):
+        with (directory / "holes" / str(number)).open("w") as file:
+            file.truncate(256 << 10)
+    plan = tmp_path / "plan.toml"
+    plan.write_text(f"""
+        duration = "2s"
+        [[test]]
+        family = "disk"
+        name = "real"
+        tests = "read"
+        size = "20m"
+        target = "{directory}"
+        [[test]]
+        family = "files"
+        with = "real"
+        existing = true
+        rate = "3m"
+        target = "{directory}/holes"
+    """)
+    outcome = lockstep("run", plan)
+    assert outcome.result("files.read")["source"] == "unproven"
+    assert outcome.result("files.read")["cached_share"]["high"] > 0.5
+    assert "cached" not in outcome.findings("disk.read")

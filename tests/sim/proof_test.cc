@@ -84,10 +84,9 @@ TEST(SimulatedFiler, AGivenSizeIsMeasuredAsGivenAndBoundedTruly) {
     // No sample can tell that a short test lay within a burst.
     truth.burst_bytes = 0;
     const double caches = 0.2 * std::pow(100, static_cast<double>(seed * 37 % 101) / 100);
-    const auto each_mib =
-        static_cast<uint64_t>(caches *
-                              static_cast<double>(truth.cache_bytes / kMiB / truth.clients)) +
-        1;
+    const auto each_mib = static_cast<uint64_t>(caches * static_cast<double>(truth.cache_bytes) /
+                                                static_cast<double>(kMiB * truth.clients)) +
+                          1;
     StorageWorld world(truth);
     const pb::Result result = world.run(fmt::format("[[test]]\nfamily = 'disk'\nsize = '{}m'\n{}\n",
                                                     each_mib, workloads[seed % workloads.size()]) +

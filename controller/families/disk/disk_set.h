@@ -12,7 +12,7 @@ namespace lockstep {
 // user's own file or device. Its kept files are dealt with in kept_files.cc.
 class DiskSet final : public BlockSet {
  public:
-  explicit DiskSet(Setup setup);
+  explicit DiskSet(Setup own);
 
   PlannedTest planned(const std::string& test) const override;
   Params params() const override;

@@ -9,7 +9,7 @@ namespace lockstep {
 // The files that --file names on each host, and each worker's part of them.
 class NamedSet final : public BlockSet {
  public:
-  explicit NamedSet(Setup setup);
+  explicit NamedSet(Setup own);
 
   Params params() const override;
   SetFacts facts() const override;
@@ -47,7 +47,7 @@ class NamedSet final : public BlockSet {
   void refuse_unusable() const;
   // Over whole files, 64 at a time.
   void pass_over(const Trial& trial, const std::vector<size_t>& hosts, pb::FileJob::Access access);
-  pb::DiskFile disk_file(const NamedFiles::File& file) const;
+  pb::DiskFile disk_file(const NamedFiles::File& named) const;
   double working_set() const;
 
   pb::FileJob common_;

@@ -45,9 +45,10 @@ TreeSet::TreeSet(Setup own)
     if (cannot) throw bad_input(why);
   };
   if (setup().working_set > 0) {
-    most_files_ = files_ = static_cast<uint64_t>(std::clamp<double>(
-        static_cast<double>(setup().working_set / setup().workers()) / std::max(mean_bytes_, 1.0),
-        1, kMaxTreeFiles));
+    most_files_ = files_ = static_cast<uint64_t>(
+        std::clamp<double>(static_cast<double>(setup().working_set) /
+                               static_cast<double>(setup().workers()) / std::max(mean_bytes_, 1.0),
+                           1, kMaxTreeFiles));
   }
   if (point.has("skew")) parse_skew(point.text("skew"));
   parse_operation_mix(point.text("mix"));

@@ -11,7 +11,7 @@ namespace lockstep {
 // tree_figures.cc makes the figures.
 class TreeSet final : public FileSet {
  public:
-  explicit TreeSet(Setup setup);
+  explicit TreeSet(Setup own);
 
   std::vector<std::string> tests() const override;
   PlannedTest planned(const std::string& test) const override;

@@ -14,7 +14,7 @@ const std::vector<std::string>& meta_test_names();
 // hold, so that the tests can run in any order.
 class EntrySet final : public FileSet {
  public:
-  explicit EntrySet(Setup setup);
+  explicit EntrySet(Setup own);
 
   PlannedTest planned(const std::string& test) const override {
     return {"meta." + test, Unit::kOpsPerSecond};
