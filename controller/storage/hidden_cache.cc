@@ -43,7 +43,8 @@ std::optional<Drain> push_out(Ballast& ballast, const FileSet& set, const Trial&
     sample = sample_residency(set.session(), data, places);
     const bool is_out = sample.places == 0 || sample.estimate <= kColdEnough ||
                         sample.held.high < kMostCachedShare - kColdEnough;
-    if (is_out || round == kMostPushes || !ballast.enlarge()) break;
+    // A cache passes over what it has yet to write, so reading again is often enough.
+    if (is_out || round == kMostPushes || (round > 1 && !ballast.enlarge())) break;
   }
   return first;
 }

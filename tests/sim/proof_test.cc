@@ -21,7 +21,7 @@ void check_bounds(const StorageWorld& world, const pb::Measurement& read, Count&
     faults["the bounds miss the truth"].push_back(seed);
 }
 
-// A search draws its places and names at random too, so a few filers must allow for chance.
+// At most 1 in 100, though chance alone may put two among the first hundred.
 void expect_rare(const Count& faults, uint64_t filers) {
   for (const auto& [fault, seeds] : faults) {
     std::cout << fmt::format("{}: {} of {}\n", fault, seeds.size(), filers);

@@ -19,7 +19,7 @@ class ArithmeticKernel final : public Kernel {
   ArithmeticKernel(const pb::KernelJob& job, uint64_t ops_per_round, std::function<bool()> round)
       : job_(job), ops_per_round_(ops_per_round), round_(std::move(round)) {}
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     bool right = true;
     const Nanos elapsed = time_of([&] {
       for (uint64_t i = 0; i < rounds; ++i) right = round_() && right;

@@ -26,7 +26,7 @@ class BatchTask final : public Task {
   void run() override {
     Instant now;
     do {
-      const Batch batch = kernel_->run(rounds_);
+      const TimedBatch batch = kernel_->run(rounds_);
       now = monotonic_now();
       if (batch.ops > 0) {
         const double each_ns =

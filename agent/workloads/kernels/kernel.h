@@ -24,7 +24,7 @@ struct KernelSetup {
   KernelOutcome& outcome;
 };
 
-struct Batch {
+struct TimedBatch {
   Nanos elapsed{};
   uint64_t ops = 0;
   uint64_t bytes = 0;
@@ -36,7 +36,7 @@ class Kernel {
   virtual ~Kernel() = default;
 
   // Does that many rounds, each of one operation or more, and times them.
-  virtual Batch run(uint64_t rounds) = 0;
+  virtual TimedBatch run(uint64_t rounds) = 0;
   // Checks whatever is too costly to check in run(), and adds to the outcome. Off the clock.
   virtual void conclude() {}
 };

@@ -46,7 +46,7 @@ class BlockReader final : public BlockKernel {
     setup.outcome.method["vector_target"] = loops_.name;
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     uint64_t sum = 0;
     const Nanos elapsed = time_of([&] { sum = loops_.read_blocks(words_, walk_, rounds); });
     const uint64_t block_sum = walk_.block_words * (walk_.block_words - 1) / 2;
@@ -65,7 +65,7 @@ class BlockWriter final : public BlockKernel {
     setup.outcome.method["stores"] = streaming_ ? "streaming" : "cached";
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     blocks_done_ += rounds;
     return {time_of([&] { loops_.write_blocks(words_, walk_, rounds, streaming_); }), rounds,
             rounds * setup_.job.block()};
@@ -93,7 +93,7 @@ class BlockCopier final : public BlockKernel {
     setup.outcome.method["stores"] = "memcpy";
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     const uint64_t block = setup_.job.block();
     blocks_done_ += rounds;
     const Nanos elapsed = time_of([&] {

@@ -46,7 +46,7 @@ class ChaseKernel final : public Kernel {
     run(std::min<uint64_t>(2 * length_, kMostWarmingLoads));
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     const uint64_t goal = (at_->place + rounds) % length_;
     const Nanos elapsed = time_of([&] {
       const ChaseLink* at = at_;

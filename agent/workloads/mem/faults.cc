@@ -56,7 +56,7 @@ class FaultKernel final : public Kernel {
     }
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     if (next_page_ == pages_) evict();
     const uint64_t count = std::min(rounds, pages_ - next_page_);
     const uint64_t before = faults_so_far();

@@ -38,7 +38,7 @@ class StreamKernel final : public Kernel {
     describe_memory(setup);
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     const uint64_t elements = rounds * kStreamStepElements;
     const Nanos elapsed = time_of([&] {
       for (const uint64_t end = done_ + elements; done_ < end;) {

@@ -20,7 +20,7 @@ class RepeatedKernel final : public Kernel {
   RepeatedKernel(const pb::KernelJob& job, uint64_t ops_per_round, Rounds rounds)
       : job_(job), ops_per_round_(ops_per_round), rounds_(std::move(rounds)) {}
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     bool right = false;
     const Nanos elapsed = time_of([&] { right = rounds_(rounds); });
     require_right_answer(right, job_);

@@ -81,7 +81,7 @@ class SwitchKernel final : public Kernel {
     TEMP_FAILURE_RETRY(::waitpid(process_, nullptr, 0));
   }
 
-  Batch run(uint64_t rounds) override {
+  TimedBatch run(uint64_t rounds) override {
     const Nanos trips = time_passes(rounds, out_.second.get(), back_.first.get());
     const Nanos pipe = time_passes(rounds, alone_.second.get(), alone_.first.get());
     trip_ps_.add(trips.count() * 1000 / rounds);
