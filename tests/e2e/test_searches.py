@@ -1,4 +1,4 @@
-"""Every search and rule works on every kind of file set. tests/sim holds their figures to the truth."""
+"""Every search and rule works on every kind of file set. tests/sim checks their figures."""
 
 import pytest
 
