@@ -24,7 +24,7 @@ std::string render_verdicts(const pb::Result& result) {
   const std::string checks = counted(result.checks_size(), "check");
   if (result.verdict() == "unproven") {
     return answer + "\n" + table.render() +
-           fmt::format("UNPROVEN: {} of {} may have been met by a cache.\n",
+           fmt::format("UNPROVEN: no check failed, but {} of {} lacked proof.\n",
                        std::ranges::count(result.checks(), false, &pb::Verdict::passed), checks);
   }
   return answer + "\n" + table.render() +

@@ -74,8 +74,8 @@ void outgrow_the_cache(const Trial& asked, const Trials& trials, Figures& result
   sized.has_ballast = cache.has_value();
   const SetFacts facts = cache && asked.is_size_open ? trials.inspect(asked) : SetFacts();
   if (cache && asked.is_size_open) {
-    const double bytes =
-        cache->is_outgrown ? set_bytes_beyond(*cache, asked, facts) : facts.space_bytes;
+    const double bytes = cache->is_outgrown ? set_bytes_beyond(*cache, asked, facts)
+                                            : std::min(facts.space_bytes, cache->room_bytes);
     // The ballast has taken up to a quarter of the space.
     sized.working_set = static_cast<uint64_t>(
         std::clamp(bytes, 1.0, std::max(1.0, static_cast<double>(facts.most_bytes) / 2)));

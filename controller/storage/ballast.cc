@@ -140,7 +140,11 @@ OutgrownCache Ballast::outgrow() {
     }
     throw;
   }
-  if (!found_->is_outgrown) say_why_it_ended();
+  if (!found_->is_outgrown) {
+    say_why_it_ended();
+    // It can push nothing out, so the set may have its space.
+    release();
+  }
   found_->room_bytes = std::max(most_bytes_ - bytes(), 0.0);
   return *found_;
 }
@@ -296,6 +300,7 @@ void Ballast::say_why_it_ended() const {
 
 void Ballast::release() {
   session_.state_of_run<Spending>().held_bytes -= bytes();
+  files_.clear();
   scratch_.release();
 }
 

@@ -114,6 +114,13 @@ TEST(SimulatedFiler, ACacheThatOutlastsTheBudgetLeavesAContractUnproven) {
             "pass");
 }
 
+TEST(SimulatedFiler, ASetStaysWithinAQuarterOfTheSpaceWhereTheCacheIsLarger) {
+  const pb::Result result = StorageWorld({.cache_bytes = 64 * kGiB, .free_bytes = 2 * kGiB})
+                                .run("[[test]]\nfamily = 'disk'");
+  EXPECT_LE(result.results(0).working_set(), 512 * kMiB);
+  EXPECT_THAT(result.notes(), testing::Contains(testing::HasSubstr("--max-size")));
+}
+
 TEST(SimulatedFiler, AStatedCacheNeedsNoSearchAndAFalseOneProvesNothing) {
   const auto verdict = [](const std::string& keys) {
     return StorageWorld({})
