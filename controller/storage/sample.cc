@@ -16,6 +16,7 @@ constexpr double kFewestPlaces = 24;
 constexpr double kFewestForAProof = 100;
 constexpr int kMostRounds = 3;
 constexpr double kCloseToProof = 0.06;
+constexpr double kMostlyCached = 0.7;
 
 }  // namespace
 
@@ -52,7 +53,10 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
     }
     // Where only chance stands between the sample and a proof, it is worth more places.
     const Residency sample = residency_in(times);
-    if (round == kMostRounds || places < kFewestForAProof || sample.places + places > most ||
+    // Files that seem to be cached already lose nothing by it either.
+    const bool seems_cached = sample.estimate > kMostlyCached && sample.held.low <= kMostlyCached;
+    if (seems_cached && usual_places >= kFewestForAProof && sample.places < usual_places) continue;
+    if (round >= kMostRounds || places < kFewestForAProof || sample.places + places > most ||
         sample.estimate > kCloseToProof || sample.held.high <= kCloseToProof)
       return sample;
   }

@@ -199,7 +199,7 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 def test_a_slow_link_does_not_hide_the_cache() -> None:
     run("ip", "link", "set", "lo", "mtu", 1500)
     run("sh", "-c", "tc qdisc add dev lo root tbf rate 200mbit burst 128kb latency 20ms")
-    outcome = disk("--size", "16m")
+    outcome = disk("--size", "48m")
     assert sources(outcome) == ["server", "server"]
     assert outcome.result("disk.read")["cached_share"]["high"] > 0.9
     assert "server-cached" in outcome.findings("disk.read")
