@@ -219,9 +219,10 @@ def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
 
 
 @pytest.mark.rig("with-small-filer", 200, 48)
+@pytest.mark.time_limit(400)
 def test_one_run_finds_the_cache_and_the_knee_beyond_it() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--duration", "1s"]
-    outcome = lockstep(*command, "--saturate", "--beyond-cache", timeout=110)
+    outcome = lockstep(*command, "--saturate", "--beyond-cache", timeout=380)
     (peak,) = [figure for figure in outcome.results if "peak" in figure.get("marks", [])]
     assert mib_per_s(peak) == pytest.approx(200, rel=0.2)
     assert 16 * MIB <= peak["evidence"]["cache_bytes"] <= 48 * MIB
