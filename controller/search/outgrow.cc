@@ -31,8 +31,7 @@ double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const Se
       std::clamp(cache.cache_bytes, kShortestPassSeconds * rate, kLongestPassSeconds * rate);
   if (facts.operation_bytes < kLargeOperationBytes) pass = std::min(pass, facts.space_bytes);
   // What is in flight at the end is counted only roughly.
-  const auto depth =
-      static_cast<double>(asked.settings.defines("depth") ? asked.settings.number("depth") : 1);
+  const auto depth = static_cast<double>(depth_of(asked.settings));
   pass = std::max(pass,
                   kLeastTurns * depth * static_cast<double>(facts.workers) * facts.operation_bytes);
   const double timed =

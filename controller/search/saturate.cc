@@ -156,10 +156,6 @@ class Saturation {
     return grew;
   }
 
-  static uint64_t depth_of(const Settings& load) {
-    return load.defines("depth") ? load.number("depth") : 1;
-  }
-
   static std::string describe(const Settings& load) {
     return fmt::format("{} of {}{}", counted(load.number("clients"), "client"),
                        counted(load.number("threads"), "worker"),

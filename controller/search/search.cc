@@ -11,6 +11,10 @@ const std::vector<Search>& searches() {
   return kSearches;
 }
 
+uint64_t depth_of(const Settings& settings) {
+  return settings.defines("depth") ? settings.number("depth") : 1;
+}
+
 pb::Measurement& headline_of(Figures& figures) {
   if (figures.empty()) throw bad_input("this test measures nothing, so it cannot be searched");
   const auto total = std::ranges::find_if(

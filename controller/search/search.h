@@ -59,6 +59,8 @@ const std::vector<Search>& searches();
 // Those of outgrow_search(), which `lockstep run` and `lockstep profile` take too.
 Options outgrowing_options();
 
+// 1 for a family that has no --depth.
+uint64_t depth_of(const Settings& settings);
 // The one of a test's figures that stands for all of its work.
 pb::Measurement& headline_of(Figures& figures);
 pb::Measurement run_for_headline(const Trials& trials, const Trial& trial);

@@ -9,6 +9,7 @@
 #include "common/scratch_names.h"
 #include "common/statistics.h"
 #include "controller/analysis/measure.h"
+#include "controller/search/search.h"
 #include "controller/storage/space.h"
 
 namespace lockstep {
@@ -57,10 +58,6 @@ class Charge {
   Instant began_;
 };
 
-uint64_t depth_of(const Setup& setup) {
-  return setup.settings.defines("depth") ? setup.settings.number("depth") : 1;
-}
-
 // When that share of a phase's bytes had been moved.
 double seconds_until(const pb::Timeline& timeline, double share) {
   double left = share * std::reduce(timeline.values().begin(), timeline.values().end());
@@ -84,19 +81,19 @@ Ballast::Ballast(Session& session, const Setup& setup, TargetSurvey survey, doub
   const bool is_mounted = setup_.target_kind().is_mounted;
   for (Client& client : setup_.clients) {
     client.threads = std::min(
-        is_mounted ? std::max(client.threads * depth_of(setup), kWorkersOnAMount) : client.threads,
+        is_mounted ? std::max(client.threads * depth_of(asked_), kWorkersOnAMount) : client.threads,
         kMostWorkers);
   }
   if (!is_mounted)
     depth_ = std::clamp(
-        depth_of(setup),
+        depth_of(asked_),
         (kDepthOverAUrl + setup_.clients[0].threads - 1) / setup_.clients[0].threads, kMostWorkers);
-  free_bytes_ =
+  const double free_bytes =
       room_per_worker(survey_, setup_.clients).bytes * static_cast<double>(setup_.workers());
-  const double usable = std::max(0.0, (kUsableShareOfSpace * free_bytes_) - set_bytes);
+  const double usable = std::max(0.0, (kUsableShareOfSpace * free_bytes) - set_bytes);
   most_bytes_ =
       std::min(usable, asked_.given("max-size") ? static_cast<double>(asked_.number("max-size"))
-                                                : kUsualShareOfSpace * free_bytes_);
+                                                : kUsualShareOfSpace * free_bytes);
 }
 
 std::shared_ptr<Ballast>& Ballast::of(Session& session, const std::string& target_label) {
@@ -276,7 +273,7 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
   std::optional<Drain> drain = read("pushing the files out of the cache");
   if (!drain) return drain;
   is_disturbed = false;
-  drain->is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test);
+  drain->is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test.settings);
   return drain;
 }
 

@@ -31,7 +31,7 @@ class Ballast {
   // The one of this test and TARGET, if it has been made.
   static std::shared_ptr<Ballast>& of(Session& session, const std::string& target_label);
 
-  // Writes on until the oldest data has gone cold, or the run's budget or the space ends.
+  // Writes on until a part has left the cache, or the run's budget or the space ends.
   OutgrownCache outgrow();
   // Nothing where the cache was not outgrown, or that share of the budget would not last.
   std::optional<Drain> displace(double share_of_budget, const Setup& test);
@@ -64,7 +64,6 @@ class Ballast {
   Setup setup_;
   TargetSurvey survey_;
   Scratch scratch_;
-  double free_bytes_;
   double most_bytes_;
   std::vector<File> files_;
   std::optional<OutgrownCache> found_;
