@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kMostPairErrors = 10;
 // That one host calls in one phase.
 constexpr size_t kMostTimetabledFlows = 64;
+// A long path, or a host that is late to start, can leave a shorter round with no traffic.
+constexpr Nanos kLeastTimeToJudgeAPath = 500ms;
 
 std::string describe_failure(const NetTest& test, const pb::PairFigure& pair) {
   if (pair.evidence().contains("too_large")) return "could not be measured: " + pair.error();
@@ -61,6 +63,7 @@ void withhold_partial_headline(const Session& session, const NetTest& test,
   measurement.clear_value();
   measurement.clear_value_error();
   measurement.clear_rates();
+  measurement.clear_limit();
   measurement.clear_ops_per_s();
 }
 
@@ -69,15 +72,28 @@ std::vector<Round> rounds_of(const NetTest& test, const std::vector<size_t>& hos
   return schedule_rounds(test.pattern, hosts, test.both_ways, test.sample);
 }
 
-// Hands over each result, and returns the pairs that a timetable had to measure again.
-std::vector<std::string> play_rounds(RoundRunner& runner, std::span<const Round> rounds,
-                                     const std::function<void(RoundResult)>& take) {
+RoundResult play_round(RoundRunner& runner, const Round& round, std::set<std::string>& repeated) {
+  RoundResult result = runner.run(round, runner.test().duration);
+  if (runner.test().duration >= kLeastTimeToJudgeAPath) return result;
+  bool is_silent = false;
+  for (const auto& [pair, figure] : result.pairs) {
+    if (figure.error() != kNoTraffic) continue;
+    repeated.insert(runner.name_of(pair));
+    is_silent = true;
+  }
+  if (!is_silent) return result;
+  return runner.run(round, kLeastTimeToJudgeAPath);
+}
+
+// Hands over each result, and returns the pairs that had to be measured again.
+std::set<std::string> play_rounds(RoundRunner& runner, std::span<const Round> rounds,
+                                  const std::function<void(RoundResult)>& take) {
   const NetTest& test = runner.test();
-  std::vector<std::string> repeated;
+  std::set<std::string> repeated;
   if (!test.has_timetable) {
     for (const Round& round : rounds) {
       if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
-      take(runner.run(round, test.duration));
+      take(play_round(runner, round, repeated));
     }
     return repeated;
   }
@@ -90,11 +106,11 @@ std::vector<std::string> play_rounds(RoundRunner& runner, std::span<const Round>
     std::vector<Round> unanswered(turns.begin(), turns.end());
     for (Round& round : unanswered) {
       std::erase_if(round, [&](HostPair pair) { return result.pairs[pair].error() != kNoTraffic; });
-      for (const HostPair pair : round) repeated.push_back(runner.name_of(pair));
+      for (const HostPair pair : round) repeated.insert(runner.name_of(pair));
     }
     take(std::move(result));
     for (const Round& round : unanswered) {
-      if (!round.empty()) take(runner.run(round, test.duration));
+      if (!round.empty()) take(play_round(runner, round, repeated));
     }
   }
   return repeated;
@@ -110,7 +126,7 @@ pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& ho
   Outages outages(runner);
   InterfaceUse interfaces(runner);
   pb::Measurement measurement;
-  const std::vector<std::string> repeated = play_rounds(runner, rounds, [&](RoundResult result) {
+  const std::set<std::string> repeated = play_rounds(runner, rounds, [&](RoundResult result) {
     if (is_mesh) mesh.add(result);
     outages.add(result);
     interfaces.add(result);
@@ -120,7 +136,7 @@ pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& ho
   if (is_mesh) measurement = mesh.finish(test.blank_phase(), pairs);
   if (!repeated.empty()) {
     measurement.add_notes("No answer came in their turn, so they had another: " +
-                          name_some(repeated));
+                          name_some({repeated.begin(), repeated.end()}));
   }
   // A round counts only the hosts that timed something in it.
   (*measurement.mutable_params())["clients"].set_number_value(static_cast<double>(hosts.size()));
