@@ -27,11 +27,13 @@ lockstep_room(workloads/disk USES targets)
 lockstep_room(workloads/files USES targets)
 lockstep_room(workloads/gpu USES core)
 target_include_directories(lockstep_agent_workloads_gpu SYSTEM PRIVATE ${OPENCL_HEADERS})
+lockstep_room(workloads/integrity USES targets)
 lockstep_room(workloads/meta USES targets)
 lockstep_room(workloads/net USES core)
 lockstep_room(workloads/xor USES core)
 lockstep_room(workloads USES workloads/cpu workloads/disk workloads/mem workloads/meta
-                             workloads/net workloads/os workloads/xor workloads/gpu workloads/files)
+                             workloads/net workloads/os workloads/xor workloads/gpu workloads/files
+                             workloads/integrity)
 
 lockstep_room(runner USES workloads)
 

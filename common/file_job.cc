@@ -65,4 +65,16 @@ double worker_memory_bytes(const pb::FileJob& job) {
          (static_cast<double>(engine.slot_bytes) * depth);
 }
 
+pb::FileJob plain_job(pb::FileJob::Access access, const pb::FileJob::Data& data) {
+  pb::FileJob job;
+  job.mutable_source()->set_access(access);
+  job.mutable_source()->set_block(kMiB);
+  job.mutable_files()->set_size(kMiB);
+  job.mutable_engine()->set_name("psync");
+  job.mutable_engine()->set_depth(1);
+  *job.mutable_data() = data;
+  job.mutable_data()->set_verify(false);
+  return job;
+}
+
 }  // namespace lockstep

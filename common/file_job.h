@@ -37,4 +37,7 @@ uint64_t slot_bytes(const pb::FileJob& job);
 // All that one worker needs: its buffers, its meters and its engine's queue.
 double worker_memory_bytes(const pb::FileJob& job);
 
+// For writing files out, or reading them in, as fast as can be.
+pb::FileJob plain_job(pb::FileJob::Access access, const pb::FileJob::Data& data);
+
 }  // namespace lockstep

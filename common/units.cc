@@ -229,6 +229,7 @@ std::string format_value(double value, std::string_view unit) {
   if (unit == "B/s") return format_bytes(value) + "/s";
   if (unit == "B") return format_bytes(value);
   if (unit == "ns") return format_ns(value);
+  if (unit == "violations") return counted(static_cast<size_t>(value), "violation");
   if (unit == "FLOP/s") return scaled_by(value, 1000, " ", " k", " M", " G", " T", " P") + "FLOP/s";
   return fmt::format("{} {}", format_count(value), unit);
 }

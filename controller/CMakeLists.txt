@@ -31,13 +31,14 @@ lockstep_room(compare USES report)
 lockstep_room(families/disk USES storage)
 lockstep_room(families/files USES storage)
 lockstep_room(families/gpu USES session)
+lockstep_room(families/integrity USES storage store LINKS OpenSSL::Crypto)
 lockstep_room(families/kernels USES session)
 lockstep_room(families/meta USES storage)
-lockstep_room(families/net USES session)
+lockstep_room(families/net USES search session)
 lockstep_room(families/survey USES families/disk families/gpu families/kernels families/meta
                                    families/net report)
 lockstep_room(families/xor USES session)
-lockstep_room(families USES families/files families/survey families/xor)
+lockstep_room(families USES families/files families/integrity families/survey families/xor)
 
 lockstep_room(run USES families remote report LINKS PkgConfig::TOML)
 

@@ -44,12 +44,13 @@ class Worker {
   // Work that no meter sees calls this now and then, or it is taken for stalled. It throws
   // Cancelled when the run is ending.
   void show_life();
+  // Until the next sign of life, no wait is a stall.
+  void rest() { alive_at_ = Instant::max(); }
 
  private:
   friend class WorkerPool;
 
   void stop_at(Instant instant);
-  void rest() { alive_at_ = Instant::max(); }
   Instant last_sign_of_life(bool with_meters) const;
 
   size_t index_;

@@ -5,6 +5,8 @@
 
 #include "agent/core/worker.h"
 #include "agent/probes/counter.h"
+#include "agent/probes/gauges.h"
+#include "common/any.h"
 #include "proto/record.pb.h"
 
 namespace lockstep {
@@ -36,6 +38,12 @@ class Workload {
   virtual std::unique_ptr<Task> prepare(Worker& worker) = 0;
   // The kernel's cumulative counters, read just before the start and after the last clock stops.
   virtual std::vector<pb::Counter> read_counters() { return {}; }
+  // Asked once every worker is prepared.
+  virtual Gauges gauges() { return {}; }
+  // For a workload that the controller steers: takes a Note, on the runner's main thread.
+  virtual void hear(const Any& /*note*/) {}
+  // Sends one back, from any thread.
+  std::function<void(const Any&)> tell;
   // Adds the method and the detail, after every Task is gone.
   virtual void finish(pb::Record& /*record*/) {}
 };

@@ -93,7 +93,8 @@ uint64_t Backing::direct_block() const {
 bool Backing::has_hidden_cache() const {
   static const std::set<std::string> kTypes = {"zfs", "virtiofs", "9p", "vboxsf", "prl_fs", "fuse"};
   // "fuseblk" is a local disk, whose own counters judge it.
-  return is_remote() || kTypes.contains(mount_.type) || mount_.type.starts_with("fuse.");
+  return is_remote() || kTypes.contains(mount_.type) || mount_.type.starts_with("fuse.") ||
+         (device_ && is_cached_loop(whole_disk(*device_)));
 }
 
 bool Backing::only_uses_disks() const {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/sysmacros.h>
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <algorithm>
 
 #include "agent/probes/kernel_text.h"
@@ -65,6 +67,15 @@ fs::path whole_disk(const fs::path& device) {
 bool is_ram_disk(const fs::path& device) {
   const std::string name = device.filename();
   return name.starts_with("zram") || name.starts_with("ram");
+}
+
+bool is_cached_loop(const fs::path& disk) {
+  if (read_kernel_file(disk / "loop/dio") != "0") return false;
+  // A file in memory has no storage behind it for a cache to hide.
+  struct statfs beneath{};
+  return ::statfs(read_kernel_file(disk / "loop/backing_file").value_or("").c_str(), &beneath) <
+             0 ||
+         beneath.f_type != TMPFS_MAGIC;
 }
 
 BlockDevices counting_devices(const fs::path& device, const fs::path& all) {

@@ -26,6 +26,8 @@ std::optional<std::filesystem::path> find_block_device(dev_t number);
 // The disk that a partition is part of; any other device is its own.
 std::filesystem::path whole_disk(const std::filesystem::path& device);
 bool is_ram_disk(const std::filesystem::path& device);
+// A loop device that goes through the page cache of its file, which lies on other storage.
+bool is_cached_loop(const std::filesystem::path& disk);
 
 // The devices that count what this one moves: itself or, if it keeps no count, those beneath it,
 // such as the paths of an NVMe multipath head. None if one of those keeps no count either.

@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-std::optional<double> cpu_quota() {
-  std::optional<double> least;
+std::optional<CpuQuota> tightest_cpu_quota() {
+  std::optional<CpuQuota> least;
   for (const std::string& group : cgroup_directories("cpu")) {
     // "QUOTA PERIOD" in version 2, and a file for each in version 1. No limit is "max" or -1.
     std::vector<uint64_t> limit = read_numbers(group + "/cpu.max");
@@ -21,7 +21,7 @@ std::optional<double> cpu_quota() {
     }
     if (limit.size() != 2 || limit[1] == 0) continue;
     const double cpus = static_cast<double>(limit[0]) / static_cast<double>(limit[1]);
-    least = std::min(least.value_or(cpus), cpus);
+    if (!least || cpus < least->cpus) least = {cpus, static_cast<double>(limit[1]) / 1e6, group};
   }
   return least;
 }

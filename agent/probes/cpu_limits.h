@@ -1,10 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 namespace lockstep {
 
-// How many CPUs' worth of time this process's cgroups allow, if they set a limit.
-std::optional<double> cpu_quota();
+struct CpuQuota {
+  // How many CPUs' worth of time it allows.
+  double cpus = 0;
+  double period_s = 0;
+  // The directory of the cgroup that sets it.
+  std::string group;
+};
+
+// Of this process's cgroups, if any sets one.
+std::optional<CpuQuota> tightest_cpu_quota();
 
 }  // namespace lockstep

@@ -186,7 +186,7 @@ std::map<std::string, std::string> take_inventory() {
   utsname system{};
   ::uname(&system);
   const CpuIdentity cpu = read_cpu_identity();
-  const std::optional<double> quota = cpu_quota();
+  const std::optional<CpuQuota> quota = tightest_cpu_quota();
   Inventory facts = {
       {"host.name", system.nodename},
       {"host.virtualisation", virtualisation(cpu)},
@@ -194,7 +194,7 @@ std::map<std::string, std::string> take_inventory() {
       {"kernel.clock_source",
        sysfs_text("/sys/devices/system/clocksource/clocksource0/current_clocksource")},
       {"cpu.architecture", system.machine},
-      {"cgroup.cpu_limit", quota ? fmt::format("{:g} CPUs", *quota) : "none"}};
+      {"cgroup.cpu_limit", quota ? fmt::format("{:g} CPUs", quota->cpus) : "none"}};
   add_cpu_facts(facts, cpu);
   add_memory_facts(facts);
   add_device_facts(facts);

@@ -25,6 +25,7 @@ void read_mountstats_line(const std::string& line, MountStats& stats) {
   std::istringstream words(line);
   std::string key;
   words >> key;
+  if (std::string transport; key == "xprt:") words >> transport;
   std::vector<uint64_t> numbers;
   for (uint64_t number = 0; words >> number;) numbers.push_back(number);
   if (numbers.size() < 8 || !key.ends_with(':')) return;
@@ -34,12 +35,17 @@ void read_mountstats_line(const std::string& line, MountStats& stats) {
     stats.asked_written_bytes = numbers[1] + numbers[3];
     stats.server_read_bytes = numbers[4];
     stats.server_written_bytes = numbers[5];
+  } else if (key == "xprt" && numbers.size() > 9) {
+    stats.sends += numbers[5];
+    stats.backlog += numbers[9];
   } else if (key != lower_case(key)) {
     stats.procedures[key] = {.calls = numbers[0],
                              .transmissions = numbers[1],
                              .timeouts = numbers[2],
                              .round_trip_ms = numbers[6],
-                             .received_bytes = numbers[4]};
+                             .received_bytes = numbers[4],
+                             .queue_ms = numbers[5],
+                             .execute_ms = numbers[7]};
   }
 }
 

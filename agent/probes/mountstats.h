@@ -19,6 +19,9 @@ struct RpcTotals {
   uint64_t timeouts = 0;
   uint64_t round_trip_ms = 0;
   uint64_t received_bytes = 0;
+  // Before it was sent, and in all.
+  uint64_t queue_ms = 0;
+  uint64_t execute_ms = 0;
 };
 
 // What the kernel's NFS client has done on a mount, for all of its users.
@@ -28,6 +31,9 @@ struct MountStats {
   // What programs asked of the mount, whether or not it crossed the wire.
   uint64_t asked_read_bytes = 0;
   uint64_t asked_written_bytes = 0;
+  // Over its connections: the calls sent, and the sum of those waiting for a slot at each send.
+  uint64_t sends = 0;
+  uint64_t backlog = 0;
   // By name, such as "READ".
   std::map<std::string, RpcTotals> procedures;
 

@@ -11,18 +11,6 @@
 namespace lockstep {
 namespace {
 
-std::map<std::string, PortTotals> read_interfaces() {
-  std::map<std::string, PortTotals> interfaces;
-  for (const std::string& line : split(read_kernel_file("/proc/net/dev").value_or(""), '\n')) {
-    const size_t colon = line.rfind(':');
-    if (colon == std::string::npos) continue;
-    const std::vector<std::string> counts = split_words(line.substr(colon + 1));
-    if (counts.size() < 9) continue;
-    interfaces[line.substr(0, colon)] = {std::stoull(counts[0]), std::stoull(counts[8])};
-  }
-  return interfaces;
-}
-
 uint64_t count_in(const std::filesystem::path& file) {
   const std::vector<uint64_t> numbers = read_numbers(file);
   return numbers.empty() ? 0 : numbers[0];
@@ -69,6 +57,18 @@ void add_rdma_ports(PortTotals& totals, const std::filesystem::path& classes) {
 }
 
 }  // namespace
+
+std::map<std::string, PortTotals> read_interfaces() {
+  std::map<std::string, PortTotals> interfaces;
+  for (const std::string& line : split(read_kernel_file("/proc/net/dev").value_or(""), '\n')) {
+    const size_t colon = line.rfind(':');
+    if (colon == std::string::npos) continue;
+    const std::vector<std::string> counts = split_words(line.substr(colon + 1));
+    if (counts.size() < 9) continue;
+    interfaces[line.substr(0, colon)] = {std::stoull(counts[0]), std::stoull(counts[8])};
+  }
+  return interfaces;
+}
 
 std::optional<PortTotals> read_port_totals(const std::string& interface) {
   const auto interfaces = read_interfaces();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,7 +14,8 @@ struct PortTotals {
   uint64_t sent_bytes = 0;
 };
 
-// One interface of this network namespace.
+// The interfaces of this network namespace, and one of them.
+std::map<std::string, PortTotals> read_interfaces();
 std::optional<PortTotals> read_port_totals(const std::string& interface);
 // Every network and RDMA port in sight, loopback included. A byte may be counted more than once.
 PortTotals read_all_port_totals(const std::filesystem::path& classes = "/sys/class");

@@ -51,6 +51,7 @@ void Phase::run_pools() {
 
 void Phase::lead(size_t workers) {
   await_count(prepared_, workers);
+  for (WorkerPool& pool : pools_) pool.make_gauges();
   advance(Stage::kReady);
   pb::Report report;
   report.mutable_ready()->set_workers(workers);
@@ -97,7 +98,7 @@ void Phase::work(WorkerPool& pool, Worker& worker) {
     count_in(prepared_);
     await_stage(Stage::kRunning);
     pool.run(*task, worker, [&] { on_finished(); });
-    WorkerPool::rest(worker);
+    worker.rest();
     count_in(returned_);
     await_stage(Stage::kCollecting);
     worker.show_life();
@@ -109,7 +110,7 @@ void Phase::work(WorkerPool& pool, Worker& worker) {
     if (!any_failed_.exchange(true)) context_.send(failure_report(error));
     cancel();
   }
-  WorkerPool::rest(worker);
+  worker.rest();
 }
 
 void Phase::on_finished() {
@@ -135,6 +136,12 @@ void Phase::stop(bool only_stonewalls) {
   for (WorkerPool& pool : pools_) {
     if (pool.has_stonewall() || !only_stonewalls) pool.stop_clocks();
   }
+}
+
+void Phase::hear(const pb::Note& note) {
+  const std::scoped_lock lock(mutex_);
+  if (stage_ != Stage::kStartKnown && stage_ != Stage::kRunning) return;
+  for (WorkerPool& pool : pools_) pool.hear(note);
 }
 
 void Phase::collect() {

@@ -22,6 +22,7 @@ class Phase {
   // The controller's commands, from another thread.
   void start(Instant at);
   void stop(bool only_stonewalls);
+  void hear(const pb::Note& note);
   void collect();
   void cancel();
 

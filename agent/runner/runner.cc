@@ -79,6 +79,9 @@ class Runner {
       case pb::Command::kStop:
         phase().stop(command.stop().only_stonewalls());
         break;
+      case pb::Command::kNote:
+        phase().hear(command.note());
+        break;
       case pb::Command::kCollect:
         phase().collect();
         break;

@@ -47,6 +47,12 @@ void await_start(Task& task, Instant start_at, ThreadCpu& used) {
 
 WorkerPool::WorkerPool(pb::Group group, RunContext& context)
     : group_(std::move(group)), context_(context), workload_(make_workload(group_.job(), context)) {
+  workload_->tell = [this](const Any& body) {
+    pb::Report report;
+    report.mutable_note()->set_group_id(group_.id());
+    *report.mutable_note()->mutable_body() = body;
+    context_.send(report);
+  };
   const size_t count = workload_->worker_count();
   for (size_t i = 0; i < count; ++i)
     workers_.emplace_back(i, log_capacity(count), Nanos(group_.duration_ns()));
@@ -57,6 +63,22 @@ std::unique_ptr<Task> WorkerPool::prepare(Worker& worker) {
   std::unique_ptr<Task> task = workload_->prepare(worker);
   worker.rest();
   return task;
+}
+
+void WorkerPool::hear(const pb::Note& note) {
+  if (note.group_id() == group_.id()) workload_->hear(note.body());
+}
+
+void WorkerPool::make_gauges() {
+  gauges_ = workload_->gauges();
+  if (!workers_.empty()) gauges_.push_back(cpu_quota_gauge());
+  std::erase(gauges_, nullptr);
+}
+
+void WorkerPool::read_counters() {
+  counters_before_ = workload_->read_counters();
+  readings_.clear();
+  for (const Gauge& gauge : gauges_) readings_.push_back(gauge());
 }
 
 void WorkerPool::set_start(Instant start_at, Nanos step) {
@@ -76,7 +98,7 @@ void WorkerPool::set_start(Instant start_at, Nanos step) {
       context_.send(report);
     });
   }
-  counters_before_ = workload_->read_counters();
+  read_counters();
 }
 
 void WorkerPool::lead_in(Task& task, Worker& worker) const {
@@ -121,7 +143,7 @@ Instant WorkerPool::report_intervals() {
   if (awaits_clocks_ && !is_off_clock()) {
     if (now < start_at_) return start_at_;
     // What a ramp moved must not pass for proof of the timed work.
-    counters_before_ = workload_->read_counters();
+    read_counters();
     awaits_clocks_ = false;
   }
   if (!intervals_) return Instant::max();
@@ -135,7 +157,11 @@ Instant WorkerPool::report_intervals() {
 }
 
 void WorkerPool::read_counters_again() {
+  const double seconds = std::max(to_seconds(monotonic_now() - start_at_), 1e-6);
   add_differences(record_, counters_before_, workload_->read_counters());
+  Signals signals;
+  for (const Reading& reading : std::exchange(readings_, {})) reading(seconds, signals);
+  record_.mutable_signals()->insert(signals.begin(), signals.end());
 }
 
 pb::Record WorkerPool::finish() {

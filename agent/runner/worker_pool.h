@@ -26,10 +26,10 @@ class WorkerPool {
   std::unique_ptr<Task> prepare(Worker& worker);
   // Calls `on_finished` if this worker's end is the end of the group's time together.
   void run(Task& task, Worker& worker, const std::function<void()>& on_finished);
-  static void rest(Worker& worker) { worker.rest(); }
 
   // On the phase's thread, in this order, once every worker is prepared. A step of 0 is no
   // intervals.
+  void make_gauges();
   void set_start(Instant start_at, Nanos step);
   // Returns when it should be called again, unless a clock stops first.
   Instant report_intervals();
@@ -39,6 +39,8 @@ class WorkerPool {
   // Once the workers' threads have ended.
   pb::Record finish();
 
+  void hear(const pb::Note& note);
+
   // From any thread. The first stops only workers that have a clock.
   void stop_clocks();
   void stop_all(bool cancelled);
@@ -47,6 +49,7 @@ class WorkerPool {
   bool is_issuing() const;
 
  private:
+  void read_counters();
   void lead_in(Task& task, Worker& worker) const;
 
   const pb::Group group_;
@@ -62,6 +65,8 @@ class WorkerPool {
   std::atomic<size_t> off_clock_ = 0;
   std::optional<IntervalReporter> intervals_;
   std::vector<pb::Counter> counters_before_;
+  Gauges gauges_;
+  std::vector<Reading> readings_;
   pb::Record record_;
 };
 

@@ -56,6 +56,12 @@ std::vector<pb::Counter> Observer::read_counters() {
   return counters;
 }
 
+Gauges Observer::gauges() {
+  constexpr uint16_t kNfsPort = 2049;
+  return {machine_cpu_gauge(), link_gauge(""), tcp_gauge("", kNfsPort), nfsd_gauge(),
+          device_gauge(only_the_targets_ ? disks_.value() : BlockDevices())};
+}
+
 void Observer::finish(pb::Record& record) {
   if (disks_)
     (*record.mutable_method())["observed_disks"] = only_the_targets_ ? "the target's" : "all";

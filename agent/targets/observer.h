@@ -22,6 +22,7 @@ class Observer final : public Workload {
   size_t worker_count() const override { return 0; }
   std::unique_ptr<Task> prepare(Worker& /*worker*/) override { return nullptr; }
   std::vector<pb::Counter> read_counters() override;
+  Gauges gauges() override;
   void finish(pb::Record& record) override;
 
  private:

@@ -25,8 +25,7 @@ pb::TargetFacts inspect_target(const pb::InspectTarget& query, RunContext& conte
   const auto volume = open_volume(query.target(), context);
   if (query.sweep()) volume->sweep();
   pb::TargetFacts facts = volume->inspect();
-  const auto& settings = facts.mount().settings();
-  if (settings.contains("nic.name")) watch_link(context, query.target(), settings.at("nic.name"));
+  watch_path(context, query.target(), facts.mount());
   return facts;
 }
 

@@ -114,7 +114,7 @@ pb::KernelFacts inspect_kernels(const pb::InspectKernels& query, RunContext& /*c
   pb::KernelFacts facts;
   facts.mutable_cpus()->Add(cpus.begin(), cpus.end());
   facts.set_cores(count_cores(cpus));
-  facts.set_cpu_quota(cpu_quota().value_or(0));
+  facts.set_cpu_quota(tightest_cpu_quota().value_or(CpuQuota()).cpus);
   facts.set_available_memory_bytes(available_memory_bytes());
   for (const uint64_t bytes : cache_sizes(cpus.front())) facts.add_cache_bytes(bytes);
   if (const auto inventory = take_inventory(); inventory.at("cgroup.memory_limit") != "none") {

@@ -8,6 +8,7 @@
 #include "agent/workloads/disk/disk_workload.h"
 #include "agent/workloads/files/tree_workload.h"
 #include "agent/workloads/gpu/gpu_workload.h"
+#include "agent/workloads/integrity/integrity_workload.h"
 #include "agent/workloads/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/net/net_workload.h"
@@ -26,6 +27,7 @@ const Handlers& all_handlers() {
              disk_handlers(),
              tree_handlers(),
              gpu_handlers(),
+             integrity_handlers(),
              kernel_handlers(),
              meta_handlers(),
              net_handlers(),

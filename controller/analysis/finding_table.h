@@ -196,6 +196,10 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
     {"cpu-quota", "slow-host",
      "its cgroup allows {cpus} of a CPU's time for {threads}, so the figure is that limit",
      "raise the quota"},
+    {"throttled", "cpu-quota",
+     "the agent's cgroup allows {cpus} of a CPU's time, and stopped it in {throttled_share} of its "
+     "periods, so the figure is partly that quota's",
+     "raise the quota, or a pod's limits.cpu"},
     {"slow-gpu", "slow-host",
      "{device} has {first_share} of the speed of others of its model, and {retested_share} when "
      "retested",

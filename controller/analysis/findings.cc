@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
 #include "controller/analysis/finding_words.h"
+#include "controller/analysis/limit_rules.h"
 #include "controller/analysis/sources.h"
 
 namespace lockstep {
@@ -126,16 +127,7 @@ void find_straggler(pb::Measurement& measurement) {
 void find_cpu_bound(pb::Measurement& measurement, const GroupRecord& record) {
   std::vector<std::string> hosts;
   for (const HostRecord& host : record.hosts) {
-    double busy_ns = 0;
-    double timed_ns = 0;
-    for (const pb::Lane& lane : host.record.lanes()) {
-      for (const pb::Track& track : lane.tracks()) {
-        busy_ns += static_cast<double>(track.cpu_ns() + track.cpu_wait_ns());
-        timed_ns += static_cast<double>(track.end_at_ns() - track.start_at_ns());
-      }
-    }
-    // A few milliseconds are mostly the cost of waking up.
-    if (timed_ns > 50e6 && busy_ns >= kBusyShare * timed_ns) hosts.push_back(host.name);
+    if (HostSignals(host.record).worker_cpu_share() >= kBusyShare) hosts.push_back(host.name);
   }
   if (hosts.empty()) return;
   add_finding(measurement, "busy-workers", {}, hosts);

@@ -23,8 +23,7 @@ struct Knee {
 
 Knee find_knee(const std::vector<LoadPoint>& points);
 
-// What held the measurement back, as far as its evidence shows: "client CPU", "client link",
-// "server CPU" or "server or path". `result` gives the hosts' link speeds.
-std::string limit_of(const pb::Measurement& measurement, const pb::Result& result);
+// For the peak's method.limit: "client CPU", "client link", "server CPU" or "server or path".
+std::string side_of_the_limit(const pb::Measurement& peak);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 
 #include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/limits.h"
 #include "controller/analysis/trace.h"
 
 namespace lockstep {
@@ -256,6 +257,7 @@ pb::Measurement measure(const Group& phase, const GroupRecord& record, const Rec
         measurement.hosts(), [](const pb::HostFigure& host) { return !host.workers().empty(); });
     (*measurement.mutable_params())["clients"].set_number_value(static_cast<double>(clients));
   }
+  name_limit(measurement, record);
   return measurement;
 }
 

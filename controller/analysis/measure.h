@@ -24,8 +24,8 @@ struct Reckoning {
   std::optional<Stretch> steady;
 };
 
-// The rates, latency, timeline, evidence and figures by host, with the findings that concern any
-// test: late-start and stalled. See findings.h for the others.
+// The rates, latency, timeline, evidence and figures by host, with the limit and the findings that
+// concern any test: late-start, stalled and cpu-quota. See findings.h for the others.
 pb::Measurement measure(const Group& phase, const GroupRecord& record,
                         const Reckoning& reckoning = {});
 

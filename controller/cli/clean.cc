@@ -4,6 +4,7 @@
 
 #include "common/console.h"
 #include "common/scratch_names.h"
+#include "controller/families/integrity/kept_record.h"
 #include "controller/report/summary.h"
 #include "controller/run/fleet_options.h"
 #include "controller/session/execute.h"
@@ -31,6 +32,10 @@ void clean_hosts(Session& session, const std::string& target, const std::string&
         }
       };
       tell(cleaned.removed(), "removed");
+      // A later integrity test would take the files for lost.
+      for (const std::string& name : cleaned.removed())
+        forget_kept_record(query.target(),
+                           name.substr(std::min(name.size(), kScratchPrefix.size())));
       tell(cleaned.in_use(), "left alone, since a run is using it");
       tell(cleaned.shared_with_user(), "emptied of Lockstep's files; the others stay");
     }

@@ -54,8 +54,10 @@ std::map<std::string, NamedFacts> settings_by_test(const pb::Result& result) {
         values[name].emplace(value.number_value(), format_param(name, value));
       }
       if (m->has_source()) values["source"].emplace(0, m->source());
+      if (m->has_limit()) values["limit"].emplace(0, m->limit().code());
       for (const auto& [name, text] : m->method()) {
-        if (name != "seed" && !m->params().contains(name)) values[name].emplace(0, text);
+        if (name != "seed" && name != "limit" && !m->params().contains(name))
+          values[name].emplace(0, text);
       }
     }
     for (const auto& [name, taken] : values) {

@@ -148,7 +148,7 @@ Actions Coordinator::on_report(size_t host, pb::Report report, Instant now) {
     on_progress(host, report.progress());
   } else if (report.has_finished()) {
     raise_stonewall();
-  } else if (!report.has_interval()) {
+  } else if (!report.has_interval() && !report.has_note()) {
     on_reply(host, std::move(report));
   }
   return take_actions();

@@ -19,6 +19,9 @@ struct Part {
   // Its place among the plan's tests, and that of the first of the tests that it runs with.
   size_t number = 0;
   size_t turn = 0;
+  // With an observer: a step that measures the bare network between two hosts, from the first of
+  // them or to it.
+  std::function<Step(bool from_first)> bare_network;
 };
 
 enum class Concurrency : uint8_t { kUnstated, kAlone, kTogether };

@@ -41,6 +41,9 @@ struct Family {
   std::string target_word = "TARGET";
   // False for one that only a front end of its own starts.
   bool has_command = true;
+  // The user causes faults while it runs. So it goes on when a host is lost, and is never repeated
+  // unrecorded as another test's load.
+  bool expects_faults = false;
 };
 
 inline std::vector<std::string> usual_options_of(const Family& family) {

@@ -84,6 +84,16 @@ struct Group {
   // Adds what the intervals showed to the figure of a phase that was cut short.
   std::function<void(pb::Measurement&)> on_unfinished;
 
+  // For a step that steers its workers while they run. Both functions return notes to send.
+  struct Steering {
+    std::function<std::vector<Assignment>(size_t host, const Any& note)> on_note;
+    // About ten times a second.
+    std::function<std::vector<Assignment>()> on_tick;
+    // For the live view.
+    std::function<std::string()> status;
+  };
+  std::optional<Steering> steering;
+
   void leave_unmeasured(std::string why) {
     if (role == Role::kMeasured) role = Role::kUnmeasured;
     purpose = std::move(why);

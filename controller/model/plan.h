@@ -32,6 +32,8 @@ struct Step {
   double space_bytes = 0;
   // A search decides how much it takes, and stays within what is free. 0 bytes then says nothing.
   bool searches_for_space = false;
+  // Behind a cache that cannot be emptied, it takes more space to outgrow that.
+  bool may_outgrow = false;
   // Not empty where its files stay after it, and equal for steps that use the same files.
   std::string lasting_files;
   // Checks on the hosts, made for every step of a plan before any step runs. It may be empty.

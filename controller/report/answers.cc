@@ -12,6 +12,7 @@
 #include "controller/analysis/cached_share.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
+#include "controller/report/filer_answer.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 
@@ -212,11 +213,13 @@ const std::map<std::string, std::string (*)(Figures&)>& answer_table() {
 std::vector<std::string> answer_names() {
   std::vector<std::string> names;
   for (const auto& [name, answer] : answer_table()) names.push_back(name);
+  names.emplace_back("filer");
   return names;
 }
 
 std::string answer_of(const std::string& question, const pb::Result& result) {
   if (result.status() != "ok") return "There is no answer, since the run is incomplete.";
+  if (question == "filer") return filer_answer(result);
   Figures figures(result);
   const std::string sentence = answer_table().at(question)(figures);
   if (sentence.empty()) return "There is no answer, since the plan lacks a test that it needs.";

@@ -61,6 +61,7 @@ OverallVerdict overall_verdict(const pb::Result& result) {
     return {kFail, "INCOMPLETE",
             fmt::format("This run is incomplete: its status is '{}'.", result.status())};
   }
+  if (has_violations(result)) return {kFail, "FAIL", "A test of integrity found violations."};
   const size_t doubted =
       std::ranges::count_if(result.results(), [](const auto& m) { return !m.findings().empty(); });
   const std::string doubts =

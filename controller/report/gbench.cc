@@ -55,7 +55,7 @@ std::string render_gbench(const pb::Result& result) {
   auto& benchmarks = *(*document.mutable_fields())["benchmarks"].mutable_list_value();
   for (const pb::Measurement& measurement : result.results()) {
     // A size has no time to report.
-    if (measurement.unit() == "B") continue;
+    if (measurement.unit() == "B" || measurement.unit() == "violations") continue;
     const auto& repeats = measurement.repeats().values();
     const int count = std::max(1, repeats.size());
     for (int index = 0; index < count; ++index) {

@@ -7,12 +7,15 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/cached_share.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/report/device_table.h"
 #include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
+#include "controller/report/integrity_text.h"
 #include "controller/report/interference.h"
+#include "controller/report/limit_text.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/proof.h"
@@ -148,17 +151,20 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
   for (const pb::RunError& error : result.errors()) {
     markup += html_element("p", "notice bad", error_text(error));
   }
+  for (const std::string& line : violation_lines(result))
+    markup += html_element("p", "notice bad", line);
   markup += headline_cards(groups);
 
   for (const std::string& note : result.notes()) markup += html_element("p", "notice", note);
   const std::string findings = finding_notices(groups);
   markup += html_section("Findings", findings);
-  if (findings.empty() && !groups.empty() && result.status() == "ok") {
+  if (findings.empty() && !groups.empty() && !has_violations(result) && result.status() == "ok") {
     markup += html_element("p", "good", "No findings.");
   }
   if (const std::string proof = describe_proof(result); !proof.empty()) {
     markup += html_element("p", "", proof);
   }
+  markup += html_section("What held each figure back", html_limits(result));
   markup += html_section("Alone and together", table_of_numbers(interference_rows(result)));
   markup += html_section("By host", hosts_by_tests(result, groups.size()));
   markup += html_section("By device", table_of_numbers(device_rows(result), kDeviceNamingColumns));
@@ -168,8 +174,8 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
 std::string html_figures(const Measurements& group) {
   const std::vector<std::string> varying = varying_params(group);
   std::vector<std::string> headers = varying;
-  headers.insert(headers.end(),
-                 {"figure", "spread", "operations", "p50", "p99", "max", "source", ""});
+  headers.insert(headers.end(), {"figure", "spread", "operations", "p50", "p99", "max", "source",
+                                 "where", "limit", ""});
   std::vector<HtmlRow> rows;
   for (const pb::Measurement* m : group) {
     std::vector<HtmlCell>& cells = rows.emplace_back().cells;
@@ -186,6 +192,8 @@ std::string html_figures(const Measurements& group) {
           {m->has_latency_ns() && m->unit() != "FLOP/s" ? format_ns(ns) : "", "number"});
     }
     cells.push_back({m->source()});
+    cells.push_back({m->has_cached_share() ? cached_share_in_words(*m) : ""});
+    cells.push_back({m->limit().code()});
     std::vector<std::string> remarks = finding_codes(*m);
     remarks.insert(remarks.end(), m->marks().begin(), m->marks().end());
     cells.push_back({join(remarks, ", "), m->findings().empty() ? "" : "doubt"});

@@ -25,9 +25,9 @@ std::vector<std::string> fixed_params(const Measurements& measurements);
 std::string describe_params(const pb::Measurement& measurement,
                             const std::vector<std::string>& names);
 
-// Higher is better for rates and sizes, and lower for times.
+// Higher is better for rates and sizes, and lower for times and violations.
 inline bool lower_is_better(const pb::Measurement& measurement) {
-  return measurement.unit() == "ns";
+  return measurement.unit() == "ns" || measurement.unit() == "violations";
 }
 
 // "disk" for "disk.write", and for "disk".

@@ -40,11 +40,10 @@ class Gauges {
 
 void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement,
                        const std::string& labels) {
-  static const std::map<std::string, std::string> kNames = {{"B/s", "bytes_per_second"},
-                                                            {"op/s", "operations_per_second"},
-                                                            {"FLOP/s", "flop_per_second"},
-                                                            {"ns", "time_seconds"},
-                                                            {"B", "size_bytes"}};
+  static const std::map<std::string, std::string> kNames = {
+      {"B/s", "bytes_per_second"},   {"op/s", "operations_per_second"},
+      {"FLOP/s", "flop_per_second"}, {"ns", "time_seconds"},
+      {"B", "size_bytes"},           {"violations", "violations"}};
   const auto known = kNames.find(measurement.unit());
   const std::string name = known == kNames.end() ? "value" : known->second;
   const double divisor = measurement.unit() == "ns" ? 1e9 : 1;

@@ -65,8 +65,9 @@ Sheet measurement_sheet(const Measurements& measurements) {
   const std::set<std::string> names = add_identity_headers(sheet, measurements);
   sheet.headers.insert(sheet.headers.end(), {"value", "unit", "bytes_per_s", "ops_per_s"});
   add_latency_headers(sheet);
-  sheet.headers.insert(sheet.headers.end(), {"window_s", "start_skew_ns", "clock_error_ns",
-                                             "repeats", "spread_percent", "findings", "source"});
+  sheet.headers.insert(sheet.headers.end(),
+                       {"window_s", "start_skew_ns", "clock_error_ns", "repeats", "spread_percent",
+                        "findings", "source", "cached_share_low", "cached_share_high", "limit"});
   for (const pb::Measurement* measurement : measurements) {
     const pb::Measurement& m = *measurement;
     Sheet::Row& row = sheet.rows.emplace_back(identity_cells(m, names));
@@ -74,11 +75,13 @@ Sheet measurement_sheet(const Measurements& measurements) {
                            number_cell(m.value(), m.has_value() && m.unit() == "B/s"),
                            number_cell(m.ops_per_s(), m.has_ops_per_s())});
     add_latency_cells(row, m);
-    row.insert(row.end(), {number_cell(m.window_s()), number_cell(m.start_skew_ns()),
-                           number_cell(m.clock_error_ns()),
-                           number_cell(std::max(1, m.repeats().values_size())),
-                           number_cell(100 * m.repeats().spread(), m.has_repeats()),
-                           join(finding_codes(m), " "), m.source()});
+    row.insert(
+        row.end(),
+        {number_cell(m.window_s()), number_cell(m.start_skew_ns()), number_cell(m.clock_error_ns()),
+         number_cell(std::max(1, m.repeats().values_size())),
+         number_cell(100 * m.repeats().spread(), m.has_repeats()), join(finding_codes(m), " "),
+         m.source(), number_cell(m.cached_share().low(), m.has_cached_share()),
+         number_cell(m.cached_share().high(), m.has_cached_share()), m.limit().code()});
   }
   return sheet;
 }

@@ -10,10 +10,13 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
+#include "controller/analysis/limits.h"
 #include "controller/report/device_table.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
+#include "controller/report/integrity_text.h"
 #include "controller/report/interference.h"
+#include "controller/report/limit_text.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/report/proof.h"
@@ -196,14 +199,38 @@ std::string notes_section(const pb::Result& result) {
   return text.empty() ? "" : "\nNotes\n" + text;
 }
 
+std::string limits_section(const pb::Result& result) {
+  std::map<const pb::Measurement*, std::string> labels;
+  for (const Measurements& group : group_by_test_and_name(result)) {
+    const std::vector<std::string> varying = varying_params(group);
+    for (const pb::Measurement* figure : group) labels[figure] = label_of(*figure, varying);
+  }
+  std::string text;
+  for (const pb::Measurement* figure : figures_with_limits(result)) {
+    text += paragraph("  " + labels.at(figure) + ": ", limit_in_words(figure->limit()), 4);
+    if (const auto rows = trial_rows(*figure); !rows.empty())
+      text += table_of_rows(rows).render("    ") + "    " + best_command_in_words(result, *figure) +
+              "\n";
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+std::string violations_section(const pb::Result& result) {
+  std::string text;
+  for (const std::string& line : violation_lines(result)) text += paragraph("  ! ", line, 4);
+  return text.empty() ? "" : "\nViolations\n" + text;
+}
+
 // What the figures are worth.
 std::string meaning_section(const pb::Result& result) {
   const std::string findings = findings_section(group_by_test_and_name(result));
   const std::string meaning =
       result.status() == "ok"
-          ? (findings.empty() ? "No findings. " : "") + describe_proof(result)
+          ? (findings.empty() && !has_violations(result) ? "No findings. " : "") +
+                describe_proof(result)
           : fmt::format("This run is incomplete: its status is '{}'.", printable(result.status()));
-  return (meaning.empty() ? "" : "\n" + paragraph("", meaning, 0)) + findings;
+  return (meaning.empty() ? "" : "\n" + paragraph("", meaning, 0)) + violations_section(result) +
+         findings;
 }
 
 // One for each figure but those of sweeps, which go to `grids`.
@@ -235,7 +262,7 @@ std::string render_summary(const pb::Result& result) {
   std::string grids;
   const std::vector<SummaryRow> rows = rows_of(result, &grids);
   std::string text = rows.empty() ? grids.substr(1) : figures_table(rows) + grids;
-  text += interference_section(result);
+  text += limits_section(result) + interference_section(result);
   for (const auto& [label, measurement] : rows) {
     if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
   }

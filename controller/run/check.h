@@ -25,7 +25,8 @@ struct Check {
     kWorstIntervalLatency,
     kInterference,
     kAccelerators,
-    kTimeInAll
+    kTimeInAll,
+    kOutage
   };
 
   // A test, a family, or empty for all.

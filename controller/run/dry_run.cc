@@ -67,12 +67,17 @@ void list_steps(Table& table, const Part& part, Concurrency concurrency) {
 std::string render_dry_run(const ExpandedPlan& plan) {
   Table table({"test", "settings", "space"}, 2);
   PeakSpace space;
+  const bool may_outgrow = std::ranges::any_of(outline_of(plan.agenda), &Step::may_outgrow);
   for (const Batch& batch : plan.agenda) {
     for (const Part& part : batch.parts) list_steps(table, part, batch.concurrency);
     space.add(batch);
   }
   const size_t observers = std::ranges::count(plan.fleet.hosts, true, &HostSpec::observes);
-  return fmt::format("{}\n{} on {}{}. Nothing was run.\n", table.render(),
+  return fmt::format("{}\n{}{} on {}{}. Nothing was run.\n", table.render(),
+                     may_outgrow
+                         ? "If the target is on a server, outgrowing its cache takes up to a "
+                           "quarter of the free space (--max-size), in place of the sizes above.\n"
+                         : "",
                      counted(count_phases(outline_of(plan.agenda)), "phase"),
                      counted(plan.fleet.hosts.size() - observers, "host"), space.in_words());
 }

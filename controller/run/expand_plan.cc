@@ -6,6 +6,7 @@
 #include <set>
 #include "common/grants.h"
 #include "common/limits.h"
+#include "controller/families/net/net_family.h"
 #include "controller/families/table.h"
 #include "controller/fleet/host_selector.h"
 #include "controller/model/doubts.h"
@@ -109,7 +110,7 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
     const std::string path = test_path(parts.size());
     Part part{.name = std::string(trim(test.name())),
               .hosts = origins.at(path + "/on", [&] { return select_hosts(clients, test.on()); }),
-              .once = test.once()};
+              .once = test.once() || tests[parts.size()].family->expects_faults};
     if (const size_t least = tests[parts.size()].family->default_local_agents;
         !test.on().empty() && part.hosts.size() < least) {
       throw origins.placed(
@@ -126,6 +127,8 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
     const bool observable = tests[parts.size()].settings.defines("observe");
     for (size_t host = clients.size(); observable && host < fleet.hosts.size(); ++host)
       part.hosts.push_back(host);
+    if (observable && clients.size() < fleet.hosts.size())
+      part.bare_network = std::bind_front(bare_network_step, part.hosts.size());
     part.steps = origins.at(path, [&] { return steps_of(tests[parts.size()], own); });
     phases += count_phases(part.steps);
     if (phases > kMaxPhases) {
@@ -194,6 +197,7 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};
   for (size_t test = 0; test < tests.size(); ++test) {
     origins.at(test_path(test), [&] { add_to_fleet(tests[test], plan.fleet); });
+    plan.timing.patience.keep_going |= tests[test].family->expects_faults;
   }
   if (plan.fleet.launch == FleetSpec::Launch::kLocal && plan.fleet.hosts.back().observes)
     plan.fleet.credentials = read_controller_key(settings);

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/worst_interval.h"
 #include "controller/report/answers.h"
@@ -96,6 +97,22 @@ bool is_unnamed_extra(const Check& check, const pb::Measurement& m) {
   return param_reads_as(m, "case", "cache") ||
          (m.test().starts_with("disk.") &&
           (param_reads_as(m, "case", "total") || param_reads_as(m, "case", "flush")));
+}
+
+// The light loads of --saturate are not meant to reach a rate, so its peak stands for them.
+bool is_step_of_a_climb(const Check& check, const pb::Measurement& m, const pb::Result& result) {
+  const auto is_peak = [](const pb::Measurement& other) {
+    return std::ranges::count(other.marks(), "peak") > 0;
+  };
+  if (check.kind != Check::Kind::kAtLeast || is_peak(m)) return false;
+  const auto saturates = [&](const pb::TestSpec& test) {
+    return test.options().contains("saturate") && test.name() == format_param(m, "name");
+  };
+  return std::ranges::any_of(result.plan().tests(), saturates) &&
+         std::ranges::any_of(result.results(), [&](const pb::Measurement& other) {
+           return is_peak(other) && other.test() == m.test() && check_selects(check, other) &&
+                  format_param(other, "name") == format_param(m, "name");
+         });
 }
 
 Standing figure_standing(const Check& check, const pb::Measurement& m) {
@@ -208,6 +225,16 @@ Standing time_standing(const Check& check, const pb::Measurement& m) {
   return at_most(check, seconds_in_all(m) * 1e9, format_ns(seconds_in_all(m) * 1e9));
 }
 
+// Where nothing timed an outage, none can have been longer than the longest wait.
+Standing outage_standing(const Check& check, const pb::Measurement& m) {
+  double outage_s = counter_of(m, "outage_s").value_or(0);
+  for (const pb::PairFigure& pair : m.pairs())
+    outage_s = std::max(outage_s, counter_of(pair, "outage_s").value_or(0));
+  if (!counter_of(m, "outage_s") && m.pairs().empty())
+    outage_s = std::max(counter_of(m, "longest_stall_s").value_or(0), m.latency_ns().max() / 1e9);
+  return at_most(check, outage_s * 1e9, outage_s > 0 ? format_ns(outage_s * 1e9) : "none");
+}
+
 // A check that lists the figure's source accepts whatever lies behind that.
 bool is_source_accepted(const Check& check, const pb::Measurement& m) {
   return std::ranges::any_of(check.source_checks, [&](const Check& other) {
@@ -230,7 +257,9 @@ std::string doubt_about_latency(const Check& check, const pb::Measurement& m) {
 
 // Why a figure that meets a check still does not pass it. Empty if it does.
 std::string lack_of_proof(const Check& check, const pb::Measurement& m) {
-  if (check.kind == Check::Kind::kNoFindings || param_reads_as(m, "case", "cache")) return "";
+  if (check.kind == Check::Kind::kNoFindings || check.kind == Check::Kind::kOutage ||
+      param_reads_as(m, "case", "cache"))
+    return "";
   if (std::string doubt = doubt_about_latency(check, m); !doubt.empty()) return doubt;
   const bool is_accepted = check.kind == Check::Kind::kSource || is_source_accepted(check, m);
   if (is_accepted && m.source() == "memory") return "";
@@ -251,6 +280,8 @@ std::string lack_of_proof(const Check& check, const pb::Measurement& m) {
 
 Standing bare_standing(const Check& check, const pb::Measurement& m, const pb::Result& result) {
   if (!m.has_value()) return cannot_pass("no figure");
+  if (m.unit() == "violations" && m.value() > 0 && check.kind != Check::Kind::kOutage)
+    return cannot_pass(format_headline(m));
   const std::vector<std::string> codes = finding_codes(m);
   if (check.kind == Check::Kind::kNoFindings) {
     return codes.empty() ? Standing{0, "none"} : cannot_pass(join(codes, ", "));
@@ -276,6 +307,8 @@ Standing bare_standing(const Check& check, const pb::Measurement& m, const pb::R
       return accelerator_standing(check, m);
     case Check::Kind::kTimeInAll:
       return time_standing(check, m);
+    case Check::Kind::kOutage:
+      return outage_standing(check, m);
     default:
       return figure_standing(check, m);
   }
@@ -332,6 +365,8 @@ std::string promise_in_words(const Check& check) {
       return "feeds at least " + counted(static_cast<size_t>(check.limit), "accelerator");
     case Check::Kind::kTimeInAll:
       return "done within " + limit;
+    case Check::Kind::kOutage:
+      return "no outage over " + limit;
     case Check::Kind::kNoFindings:
       break;
   }
@@ -352,7 +387,7 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
   Measurements selected;
   std::vector<Standing> standings;
   for (const pb::Measurement& m : result.results()) {
-    if (!check_selects(check, m)) continue;
+    if (!check_selects(check, m) || is_step_of_a_climb(check, m, result)) continue;
     selected.push_back(&m);
     standings.push_back(standing_of(check, m, result));
   }

@@ -11,8 +11,8 @@ namespace {
 constexpr size_t kMostLiveHosts = 1000;
 
 Unit unit_written_as(const std::string& symbol) {
-  for (const Unit unit :
-       {Unit::kOpsPerSecond, Unit::kFlopsPerSecond, Unit::kNanoseconds, Unit::kBytes}) {
+  for (const Unit unit : {Unit::kOpsPerSecond, Unit::kFlopsPerSecond, Unit::kNanoseconds,
+                          Unit::kBytes, Unit::kViolations}) {
     if (unit_symbol(unit) == symbol) return unit;
   }
   return Unit::kBytesPerSecond;

@@ -27,7 +27,13 @@ bool is_public_field(const FieldDescriptor& field) {
        set_of_words("test unit value value_error headline rates ops_per_s latency_ns start_skew_ns "
                     "clock_error_ns bytes ops window_s working_set evidence timeline "
                     "latency_histogram repeats curve theoretical offered marks series source "
-                    "levels cached_share")},
+                    "levels cached_share limit violations")},
+      {"Violation", set_of_words("kind offset written seen detail")},
+      // A limit's words hold numbers and Lockstep's own options, and never a name.
+      {"Limit", set_of_words("code text remedy trials best others path")},
+      {"LimitTrial", set_of_words("change value kept")},
+      {"BestOptions", set_of_words("options value")},
+      {"PathPart", set_of_words("part busy_share")},
       {"HostFigure",
        set_of_words("value latency_ns evidence timeline workers theoretical devices")},
       {"PairFigure", set_of_words("value latency_ns evidence")},
@@ -88,7 +94,8 @@ bool is_public_method(const std::string& name) {
   static const std::set<std::string> kMethods = set_of_words(
       "cached clock huge_pages icmp_socket latency margin nfs_client nfsd_threads observed_copies "
       "observed_disks "
-      "peak_assumes placement rdma_link rdma_mtu read_by readers receive receive_offload "
+      "peak_assumes placement rdma_link rdma_mtu read_back read_by readers record receive "
+      "receive_offload "
       "registered_buffers registered_file seed send send_offload stores threads vector_target "
       "vectors wait write_behind");
   return kMethods.contains(name);
@@ -109,7 +116,8 @@ bool is_public_setting(const std::string& family, const std::string& name) {
 bool is_public_test_name(const std::string& name) {
   static const std::set<std::string> kNames = set_of_words(
       "all-to-all busy compiler cosmoflow eda idle incast ior-easy ior-hard log mdtest-easy "
-      "mdtest-hard pages probes resnet50 training unet3d");
+      "agreement all-clients metadata one-client small throughput mdtest-hard pages probes "
+      "resnet50 training unet3d");
   return kNames.contains(name);
 }
 

@@ -97,6 +97,9 @@ void read_condition(Check& check, const std::string& key, const std::string& typ
                       : read_plain_limit(key, text, "5000");
   } else if (key == "worst-interval-at-least") {
     read_worst_interval(check, typed);
+  } else if (key == "outage-at-most") {
+    check.kind = Check::Kind::kOutage;
+    read_latency_limit(check, text);
   } else if (key == "worst-interval-p99-at-most" || key == "time-at-most") {
     check.kind =
         key == "time-at-most" ? Check::Kind::kTimeInAll : Check::Kind::kWorstIntervalLatency;
@@ -135,6 +138,9 @@ void fit_limit_to_tests(Check& check, const std::string& text, const CheckSubjec
   std::vector<PlannedTest> tests;
   std::ranges::copy_if(subjects.tests(), std::back_inserter(tests),
                        [&](const PlannedTest& test) { return check.covers(test.name); });
+  if (std::ranges::count(tests, Unit::kViolations, &PlannedTest::unit) > 0)
+    throw bad_input(
+        "integrity tests have no rate or time, and any violation fails the run; name another test");
   const auto is_size = [](const PlannedTest& test) { return test.unit == Unit::kBytes; };
   if (check.unit == Unit::kBytesPerSecond && text.find_first_of("/st") == std::string::npos &&
       std::ranges::all_of(tests, is_size)) {
@@ -201,7 +207,8 @@ const std::vector<std::string>& check_conditions() {
                                                        "worst-interval-p99-at-most",
                                                        "interference-at-most",
                                                        "accelerators-at-least",
-                                                       "time-at-most"};
+                                                       "time-at-most",
+                                                       "outage-at-most"};
   return kConditions;
 }
 

@@ -10,6 +10,7 @@
 #include "controller/analysis/glossary.h"
 #include "controller/analysis/measure.h"
 #include "controller/report/answers.h"
+#include "controller/report/integrity_text.h"
 #include "controller/run/plan_spec.h"
 #include "controller/run/public_parts.h"
 #include "controller/run/read_check.h"
@@ -26,7 +27,7 @@ CheckSubjects subjects_measured_in(const pb::Result& result) {
   for (const pb::Measurement& figure : result.results()) {
     Step step;
     for (const Unit unit : {Unit::kBytesPerSecond, Unit::kOpsPerSecond, Unit::kFlopsPerSecond,
-                            Unit::kNanoseconds, Unit::kBytes}) {
+                            Unit::kNanoseconds, Unit::kBytes, Unit::kViolations}) {
       if (unit_symbol(unit) == figure.unit()) step.tests.push_back({figure.test(), unit});
     }
     for (const auto& [name, value] : figure.params()) step.params.set_flag(name, true);
@@ -53,6 +54,8 @@ class Redaction {
     add_verdicts();
     if (whole_.has_answer() && copy_.plan().options().contains("answer"))
       copy_.set_answer(answer_of(copy_.plan().options().at("answer"), copy_));
+    if (const std::string answer = integrity_answer(copy_); !copy_.has_answer() && !answer.empty())
+      copy_.set_answer(answer);
     return std::move(copy_);
   }
 
@@ -143,6 +146,13 @@ class Redaction {
     }
     for (const std::string& host : figure.lost_hosts()) shown.add_lost_hosts(alias("host", host));
     for (const pb::Finding& finding : figure.findings()) add_finding_to(shown, finding);
+    for (int place = 0; place < figure.violations_size(); ++place) {
+      pb::Violation& violation = *shown.mutable_violations(place);
+      for (const std::string& host : figure.violations(place).hosts())
+        violation.add_hosts(alias("host", host));
+      violation.set_file(alias("file", figure.violations(place).file()));
+    }
+    if (figure.has_limit()) add_limit_hosts(figure.limit(), *shown.mutable_limit());
     for (const pb::HostFigure& host : figure.hosts()) {
       pb::HostFigure& own = *shown.add_hosts();
       copy_public_fields(host, own);
@@ -155,6 +165,12 @@ class Redaction {
       own.set_to(alias("host", pair.to()));
       if (!pair.error().empty()) own.set_error(fmt::format("it failed; {}", kLeftOut));
     }
+  }
+
+  void add_limit_hosts(const pb::Limit& limit, pb::Limit& shown) {
+    for (const std::string& host : limit.hosts()) shown.add_hosts(alias("host", host));
+    for (int place = 0; place < limit.others_size(); ++place)
+      add_limit_hosts(limit.others(place), *shown.mutable_others(place));
   }
 
   void add_finding_to(pb::Measurement& figure, const pb::Finding& finding) {

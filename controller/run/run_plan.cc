@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "controller/remote/client.h"
 #include "controller/report/answers.h"
+#include "controller/report/integrity_text.h"
 #include "controller/report/live_view.h"
 #include "controller/report/summary.h"
 #include "controller/report/verdicts.h"
@@ -20,6 +21,7 @@
 #include "controller/session/execute.h"
 #include "controller/session/interrupt.h"
 #include "controller/store/labels.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 namespace {
@@ -134,7 +136,11 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
     status = ExitStatus::kCheckFailed;
   if (plan.spec.options().contains("answer") && !result.results().empty()) {
     result.set_answer(answer_of(lower_case(trim(plan.spec.options().at("answer"))), result));
+  } else if (std::string answer = integrity_answer(result); !answer.empty()) {
+    result.set_answer(std::move(answer));
   }
+  if (status != ExitStatus::kInterrupted && has_violations(result))
+    status = ExitStatus::kCheckFailed;
   return conclude_run(
       result, status, frontend, outputs, [&] { live.finish(!result.results().empty()); },
       plan.only_family);
@@ -153,6 +159,7 @@ pb::Result opening_of(const Settings& flags, const Frontend& frontend) {
 
 ExitStatus exit_status_of(const pb::Result& result) {
   if (result.status() == "interrupted") return ExitStatus::kInterrupted;
+  if (has_violations(result)) return ExitStatus::kCheckFailed;
   if (result.status() != "ok") return ExitStatus::kFailed;
   const bool passed = std::ranges::all_of(result.checks(), &pb::Verdict::passed);
   return passed ? ExitStatus::kDone : ExitStatus::kCheckFailed;

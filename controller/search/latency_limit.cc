@@ -11,7 +11,6 @@
 namespace lockstep {
 namespace {
 
-constexpr Nanos kUsualConfirmation = 10s;
 // For a percentile that takes many operations.
 constexpr Nanos kLongestConfirmation = 2min;
 constexpr double kLeastCarriedShare = 0.95;

@@ -6,6 +6,9 @@
 
 namespace lockstep {
 
+// How long the answer is tried for, with no --duration.
+inline constexpr Nanos kUsualConfirmation = 10s;
+
 struct LatencyLimit {
   // "p99".
   std::string statistic;

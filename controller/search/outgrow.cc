@@ -1,6 +1,10 @@
 #include <fmt/format.h>
 #include <algorithm>
+#include "controller/analysis/cached_share.h"
+#include "controller/analysis/limit_rules.h"
+#include "controller/analysis/limits.h"
 #include "controller/analysis/steady.h"
+#include "controller/search/latency_limit.h"
 #include "controller/search/search.h"
 
 namespace lockstep {
@@ -9,7 +13,7 @@ namespace {
 // A smaller set gives a sample too few places.
 constexpr double kLeastSetBytes = 64.0 * kMiB;
 // One pass takes between these, and is as large as the cache if it can be.
-constexpr double kShortestPassSeconds = 3;
+constexpr double kShortestPassSeconds = 2.6;
 constexpr double kLongestPassSeconds = 15;
 constexpr double kLeastTurns = 16;
 // A test that ends by the clock must not come round to what it has read.
@@ -21,8 +25,9 @@ constexpr double kLargeOperationBytes = 256.0 * kKiB;
 double seconds_of_work(const Trial& asked, const SetFacts& facts) {
   if (asked.settings.is_on("until-steady"))
     return (kLeastShareOfWait * to_seconds(facts.longest)) + 5;
-  return facts.longest == 0ns && asked.settings.is_on("latency-limit") ? 10
-                                                                       : to_seconds(facts.longest);
+  return facts.longest == 0ns && asked.settings.is_on("latency-limit")
+             ? to_seconds(kUsualConfirmation)
+             : to_seconds(facts.longest);
 }
 
 double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const SetFacts& facts) {
@@ -40,6 +45,23 @@ double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const Se
   return std::max(kLeastSetBytes, std::min(std::max(pass, timed), cache.room_bytes));
 }
 
+// Where the same path carries far more from the cache, the disks took most of the time.
+void blame_the_disks(pb::Measurement& figure, const OutgrownCache& cache,
+                     double cached_bytes_per_s) {
+  constexpr double kLeastGainOfCache = 2;
+  // A write that is far slower than any read may have another cause.
+  constexpr double kLeastShareOfColdRead = 0.7;
+  if (figure.limit().code() != "unknown" || figure.unit() != "B/s" ||
+      figure.source() != "server-disk" || !offers_a_disk_enough(figure) ||
+      cached_bytes_per_s < kLeastGainOfCache * figure.value() ||
+      figure.value() < kLeastShareOfColdRead * cache.bytes_per_s)
+    return;
+  rename_limit(figure, "server-disk",
+               fmt::format("the same load reads {} from the server's cache",
+                           format_value(cached_bytes_per_s, "B/s")),
+               "Only faster or more disks would give much more.");
+}
+
 // The first cold read again, on a set that the cache holds.
 void measure_the_cache(const OutgrownCache& cache, const Trial& sized, const std::string& test,
                        const Trials& trials, Figures& results) {
@@ -50,19 +72,20 @@ void measure_the_cache(const OutgrownCache& cache, const Trial& sized, const std
   Trial warm = sized.probe(test, "measuring the cache");
   warm.settings.set("cache", "server");
   warm.has_ballast = false;
-  warm.working_set = std::min(sized.working_set, static_cast<uint64_t>(cache.cache_bytes / 4));
+  warm.working_set = std::min(sized.working_set, static_cast<uint64_t>(cache.cache_bytes / 8));
   warm.duration = 1s;
   warm.ops_per_s = 0;
   pb::Measurement figure = run_for_headline(trials, warm);
   if (!figure.has_value()) return;
+  const bool is_one_load = !sized.settings.is_on("saturate");
+  const double bytes_per_s = figure.ops_per_s() * figure.bytes() / figure.ops();
   for (pb::Measurement& beyond : results) {
-    if (is_that_read(beyond))
-      (*beyond.mutable_evidence())["cache_bytes_per_s"] =
-          figure.ops_per_s() * figure.bytes() / figure.ops();
+    if (is_that_read(beyond)) (*beyond.mutable_evidence())["cache_bytes_per_s"] = bytes_per_s;
+    if (is_one_load) blame_the_disks(beyond, cache, bytes_per_s);
   }
   // It stands beside the real figure, and is held to nothing.
   figure.clear_findings();
-  *figure.mutable_params() = std::ranges::find_if(results, is_that_read)->params();
+  if (is_one_load) *figure.mutable_params() = std::ranges::find_if(results, is_that_read)->params();
   (*figure.mutable_params())["case"].set_string_value("cache");
   results.push_back(std::move(figure));
 }
@@ -86,8 +109,7 @@ void outgrow_the_cache(const Trial& asked, const Trials& trials, Figures& result
   if (cache->cache_bytes > 0)
     trials.note(fmt::format("A cache of about {} lies behind the clients.",
                             format_bytes(cache->cache_bytes)));
-  if (asked.is_size_open && !asked.settings.is_on("saturate"))
-    measure_the_cache(*cache, sized, facts.cold_read, trials, results);
+  if (asked.is_size_open) measure_the_cache(*cache, sized, facts.cold_read, trials, results);
 }
 
 }  // namespace
@@ -116,7 +138,8 @@ Search outgrow_search() {
                         !asked.settings.is_on("file") &&
                         (asked.settings.is_on("budget") || asked.settings.is_on("beyond-cache")));
               },
-          .steer = outgrow_the_cache};
+          .steer = outgrow_the_cache,
+          .foresee = [](Trial&, const Trials&, Step& step) { step.may_outgrow = true; }};
 }
 
 }  // namespace lockstep

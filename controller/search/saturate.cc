@@ -97,21 +97,20 @@ class Saturation {
       const auto [peak, knee] = find_knee(series.points);
       pb::Measurement& top = results_[series.places[peak]];
       pb::Measurement& enough = results_[series.places[knee]];
-      const std::string limit = limit_of(top, trials_.result());
+
       top.add_marks("peak");
       enough.add_marks("knee");
-      (*top.mutable_method())["limit"] = limit;
+      (*top.mutable_method())["limit"] = side_of_the_limit(top);
       std::map<double, double> best_by_load;
       for (const auto& [load, value] : series.points)
         best_by_load[load] = std::max(best_by_load[load], value);
       *top.mutable_curve() =
           make_curve({"operations in flight", "", "throughput", top.unit()}, best_by_load);
       trials_.note(fmt::format(
-          "{} peaks at {} with {} (p99 {}); the least load that gives 95% of it is {} (p99 {}); "
-          "the limit: {}{}",
+          "{} peaks at {} with {} (p99 {}); the least load that gives 95% of it is {} (p99 {}){}",
           name, format_value(top.value(), top.unit()), series.loads[peak],
           format_ns(top.latency_ns().p99()), series.loads[knee],
-          format_ns(enough.latency_ns().p99()), limit,
+          format_ns(enough.latency_ns().p99()),
           standing_of(top) == kProven ? "" : ". That is not proven to be the disks' rate"));
     }
   }

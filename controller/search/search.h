@@ -20,6 +20,9 @@ struct Trials {
   std::function<const pb::Result&()> result;
   // Makes a ballast for the trial's target. Nothing where that has no cache to outgrow.
   std::function<std::optional<OutgrownCache>(const Trial&)> outgrow;
+  // The bytes a second that TCP carries from the first client to an observer, or back. Nothing
+  // where there is none, or they cannot connect.
+  std::function<std::optional<double>(bool to_server)> bare_network;
 };
 
 // Chooses each trial by the figures of those before it.
@@ -43,6 +46,7 @@ struct Search {
 #define LOCKSTEP_SEARCHES(SEARCH) \
   SEARCH(beyond_cache) \
   SEARCH(outgrow) \
+  SEARCH(why) \
   SEARCH(saturate) \
   SEARCH(auto_size) \
   SEARCH(cache_size) \

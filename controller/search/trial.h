@@ -35,6 +35,8 @@ struct Trial {
   bool is_size_open = false;
   // Before it reads and after it writes, its files are pushed out of a hidden cache.
   bool has_ballast = false;
+  // A probe that is held against a cold figure, and so must be seen to be cold too.
+  bool is_compared = false;
 
   const std::string& test() const { return tests.at(0); }
   // One pass of that test, for a search to steer by.
@@ -78,6 +80,8 @@ struct SetFacts {
   double space_bytes = 0;
   // --depth has an effect.
   bool queues = false;
+  // Every host is sure to take direct I/O. It is known once the run has begun.
+  bool has_direct = false;
   // The first test that reads the files' contents cold. Empty if there is none.
   std::string cold_read;
   // Of the tests that end by the clock.

@@ -56,6 +56,7 @@ class ActivityTracker {
  public:
   void enter_step(size_t step, size_t steps);
   void begin(const std::string& label);
+  void relabel(const std::string& label) { fixed_.label = label; }
   void begin(std::span<const Group> groups);
   void observe(size_t host, const pb::Progress& progress);
   void observe(size_t group, const IntervalRow& total);

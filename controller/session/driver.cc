@@ -97,6 +97,7 @@ std::vector<GroupRecord> Driver::run(std::vector<Group> groups) {
       ledger_.watchers().wants_host_rows);
   groups_ = groups;
   group_lost_after_.reset();
+  longest_stall_ = 0ns;
   const absl::Cleanup close_phase = [this] {
     streams_.reset();
     groups_ = {};
@@ -173,6 +174,8 @@ void Driver::publish_unfinished(const Group& group, const GroupRecord& record) {
   pb::Measurement unfinished = blank_measurement(group);
   for (const std::string& name : record.lost_hosts) unfinished.add_lost_hosts(name);
   if (!record.series.empty()) *unfinished.mutable_series() = record.series.at(std::nullopt);
+  if (longest_stall_ >= 1s)
+    (*unfinished.mutable_evidence())["outage_s"] = to_seconds(longest_stall_);
   if (group.on_unfinished) group.on_unfinished(unfinished);
   ledger_.publish(std::move(unfinished));
 }
@@ -192,6 +195,32 @@ void Driver::tell_interval(size_t id, const Group& group, const IntervalRow& row
                    .elapsed = ended_at - *first_start_});
 }
 
+bool Driver::must_abort() {
+  constexpr Nanos kTimeToEndWell = 30s;
+  if (!wire_.interrupted() || coordinator_.stage() == Coordinator::Stage::kEnding) return false;
+  if (!interrupted_at_) interrupted_at_ = wire_.now();
+  return !defers_interrupts_ || wire_.now() - *interrupted_at_ >= kTimeToEndWell;
+}
+
+void Driver::send_notes(uint32_t id, const std::vector<Assignment>& notes) {
+  for (const auto& [host, body] : notes) {
+    pb::Command command;
+    command.mutable_note()->set_group_id(id);
+    *command.mutable_note()->mutable_body() = body;
+    if (is_live(host)) wire_.send(host, command);
+  }
+}
+
+void Driver::steer_groups() {
+  if (coordinator_.stage() != Coordinator::Stage::kRunning) return;
+  for (uint32_t id = 0; id < groups_.size(); ++id) {
+    const auto& steering = groups_[id].steering;
+    if (!steering) continue;
+    send_notes(id, steering->on_tick());
+    activity_.relabel(steering->status());
+  }
+}
+
 Outcome Driver::drive(const Actions& first, Instant not_before) {
   using Stage = Coordinator::Stage;
   const auto goes_on = [&] {
@@ -200,7 +229,7 @@ Outcome Driver::drive(const Actions& first, Instant not_before) {
   };
   perform(first);
   while (goes_on()) {
-    if (wire_.interrupted() && coordinator_.stage() != Stage::kEnding) {
+    if (must_abort()) {
       interrupted_ = true;
       // Under --keep-going, hosts may have been lost before this.
       return {.faults = coordinator_.take_outcome().faults, .aborted = true};
@@ -212,6 +241,7 @@ Outcome Driver::drive(const Actions& first, Instant not_before) {
     if (now >= wake_at_ && goes_on()) {
       perform(coordinator_.on_timer(now));
       stand_in_for_lost_groups(now);
+      steer_groups();
       notify(ledger_.watchers().on_activity, activity_.snapshot(coordinator_, hosts_, now));
     }
     if (streams_ && streams_->take_stop()) perform(coordinator_.stop(now));
@@ -225,7 +255,13 @@ void Driver::take(LinkEvent event, Instant now) {
     return;
   }
   if (event.report->has_progress()) activity_.observe(event.host, event.report->progress());
+  longest_stall_ = std::max(longest_stall_, Nanos(event.report->progress().stalled_ns()));
   if (event.report->has_interval() && streams_) streams_->add(event.host, event.report->interval());
+  if (const uint32_t id = event.report->note().group_id();
+      event.report->has_note() && id < groups_.size() && is_live(event.host)) {
+    if (const auto& steering = groups_[id].steering)
+      send_notes(id, steering->on_note(event.host, event.report->note().body()));
+  }
   perform(coordinator_.on_report(event.host, std::move(*event.report), now));
 }
 

@@ -36,6 +36,10 @@ class Driver {
   Ledger& ledger() { return ledger_; }
   Instant now() const { return wire_.now(); }
 
+  const Timing& timing() const { return timing_; }
+  bool is_interrupted() const { return wire_.interrupted(); }
+  void defer_interrupts(bool defers) { defers_interrupts_ = defers; }
+
   void greet();
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<Assignment>& queries);
   // One phase; a record for each group. If it is cut short, a group that was being measured leaves
@@ -60,6 +64,10 @@ class Driver {
   void perform(const Actions& actions);
   void absorb(const Outcome& outcome);
 
+  bool must_abort();
+  void send_notes(uint32_t id, const std::vector<Assignment>& notes);
+  void steer_groups();
+
   bool has_lost_every_worker(const Group& group) const;
   void stand_in_for_lost_groups(Instant now);
 
@@ -76,6 +84,8 @@ class Driver {
   std::map<size_t, pb::Welcome> welcomes_;
   Instant wake_at_;
   bool interrupted_ = false;
+  bool defers_interrupts_ = false;
+  std::optional<Instant> interrupted_at_;
 
   std::map<std::type_index, std::any> states_;
 
@@ -83,6 +93,7 @@ class Driver {
   std::span<const Group> groups_;
   // When the first of several groups was left with no workers, from the start.
   std::optional<Nanos> group_lost_after_;
+  Nanos longest_stall_{0};
   std::optional<PhaseStreams> streams_;
   size_t measured_phases_ = 0;
   std::optional<Instant> first_start_;

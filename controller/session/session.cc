@@ -26,7 +26,8 @@ std::vector<size_t> Session::live_hosts(size_t limit) const {
   std::vector<size_t> live;
   for (size_t host = 0; host < std::min(limit, hosts_.size()); ++host) {
     if (only_hosts_ && !only_hosts_->contains(host)) continue;
-    if (driver_.is_live(part_.hosts[host]) && !hosts_[host].observes) live.push_back(host);
+    if (driver_.is_live(part_.hosts[host]) && (only_hosts_ || !hosts_[host].observes))
+      live.push_back(host);
   }
   return live;
 }
@@ -63,7 +64,7 @@ std::map<size_t, Any> Session::ask(const std::string& purpose, const std::vector
 
 GroupRecord Session::run(Group phase) {
   const bool timed = phase.role == Role::kMeasured;
-  for (size_t host = 0; host < hosts_.size() && timed; ++host) {
+  for (size_t host = 0; host < hosts_.size() && phase.role != Role::kUnmeasured; ++host) {
     if (hosts_[host].observes && std::ranges::count(phase.jobs, host, &Assignment::host) == 0) {
       phase.jobs.push_back({host, pack(pb::ObserveJob())});
     }
@@ -76,6 +77,13 @@ GroupRecord Session::run(Group phase) {
                                                          const pb::Interval& interval) {
       if (own_place_of_.contains(host)) tell(own_place_of_.at(host), interval);
     };
+  }
+  if (phase.steering) {
+    const Group::Steering own = *phase.steering;
+    phase.steering->on_note = [this, own](size_t host, const Any& note) {
+      return for_fleet(own.on_note(own_place_of_.at(host), note));
+    };
+    phase.steering->on_tick = [this, own] { return for_fleet(own.on_tick()); };
   }
   const bool runs_together = run_timed_ && (timed || phase.role == Role::kProbe);
   GroupRecord record =

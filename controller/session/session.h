@@ -37,10 +37,14 @@ class Session {
   // The same query for each of the hosts.
   std::map<size_t, Any> ask(const std::string& purpose, const std::vector<size_t>& hosts,
                             const google::protobuf::Message& query);
-  // Observers join every phase that is measured.
+  // Observers join every phase that gives a figure.
   GroupRecord run(Group phase);
   void pause(Nanos span) { driver_.pause(span); }
   Instant now() const { return driver_.now(); }
+  // For a step that ends well by itself once it is interrupted: Ctrl-C then gives it some time.
+  void defer_interrupts(bool defers) { driver_.defer_interrupts(defers); }
+  bool is_interrupted() const { return driver_.is_interrupted(); }
+  Nanos stall_timeout() const { return driver_.timing().patience.stall; }
   // Tells the user now, where a note waits for the end.
   void announce(const std::string& text) { notify(driver_.ledger().watchers().on_news, text); }
   // Empty where the run came from no command.
@@ -56,8 +60,8 @@ class Session {
     return driver_.state<State>();
   }
 
-  // Runs a step as if only these hosts were live, and returns what it would have published.
-  // `purpose` is shown meanwhile.
+  // Runs a step as if only these hosts were live and none observed, and returns what it would have
+  // published. `purpose` is shown meanwhile.
   std::vector<pb::Measurement> rehearse(const Step& step, const std::vector<size_t>& hosts,
                                         const std::string& purpose);
   // From now on nothing is published, and `purpose` is shown before each test's name.

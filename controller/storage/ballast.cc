@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "common/file_job.h"
 #include "common/random.h"
 #include "common/scratch_names.h"
 #include "common/statistics.h"
@@ -26,6 +27,8 @@ constexpr std::array<std::pair<double, double>, 3> kQuietShares = {
     {{0.66, 0.84}, {0.72, 0.9}, {0.78, 0.96}}};
 // With less for each, stopping the others would leave most workers with nothing.
 constexpr double kLeastStonewallMib = 8;
+// A reading that was held up by more than this share of its time met writes.
+constexpr double kDisturbedShare = 0.05;
 constexpr double kUsualShareOfSpace = 0.25;
 // The rest is for reading it.
 constexpr double kWritingShareOfBudget = 0.55;
@@ -171,18 +174,16 @@ void Ballast::find_the_edge() {
   found_->cache_bytes = cache_bytes;
   if (!grow_to(std::max(kCachesOfBallast * cache_bytes, kLeastBallastBytes))) return;
   // This also leaves the server with nothing to write.
-  if (const std::optional<Drain> drain = read("reading cold data")) {
-    found_->bytes_per_s = drain->quiet_bytes_per_s;
+  if (const std::optional<Reading> reading = read("reading cold data")) {
+    found_->bytes_per_s = reading->quiet_bytes_per_s;
     found_->is_outgrown = true;
   }
 }
 
-pb::FileJob Ballast::plain_job(pb::FileJob::Access access) const {
+pb::FileJob Ballast::job_for(pb::FileJob::Access access) const {
   const TargetKind& kind = setup_.target_kind();
-  pb::FileJob job;
-  job.mutable_source()->set_access(access);
-  job.mutable_source()->set_block(kMiB);
-  job.mutable_engine()->set_name(kind.is_mounted ? "psync" : std::string(kind.client));
+  pb::FileJob job = plain_job(access, {});
+  if (!kind.is_mounted) job.mutable_engine()->set_name(std::string(kind.client));
   job.mutable_engine()->set_depth(depth_);
   return job;
 }
@@ -198,7 +199,7 @@ bool Ballast::grow_to(double wanted_bytes) {
                  std::floor((most_bytes_ - spending.held_bytes) / workers / kMiB));
     if (time_s < 0.01 || each_mib < 1) return false;
     const Charge charge(session_);
-    pb::FileJob common = plain_job(pb::FileJob::WRITE);
+    pb::FileJob common = job_for(pb::FileJob::WRITE);
     common.mutable_files()->set_size(static_cast<uint64_t>(each_mib) * kMiB);
     common.mutable_files()->set_fresh(writing_s_ == 0);
     common.mutable_source()->set_most_bytes(common.files().size());
@@ -229,9 +230,9 @@ bool Ballast::grow_to(double wanted_bytes) {
   return true;
 }
 
-std::optional<Drain> Ballast::read(const std::string& purpose) {
+std::optional<Ballast::Reading> Ballast::read(const std::string& purpose) {
   const Charge charge(session_);
-  pb::FileJob common = plain_job(pb::FileJob::READ);
+  pb::FileJob common = job_for(pb::FileJob::READ);
   common.mutable_files()->set_evict(true);
   common.mutable_engine()->set_direct(
       survey_.all_of([](const auto& facts) { return facts.direct_block() > 0; }));
@@ -251,29 +252,45 @@ std::optional<Drain> Ballast::read(const std::string& purpose) {
   if (!reading.has_value()) return std::nullopt;
   last_reading_s_ = reading.window_s();
   const auto seconds_at = [&](double share) { return seconds_until(reading.timeline(), share); };
-  if (reading.timeline().values().empty()) return Drain{.quiet_bytes_per_s = reading.value()};
+  if (reading.timeline().values().empty()) return Reading{.quiet_bytes_per_s = reading.value()};
   std::vector<double> rates;
   rates.reserve(kQuietShares.size());
   for (const auto& [from, to] : kQuietShares)
     rates.push_back((to - from) * reading.bytes() / (seconds_at(to) - seconds_at(from)));
   const double busy_share = kQuietShares[0].second;
-  const double quiet =
-      std::max(median(rates), busy_share * reading.bytes() / seconds_at(busy_share));
-  return Drain{.quiet_bytes_per_s = quiet,
-               .delay_s = seconds_at(busy_share) - (busy_share * reading.bytes() / quiet),
-               .cache_bytes = found_->cache_bytes};
+  Reading busy{.bytes = busy_share * reading.bytes(), .seconds = seconds_at(busy_share)};
+  // The mean is a little higher where the start was cached, and far higher where quick hosts ended
+  // early.
+  constexpr double kLeastQuietShareOfMean = 0.88;
+  const double mean = busy.bytes / busy.seconds;
+  busy.quiet_bytes_per_s = median(rates) < kLeastQuietShareOfMean * mean ? mean : median(rates);
+  return busy;
 }
 
-std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test) {
+std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test,
+                                       bool after_writes) {
   if (!found_ || !found_->is_outgrown) return std::nullopt;
   if (seconds_left(share_of_budget) < last_reading_s_) {
     if (share_of_budget == 1) say_why_it_ended();
     return std::nullopt;
   }
-  std::optional<Drain> drain = read("pushing the files out of the cache");
-  if (!drain) return drain;
+  const std::string purpose = "pushing the files out of the cache";
+  const std::optional<Reading> first = read(purpose);
+  if (!first) return std::nullopt;
   is_disturbed = false;
-  drain->is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test.settings);
+  Drain drain{.quiet_bytes_per_s = first->quiet_bytes_per_s,
+              .delay_s = first->delay_at(first->quiet_bytes_per_s),
+              .is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test.settings),
+              .cache_bytes = found_->cache_bytes};
+  // Writes that held it up may have outlasted it, and then its end was not quiet either.
+  if (!after_writes || drain.delay_s <= kDisturbedShare * first->seconds ||
+      seconds_left(share_of_budget) < last_reading_s_)
+    return drain;
+  if (const std::optional<Reading> second = read(purpose)) {
+    drain.quiet_bytes_per_s = second->quiet_bytes_per_s;
+    drain.delay_s =
+        first->delay_at(drain.quiet_bytes_per_s) + second->delay_at(drain.quiet_bytes_per_s);
+  }
   return drain;
 }
 

@@ -34,7 +34,7 @@ class Ballast {
   // Writes on until a part has left the cache, or the run's budget or the space ends.
   OutgrownCache outgrow();
   // Nothing where the cache was not outgrown, or that share of the budget would not last.
-  std::optional<Drain> displace(double share_of_budget, const Setup& test);
+  std::optional<Drain> displace(double share_of_budget, const Setup& test, bool after_writes);
   // Whether other files have been used since then.
   bool is_disturbed = true;
   // For a cache that kept some files all the same. False if there is no time or room.
@@ -48,14 +48,26 @@ class Ballast {
     uint64_t bytes = 0;
   };
 
+  struct Reading {
+    // Near its end.
+    double quiet_bytes_per_s = 0;
+    // Before many workers had finished.
+    double bytes = 0;
+    double seconds = 0;
+
+    double delay_at(double bytes_per_s) const {
+      return std::max(0.0, seconds - (bytes / bytes_per_s));
+    }
+  };
+
   double bytes() const;
   double seconds_left(double share_of_budget) const;
   void find_the_edge();
   // False where the time or the space is used up.
   bool grow_to(double wanted_bytes);
-  pb::FileJob plain_job(pb::FileJob::Access access) const;
+  pb::FileJob job_for(pb::FileJob::Access access) const;
   // Of all of it. Nothing if a host was lost.
-  std::optional<Drain> read(const std::string& purpose);
+  std::optional<Reading> read(const std::string& purpose);
   TrialData data() const;
   void say_why_it_ended() const;
 

@@ -49,6 +49,7 @@ SetFacts FileSet::facts() const {
       .hosts = setup_.clients.size(), .workers = setup_.workers(), .memory_bytes = UINT64_MAX};
   for (const std::string& test : tests())
     facts.longest = std::max(facts.longest, duration_of(test));
+  facts.has_direct = survey_.all_of([](const auto& own) { return own.direct_block() > 0; });
   std::map<std::string, double> machine_workers;
   for (const auto& [host, own] : survey_.facts) {
     const uint64_t threads = setup_.clients[host].threads;

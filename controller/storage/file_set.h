@@ -58,7 +58,7 @@ class FileSet {
   virtual FileWork work(const Trial& trial, const GroupRecord& record) const = 0;
   // Makes the figures, and has the judge weigh them.
   virtual Figures figures(const Trial& trial, Judge& judge) = 0;
-  // For a sample of a hidden cache, once the trial is prepared. Metadata has none.
+  // For a sample of a hidden cache, once the trial is prepared.
   virtual TrialData data_of(const Trial& /*trial*/) const { return {}; }
   // What must run once the test's figures are out, such as reading back.
   virtual std::optional<Trial> follow_up(const Trial& /*trial*/) { return std::nullopt; }

@@ -12,8 +12,13 @@ namespace {
 // With none of them in the cache, these bound its share at about 3% and 5%.
 constexpr uint32_t kPlacesBeforeReads = 240;
 constexpr uint32_t kPlacesAfter = 128;
+// Enough to tell a trial that was cold from one that was not.
+constexpr uint32_t kPlacesForAComparison = 64;
 constexpr double kColdEnough = 0.02;
-constexpr int kMostPushes = 4;
+constexpr int kMostPushes = 5;
+constexpr int kPushesBeforeEnlarging = 3;
+constexpr uint32_t kPlacesInAFirstLook = 12;
+constexpr double kPlainlyHeld = 0.12;
 // A search's probes leave some of the budget to the trial that counts.
 constexpr double kProbesShareOfBudget = 0.7;
 // Without a ballast, a smaller write has left no cache that is worth a look.
@@ -27,8 +32,12 @@ Ballast* ballast_for(const FileSet& set, const Trial& trial) {
 
 bool is_worth_a_sample(const FileSet& set, const Trial& trial) {
   return set.hides_a_cache() && !set.session().is_muted() && trial.role != Role::kUnmeasured &&
-         (trial.role == Role::kMeasured || trial.has_ballast ||
+         (trial.role == Role::kMeasured || trial.has_ballast || trial.is_compared ||
           set.settings().meets("cache=server"));
+}
+
+uint32_t places_for(const Trial& trial, uint32_t usual) {
+  return trial.is_compared ? kPlacesForAComparison : usual;
 }
 
 // The drain is that of the first reading.
@@ -36,41 +45,46 @@ std::optional<Drain> push_out(Ballast& ballast, const FileSet& set, const Trial&
                               const TrialData& data, uint32_t places, Residency& sample) {
   std::optional<Drain> first;
   for (int round = 1;; ++round) {
-    const auto drain =
-        ballast.displace(trial.role == Role::kMeasured ? 1 : kProbesShareOfBudget, set.setup());
+    const auto drain = ballast.displace(trial.role == Role::kMeasured ? 1 : kProbesShareOfBudget,
+                                        set.setup(), round == 1 && data.writes);
+    if (!drain && first) sample = sample_residency(set.session(), data, places);
     if (!drain) break;
     if (!first) first = drain;
+    // A whole sample of what is still there would make the cache hold on to it.
+    if (round < kPushesBeforeEnlarging &&
+        sample_residency(set.session(), data, kPlacesInAFirstLook).estimate > kPlainlyHeld)
+      continue;
     sample = sample_residency(set.session(), data, places);
-    const bool is_out = sample.places == 0 || sample.estimate <= kColdEnough ||
+    const bool is_out = sample.places == 0 ||
+                        sample.estimate <= (trial.is_compared ? kMostCachedShare : kColdEnough) ||
                         sample.held.high < kMostCachedShare - kColdEnough;
     // A cache passes over what it has yet to write, so reading again is often enough.
-    if (is_out || round == kMostPushes || (round > 1 && !ballast.enlarge())) break;
+    if (is_out || round == kMostPushes || (round >= kPushesBeforeEnlarging && !ballast.enlarge()))
+      break;
   }
   return first;
 }
 
-// The bytes that were read for a second time or more.
-double repeated_bytes(const GroupRecord& record, const TrialData& data, const FileWork& work) {
-  double repeated = 0;
+struct Repeats {
+  // Those that were read for a second time or more.
+  double bytes = 0;
+  // A host that came round sooner than the others may have had the cache to itself.
+  double data_of_their_hosts = 0;
+};
+
+Repeats repeats_in(const GroupRecord& record, const TrialData& data, const FileWork& work) {
+  Repeats repeats;
   for (const HostRecord& host : record.hosts) {
     // Hosts read each other's files, which are of like sizes.
-    if (data.hosts.contains(host.host))
-      repeated += std::max(
-          0.0, static_cast<double>(host.record.read_bytes()) - data.hosts.at(host.host).bytes);
-  }
-  return std::max(repeated, work.working_set > 0 ? work.read_bytes - work.working_set : 0);
-}
-
-// A host that came round sooner than the others may have had the cache to itself.
-double bytes_of_repeating_hosts(const GroupRecord& record, const TrialData& data) {
-  double bytes = 0;
-  for (const HostRecord& host : record.hosts) {
     const auto part = data.hosts.find(host.host);
-    if (part != data.hosts.end() &&
-        static_cast<double>(host.record.read_bytes()) > part->second.bytes)
-      bytes += part->second.bytes;
+    const auto read = static_cast<double>(host.record.read_bytes());
+    if (part == data.hosts.end() || read <= part->second.bytes) continue;
+    repeats.bytes += read - part->second.bytes;
+    repeats.data_of_their_hosts += part->second.bytes;
   }
-  return bytes;
+  if (work.working_set > 0)
+    repeats.bytes = std::max(repeats.bytes, work.read_bytes - work.working_set);
+  return repeats;
 }
 
 // The least that one pass can hit, where every miss pushes out something that it has yet to read.
@@ -113,8 +127,8 @@ void sample_before(FileSet& set, const Trial& trial, CacheEvidence& evidence) {
   // A sample of files that are still in the cache would make it hold on to them.
   Ballast* ballast = ballast_for(set, trial);
   if (ballast == nullptr || !ballast->is_disturbed ||
-      !push_out(*ballast, set, trial, data, kPlacesBeforeReads, evidence.before))
-    evidence.before = sample_residency(set.session(), data, kPlacesBeforeReads);
+      !push_out(*ballast, set, trial, data, places_for(trial, kPlacesBeforeReads), evidence.before))
+    evidence.before = sample_residency(set.session(), data, places_for(trial, kPlacesBeforeReads));
   evidence.touched_share = share_touched_by(evidence.before, data);
 }
 
@@ -131,18 +145,21 @@ void sample_after(FileSet& set, const Trial& trial, const GroupRecord& record, F
   evidence.set_bytes = data.bytes();
   evidence.stated_cache_bytes = static_cast<double>(set.settings().number("server-cache"));
   evidence.remedy = ballast != nullptr ? Remedy("more-budget") : Remedy("outgrow");
-  if (data.reads) evidence.repeated_bytes = repeated_bytes(record, data, work);
-  if (trial.role != Role::kMeasured && !work.server_warm) return;
+  const Repeats again = repeats_in(record, data, work);
+  if (data.reads) evidence.repeated_bytes = again.bytes;
+  if (trial.role != Role::kMeasured && !trial.is_compared && !work.server_warm) return;
   const bool writes = data.writes && !work.unflushed;
   const bool repeats =
       evidence.repeated_bytes > kColdEnough * work.read_bytes || (data.reads && work.draws_places);
-  if (repeats) evidence.after = sample_residency(set.session(), data, kPlacesAfter);
-  if (const double part = bytes_of_repeating_hosts(record, data); part > 0)
+  if (repeats)
+    evidence.after = sample_residency(set.session(), data, places_for(trial, kPlacesAfter));
+  if (const double part = again.data_of_their_hosts; part > 0)
     evidence.after.held.high = std::min(1.0, evidence.after.held.high * data.bytes() / part);
   if (writes && ballast != nullptr)
-    evidence.drain = push_out(*ballast, set, trial, data, kPlacesAfter, evidence.written);
+    evidence.drain =
+        push_out(*ballast, set, trial, data, places_for(trial, kPlacesAfter), evidence.written);
   if (writes && !evidence.drain && (ballast != nullptr || data.bytes() >= kLeastSampledWriteBytes))
-    evidence.written = sample_residency(set.session(), data, kPlacesAfter);
+    evidence.written = sample_residency(set.session(), data, places_for(trial, kPlacesAfter));
 }
 
 ShareBounds bound_hidden_cache(pb::Measurement& figure, const FileWork& work, bool of_writes) {
@@ -182,6 +199,7 @@ ShareBounds bound_hidden_cache(pb::Measurement& figure, const FileWork& work, bo
 std::optional<double> lasting_seconds(const pb::Measurement& figure, const Drain& drain) {
   // A server may leave its disks idle while it takes writes, so their time and the delay overlap.
   constexpr double kMostOverlap = 1.15;
+  constexpr double kMostDearerWrites = 1.1;
   if (!figure.has_value() || figure.ops() == 0) return std::nullopt;
   const double taken_s = figure.window_s();
   const double bytes = taken_s * figure.ops_per_s() * figure.bytes() / figure.ops();
@@ -191,7 +209,7 @@ std::optional<double> lasting_seconds(const pb::Measurement& figure, const Drain
   // Unless these writes are dearer than reading as much, that is all the disks needed for them.
   if (drain.is_as_loaded &&
       drain.delay_s <= kMostOverlap * std::min(bytes, drain.cache_bytes) / drain.quiet_bytes_per_s)
-    seconds = std::min(seconds, kMostOverlap * least_s);
+    seconds = std::min(seconds, kMostDearerWrites * least_s);
   seconds = std::max(seconds, least_s);
   return seconds > (1 + kLeastDelayShare) * taken_s ? std::optional(seconds) : std::nullopt;
 }

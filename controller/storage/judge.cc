@@ -4,6 +4,7 @@
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
+#include "controller/analysis/limits.h"
 #include "controller/analysis/nfs_findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/storage/hidden_cache.h"
@@ -25,6 +26,8 @@ void stretch_to(pb::Measurement& figure, double seconds) {
   figure.set_value(figure.value() * share);
   figure.set_ops_per_s(figure.ops_per_s() * share);
   figure.clear_value_error();
+  rename_limit(figure, "server-disk", "they were still writing what the server had accepted",
+               "Only faster or more disks would give much more.");
   for (pb::HostFigure& host : *figure.mutable_hosts()) host.set_value(host.value() * share);
 }
 
@@ -100,6 +103,7 @@ pb::Measurement Judge::figure(const std::optional<std::string>& lane,
   const double each =
       work.sizes_vary && figure.ops() > 0 ? figure.bytes() / figure.ops() : work.mean_bytes;
   figure.set_offered(work.offered_ops_per_s * share * (figure.unit() == "B/s" ? each : 1));
+  name_offer_as_limit(figure);
   return figure;
 }
 

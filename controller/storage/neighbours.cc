@@ -120,6 +120,8 @@ void find_contended(pb::Measurement& measurement, const FileWork& work,
   // stranger's.
   const bool moves_bytes = work.read_bytes + work.written_bytes > 0;
   if (moves_bytes ? neighbours.uncounted : neighbours.share_counters) return;
+  // Nor are the bytes that were read back counted.
+  if (measurement.method().contains("read_back")) return;
   const std::vector<std::pair<const char*, Traffic>> places = {
       {"device", on_device(measurement, work, neighbours)},
       {"mount", on_mount(measurement, work)},

@@ -241,6 +241,8 @@ Depth judge_assertion(pb::Measurement& measurement, const GroupRecord& record,
                    ? Depth{Source::kServer}
                    : judge_at_clients(measurement, assertion, work, record.neighbours);
   if (!targets.has_hidden_cache()) return near;
+  // That device is only the way to the cache.
+  if (near.source == Source::kDevice) near.source = Source::kUnproven;
   const Depth open{near.source, {near.cached.low, 1}};
   if (assertion.bytes == 0 || has_finding(measurement, assertion.finding())) return open;
   if (assertion.writes && work.unflushed) {

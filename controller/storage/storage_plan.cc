@@ -109,7 +109,17 @@ class StepRun {
                 },
             .note = [this](const std::string& text) { session_.note_on_figures(text); },
             .result = [this]() -> const pb::Result& { return session_.result(); },
-            .outgrow = [this](const Trial& trial) { return outgrow(set_for(trial)); }};
+            .outgrow = [this](const Trial& trial) { return outgrow(set_for(trial)); },
+            .bare_network = [this](bool to_server) { return bare_network(to_server); }};
+  }
+
+  std::optional<double> bare_network(bool to_server) {
+    const size_t last = session_.hosts().size() - 1;
+    if (!session_.hosts()[last].observes || !session_.part().bare_network) return std::nullopt;
+    const Figures figures = session_.rehearse(session_.part().bare_network(to_server),
+                                              {session_.live_hosts().at(0), last}, "trying");
+    return figures.empty() || figures[0].value() == 0 ? std::nullopt
+                                                      : std::optional(figures[0].value());
   }
 
   std::optional<OutgrownCache> outgrow(const FileSet& set) {

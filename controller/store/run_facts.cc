@@ -40,4 +40,10 @@ std::vector<std::string> observer_names(const pb::Result& result) {
   return names_of_hosts(result, true);
 }
 
+bool has_violations(const pb::Result& result) {
+  return std::ranges::any_of(result.results(), [](const pb::Measurement& figure) {
+    return figure.unit() == "violations" && figure.value() > 0;
+  });
+}
+
 }  // namespace lockstep

@@ -68,7 +68,9 @@ Nanos Filer::bare_latency(size_t client, uint64_t block, bool from_disk) const {
   const auto bytes = static_cast<double>(block);
   const double disk_rate =
       truth_.disk_bytes_per_s * (disk_moved_bytes_ < truth_.burst_bytes ? 3 : 1);
-  return truth_.round_trip + from_seconds(bytes / truth_.link_of(client)) +
+  const double server_link =
+      truth_.server_link_bytes_per_s > 0 ? truth_.server_link_bytes_per_s : HUGE_VAL;
+  return truth_.round_trip + from_seconds(bytes / std::min(truth_.link_of(client), server_link)) +
          (from_disk ? truth_.disk_latency + from_seconds(bytes / disk_rate)
                     : from_seconds(bytes / truth_.memory_bytes_per_s));
 }
@@ -102,6 +104,10 @@ Filer::Service Filer::serve(const Request& request, Instant now) {
   }
   const Instant carried =
       take_turn(link_free_at_[request.client], now, bytes / truth_.link_of(request.client));
+  if (const double rate = truth_.server_link_bytes_per_s; rate > 0)
+    served = std::max(served, take_turn(server_link_free_at_, now, bytes / rate));
+  if (const double rate = truth_.cpu_quota_bytes_per_s; rate > 0)
+    served = std::max(served, take_turn(cpu_free_at_[request.client], now, bytes / rate));
   const Instant answered =
       now + from_seconds(to_seconds(latency) * static_cast<double>(request.ops) / request.depth);
   return {std::max({served, carried, answered}), latency, is_hit};

@@ -35,6 +35,14 @@ struct FilerTruth {
   // One client, if any, whose link has a tenth of the speed.
   std::optional<size_t> slow_client;
 
+  // Each is 0 for none. The quota is what a client's CPU time lets it move.
+  double server_link_bytes_per_s = 0;
+  double cpu_quota_bytes_per_s = 0;
+  // The hosts' adapters say how fast their links are.
+  bool links_are_known = false;
+  // The host after the clients is an agent on the server.
+  bool is_observed = false;
+
   double link_of(size_t client) const {
     return link_bytes_per_s / (client == slow_client ? 10 : 1);
   }
@@ -72,7 +80,10 @@ class Filer {
   };
 
   explicit Filer(const FilerTruth& truth)
-      : truth_(truth), random_(truth.seed), link_free_at_(truth.clients) {}
+      : truth_(truth),
+        random_(truth.seed),
+        link_free_at_(truth.clients),
+        cpu_free_at_(truth.clients) {}
 
   // Requests must come in the order of time.
   Service serve(const Request& request, Instant now);
@@ -80,6 +91,12 @@ class Filer {
   // The time of one small read on an idle filer, which leaves too little in the cache to count.
   Nanos touch(size_t client, bool from_disk);
   double written_bytes() const { return written_bytes_; }
+  double disk_moved_bytes() const { return disk_moved_bytes_; }
+  void empty_cache() {
+    cached_.clear();
+    places_.clear();
+    cached_bytes_ = 0;
+  }
 
  private:
   Nanos bare_latency(size_t client, uint64_t block, bool from_disk) const;
@@ -89,7 +106,9 @@ class Filer {
   std::mt19937_64 random_;
   Instant disk_free_at_;
   Instant memory_free_at_;
+  Instant server_link_free_at_;
   std::vector<Instant> link_free_at_;
+  std::vector<Instant> cpu_free_at_;
   // With their bytes, from the most recently used.
   std::list<std::pair<Cell, uint64_t>> cached_;
   std::map<Cell, decltype(cached_)::iterator> places_;

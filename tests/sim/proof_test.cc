@@ -103,6 +103,24 @@ TEST(SimulatedFiler, AGivenSizeIsMeasuredAsGivenAndBoundedTruly) {
   expect_rare(faults, filers);
 }
 
+TEST(SimulatedFiler, TheSlowClientsPlaceInTheListChangesNoVerdict) {
+  for (uint64_t seed = 1; seed <= filers_to_try(100) / 10; ++seed) {
+    FilerTruth truth = FilerTruth::drawn_from(seed);
+    truth.clients = 3;
+    for (const std::string size : {"", "size = '16m'\n"}) {
+      std::set<std::string> verdicts;
+      for (size_t slow = 0; slow < truth.clients; ++slow) {
+        truth.slow_client = slow;
+        const pb::Result result =
+            StorageWorld(truth).run("[[test]]\nfamily = 'disk'\n" + size +
+                                    contract("disk.read", 0.3 * truth.disk_bytes_per_s));
+        verdicts.insert(result.verdict());
+      }
+      EXPECT_THAT(verdicts, testing::ElementsAre(size.empty() ? "pass" : "unproven")) << seed;
+    }
+  }
+}
+
 TEST(SimulatedFiler, ACacheThatOutlastsTheBudgetLeavesAContractUnproven) {
   const std::string plan =
       "[[test]]\nfamily = 'disk'\nbudget = '10s'\n" + contract("disk.read", kMiB);

@@ -89,9 +89,8 @@ std::vector<HostSpec> simulated_hosts(size_t count) {
   return hosts;
 }
 
-pb::Result result_of(lockstep::Wire& wire, size_t host_count, const Agenda& agenda, Timing timing,
-                     const Watchers& watchers) {
-  const std::vector<HostSpec> hosts = simulated_hosts(host_count);
+pb::Result result_of(lockstep::Wire& wire, const std::vector<HostSpec>& hosts, const Agenda& agenda,
+                     Timing timing, const Watchers& watchers) {
   pb::Result result;
   Ledger ledger(result, hosts, watchers);
   Driver driver(wire, hosts, timing, ledger);

@@ -61,11 +61,11 @@ class ScriptedFleet final : public lockstep::Wire {
 // h0, h1 and so on.
 std::vector<HostSpec> simulated_hosts(size_t count);
 // Takes those hosts through a whole run.
-pb::Result result_of(lockstep::Wire& wire, size_t host_count, const Agenda& agenda,
+pb::Result result_of(lockstep::Wire& wire, const std::vector<HostSpec>& hosts, const Agenda& agenda,
                      Timing timing = {}, const Watchers& watchers = {});
 inline pb::Result result_of(ScriptedFleet& fleet, const Agenda& agenda, Timing timing = {},
                             const Watchers& watchers = {}) {
-  return result_of(fleet, fleet.agents.size(), agenda, timing, watchers);
+  return result_of(fleet, simulated_hosts(fleet.agents.size()), agenda, timing, watchers);
 }
 
 }  // namespace lockstep::sim

@@ -1,6 +1,7 @@
 #include "tests/sim/storage_world.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "controller/frontends/plan_file/plan_file.h"
 #include "controller/run/expand_plan.h"
@@ -51,12 +52,14 @@ pb::Result StorageWorld::run(const std::string& plan) {
   flags.arguments = {"plan", "/filer"};
   const FleetSpec fleet{.launch = FleetSpec::Launch::kAlreadyRunning,
                         .hosts = simulated_hosts(truth_.clients)};
-  const ExpandedPlan expanded = expand_plan(read_plan_text(plan, flags).spec, {}, &fleet);
+  ExpandedPlan expanded = expand_plan(read_plan_text(plan, flags).spec, {}, &fleet);
+  // These agents have no network test.
+  for (Batch& batch : expanded.agenda) batch.parts[0].bare_network = nullptr;
   const Watchers truth_keeper{.on_record = [&](const Group& group, const GroupRecord&) {
     cached_shares_[group.test].push_back(last_hit_bytes_ / std::max(last_read_bytes_, 1.0));
   }};
   pb::Result result =
-      result_of(*this, truth_.clients, expanded.agenda, expanded.timing, truth_keeper);
+      result_of(*this, expanded.fleet.hosts, expanded.agenda, expanded.timing, truth_keeper);
   judge_all(expanded.checks, result);
   return result;
 }
@@ -64,7 +67,12 @@ pb::Result StorageWorld::run(const std::string& plan) {
 Any StorageWorld::answer(size_t host, const Any& query) {
   if (query.Is<pb::InspectTarget>()) return pack(facts_of(truth_, host));
   if (query.Is<pb::SamplePlaces>()) return pack(sample(host, unpack<pb::SamplePlaces>(query)));
-  if (query.Is<pb::EvictFiles>()) return pack(pb::Evicted());
+  if (query.Is<pb::EvictFiles>()) {
+    pb::Evicted evicted;
+    evicted.set_found(1);
+    if (host == truth_.clients) filer_.empty_cache();
+    return pack(evicted);
+  }
   if (query.Is<pb::TreeLabel>()) return pack(pb::TreeStock());
   if (query.Is<pb::MakeScratch>()) scratches_.insert(unpack<pb::MakeScratch>(query).name());
   if (query.Is<pb::RemoveScratch>()) scratches_.erase(unpack<pb::RemoveScratch>(query).name());
@@ -88,6 +96,8 @@ Any StorageWorld::answer(size_t host, const Any& query) {
 }
 
 pb::PlaceTimes StorageWorld::sample(size_t host, const pb::SamplePlaces& query) {
+  // These entries have no cells of their own.
+  if (!query.paths().empty()) return {};
   pb::FileJob extents;
   extents.mutable_source()->set_block(kEntryBytes);
   *extents.mutable_files()->mutable_list() = query.files();
@@ -124,7 +134,8 @@ void StorageWorld::send(size_t host, const pb::Command& command) {
   } else if (command.has_query()) {
     *report_from(host).mutable_answer() = answer(host, command.query());
   } else if (command.has_prepare()) {
-    last_hit_bytes_ = last_read_bytes_ = 0;
+    last_hit_bytes_ = last_read_bytes_ = phase_bytes_ = 0;
+    disk_bytes_before_ = filer_.disk_moved_bytes();
     for (const pb::Group& group : command.prepare().groups())
       pools_.push_back({host, group, Nanos(command.prepare().interval_ns())});
     report_from(host).mutable_ready();
@@ -140,7 +151,8 @@ void StorageWorld::send(size_t host, const pb::Command& command) {
   } else if (command.has_collect()) {
     pb::Records& records = *report_from(host).mutable_records();
     for (Pool& pool : pools_) {
-      if (pool.host == host) *records.add_groups() = collect(pool);
+      if (pool.host == host)
+        *records.add_groups() = host == truth_.clients ? observe(pool) : collect(pool);
     }
     drop(host);
   } else if (command.has_end()) {
@@ -158,6 +170,10 @@ void StorageWorld::start(size_t host, Instant at) {
     if (pool.host != host) continue;
     const Nanos duration(pool.group.duration_ns());
     pool.start = at;
+    if (host == truth_.clients) {
+      report_from(host).mutable_stopped();
+      continue;
+    }
     pool.is_running = true;
     for (const Load& load : loads_of(pool.group.job(), duration > 0ns))
       pool.workers.emplace_back(host, load, at, duration);
@@ -213,6 +229,7 @@ void StorageWorld::report_on(Pool& pool) {
   if (finishes && !std::exchange(pool.has_finished, true))
     report_from(pool.host).mutable_finished();
   pool.is_running = at_work > 0;
+  phase_ended_ = now_;
   if (std::ranges::none_of(
           pools_, [&](const Pool& other) { return other.host == pool.host && other.is_running; }))
     report_from(pool.host).mutable_stopped();
@@ -231,6 +248,42 @@ void StorageWorld::send_interval(Pool& pool, bool is_last) {
   work.set_bytes(pool.workers.at(0).bytes_of(work.ops()));
   work.set_latency_scale(1);
   *work.mutable_latency() = histogram_of(latencies);
+}
+
+void StorageWorld::add_signals(const Pool& pool, pb::Record& record) const {
+  const double rate = static_cast<double>(record.read_bytes() + record.written_bytes()) /
+                      std::max(to_seconds(phase_ended_ - pool.start), 1e-9);
+  const pb::Histogram& latency = record.lanes(0).latency();
+  auto& signals = *record.mutable_signals();
+  signals["round_trip_ns"] = static_cast<double>(truth_.round_trip.count());
+  signals["rpc_call_ns"] =
+      static_cast<double>(latency.sum()) /
+      std::max(1.0, std::reduce(latency.counts().begin(), latency.counts().end(), 0.0));
+  if (truth_.links_are_known) {
+    signals["link_bytes_per_s"] = truth_.link_of(pool.host);
+    signals["link_share"] = rate / truth_.link_of(pool.host);
+  }
+  if (truth_.cpu_quota_bytes_per_s > 0 && rate > 0.9 * truth_.cpu_quota_bytes_per_s)
+    signals["cpu_throttled_share"] = 1;
+}
+
+// The clients' records have been collected.
+pb::Record StorageWorld::observe(const Pool& pool) const {
+  const double seconds = std::max(to_seconds(phase_ended_ - pool.start), 1e-9);
+  const double moved = filer_.disk_moved_bytes() - disk_bytes_before_;
+  pb::Record record;
+  (*record.mutable_method())["observed_disks"] = "the target's";
+  pb::Counter& counter = *record.add_counters();
+  counter.set_name(phase_writes_ ? "observed_disk_written_bytes" : "observed_disk_read_bytes");
+  counter.set_value(moved);
+  auto& signals = *record.mutable_signals();
+  signals["device_busy_share"] = std::min(1.0, moved / truth_.disk_bytes_per_s / seconds);
+  signals["device_request_bytes"] = phase_block_;
+  if (truth_.links_are_known && truth_.server_link_bytes_per_s > 0) {
+    signals["link_bytes_per_s"] = truth_.server_link_bytes_per_s;
+    signals["link_share"] = phase_bytes_ / seconds / truth_.server_link_bytes_per_s;
+  }
+  return record;
 }
 
 pb::Record StorageWorld::collect(Pool& pool) {
@@ -266,6 +319,10 @@ pb::Record StorageWorld::collect(Pool& pool) {
       size = std::max(size, job.files().sizes(i));
     }
   }
+  phase_bytes_ += static_cast<double>(bytes);
+  phase_block_ = static_cast<double>(any.load().block);
+  phase_writes_ = any.load().writes;
+  add_signals(pool, record);
   *record.mutable_detail() = detail_of(pool.group.job(), ops);
   return record;
 }

@@ -62,10 +62,18 @@ class StorageWorld final : public lockstep::Wire {
   void report_on(Pool& pool);
   void send_interval(Pool& pool, bool is_last);
   pb::Record collect(Pool& pool);
+  pb::Record observe(const Pool& pool) const;
+  void add_signals(const Pool& pool, pb::Record& record) const;
 
   FilerTruth truth_;
   Filer filer_;
   std::mt19937_64 random_{truth_.seed};
+  // Of the phase under way.
+  double disk_bytes_before_ = 0;
+  double phase_bytes_ = 0;
+  double phase_block_ = 0;
+  Instant phase_ended_;
+  bool phase_writes_ = false;
   double last_hit_bytes_ = 0;
   double last_read_bytes_ = 0;
   std::map<std::string, std::vector<double>> cached_shares_;

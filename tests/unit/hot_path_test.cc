@@ -3,8 +3,8 @@
 #include <random>
 
 #include "agent/core/loop_clock.h"
-#include "agent/workloads/meta/entry_name.h"
 #include "agent/workloads/xor/xor_words.h"
+#include "common/entry_name.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {

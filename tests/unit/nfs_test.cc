@@ -131,22 +131,5 @@ TEST(Knee, IsTheLeastLoadNearThePeak) {
   EXPECT_EQ(knee, 4U);
 }
 
-TEST(Knee, TheLimitFollowsTheEvidence) {
-  pb::Result result;
-  result.add_hosts()->mutable_inventory()->insert({"nic.speed_mbit", "1000"});
-  pb::Measurement measurement;
-  measurement.set_unit("B/s");
-  pb::HostFigure& host = *measurement.add_hosts();
-  host.add_workers();
-  host.set_value(117e6);
-  EXPECT_EQ(limit_of(measurement, result), "client link");
-  host.set_value(60e6);
-  EXPECT_EQ(limit_of(measurement, result), "server or path");
-  (*measurement.mutable_evidence())["observed_cpu_share"] = 0.99;
-  EXPECT_EQ(limit_of(measurement, result), "server CPU");
-  add_finding(measurement, "busy-readers");
-  EXPECT_EQ(limit_of(measurement, result), "client CPU");
-}
-
 }  // namespace
 }  // namespace lockstep

@@ -43,14 +43,16 @@ std::set<std::string> matches_in(const std::string& text, const char* pattern) {
 TEST(Redaction, OnlyTheFieldsThatHoldOurOwnWordsKeepTheirText) {
   pb::Result whole;
   fill_every_field(whole);
-  EXPECT_THAT(matches_in(redacted(whole).DebugString(), R"(marked\.(\w+\.\w+))"),
-              testing::ElementsAre("Curve.x_name", "Curve.x_unit", "Curve.y_name", "Curve.y_unit",
-                                   "DeviceFigure.name", "EvidenceEntry.key", "HostInfo.version",
-                                   "Measurement.headline", "Measurement.marks",
-                                   "Measurement.source", "Measurement.test", "Measurement.unit",
-                                   "ParamsEntry.key", "Result.run_id", "Result.started",
-                                   "Result.status", "Result.verdict", "Result.version",
-                                   "TestSpec.family", "Verdict.source", "Verdict.verdict"));
+  EXPECT_THAT(
+      matches_in(redacted(whole).DebugString(), R"(marked\.(\w+\.\w+))"),
+      testing::UnorderedElementsAre(
+          "BestOptions.options", "Limit.code", "Limit.remedy", "Limit.text", "LimitTrial.change",
+          "PathPart.part", "Violation.detail", "Violation.kind", "Violation.seen",
+          "Violation.written", "Curve.x_name", "Curve.x_unit", "Curve.y_name", "Curve.y_unit",
+          "DeviceFigure.name", "EvidenceEntry.key", "HostInfo.version", "Measurement.headline",
+          "Measurement.marks", "Measurement.source", "Measurement.test", "Measurement.unit",
+          "ParamsEntry.key", "Result.run_id", "Result.started", "Result.status", "Result.verdict",
+          "Result.version", "TestSpec.family", "Verdict.source", "Verdict.verdict"));
 }
 
 TEST(Redaction, EveryNumberOfAFigureStays) {

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdio>
 
+#include <sys/file.h>
 #include <set>
 #include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
@@ -58,6 +59,7 @@ class MountedTree final : public Tree {
   int open(const std::string& path, Use use) override {
     path_ = &path;
     const int access = use == Use::kRead        ? O_RDONLY
+                       : use == Use::kUpdate    ? O_RDWR
                        : use == Use::kOverwrite ? O_WRONLY
                                                 : O_WRONLY | O_CREAT | O_EXCL;
     const int flags = access | (direct_ ? O_DIRECT : 0);
@@ -117,10 +119,23 @@ class MountedTree final : public Tree {
     check(::unlinkat(root_.get(), path.c_str(), 0), "remove", path);
   }
 
-  void make_directory(const std::string& path) override {
-    if (::mkdirat(root_.get(), path.c_str(), 0777) < 0 && errno != EEXIST) {
-      throw error("create", path, errno);
-    }
+  bool make_directory(const std::string& path) override {
+    if (::mkdirat(root_.get(), path.c_str(), 0777) == 0) return true;
+    if (errno == EEXIST) return false;
+    throw error("create", path, errno);
+  }
+
+  int link(const std::string& from, const std::string& to) override {
+    return ::linkat(root_.get(), from.c_str(), root_.get(), to.c_str(), 0) == 0 ? 0 : errno;
+  }
+
+  // Classic locks belong to the process, so its workers would never exclude each other.
+  int try_lock(Lock kind) override {
+    struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 4 * kKiB};
+    const int result = kind == Lock::kWholeFile ? ::flock(file_.get(), LOCK_EX | LOCK_NB)
+                                                : ::fcntl(file_.get(), F_OFD_SETLK, &range);
+    if (result == 0) return 0;
+    return errno == EACCES ? EAGAIN : errno;
   }
 
   void remove_directory(const std::string& path) override {
@@ -181,6 +196,12 @@ class MountedTree final : public Tree {
 
   // Where the advice is not taken, the counters will show it.
   void evict_file() override { ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_DONTNEED); }
+
+  void flush_names() override {
+    const Descriptor directory(checked(open_beneath(".", O_RDONLY), "open", root_path_));
+    // Some file systems have nothing to flush there.
+    if (::fsync(directory.get()) < 0 && errno != EINVAL) throw os_error("flush", root_path_);
+  }
 
   void flush_all() override {
     const Descriptor directory(checked(open_beneath(".", O_RDONLY), "open", root_path_));

@@ -103,6 +103,7 @@ class MountedVolume final : public Volume {
   void sweep() override;
   std::unique_ptr<Engine> open(const FileRequest& request) override;
   std::vector<pb::Counter> read_counters() override;
+  Gauges gauges() override;
   dev_t device() const override { return device_; }
 
  private:
@@ -197,7 +198,7 @@ bool MountedVolume::shows_scratch(const std::string& name) {
                                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC))) {
     return true;
   }
-  if (errno == EACCES || errno == EPERM) throw os_error("open", name);
+  if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) throw os_error("open", name);
   return false;
 }
 
@@ -317,6 +318,12 @@ std::vector<pb::Counter> MountedVolume::read_counters() {
   std::vector<pb::Counter> counters = backing_.read_counters();
   add_link_counters(counters, context_, target_);
   return counters;
+}
+
+Gauges MountedVolume::gauges() {
+  Gauges gauges = path_gauges(context_, target_);
+  gauges.push_back(is_nfs(mount_) ? nfs_mount_gauge(mount_) : device_gauge(backing_.devices()));
+  return gauges;
 }
 
 std::unique_ptr<Volume> open_mounted_volume(const std::string& target, RunContext& context) {

@@ -219,6 +219,7 @@ void NfsConnection::on_reply(int status, nfs_context* context, void* data, void*
 }
 
 int NfsConnection::await(int queued, Instant deadline) {
+  traffic_.awaited_calls.fetch_add(1, std::memory_order_relaxed);
   if (queued < 0 && !reply_.done) on_reply(-EIO, get(), nullptr, this);
   while (!reply_.done) {
     if (deadline != Instant::max() && monotonic_now() >= deadline) {

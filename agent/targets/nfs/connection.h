@@ -39,6 +39,7 @@ class NfsConnection {
   nfs_context* get() const { return context_.get(); }
   const Target& url() const { return url_; }
   NfsTraffic& traffic() const { return traffic_; }
+  uint64_t reconnects() const { return reconnects_; }
   // The most that one READ and one WRITE may move.
   size_t read_limit() const;
   size_t write_limit() const;

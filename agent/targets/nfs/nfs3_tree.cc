@@ -21,7 +21,9 @@ class Nfs3Tree final : public NfsTree {
     if (const int status = look_up(path); status < 0) return -status;
     // Version 3 has no OPEN: a client looks the name up, and asks what it may do.
     const uint32_t wanted = use == Use::kRead ? ACCESS3_READ : ACCESS3_MODIFY;
-    return size_ ? -ask_access(wanted) : 0;
+    const int status = size_ ? ask_access(wanted) : 0;
+    // The name was there, and its file has been replaced since.
+    return status == -ENOENT ? ESTALE : -status;
   }
 
   std::optional<uint64_t> size() override { return size_; }
@@ -66,10 +68,17 @@ class Nfs3Tree final : public NfsTree {
     check(nfs3::change<REMOVE3res>(nfs(), LOCKSTEP_RPC(nfs3_remove), arguments), "remove", path);
   }
 
-  void make_directory(const std::string& path) override {
+  bool make_directory(const std::string& path) override {
     MKDIR3args arguments{.where = entry(path), .attributes = nfs3::with_mode(0755)};
     const int status = nfs3::change<MKDIR3res>(nfs(), LOCKSTEP_RPC(nfs3_mkdir), arguments);
     if (status != -EEXIST) check(status, "create", path);
+    return status == 0;
+  }
+
+  int link(const std::string& from, const std::string& to) override {
+    if (const int status = look_up(from); status < 0) return -status;
+    LINK3args arguments{.file = nfs3::as_handle(file_), .link = entry(to)};
+    return -nfs3::change<LINK3res>(nfs(), LOCKSTEP_RPC(nfs3_link), arguments);
   }
 
   void remove_directory(const std::string& path) override {

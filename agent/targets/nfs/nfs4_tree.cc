@@ -16,7 +16,8 @@ class Nfs4Tree final : public NfsTree {
 
   int open(const std::string& path, Use use) override {
     path_ = &path;
-    flags_ = O_NOFOLLOW | (use == Use::kRead ? O_RDONLY : O_WRONLY | O_SYNC);
+    flags_ = O_NOFOLLOW |
+             (use == Use::kRead ? O_RDONLY : (use == Use::kUpdate ? O_RDWR : O_WRONLY) | O_SYNC);
     if (use != Use::kCreate) return -open_again();
     file_ = nfs().create(whole_path(path), flags_ | O_EXCL);
     return 0;
@@ -75,9 +76,14 @@ class Nfs4Tree final : public NfsTree {
     check(once(path, nfs_unlink_async), "remove", path);
   }
 
-  void make_directory(const std::string& path) override {
+  bool make_directory(const std::string& path) override {
     const int status = once(path, nfs_mkdir_async);
     if (status != -EEXIST) check(status, "create", path);
+    return status == 0;
+  }
+
+  int link(const std::string& from, const std::string& to) override {
+    return -once(from, nfs_link_async, whole_path(to).c_str());
   }
 
   void remove_directory(const std::string& path) override {

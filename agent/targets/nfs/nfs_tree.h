@@ -27,6 +27,7 @@ class NfsTree : public Tree {
   int list(const std::string& path, const Visit& visit) override;
   void count_names(const std::function<bool(size_t)>& on_batch) override;
   void enter(const std::string& directory) override { root_ = whole_path(directory); }
+  uint64_t reconnects() const override { return nfs_->reconnects(); }
   std::string name_of(const std::string& path) const override;
   Error error(std::string_view operation, const std::string& path, int number) const override;
 

@@ -156,6 +156,7 @@ class NfsVolume final : public Volume {
   std::unique_ptr<Tree> open_tree(const std::string& scratch, bool direct) override;
   std::unique_ptr<Engine> open(const FileRequest& request) override;
   std::vector<pb::Counter> read_counters() override;
+  Gauges gauges() override;
 
  private:
   pb::MountFacts describe_mount();
@@ -352,6 +353,16 @@ std::vector<pb::Counter> NfsVolume::read_counters() {
                                        counter("outage_ns", traffic_.outage_ns)};
   add_link_counters(counters, context_, target_);
   return counters;
+}
+
+Gauges NfsVolume::gauges() {
+  Gauges gauges = path_gauges(context_, target_);
+  gauges.emplace_back([&calls = traffic_.awaited_calls]() -> Reading {
+    return [&calls, before = calls.load()](double /*seconds*/, Signals& signals) {
+      signals["awaited_calls"] = static_cast<double>(calls - before);
+    };
+  });
+  return gauges;
 }
 
 std::unique_ptr<Volume> open_nfs_volume(const std::string& target, RunContext& context) {

@@ -17,6 +17,8 @@ struct NfsTraffic {
   std::atomic<uint64_t> reads = 0;
   std::atomic<uint64_t> writes = 0;
   std::atomic<uint64_t> commits = 0;
+  // Those that a worker made one at a time.
+  std::atomic<uint64_t> awaited_calls = 0;
   // Rises whenever anything arrives, except during an outage.
   std::atomic<uint64_t> arrivals = 0;
 

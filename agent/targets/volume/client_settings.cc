@@ -11,6 +11,7 @@
 
 #include <array>
 
+#include "agent/probes/gauges.h"
 #include "agent/probes/kernel_text.h"
 #include "common/descriptor.h"
 #include "common/files.h"
@@ -53,25 +54,21 @@ void add_interface_settings(ClientSettings& settings, int socket) {
   if (::ioctl(socket, SIOCGIFMTU, &request) == 0) {
     settings["nic.mtu"] = std::to_string(request.ifr_mtu);
   }
-  // A veth says 10 Gbit/s, whatever it carries.
-  ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
-  request.ifr_data = reinterpret_cast<char*>(&driver);
-  if (::ioctl(socket, SIOCETHTOOL, &request) == 0 && std::string_view(driver.driver) == "veth")
-    return;
+  const uint32_t megabits = link_speed_mbit(name);
+  if (megabits == 0) return;
+  settings["nic.speed_mbit"] = std::to_string(megabits);
   ethtool_cmd link{.cmd = ETHTOOL_GSET};
   request.ifr_data = reinterpret_cast<char*>(&link);
-  if (::ioctl(socket, SIOCETHTOOL, &request) < 0) return;
-  const auto megabits = static_cast<int32_t>(ethtool_cmd_speed(&link));
-  if (megabits <= 0) return;
-  settings["nic.speed_mbit"] = std::to_string(megabits);
-  settings["nic.duplex"] = link.duplex == DUPLEX_HALF ? "half" : "full";
+  if (::ioctl(socket, SIOCETHTOOL, &request) == 0)
+    settings["nic.duplex"] = link.duplex == DUPLEX_HALF ? "half" : "full";
 }
 
 // Connecting a datagram socket picks the route, and sends nothing.
-Descriptor socket_routed_to(const std::string& address) {
+Descriptor socket_routed_to(const std::string& address, const std::string& port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;
-  if (::getaddrinfo(address.c_str(), "2049", &hints, &found) != 0) return {};
+  if (::getaddrinfo(address.c_str(), port == "0" ? "2049" : port.c_str(), &hints, &found) != 0)
+    return {};
   Descriptor socket(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (::connect(socket.get(), found->ai_addr, found->ai_addrlen) < 0) socket.reset();
   ::freeaddrinfo(found);
@@ -113,12 +110,20 @@ void add_client_settings(pb::MountFacts& facts, const Mount& nfs_mount) {
                                 minor(nfs_mount.device)))) {
     settings["nfs.readahead"] = std::to_string(kib * kKiB);
   }
-  add_client_settings(facts, settings, socket_routed_to(settings["nfs.address"]).get());
+  add_client_settings(
+      facts, settings,
+      socket_routed_to(settings["nfs.address"], nfs_mount.option("port").value_or("0")).get());
 }
 
 void add_client_settings(pb::MountFacts& facts, ClientSettings settings, int socket) {
   add_interface_settings(settings, socket);
   add_socket_limits(settings);
+  sockaddr_in6 peer{};
+  socklen_t size = sizeof peer;
+  if (::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) == 0) {
+    facts.set_server_address(numeric_host_of(reinterpret_cast<sockaddr*>(&peer)));
+    facts.set_server_port(ntohs(peer.sin6_port));
+  }
   for (const auto& [name, value] : settings) (*facts.mutable_settings())[name] = printable(value);
 }
 

@@ -17,7 +17,8 @@ namespace lockstep {
 // tree on a mount that lead to files outside it. What returns nothing throws.
 class Tree {
  public:
-  enum class Use : uint8_t { kRead, kOverwrite, kCreate };
+  enum class Use : uint8_t { kRead, kOverwrite, kCreate, kUpdate };
+  enum class Lock : uint8_t { kWholeFile, kByteRange };
   enum class Entry : uint8_t { kFile, kDirectory, kSpecial };
   using Visit = std::function<void(std::string_view name, Entry)>;
 
@@ -37,8 +38,14 @@ class Tree {
   virtual void chmod(const std::string& path, uint32_t mode) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
   virtual void unlink(const std::string& path) = 0;
-  // It may be there already.
-  virtual void make_directory(const std::string& path) = 0;
+  // False if it was there already.
+  virtual bool make_directory(const std::string& path) = 0;
+  // Returns 0 or an errno.
+  virtual int link(const std::string& from, const std::string& to) = 0;
+  // On the open file, until it is closed. Returns 0, EAGAIN if another has it, or another errno.
+  virtual int try_lock(Lock /*kind*/) { return EOPNOTSUPP; }
+  // How often it has lost its server and found it again, where it can tell.
+  virtual uint64_t reconnects() const { return 0; }
   virtual void remove_directory(const std::string& path) = 0;
   // Returns 0 or an errno, which is EXDEV for another mount.
   virtual int list(const std::string& path, const Visit& visit) = 0;
@@ -79,6 +86,8 @@ class Tree {
   virtual void flush_file() {}
   virtual void evict_file() {}
   virtual void flush_all() {}
+  // Makes the names in the top directory stable.
+  virtual void flush_names() {}
 };
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 #include "agent/core/run_context.h"
 #include "agent/engines/engine.h"
+#include "agent/probes/gauges.h"
 #include "agent/targets/volume/occupancy.h"
 #include "agent/targets/volume/tree.h"
 #include "common/target.h"
@@ -66,6 +67,7 @@ class Volume {
 
   // Cumulative counts of what the device or server has really moved.
   virtual std::vector<pb::Counter> read_counters() = 0;
+  virtual Gauges gauges() = 0;
   // Its device number, which need not be a block device's.
   virtual dev_t device() const { return 0; }
 };

@@ -12,6 +12,7 @@ namespace {
 // By target. Only the thread of a query or a phase uses it, and they come one at a time.
 struct WatchedLinks {
   std::map<std::string, std::string> interfaces;
+  std::map<std::string, std::pair<std::string, uint16_t>> servers;
 };
 
 }  // namespace
@@ -32,9 +33,24 @@ void watch_storage(RunContext& context, const std::string& target, const Backing
   context.state<SharedHeadway>().watch(target, std::move(storage));
 }
 
-void watch_link(RunContext& context, const std::string& target, const std::string& interface) {
+void watch_path(RunContext& context, const std::string& target, const pb::MountFacts& mount) {
+  auto& watched = context.state<WatchedLinks>();
+  if (mount.server_port() > 0)
+    watched.servers[target] = {mount.server_address(), mount.server_port()};
   // Loopback has no capacity of its own to share.
-  if (interface != "lo") context.state<WatchedLinks>().interfaces[target] = interface;
+  if (const auto name = mount.settings().find("nic.name");
+      name != mount.settings().end() && name->second != "lo")
+    watched.interfaces[target] = name->second;
+}
+
+Gauges path_gauges(RunContext& context, const std::string& target) {
+  const auto& watched = context.state<WatchedLinks>();
+  if (!watched.servers.contains(target)) return {};
+  const auto& [address, port] = watched.servers.at(target);
+  Gauges gauges = {machine_cpu_gauge(), tcp_gauge(address, port)};
+  if (watched.interfaces.contains(target))
+    gauges.push_back(link_gauge(watched.interfaces.at(target)));
+  return gauges;
 }
 
 void add_link_counters(std::vector<pb::Counter>& counters, RunContext& context,

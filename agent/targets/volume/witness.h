@@ -5,6 +5,8 @@
 
 #include "agent/core/run_context.h"
 #include "agent/probes/backing.h"
+#include "agent/probes/gauges.h"
+#include "proto/target.pb.h"
 
 namespace lockstep {
 
@@ -12,8 +14,10 @@ namespace lockstep {
 void watch_storage(RunContext& context, const std::string& target, const Backing& backing,
                    const std::string& mount_point);
 
-// Remembers, for the run, the interface that leads to a target's server.
-void watch_link(RunContext& context, const std::string& target, const std::string& interface);
+// Remembers, for the run, the interface and the address that lead to a target's server.
+void watch_path(RunContext& context, const std::string& target, const pb::MountFacts& mount);
+// None where the target has no server.
+Gauges path_gauges(RunContext& context, const std::string& target);
 // Adds what that interface has carried for all of its users, if there is one.
 void add_link_counters(std::vector<pb::Counter>& counters, RunContext& context,
                        const std::string& target);

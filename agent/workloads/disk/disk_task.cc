@@ -168,6 +168,7 @@ bool DiskTask::wants_another_pass() {
     if (job_.files().evict() && job_.source().access() != Job::WRITE) evict();
     if (job_.files().invalidate() == Job::Files::EACH_PASS) files_.invalidate();
   }
+  if (job_.data().verify() && !job_.data().one_generation()) check_finished_pass();
   if (files_.takes_turns()) files_.close();
   if (job_.files().empty_each_pass()) files_.open(true);
   return worker_.running(clock_.now());

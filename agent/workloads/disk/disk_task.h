@@ -30,6 +30,8 @@ struct DiskOutcome {
   uint64_t written_bytes = 0;
   std::map<std::string, std::string> method;
   Nanos settle{0};
+  // On the clock.
+  Nanos reading_back{0};
   pb::DiskDetail::Trace trace;
   pb::WorkerAccount account;
 };
@@ -56,6 +58,7 @@ class DiskTask final : public Task, public BriefTask {
   void add_meters();
   void begin_pass();
   bool wants_another_pass();
+  void check_finished_pass();
   void flush();
   void evict();
 

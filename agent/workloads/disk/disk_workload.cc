@@ -161,6 +161,11 @@ class DiskWorkload final : public Workload {
     return counters;
   }
 
+  // With several targets, no one of them speaks for the figure.
+  Gauges gauges() override {
+    return volumes_.size() == 1 ? volumes_.begin()->second->gauges() : Gauges();
+  }
+
   void finish(pb::Record& record) override {
     pb::DiskDetail detail;
     for (size_t place = 0; place < files_.size(); ++place) {
@@ -171,6 +176,10 @@ class DiskWorkload final : public Workload {
       record.set_read_bytes(record.read_bytes() + outcome.read_bytes);
       record.set_written_bytes(record.written_bytes() + outcome.written_bytes);
       detail.set_settle_ns(std::max(detail.settle_ns(), outcome.settle.count()));
+      if (outcome.reading_back > 0ns) {
+        (*record.mutable_method())["read_back"] = "between passes";
+        *record.add_counters() = make_counter("reading_back_s", to_seconds(outcome.reading_back));
+      }
       if (job_.extras().trace_operations() > 0) *detail.add_traces() = outcome.trace;
       if (job_.has_each_worker()) *detail.add_accounts() = outcome.account;
       for (const auto& [name, how] : outcome.method) (*record.mutable_method())[name] = how;

@@ -143,6 +143,33 @@ void DiskTask::preload() {
                [&](const Operation& read) { transfer_one(*files_.use(read.file).engine, read); });
 }
 
+// The next pass would write over any damage. This takes its time on the clock, so the rate errs
+// low.
+void DiskTask::check_finished_pass() {
+  const pb::FileJob::Source& source = job_.source();
+  if (source.access() != pb::FileJob::WRITE || !writes_everything(source) || source.has_walk() ||
+      is_ramping())
+    return;
+  const Instant began = clock_.now();
+  pb::FileJob in_order;
+  *in_order.mutable_files() = job_.files();
+  in_order.mutable_source()->set_access(pb::FileJob::READ);
+  in_order.mutable_source()->set_block(source.block());
+  OperationStream pass(in_order, seed_, worker_.index());
+  pass.begin_pass();
+  for (const HeldFile& file : files_) file.written().evict();
+  read_through(pass, [&](Operation& read) {
+    // If the clock has stopped, settle() checks the same pass.
+    if (!worker_.running(clock_.now())) return;
+    const HeldFile& file = files_[read.file];
+    transfer_one(file.written(), read);
+    file.content.check({read.buffer, read.length}, read.offset,
+                       file.spec.generation() + outcome_.passes_written, file.path);
+  });
+  now_ = clock_.now();
+  outcome_.reading_back += now_ - began;
+}
+
 // What the last pass wrote; in file order, where that gives the same blocks.
 void DiskTask::read_back_writes() {
   pb::FileJob in_order = job_;

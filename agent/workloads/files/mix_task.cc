@@ -103,7 +103,10 @@ class MixTask final : public TreeTask {
   }
 
   void change_spares(OperationKind kind) {
-    if (kind == kMkdir) return tree->make_directory(spare_name(other_, 'd', directories_.end++));
+    if (kind == kMkdir) {
+      tree->make_directory(spare_name(other_, 'd', directories_.end++));
+      return;
+    }
     if (kind == kRmdir)
       return tree->remove_directory(spare_name(other_, 'd', directories_.first++));
     if (kind == kUnlink) return tree->unlink(spare_name(other_, 'r', files_.first++));

@@ -9,6 +9,8 @@
 #include "agent/workloads/files/existing_files.h"
 #include "agent/workloads/files/file_order.h"
 #include "agent/workloads/files/stock_files.h"
+#include "common/scratch_names.h"
+#include "common/text.h"
 #include "common/units.h"
 
 namespace lockstep {
@@ -34,6 +36,36 @@ std::vector<std::vector<uint64_t>> draw_places(const std::vector<uint64_t>& size
   // Backwards, so that no read looks like the start of a stream.
   for (std::vector<uint64_t>& offsets : places) std::ranges::reverse(offsets);
   return places;
+}
+
+class ListedFiles final : public FileList {
+ public:
+  explicit ListedFiles(const pb::SamplePlaces& query) : query_(query) {}
+
+  uint64_t count() const override { return query_.paths_size(); }
+  void locate(uint64_t number, TreeFile& file) const override {
+    file = {query_.paths(static_cast<int>(number)), query_.sizes(0)};
+  }
+
+ private:
+  const pb::SamplePlaces& query_;
+};
+
+std::shared_ptr<const FileList> files_to_sample(const pb::SamplePlaces& query,
+                                                RunContext& context) {
+  if (!query.paths().empty()) return std::make_shared<ListedFiles>(query);
+  if (query.tree().has_existing()) return existing_files(query.tree().existing(), context);
+  return std::make_shared<StockFiles>(query.tree().stock());
+}
+
+bool is_well_formed(const pb::SamplePlaces& query) {
+  if (query.places() == 0 || query.places() > kMostPlaces) return false;
+  if (!query.has_tree()) return query.files_size() == query.sizes_size();
+  if (query.paths().empty())
+    return query.tree().has_existing() || !query.tree().stock().sizes().empty();
+  return query.sizes_size() == 1 && std::ranges::all_of(query.paths(), [](const std::string& path) {
+           return std::ranges::all_of(split(path, '/'), is_own_name);
+         });
 }
 
 class PlaceSampler {
@@ -71,10 +103,7 @@ class PlaceSampler {
     const pb::TreeJob& job = query_.tree();
     const auto volume = open_volume(job.target(), context_);
     const auto tree = volume->open_tree(job.scratch(), direct);
-    const std::shared_ptr<const FileList> files =
-        job.has_existing()
-            ? std::shared_ptr<const FileList>(existing_files(job.existing(), context_))
-            : std::make_shared<StockFiles>(job.stock());
+    const std::shared_ptr<const FileList> files = files_to_sample(query_, context_);
     // The places are then drawn from these, by their sizes.
     std::vector<TreeFile> chosen(std::min<uint64_t>(files->count(), 2ULL * query_.places()));
     std::vector<uint64_t> sizes;
@@ -137,11 +166,7 @@ class PlaceSampler {
 }  // namespace
 
 pb::PlaceTimes sample_places(const pb::SamplePlaces& query, RunContext& context) {
-  if (query.places() == 0 || query.places() > kMostPlaces ||
-      query.files_size() != query.sizes_size() ||
-      (query.has_tree() && !query.tree().has_existing() && query.tree().stock().sizes().empty())) {
-    throw bad_input("the sample is malformed; see witness.proto");
-  }
+  if (!is_well_formed(query)) throw bad_input("the sample is malformed; see witness.proto");
   // Some file systems have no direct I/O.
   for (const bool direct : {true, false}) {
     try {

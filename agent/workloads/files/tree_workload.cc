@@ -102,6 +102,8 @@ class TreeWorkload final : public Workload {
 
   std::vector<pb::Counter> read_counters() override { return work_.volume->read_counters(); }
 
+  Gauges gauges() override { return work_.volume->gauges(); }
+
   void finish(pb::Record& record) override {
     pb::TreeDetail detail;
     pb::TreeSkips& skips = *detail.mutable_skips();

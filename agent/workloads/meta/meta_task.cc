@@ -115,7 +115,8 @@ void MetaTask::apply(MetaJob::Operation operation, uint64_t index) {
   const std::string& name = name_.at(index);
   switch (operation) {
     case MetaJob::MKDIR:
-      return tree_->make_directory(name);
+      tree_->make_directory(name);
+      return;
     case MetaJob::CREATE:
       // Each file starts on a page of its own, so no two share a block.
       content_.fill(buffer_,

@@ -9,7 +9,7 @@
 #include "agent/core/workload.h"
 #include "agent/data/content.h"
 #include "agent/targets/volume/volume.h"
-#include "agent/workloads/meta/entry_name.h"
+#include "common/entry_name.h"
 #include "proto/meta.pb.h"
 
 namespace lockstep {

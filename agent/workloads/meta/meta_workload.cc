@@ -42,6 +42,8 @@ class MetaWorkload final : public Workload {
 
   std::vector<pb::Counter> read_counters() override { return volume_->read_counters(); }
 
+  Gauges gauges() override { return volume_->gauges(); }
+
   void finish(pb::Record& record) override {
     pb::MetaDetail detail;
     detail.mutable_entries()->Add(entries_.begin(), entries_.end());

@@ -50,6 +50,7 @@ void FlowTask::run() {
   }
   const ThreadCpu cpu = read_thread_cpu();
   const double seconds = to_seconds(monotonic_now() - began_at_);
+  setup_.outcome.seconds = seconds;
   report().set_cpu_share(to_seconds(std::max(0ns, cpu.running - cpu_before.running - spun_)) /
                          seconds);
   report().set_busy_share(report().cpu_share() +

@@ -15,6 +15,9 @@ namespace lockstep {
 struct FlowOutcome {
   pb::FlowReport report;
   std::map<std::string, std::string> method;
+  // Of a TCP sender.
+  TcpHistory connection;
+  double seconds = 0;
 };
 
 // All that a worker needs for its end of a flow.

@@ -139,7 +139,14 @@ class NetWorkload final : public Workload {
     return read_rdma_counters(job_.rdma().port().device(), job_.rdma().port().number());
   }
 
+  Gauges gauges() override {
+    // Round trips have no limit to name, and a mesh has many rounds of them.
+    if (std::ranges::none_of(job_.ends(), is_stream)) return {};
+    return {machine_cpu_gauge(), link_gauge(port_->interface())};
+  }
+
   void finish(pb::Record& record) override {
+    add_stream_signals(record);
     // What is left belongs to pairs that could not be measured.
     port_->shelf().clear();
     if (job_.turn_ns() > 0) drop_progress_logs(record);
@@ -155,6 +162,26 @@ class NetWorkload final : public Workload {
   }
 
  private:
+  static bool is_stream(const pb::NetJob::End& end) {
+    return end.role() <= pb::NetJob::UDP_RECEIVE;
+  }
+
+  void add_stream_signals(pb::Record& record) const {
+    Signals signals = {{"stream_cpu_share", 0}};
+    std::vector<TcpHistory> connections;
+    double seconds = 0;
+    for (const FlowOutcome& outcome : outcomes_) {
+      // An end that spins is always busy.
+      if (!job_.poll() && !job_.has_rdma())
+        signals["stream_cpu_share"] =
+            std::max(signals["stream_cpu_share"], outcome.report.busy_share());
+      connections.push_back(outcome.connection);
+      seconds = std::max(seconds, outcome.seconds);
+    }
+    add_tcp_signals(connections, seconds, signals);
+    record.mutable_signals()->insert(signals.begin(), signals.end());
+  }
+
   const pb::NetJob job_;
   std::shared_ptr<DataPort> port_;
   std::vector<NetworkLink> links_before_ = list_links();

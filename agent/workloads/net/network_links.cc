@@ -10,69 +10,12 @@
 #include <map>
 #include <string_view>
 
+#include "agent/probes/netlink.h"
 #include "agent/workloads/net/sockets.h"
 #include "common/text.h"
 
 namespace lockstep {
 namespace {
-
-template <typename Value>
-std::string bytes_of(const Value& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-// What the bytes lack is zero.
-template <typename Value>
-Value value_in(std::string_view bytes) {
-  Value value{};
-  std::ranges::copy(bytes.substr(0, sizeof value), reinterpret_cast<char*>(&value));
-  return value;
-}
-
-std::string text_in(std::string_view bytes) {
-  return std::string(bytes.substr(0, bytes.find('\0')));
-}
-
-void skip_aligned(std::string_view& bytes, size_t size) {
-  bytes.remove_prefix(std::min<size_t>(NLMSG_ALIGN(size), bytes.size()));
-}
-
-std::map<int, std::string_view> attributes_in(std::string_view bytes) {
-  std::map<int, std::string_view> attributes;
-  for (rtattr header{}; (header = value_in<rtattr>(bytes)).rta_len >= sizeof header;) {
-    attributes[header.rta_type & NLA_TYPE_MASK] =
-        bytes.substr(sizeof header, header.rta_len - sizeof header);
-    skip_aligned(bytes, header.rta_len);
-  }
-  return attributes;
-}
-
-std::string attribute(uint16_t type, const std::string& value) {
-  return bytes_of(rtattr{static_cast<uint16_t>(sizeof(rtattr) + value.size()), type}) + value;
-}
-
-// The bodies of the kernel's replies; none if it refuses.
-std::vector<std::string> ask_routing(uint16_t type, uint16_t flags, const std::string& body) {
-  const Descriptor kernel(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-  const std::string request =
-      bytes_of(nlmsghdr{.nlmsg_len = static_cast<uint32_t>(sizeof(nlmsghdr) + body.size()),
-                        .nlmsg_type = type,
-                        .nlmsg_flags = static_cast<uint16_t>(NLM_F_REQUEST | flags)}) +
-      body;
-  std::vector<std::string> replies;
-  if (::send(kernel.get(), request.data(), request.size(), 0) < 0) return replies;
-  std::string room(size_t{1} << 16, 0);
-  for (ssize_t size = 0; (size = ::recv(kernel.get(), room.data(), room.size(), 0)) > 0;) {
-    for (std::string_view rest(room.data(), size); !rest.empty();) {
-      const auto header = value_in<nlmsghdr>(rest);
-      if (header.nlmsg_type < NLMSG_MIN_TYPE || header.nlmsg_len < sizeof header) return replies;
-      replies.emplace_back(rest.substr(sizeof header, header.nlmsg_len - sizeof header));
-      if ((header.nlmsg_flags & NLM_F_MULTI) == 0) return replies;
-      skip_aligned(rest, header.nlmsg_len);
-    }
-  }
-  return replies;
-}
 
 std::string ip_bytes(const SocketAddress& address) {
   if (address.family() == AF_INET) {
@@ -85,7 +28,8 @@ std::string ip_bytes(const SocketAddress& address) {
 
 std::vector<NetworkLink> list_links() {
   std::vector<NetworkLink> links;
-  for (const std::string_view reply : ask_routing(RTM_GETLINK, NLM_F_DUMP, bytes_of(ifinfomsg{}))) {
+  for (const std::string_view reply :
+       ask_kernel(NETLINK_ROUTE, RTM_GETLINK, NLM_F_DUMP, bytes_of(ifinfomsg{}))) {
     const auto header = value_in<ifinfomsg>(reply);
     auto attributes = attributes_in(reply.substr(sizeof header));
     const auto counters = value_in<rtnl_link_stats64>(attributes[IFLA_STATS64]);
@@ -114,7 +58,7 @@ std::optional<uint32_t> outgoing_link(int socket) {
   if (::getsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, bound.data(), &size) == 0 && size > 0) {
     request += attribute(RTA_OIF, bytes_of(::if_nametoindex(bound.data())));
   }
-  const std::vector<std::string> replies = ask_routing(RTM_GETROUTE, 0, request);
+  const std::vector<std::string> replies = ask_kernel(NETLINK_ROUTE, RTM_GETROUTE, 0, request);
   if (replies.empty()) return std::nullopt;
   return value_in<uint32_t>(
       attributes_in(std::string_view(replies.front()).substr(sizeof(rtmsg)))[RTA_OIF]);

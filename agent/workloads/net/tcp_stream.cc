@@ -7,6 +7,7 @@
 #include <sys/sendfile.h>
 
 #include "agent/core/buffer.h"
+#include "agent/probes/netlink.h"
 #include "agent/workloads/net/flow_task.h"
 #include "common/units.h"
 
@@ -31,6 +32,7 @@ class TcpSender final : public FlowTask {
   }
 
  private:
+  static constexpr size_t kTcpInfoBytes = 256;
   // Below this, copying is cheaper than lending pages.
   static constexpr size_t kLeastLentBytes = 16 * kKiB;
 
@@ -50,9 +52,10 @@ class TcpSender final : public FlowTask {
                           : ::send(socket(), &payload_.bytes()[offset], left, MSG_NOSIGNAL),
                     "send");
     }
-    tcp_info info{};
-    socklen_t size = sizeof info;
-    if (::getsockopt(socket(), IPPROTO_TCP, TCP_INFO, &info, &size) < 0) return;
+    std::string& state = setup_.outcome.connection.after = std::string(kTcpInfoBytes, 0);
+    socklen_t size = state.size();
+    if (::getsockopt(socket(), IPPROTO_TCP, TCP_INFO, state.data(), &size) < 0) return;
+    const auto info = value_in<tcp_info>(state);
     report().set_retransmits(info.tcpi_total_retrans);
     const size_t segment = std::clamp<size_t>(info.tcpi_snd_mss, 1, paced() ? piece_ : SIZE_MAX);
     report().set_segments((sent + segment - 1) / segment);

@@ -153,6 +153,12 @@ Figures BlockSet::figures(const Trial& /*trial*/, Judge& judge) {
     add_worker_accounts(figure, judge.record, job, lane.value_or(""));
     if (!engine.moves_data)
       figure.add_notes("the null engine moves no data, so this is Lockstep's own speed");
+    if (const auto seconds = counter_of(figure, "reading_back_s"); seconds && figure.has_value()) {
+      figure.add_notes(
+          fmt::format("each pass was read back before the next, which took {} of the time; drop "
+                      "--verify for the rate of writes alone",
+                      format_share(*seconds / workers_of(figure) / figure.window_s())));
+    }
     if (engine.only_space)
       figure.add_notes("this engine takes or frees space, and moves none of the bytes counted");
     if (figure.bytes() == 0) return figure;

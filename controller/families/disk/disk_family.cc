@@ -47,7 +47,7 @@ Family disk_family() {
       .options = disk_options(),
       .usual_options =
           "tests size block threads duration direct engine depth beyond-cache saturate "
-          "latency-limit",
+          "latency-limit why",
       .least_targets = 1,
       .most_targets = 64,
       .directory_options = {"overwrite"},

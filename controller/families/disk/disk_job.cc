@@ -254,16 +254,4 @@ void shape_for(pb::FileJob& job, const DiskTest& test) {
   source.clear_alignment();
 }
 
-pb::FileJob plain_job(pb::FileJob::Access access, const pb::FileJob::Data& data) {
-  Job job;
-  job.mutable_source()->set_access(access);
-  job.mutable_source()->set_block(kMiB);
-  job.mutable_files()->set_size(kMiB);
-  job.mutable_engine()->set_name("psync");
-  job.mutable_engine()->set_depth(1);
-  *job.mutable_data() = data;
-  job.mutable_data()->set_verify(false);
-  return job;
-}
-
 }  // namespace lockstep

@@ -23,7 +23,5 @@ void add_disk_params(Params& params, const pb::FileJob& job, const Settings& poi
 
 // Gives the job the test's access and pattern, and drops what only other tests use.
 void shape_for(pb::FileJob& job, const DiskTest& test);
-// For writing files out, or reading them in, as fast as can be.
-pb::FileJob plain_job(pb::FileJob::Access access, const pb::FileJob::Data& data);
 
 }  // namespace lockstep

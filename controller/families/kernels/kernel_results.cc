@@ -76,6 +76,7 @@ void find_short_of_cpu(pb::Measurement& result, const KernelRun& run) {
       timed_s += worker.seconds();
     }
     if (quota > 0 && quota < run.jobs[place].threads()) {
+      withdraw_findings(result, "cpu-quota");
       add_finding(result, "cpu-quota",
                   {{"cpus", quota}, {"threads", counted(run.jobs[place].threads(), "thread")}},
                   {host.name()});

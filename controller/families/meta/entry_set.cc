@@ -1,6 +1,7 @@
 #include "controller/families/meta/entry_set.h"
 #include <fmt/format.h>
 #include <cmath>
+#include "common/entry_name.h"
 #include "common/limits.h"
 #include "common/random.h"
 #include "common/scratch_names.h"
@@ -115,6 +116,35 @@ ServerFiles EntrySet::files_on_server(const Trial& trial) const {
                                            : ServerFiles();
 }
 
+// Subdirectories lie apart from the files, so that a listing meets only files.
+std::string EntrySet::directory_of(Operation operation, int thread) const {
+  return fmt::format("{}{}.{}", kOwnPrefix,
+                     acts_on_directories(operation) ? "directories" : "files",
+                     settings().text("directory") == "shared" ? 0 : thread);
+}
+
+TrialData EntrySet::data_of(const Trial& trial) const {
+  constexpr uint64_t kFilesToDrawFrom = 2000;
+  if (meta_operation(trial) != MetaJob::OPEN || content_bytes_ == 0) return {};
+  TrialData data{.reads =
+                     settings().text("cache") != "warm" || !setup().target_kind().has_client_cache};
+  for (const auto& [host, counts] : files_.counts) {
+    TrialData::Part& part = data.hosts[host];
+    part.query.mutable_tree()->set_target(setup().clients[host].target);
+    part.query.mutable_tree()->set_scratch(scratch_->of(host));
+    part.query.add_sizes(content_bytes_);
+    const uint64_t stride = 1 + (entries_ * setup().workers() / kFilesToDrawFrom);
+    for (int thread = 0; thread < counts.entries_size(); ++thread) {
+      const uint64_t count = counts.entries(thread);
+      part.bytes += static_cast<double>(count * content_bytes_);
+      EntryName name(files_.renamed ? 'r' : 'f', (host * kMaxThreads) + thread);
+      for (uint64_t index = 0; index < count; index += std::max(stride, count / kFilesToDrawFrom))
+        part.query.add_paths(directory_of(MetaJob::OPEN, thread) + "/" + name.at(index));
+    }
+  }
+  return data;
+}
+
 void EntrySet::evict(Operation operation) {
   std::map<size_t, std::string> scratches;
   bool holds_contents = files_.opened;
@@ -150,10 +180,7 @@ std::map<size_t, MetaJob> EntrySet::jobs_for(Operation operation, Nanos duration
     for (int thread = 0; std::cmp_less(thread, client.threads); ++thread) {
       pb::MetaWorker& worker = *job.add_workers();
       worker.set_id((owner * kMaxThreads) + thread);
-      // Subdirectories lie apart from the files, so that a listing meets only files.
-      worker.set_directory(fmt::format("{}{}.{}", kOwnPrefix,
-                                       acts_on_directories(operation) ? "directories" : "files",
-                                       settings().text("directory") == "shared" ? 0 : thread));
+      worker.set_directory(directory_of(operation, thread));
       worker.set_entries(unbounded ? kMaxMetaEntries : entries_);
       if (held != stock.counts.end() && thread < held->second.entries_size())
         worker.set_entries(held->second.entries(thread));

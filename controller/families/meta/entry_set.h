@@ -28,6 +28,7 @@ class EntrySet final : public FileSet {
   GroupRecord perform(const Trial& trial, Group& group) override;
   FileWork work(const Trial& trial, const GroupRecord& record) const override;
   Figures figures(const Trial& trial, Judge& judge) override;
+  TrialData data_of(const Trial& trial) const override;
   void release() override { scratch_->release(); }
 
  private:
@@ -45,6 +46,7 @@ class EntrySet final : public FileSet {
   Stock& stock_for(Operation operation) {
     return acts_on_directories(operation) ? directories_ : files_;
   }
+  std::string directory_of(Operation operation, int thread) const;
   void start_afresh();
   void evict(Operation operation);
   std::map<size_t, pb::MetaJob> jobs_for(Operation operation, Nanos duration);

@@ -17,6 +17,8 @@ void MeshTotal::add(const RoundResult& round) {
   }
   const pb::Measurement& next = round.total;
   if (next.window_s() <= 0) return;
+  if (next.has_limit())
+    limits_.emplace(next.value() / static_cast<double>(round.pairs.size()), next.limit());
   rounds_.set_bytes(rounds_.bytes() + next.bytes());
   rounds_.set_ops(rounds_.ops() + next.ops());
   rounds_.set_start_skew_ns(std::max(rounds_.start_skew_ns(), next.start_skew_ns()));
@@ -70,6 +72,9 @@ pb::Measurement MeshTotal::finish(const Group& phase, const PairFigures& pairs) 
   if (values.empty()) return measurement;
   measurement.set_value(median(values));
   measurement.set_ops_per_s(median(ops_rates));
+  if (!limits_.empty())
+    *measurement.mutable_limit() =
+        std::next(limits_.begin(), (std::ssize(limits_) - 1) / 2)->second;
   for (size_t position = 0; position < merged.hosts.size(); ++position) {
     const std::vector<double>& own = values_by_host[merged.hosts[position].host];
     if (!own.empty()) measurement.mutable_hosts(static_cast<int>(position))->set_value(median(own));

@@ -26,6 +26,8 @@ class MeshTotal {
   // Each pair's part of its round's other two rates.
   std::vector<double> overall_rates_;
   std::vector<double> summed_rates_;
+  // Each round's limit, by the rate of its mean pair.
+  std::multimap<double, pb::Limit> limits_;
 };
 
 }  // namespace lockstep

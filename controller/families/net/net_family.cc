@@ -6,6 +6,8 @@
 #include "controller/families/net/net_step.h"
 #include "controller/families/net/rails.h"
 #include "controller/model/common_options.h"
+#include "controller/search/search.h"
+#include "controller/session/session.h"
 
 namespace lockstep {
 namespace {
@@ -64,6 +66,7 @@ Options net_options() {
              warmup_option(),
              rate,
              repeat_option()} +
+         why_search().options +
          grouped(
              "Sockets",
              {Option::text("network", "NETWORK",
@@ -77,12 +80,50 @@ Options net_options() {
               Option::size("buffer",
                            "Send and receive buffer of each socket (default: the kernel tunes it)",
                            512 * kMiB, 4 * kKiB)
+                  .or_word("auto")
                   .swept(),
               Option::text("congestion", "NAME", "TCP congestion control: cubic, bbr",
                            Option::Reach::kHosts),
               Option::flag("no-zerocopy", "Plain send and recv for TCP streams"),
               Option::flag("no-offload", "No UDP segmentation or receive offload")}) +
          rdma_options();
+}
+
+Step step_of(const std::string& name, const Settings& point, size_t hosts) {
+  return {.run = [test = make_net_test(name, point, hosts), point](Session& session) {
+    run_net_step(session, test, point);
+  }};
+}
+
+// The search's trials are this test again, with other settings.
+void run_and_ask_why(Session& session, const NetTest& test, const Settings& point) {
+  constexpr size_t kMostHostsInAWholeMesh = 3;
+  const auto first = static_cast<size_t>(session.result().results_size());
+  run_net_step(session, test, point);
+  const size_t hosts = session.hosts().size();
+  const Trials trials{
+      .run =
+          [&](const Trial& trial) {
+            if (trial.role == Role::kMeasured) {
+              const auto& all = session.result().results();
+              return Figures(all.begin() + static_cast<int>(first), all.end());
+            }
+            Settings brief = trial.settings;
+            brief.set("repeat", "1");
+            if (test.pattern == "mesh" && test.clients > kMostHostsInAWholeMesh)
+              brief.set("sample", "1");
+            return session.rehearse(step_of(test.name, brief, hosts), session.live_hosts(),
+                                    trial.purpose + ":");
+          },
+      .inspect =
+          [&](const Trial& trial) {
+            return SetFacts{.hosts = make_net_test(test.name, trial.settings, hosts).clients};
+          },
+      .result = [&]() -> const pb::Result& { return session.result(); }};
+  Figures figures;
+  why_search().steer({.settings = point, .tests = {test.name}}, trials, figures);
+  for (size_t place = 0; place < figures.size(); ++place)
+    session.revise(first + place, figures[place]);
 }
 
 Plan plan_net_tests(const Settings& settings, const std::vector<HostSpec>& hosts, bool in_survey) {
@@ -100,14 +141,18 @@ Plan plan_net_tests(const Settings& settings, const std::vector<HostSpec>& hosts
         key += param + value.SerializeAsString();
       }
       if (!planned.insert(key).second) continue;
-      plan.push_back(
-          {.tests = {{"net." + name, test.unit(), name != "mtu"}},
-           .params = test.params,
-           .preflight =
-               [test](Session& session) {
-                 if (test.is_rdma()) check_rails(session, test);
-               },
-           .run = [test, point](Session& session) { run_net_step(session, test, point); }});
+      plan.push_back({.tests = {{"net." + name, test.unit(), name != "mtu"}},
+                      .params = test.params,
+                      .preflight =
+                          [test](Session& session) {
+                            if (test.is_rdma()) check_rails(session, test);
+                          },
+                      .run =
+                          [test, point](Session& session) {
+                            const bool asks_why = point.is_on("why") && test.is_bandwidth() &&
+                                                  !test.is_rdma() && !session.is_muted();
+                            (asks_why ? run_and_ask_why : run_net_step)(session, test, point);
+                          }});
     }
   }
   return plan;
@@ -123,17 +168,26 @@ Plan make_net_survey_plan(const Settings& settings, const std::vector<HostSpec>&
   return plan_net_tests(settings, hosts, true);
 }
 
+Step bare_network_step(size_t hosts, bool from_first) {
+  static const Options kOptions = net_options();
+  Settings settings(kOptions);
+  settings.set("pattern", from_first ? "fanout" : "incast");
+  settings.set("streams", "4");
+  return step_of("bandwidth", settings, hosts);
+}
+
 Family net_family() {
-  return {.name = "net",
-          .summary = "Round-trip time and bandwidth between hosts, with any slow link named",
-          .examples = {"lockstep net --hostfile hosts --key keys/controller.pem",
-                       "lockstep net --hosts a,b --insecure --protocol udp --rate 500mbit",
-                       "lockstep net --hostfile hosts --launch ssh --protocol rdma --verb read",
-                       "lockstep net --local 4 --tests bandwidth --pattern incast"},
-          .options = net_options(),
-          .usual_options = "tests protocol pattern streams block both-ways load duration network",
-          .default_local_agents = 2,
-          .make_plan = make_net_plan};
+  return {
+      .name = "net",
+      .summary = "Round-trip time and bandwidth between hosts, with any slow link named",
+      .examples = {"lockstep net --hostfile hosts --key keys/controller.pem",
+                   "lockstep net --hosts a,b --insecure --protocol udp --rate 500mbit",
+                   "lockstep net --hostfile hosts --launch ssh --protocol rdma --verb read",
+                   "lockstep net --local 4 --tests bandwidth --pattern incast"},
+      .options = net_options(),
+      .usual_options = "tests protocol pattern streams block both-ways load duration network why",
+      .default_local_agents = 2,
+      .make_plan = make_net_plan};
 }
 
 }  // namespace lockstep

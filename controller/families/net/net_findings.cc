@@ -7,6 +7,7 @@
 #include "common/statistics.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/limits.h"
 #include "controller/families/net/pair_figures.h"
 
 namespace lockstep {
@@ -113,6 +114,7 @@ void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
   const NetTest::Flow& flow = test.flows.front();
   const size_t flows = test.flows.size() * (test.pattern == "mesh" ? 1 : measurement.pairs_size());
   measurement.set_offered(flow.ops_per_s * static_cast<double>(flow.block * flows));
+  name_offer_as_limit(measurement);
   if (!measurement.has_value() || measurement.value() >= 0.95 * measurement.offered()) return;
   add_finding(measurement, "offer-lost",
               {{"offered_rate", measurement.offered()}, {"achieved_rate", measurement.value()}});

@@ -133,12 +133,12 @@ void add_socket_settings(NetTest& test, const Settings& point) {
   read_port_range(point.text("data-ports"), test.port);
   test.port.set_network(printable(trim(point.text("network"))));
   test.port.set_congestion(printable(lower_case(trim(point.text("congestion")))));
-  test.port.set_buffer_bytes(point.number("buffer"));
+  if (!point.meets("buffer=auto")) test.port.set_buffer_bytes(point.number("buffer"));
   test.port.set_icmp(test.protocol == "icmp");
   test.job.set_poll(point.flag("poll"));
   test.job.set_copy(point.flag("no-zerocopy"));
   test.job.set_offload(!point.flag("no-offload"));
-  if (point.has("buffer")) test.params.set("buffer", point.number("buffer"));
+  if (test.port.buffer_bytes() > 0) test.params.set("buffer", point.number("buffer"));
   if (point.has("network")) test.params.set("network", test.port.network());
   if (point.has("congestion")) test.params.set("congestion", test.port.congestion());
   if (test.job.poll()) test.params.set_flag("poll", true);

@@ -8,6 +8,7 @@
 
 #include "common/units.h"
 #include "controller/analysis/findings.h"
+#include "controller/analysis/limits.h"
 #include "controller/analysis/suspects.h"
 #include "controller/session/session.h"
 
@@ -106,6 +107,21 @@ class StepRetest {
     return best;
   }
 
+  std::string advice_on(size_t host, const pb::Measurement& result,
+                        const Suspects<size_t>& suspects) const {
+    const auto is_its = [&](const pb::Limit& limit) {
+      return std::ranges::count(limit.hosts(), name_of(host)) > 0;
+    };
+    const auto other = std::ranges::find_if(result.limit().others(), is_its);
+    const pb::Limit& limit = other == result.limit().others().end() ? result.limit() : *other;
+    // The limit that a test of the CPU or the memory shares with all hosts says nothing of one.
+    const bool tells = is_its(limit) && limit.code() != "unknown" &&
+                       (limit.code() != "client-cpu" || !result.limit().others().empty());
+    if (tells)
+      return fmt::format("it is limited by {}: {}", limit_name(limit.code()), limit.text());
+    return advice_on_slow_host(session_.result(), host, suspects.sound(), "its load and hardware");
+  }
+
   void name_slow_host(pb::Measurement& result, size_t host, const Suspects<size_t>& suspects,
                       double retested_speed) const {
     withdraw(result, [&](const pb::Finding& finding) {
@@ -115,8 +131,7 @@ class StepRetest {
     add_finding(result, "slow-in-survey",
                 {{"first_share", suspects.speed_of(host)},
                  {"retested_share", retested_speed},
-                 {"advice", advice_on_slow_host(session_.result(), host, suspects.sound(),
-                                                "its load and hardware")}},
+                 {"advice", advice_on(host, result, suspects)}},
                 {name_of(host)});
     for (pb::HostFigure& figure : *result.mutable_hosts()) {
       if (figure.name() == name_of(host)) {

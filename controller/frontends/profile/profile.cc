@@ -83,7 +83,7 @@ bool replace_key(pb::PlanSpec& spec, const std::string& key, const std::string& 
 }  // namespace
 
 Options profile_options() {
-  return Options{Option::flag("quick", "A small form that takes under a minute").in("Profile"),
+  return Options{Option::flag("quick", "A small form that takes a minute or two").in("Profile"),
                  Option::words("only", "NAMES", "Only the tests of these names: resnet50")
                      .in("Profile")} +
          replacing_options();
