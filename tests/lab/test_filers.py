@@ -43,11 +43,8 @@ def test_the_figures_are_the_disks_or_the_links(filer, family):
     print(f"{filer} {family}: write {write:.2f}, read {read:.2f}, {written:.0f} MiB written")
     assert [check["verdict"] for check in outcome.json["checks"]] == ["pass", "fail", "fail"]
     assert 0.9 <= read <= 1.1
-    assert 0.6 <= write <= 1.1
-    # These two are aims, which an async export still misses at times. The long trial shows it.
-    if "LOCKSTEP_FILERS" in os.environ:
-        assert write >= 0.8
-        assert written <= 3 * filer["memory"]
+    assert 0.8 <= write <= 1.1
+    assert written <= 3 * filer["memory"]
     assert outcome.results[-1]["params"]["case"] == "cache"
     assert not list(Path(os.environ["NFS_EXPORT_DIR"]).iterdir())
 
@@ -63,3 +60,9 @@ def test_the_bounds_hold_what_the_disk_did_not_read(size_mib):
     assert bounds["low"] - 0.05 <= cached <= bounds["high"] + 0.05
     assert outcome.json["verdict"] == "unproven"
     assert "server-cached" in outcome.findings()
+
+
+@pytest.mark.rig("with-filer", "disk=80", "memory=200", "link=600")
+def test_the_contents_of_a_metadata_test_are_seen_in_the_cache():
+    command = ["meta", os.environ["NFS3_URL"], "--tests", "open", "--size", "96k", "--files", 100]
+    assert "server-cached" in lockstep(*command).findings()

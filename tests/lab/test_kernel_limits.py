@@ -86,3 +86,17 @@ def test_major_faults_come_from_the_disk_and_leave_no_file() -> None:
     run = lockstep("mem", "--case", "major", "--dir", disk, "--size", "1m", "--duration", "50ms")
     assert run.result("mem.faults", case="major")["evidence"]["faults_per_touch"] > 0.5
     assert set(disk.iterdir()) == before
+
+
+def test_a_cpu_quota_is_a_finding_and_the_limit_in_every_family(agents, limited, target):
+    held = [agents.start(allow=target, under=share_of_a_core(limited, 10)) for _ in range(2)]
+    hosts = ("--hosts", host_list(held), "--insecure", "--duration", "1s")
+    for command in (
+        ("disk", target, "--tests", "read", "--size", "4m", "--cache", "warm", "--why"),
+        ("files", target, "--tests", "read", "--files", 20, "--cache", "warm"),
+        ("meta", target, "--tests", "stat", "--files", 20),
+        ("net", "--tests", "bandwidth", "--pattern", "fanout"),
+    ):
+        outcome = lockstep(*command, *hosts)
+        assert "cpu-quota" in outcome.findings(), command
+        assert outcome.results[0]["limit"]["code"] == "cpu-quota", command
