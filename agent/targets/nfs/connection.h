@@ -94,11 +94,14 @@ class NfsConnection {
     };
     return (std::is_same_v<Arguments, nfsfh*> || ...) ? attempt() : across_outages(attempt);
   }
+  // After this long, call_raw returns -ETIMEDOUT, and the connection is of no further use.
+  void set_patience(std::optional<Nanos> patience) { patience_ = patience; }
   // Sends one of raw_calls.h's, once.
   template <typename Start, typename Arguments>
   int call_raw(Start start, Arguments* arguments, const Decode& decode) {
     reply_ = {.decode = &decode};
-    return await(start(rpc(), on_raw_reply, arguments, this) ? 0 : -1, Instant::max());
+    return await(start(rpc(), on_raw_reply, arguments, this) ? 0 : -1,
+                 patience_ ? monotonic_now() + *patience_ : Instant::max());
   }
   template <typename Function, typename... Arguments>
   int call(Function function, Arguments... arguments) {
@@ -140,6 +143,7 @@ class NfsConnection {
   NfsTraffic& traffic_;
   bool mounted_ = false;
   uint64_t reconnects_ = 0;
+  std::optional<Nanos> patience_;
   // Since when nothing has arrived, though we listened.
   std::optional<Instant> waiting_since_;
   std::optional<Instant> outage_since_;

@@ -26,6 +26,8 @@ class Nfs3Tree final : public NfsTree {
     return status == -ENOENT ? ESTALE : -status;
   }
 
+  void set_patience(std::optional<Nanos> patience) override { nfs().set_patience(patience); }
+
   std::optional<uint64_t> size() override { return size_; }
 
   size_t read(std::span<std::byte> data, uint64_t offset) override {

@@ -80,6 +80,10 @@ class Tree {
     return true;
   }
 
+  // Where it can, a call with no answer after this long fails with ETIMEDOUT. The tree is then of
+  // no further use.
+  virtual void set_patience(std::optional<Nanos> /*patience*/) {}
+
   // The rest is for a client with a cache. These three act on the open file.
   virtual bool has_cache() const { return false; }
   virtual void start_writing_out(uint64_t /*offset*/, uint64_t /*length*/) {}

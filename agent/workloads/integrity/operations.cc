@@ -15,6 +15,7 @@ constexpr size_t kWholeFileBytes = 4 * kKiB;
 // Several pages, so that a reader could meet two versions.
 constexpr size_t kReplacedBytes = 16 * kKiB;
 constexpr int kMostDamageInAReport = 4;
+constexpr Nanos kPatienceWithAReplacedFile = 500ms;
 
 std::string file_of(const Order& order, uint64_t index = 0) {
   return EntryName('f', order.file()).at(index);
@@ -77,8 +78,9 @@ Operations::Status Operations::perform(const Order& order, uint64_t number, Repo
       replace(order, file_of(order), stamped(version, kReplacedBytes));
       break;
     case Order::READ:
-    case Order::READ_REPLACED:
       return read(order, report);
+    case Order::READ_REPLACED:
+      return read_unless_dropped(order, report);
     case Order::CLAIM:
       return claim(order);
     case Order::LOOK:
@@ -218,6 +220,21 @@ Operations::Status Operations::read(const Order& order, Report& report) {
     return Report::FAILED;
   }
   return Report::DONE;
+}
+
+// An NFSv3 server may drop a call that meets a file as it is removed, and a kernel client would
+// send it again only after a minute.
+Operations::Status Operations::read_unless_dropped(const Order& order, Report& report) {
+  tree().set_patience(kPatienceWithAReplacedFile);
+  try {
+    const Status status = read(order, report);
+    tree().set_patience(std::nullopt);
+    return status;
+  } catch (const Error& error) {
+    if (error.error_number() != ETIMEDOUT) throw;
+    forget();
+    return Report::UNKNOWN;
+  }
 }
 
 Operations::Status Operations::claim(const Order& order) {

@@ -48,6 +48,7 @@ class Operations {
   void write_to_ring(const pb::Order& order, uint64_t write);
   void check_ring(const pb::Order& order, uint64_t write, pb::OrderReport& report);
   Status read(const pb::Order& order, pb::OrderReport& report);
+  Status read_unless_dropped(const pb::Order& order, pb::OrderReport& report);
   Status claim(const pb::Order& order);
   Status look(const pb::Order& order);
   Status lock(const pb::Order& order, pb::OrderReport& report);
