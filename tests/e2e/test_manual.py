@@ -11,7 +11,7 @@ import pytest
 from harness import lockstep
 from harness.manual import PAGES, commands_in, furnish
 
-FAMILIES = ("disk", "files", "meta", "net", "mem", "cpu", "os", "gpu", "survey")
+FAMILIES = ("disk", "files", "meta", "net", "mem", "cpu", "os", "gpu", "survey", "integrity")
 ALLOCATION = {"SLURM_JOB_ID": 1, "SLURM_JOB_NODELIST": "node[01-16]"}
 
 

@@ -148,6 +148,7 @@ def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):
                 user.reads("baseline good")
             assert service.state_of("good")["run"]["id"] == holder
         user.visits(report)
+        browser.evaluate("document.querySelector('.chart').scrollIntoView()")
         user.sees("document.querySelectorAll('.js-plotly-plot').length > 0")
 
         user.visits("/runs")

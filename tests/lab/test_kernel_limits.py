@@ -67,7 +67,7 @@ def test_survey_retests_a_slow_host_and_says_how_it_differs(agents: Agents, limi
     (finding,) = (f for f in run.result("cpu.flops")["findings"] if f["code"] == "slow-host")
     assert finding["hosts"] == [held.address]
     assert "retested" in finding["message"]
-    assert "cgroup.cpu_limit is 0.05 CPUs, not none" in finding["message"]
+    assert "limited by a CPU quota: the agent's cgroup allows 0.05 CPUs" in finding["message"]
 
 
 def test_arrays_keep_within_a_memory_limit(limited: Limit) -> None:

@@ -17,7 +17,7 @@ RUNNING_AGENTS = ("node01", "node02", "a", "b", "server")
 SMALLER = {"--size": "4m", "--total-size": "8m", "--duration": "30ms", "--files": "20"}
 SMALLER |= {"-g": "128k", "-s": "2m"}
 # Beside other tests, no disk keeps a tight limit.
-SMALLER |= {"--latency-limit": "p99:10s"}
+SMALLER |= {"--latency-limit": "p99:10s", "--check": "disk.read:at-least=1KiB/s"}
 # What each command gets unless it says so itself.
 SMALL_DEFAULTS = {
     "disk": {"--size": "4m"},
@@ -25,6 +25,8 @@ SMALL_DEFAULTS = {
     "meta": {"--files": "20"},
     "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
     "gpu": {"--duration": "30ms", "--warmup": "0", "--device-type": "any", "--tests": "launch"},
+    "integrity": {"--size": "256k", "--duration": "200ms"},
+    "filer": {"--size": "4m", "--duration": "100ms", "--latency-limit": "p99:10s"},
     "-a": {"-g": "128k"},
     "-azcR": {"-g": "64k"},
     **{family: {"--duration": "30ms"} for family in ("net", "mem", "cpu", "os")},
@@ -34,7 +36,8 @@ SMALL_DEFAULTS = {
 def shrunk(words: list[str]) -> list[str]:
     smaller = [SMALLER.get(flag, word) for flag, word in zip(["", *words], words, strict=False)]
     given = [word.replace("--total-", "--") for word in words]
-    defaults = {} if "--existing" in words else SMALL_DEFAULTS.get(words[1], {})
+    kind = words[2] if words[1:3] == ["profile", "filer"] else words[1]
+    defaults = {} if "--existing" in words else SMALL_DEFAULTS.get(kind, {})
     for flag, value in defaults.items():
         smaller += [] if flag in given else [flag, value]
     # The manual's machine has more CPUs than this one may.

@@ -23,7 +23,7 @@ def image(tmp_path: Path) -> Path:
 
 @pytest.fixture
 def device(image: Path) -> Iterator[Path]:
-    path = Path(run("losetup", "--find", "--show", image).stdout.strip())
+    path = Path(run("losetup", "--direct-io=on", "--find", "--show", image).stdout.strip())
     yield path
     run("losetup", "--detach", path)
 

@@ -60,7 +60,7 @@ Plan make_integrity_plan(const Settings& settings, const std::vector<HostSpec>& 
 
 Family integrity_family() {
   return {.name = "integrity",
-          .summary = "Whether storage keeps what it acknowledged, and whether its clients agree",
+          .summary = "Whether storage keeps what it acknowledged, and its clients agree",
           .examples = {"lockstep integrity /mnt/nfs --hostfile clients --key keys/controller.pem",
                        "lockstep integrity nfs://filer/export --tests durability --duration 10m",
                        "lockstep integrity /mnt/data --tests durability --keep power-cut"},
