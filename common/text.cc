@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <memory>
 #include <utility>
 
 namespace lockstep {
@@ -31,6 +32,13 @@ std::string_view trim(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
   return absl::AsciiStrToLower({text.data(), text.size()});
+}
+
+std::string case_folded(std::string_view text) {
+  const std::string valid = printable(text);
+  const std::unique_ptr<uint8_t, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const uint8_t*>(valid.c_str())), std::free);
+  return folded ? reinterpret_cast<const char*>(folded.get()) : valid;
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

@@ -8,6 +8,8 @@ namespace lockstep {
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+// For a search in which no letter's case matters, in any alphabet.
+std::string case_folded(std::string_view text);
 // The trimmed pieces between separators, empty ones included.
 std::vector<std::string> split(std::string_view text, char separator);
 // The runs of characters between white space.

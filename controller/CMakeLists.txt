@@ -22,6 +22,7 @@ lockstep_room(storage USES search session)
 lockstep_room(store USES model LINKS SQLite3::SQLite3)
 
 lockstep_room(remote USES store)
+lockstep_room(events USES store LINKS Boost::url OpenSSL::SSL)
 
 lockstep_room(report USES session store LINKS PkgConfig::XLSXWRITER)
 include(report/page_assets.cmake)
@@ -40,7 +41,7 @@ lockstep_room(families/survey USES families/disk families/gpu families/kernels f
 lockstep_room(families/xor USES session)
 lockstep_room(families USES families/files families/integrity families/survey families/xor)
 
-lockstep_room(run USES families remote report LINKS PkgConfig::TOML)
+lockstep_room(run USES events families remote report LINKS PkgConfig::TOML)
 
 lockstep_room(frontends/fio USES run)
 lockstep_room(frontends/iozone USES run)
@@ -56,7 +57,8 @@ file(GLOB views CONFIGURE_DEPENDS ${page}/*_view.js)
 lockstep_embed(lockstep_controller_service web_document ${page}/index.html)
 lockstep_embed(lockstep_controller_service web_style ${page}/style.css)
 lockstep_embed(lockstep_controller_service web_script
-               ${charts}/units.js ${charts}/canvas.js ${page}/parts.js ${views} ${page}/app.js)
+               ${charts}/units.js ${charts}/canvas.js ${page}/parts.js ${page}/redraw.js
+               ${views} ${page}/app.js)
 
 lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile service)
 # See cli/exhaustion.cc.

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/cli/help.h"
+#include "controller/events/announcer.h"
 #include "controller/model/doubts.h"
 #include "controller/model/foreign_words.h"
 #include "controller/model/nearest.h"
@@ -111,7 +112,7 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
   if (command.takes_raw_words) {
     Settings settings(command.options);
     settings.arguments = rest;
-    settings.command_line = words;
+    settings.command_line = without_notify_url(words);
     return command.run(settings);
   }
   if (std::ranges::any_of(rest, asks_for_help)) {
@@ -119,7 +120,7 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
     return ExitStatus::kDone;
   }
   Settings settings = read_flags(command, rest);
-  settings.command_line = words;
+  settings.command_line = without_notify_url(words);
   for (const std::string& doubt : doubts_about({settings})) print_err("lockstep: " + doubt + "\n");
   return command.run(settings);
 }

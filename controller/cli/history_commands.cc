@@ -7,8 +7,11 @@
 #include "common/text.h"
 #include "controller/cli/archives.h"
 #include "controller/compare/trend.h"
+#include "controller/compare/trend_text.h"
 #include "controller/remote/client.h"
 #include "controller/report/table.h"
+#include "controller/run/fleet_options.h"
+#include "controller/store/digest.h"
 #include "controller/store/json.h"
 #include "controller/store/labels.h"
 #include "controller/store/store.h"
@@ -19,12 +22,13 @@ namespace {
 constexpr uint64_t kMostListedRuns = 1'000'000'000;
 
 Options run_filter_options(const std::string& usual_limit) {
-  return {label_option("Runs", "Only runs with this label"),
-          Option::text("search", "WORDS",
-                       "Only runs with these words in their title, tests, hosts or command")
-              .in("Runs"),
-          Option::count("limit", "How many of the newest").by_default(usual_limit).in("Runs"),
-          Option::text("json", "FILE", "The same as data; - is standard output").in("Output")};
+  return {
+      label_option("Runs", "Only runs with this label"),
+      Option::text("search", "WORDS",
+                   "Only runs with these words in their verdict, title, tests, hosts or command")
+          .in("Runs"),
+      Option::count("limit", "How many of the newest").by_default(usual_limit).in("Runs"),
+      Option::text("json", "FILE", "The same as data; - is standard output").in("Output")};
 }
 
 template <typename Query>
@@ -52,9 +56,8 @@ std::string render_runs(const pb::RunList& list, bool filtered) {
   size_t back = 0;
   for (const pb::RunSummary& run : list.runs()) {
     const std::string name = back == 0 ? "last" : fmt::format("last~{}", back);
-    const bool rejected = run.status() == "ok" && run.failed_checks() > 0;
     table.add({filtered ? "" : name, printable(run.id()), printable(run.started()),
-               rejected ? "check failed" : printable(run.status()), std::to_string(run.hosts()),
+               printable(outcome_of(run)), std::to_string(run.hosts()),
                std::to_string(run.figures()), printable(run.owner()),
                printable(join({run.baselines().begin(), run.baselines().end()}, ",")),
                describe_labels({run.labels().begin(), run.labels().end()}), printable(run.title()),
@@ -76,28 +79,22 @@ ExitStatus run_runs(const Settings& settings) {
 ExitStatus run_trend(const Settings& settings) {
   auto query = query_from<pb::FigureQuery>(settings);
   query.set_test(printable(settings.text("test")));
+  if (settings.has("target")) query.set_target(printable(absolute_target(settings.text("target"))));
   const pb::Trends trends = find_trends(*open_archive(settings), query);
   if (trends.trends().empty()) {
-    throw bad_input(
-        fmt::format("no finished run{} has a figure{}; see 'lockstep runs'",
-                    settings.has("label") || settings.has("search") ? " that matches" : "",
-                    query.test().empty() ? "" : " of '" + query.test() + "'"));
+    throw bad_input(fmt::format(
+        "no finished run{} has a figure{}; see 'lockstep runs'",
+        settings.has("label") || settings.has("search") || settings.has("target") ? " that matches"
+                                                                                  : "",
+        query.test().empty() ? "" : " of '" + query.test() + "'"));
   }
   const double percent = settings.percent("fail-below");
-  const auto worse = std::ranges::count_if(
-      trends.trends(), [&](const pb::Trend& trend) { return trend.worse_by() * 100 > percent; });
-  std::string text = render_trends(trends);
   const bool gated = settings.has("fail-below");
-  if (gated) {
-    text +=
-        fmt::format("\n{} stepped to a level that is worse by more than {:g}%.\n",
-                    worse > 0 ? "FAIL: " + counted(worse, "figure") : "PASS: no figure", percent);
-    if (const auto unjudged = std::ranges::count_if(trends.trends(), is_too_short)) {
-      text += fmt::format("{} had too few runs to be judged.\n", counted(unjudged, "figure"));
-    }
-  }
-  show_with_json(settings, text, trends);
-  return gated && worse > 0 ? ExitStatus::kCheckFailed : ExitStatus::kDone;
+  show_with_json(settings,
+                 render_trends(trends) + (gated ? render_trend_gate(trends, percent) : ""), trends);
+  const auto fails = [&](const pb::Trend& trend) { return fails_gate(trend, percent); };
+  return gated && std::ranges::any_of(trends.trends(), fails) ? ExitStatus::kCheckFailed
+                                                              : ExitStatus::kDone;
 }
 
 ExitStatus run_baseline(const Settings& settings) {
@@ -150,14 +147,16 @@ Command runs_command() {
 Command trend_command() {
   return {
       .name = "trend",
-      .summary = "Show a figure over its runs, and find where it stepped",
+      .summary = "Show a figure over its runs, and find where it stepped or drifted",
       .options =
           Options{Option::text("test", "TEST", "A test or a family, such as disk.read; or else all")
+                      .in("Runs"),
+                  Option::text("target", "PATH", "Only the figures of exactly this target")
                       .in("Runs")} +
           run_filter_options("1000") +
           Options{Option::percent("fail-below",
-                                  "Exit with status 3 if a figure has stepped to a level that "
-                                  "is this much worse than its best",
+                                  "Exit with status 3 if a figure is this much worse than it was, "
+                                  "or the latest runs lack it",
                                   0, INT64_MAX)
                       .in("Verdict")} +
           client_options(),

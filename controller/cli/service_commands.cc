@@ -15,6 +15,8 @@
 #include "controller/service/run_process.h"
 #include "controller/service/serve.h"
 #include "controller/service/tokens.h"
+#include "controller/store/digest.h"
+#include "controller/store/run_facts.h"
 #include "controller/store/store.h"
 
 namespace lockstep {
@@ -47,7 +49,9 @@ ExitStatus run_cancel(const Settings& settings) {
 ExitStatus run_queue(const Settings& settings) {
   const pb::FleetState fleet = ServiceClient(settings).fleet();
   std::map<std::string, std::vector<std::string>> held;
-  for (const pb::FleetState::Host& host : fleet.hosts()) held[host.run_id()].push_back(host.name());
+  std::vector<std::string> down;
+  for (const pb::FleetState::Host& host : fleet.hosts())
+    (host.up() || !host.run_id().empty() ? held[host.run_id()] : down).push_back(host.name());
   Table table({"id", "status", "since", "by", "holds", "waits for", "command"}, 7);
   for (const pb::RunState& state : fleet.queue()) {
     const pb::RunSummary& run = state.run();
@@ -63,6 +67,10 @@ ExitStatus run_queue(const Settings& settings) {
   }
   print_out(fleet.queue().empty() ? "Nothing is running or queued.\n" : table.render());
   print_out(printable("Free: " + (held[""].empty() ? "no host" : name_some(held[""]))) + "\n");
+  if (!down.empty()) print_out(printable("Down: " + name_some(down)) + "\n");
+  if (!fleet.hosts_error().empty())
+    print_out(printable("These are the hosts as they last could be read: " + fleet.hosts_error()) +
+              "\n");
   return ExitStatus::kDone;
 }
 
@@ -77,24 +85,40 @@ pb::Submission scheduled_submission(const Settings& settings) {
 ExitStatus run_schedule(const Settings& settings) {
   const size_t words = settings.arguments.size();
   const bool sets = words > 1;
-  if (sets != settings.has("when") || (words == 1) != settings.flag("remove")) {
+  std::vector<std::string> actions = {"remove", "pause", "resume", "now"};
+  std::erase_if(actions, [&](const std::string& name) { return !settings.flag(name); });
+  if (sets != settings.has("when") || actions.size() != (words == 1 ? 1U : 0U)) {
     throw bad_input(
-        "give NAME, PLAN and --when to set a schedule, or NAME and --remove to remove one");
+        "give NAME, PLAN and --when to set a schedule, or NAME and --remove, --pause, --resume or "
+        "--now");
   }
   pb::Schedule schedule;
+  if (words == 1 && actions[0] != "remove")
+    schedule.set_action(actions[0] == "now" ? "run" : actions[0]);
   if (words > 0) schedule.set_name(printable(settings.arguments[0]));
   schedule.set_when(printable(settings.text("when")));
   schedule.set_replace(settings.flag("replace"));
   if (sets) *schedule.mutable_submission() = scheduled_submission(settings);
   const pb::Schedules all = ServiceClient(settings).set_schedule(schedule);
-  Table table({"name", "when", "next", "by", "last run", "note"}, 6);
+  Table table({"name", "when", "next", "target", "by", "last run", "verdict", "note"}, 8);
   for (const pb::Schedule& entry : all.schedules()) {
-    std::vector<std::string> row = {entry.name(),  entry.when(),        entry.next(),
-                                    entry.owner(), entry.last_run_id(), entry.note()};
+    pb::Result planned;
+    *planned.mutable_plan() = entry.submission().plan();
+    std::vector<std::string> row = {entry.name(),
+                                    entry.when(),
+                                    entry.paused() ? "paused" : entry.next(),
+                                    name_some(targets_of(planned)),
+                                    entry.owner(),
+                                    entry.last_run_id(),
+                                    outcome_of(entry.last_ended()),
+                                    entry.note()};
     std::ranges::transform(row, row.begin(), printable);
     table.add(row);
   }
-  print_out(all.schedules().empty() ? "There are no schedules.\n" : table.render());
+  print_out(all.schedules().empty()
+                ? "There are no schedules.\n"
+                : table.render() +
+                      printable("'when' is in the server's time zone: " + all.time_zone()) + "\n");
   return ExitStatus::kDone;
 }
 
@@ -192,6 +216,9 @@ std::vector<Command> service_commands() {
                        "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'")
                        .in("Schedule"),
                    Option::flag("remove", "Remove the schedule NAME").in("Schedule"),
+                   Option::flag("pause", "Skip its turns until --resume").in("Schedule"),
+                   Option::flag("resume", "End a pause").in("Schedule"),
+                   Option::flag("now", "Give it a turn now").in("Schedule"),
                    Option::flag("replace", "Take the place of the schedule that has this NAME")
                        .in("Schedule")} +
            options_of_a_run({"hosts", "label"}) + client_options(),

@@ -4,16 +4,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <set>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/compare/differences.h"
+#include "controller/compare/subject_labels.h"
 #include "controller/report/exact.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
 #include "controller/store/digest.h"
+#include "controller/store/run_facts.h"
+#include "controller/store/subjects.h"
 
 namespace lockstep {
 namespace {
@@ -82,6 +85,20 @@ class HiddenFigures {
     }
   }
 
+  // A round trip is that of the probes which came back.
+  void add_answered_probes() {
+    const auto least_answered = [](const pb::Measurement& figure) {
+      double loss = counter_of(figure, "loss_share").value_or(0);
+      for (const pb::PairFigure& pair : figure.pairs())
+        loss = std::max(loss, counter_of(pair, "loss_share").value_or(0));
+      return 100 * (1 - loss);
+    };
+    const double was = least_answered(*headline_.before);
+    const double is = least_answered(*headline_.after);
+    if (headline_.after->unit() == "ns" && was > 0 && std::min(was, is) < 100)
+      add("%", was, is, "probes answered on the worst pair");
+  }
+
  private:
   void add_most_changed_pair(const pb::PairFigure& slowest) {
     std::map<std::pair<std::string, std::string>, double> old_values;
@@ -134,38 +151,63 @@ class HiddenFigures {
   Comparison::Pair headline_;
 };
 
-void pair_measurements(Comparison& comparison, const pb::Result& before, const pb::Result& after) {
-  std::map<std::string, Measurements> by_test;
-  for (const pb::Result* result : {&before, &after}) {
-    for (const pb::Measurement& m : result->results()) by_test[m.test()].push_back(&m);
+// For each old figure, the place of its new one, or -1. Figures of the same subject pair first. The
+// rest may be of the same work on another target or other hosts, as when two filers are compared.
+std::vector<int> twins_of(const std::array<const pb::Result*, 2>& results,
+                          const std::array<std::vector<Subject>, 2>& subjects) {
+  std::vector<int> twins(subjects[0].size(), -1);
+  std::array<std::set<int>, 2> paired;
+  for (int round = 0; round < 4; ++round) {
+    // In the order of their identities, so that the order of a plan's tests plays no part.
+    std::array<std::map<std::string, std::map<std::string, int>>, 2> waiting;
+    for (size_t side = 0; side < 2; ++side) {
+      for (int place = 0; place < results.at(side)->results_size(); ++place) {
+        if (paired.at(side).contains(place)) continue;
+        const Subject& subject = subjects.at(side)[place];
+        const std::array keys = {subject.identity, subject.work + subject.description.target(),
+                                 subject.work, identity_of(results.at(side)->results(place))};
+        waiting.at(side)[keys.at(round)][subject.identity] = place;
+      }
+    }
+    for (const auto& [key, old_ones] : waiting[0]) {
+      auto twin = waiting[1][key].begin();
+      for (auto old = old_ones.begin(); old != old_ones.end() && twin != waiting[1][key].end();
+           ++old, ++twin) {
+        twins[old->second] = twin->second;
+        paired[0].insert(old->second);
+        paired[1].insert(twin->second);
+      }
+    }
   }
-  std::map<std::string, std::vector<std::string>> varying;
-  for (const auto& [test, all] : by_test) varying[test] = varying_params(all);
-  const auto label = [&](const pb::Measurement& m) {
-    const std::string params = describe_params(m, varying.at(m.test()));
-    return params.empty() ? m.test() : m.test() + " (" + params + ")";
-  };
+  return twins;
+}
 
-  // A thing that is measured twice pairs first with first, second with second.
-  std::map<std::string, std::deque<const pb::Measurement*>> waiting;
-  for (const pb::Measurement& m : after.results()) waiting[identity_of(m)].push_back(&m);
-  std::set<const pb::Measurement*> paired;
-  for (const pb::Measurement& m : before.results()) {
-    auto& twins = waiting[identity_of(m)];
-    if (twins.empty()) {
-      comparison.only_before.push_back(label(m));
+void pair_measurements(Comparison& comparison, const pb::Result& before, const pb::Result& after) {
+  const std::array subjects = {subjects_of(before), subjects_of(after)};
+  const std::vector<int> twins = twins_of({&before, &after}, subjects);
+  const std::set<int> paired(twins.begin(), twins.end());
+  std::vector<const pb::FigureHistory*> shown;
+  for (const Subject& subject : subjects[0]) shown.push_back(&subject.description);
+  for (int place = 0; place < after.results_size(); ++place) {
+    if (!paired.contains(place)) shown.push_back(&subjects[1][place].description);
+  }
+  const std::vector<std::string> labels = labels_of(shown);
+  comparison.only_after.assign(labels.begin() + before.results_size(), labels.end());
+  for (int place = 0; place < before.results_size(); ++place) {
+    const pb::Measurement& old = before.results(place);
+    if (twins[place] < 0) {
+      comparison.only_before.push_back(labels[place]);
+      if (old.has_value() && !subjects[0][place].description.is_occasional()) ++comparison.missing;
       continue;
     }
-    if (comparison.pairs.emplace_back(pair_up(m, *twins.front(), label(m))).change) {
-      HiddenFigures hidden(comparison, comparison.pairs.size() - 1);
-      hidden.add_network_pairs();
-      hidden.add_paced_latency();
-    }
-    paired.insert(twins.front());
-    twins.pop_front();
-  }
-  for (const pb::Measurement& m : after.results()) {
-    if (!paired.contains(&m)) comparison.only_after.push_back(label(m));
+    Comparison::Pair& pair =
+        comparison.pairs.emplace_back(pair_up(old, after.results(twins[place]), labels[place]));
+    pair.identity = subjects[0][place].identity;
+    if (!pair.change) continue;
+    HiddenFigures hidden(comparison, comparison.pairs.size() - 1);
+    hidden.add_network_pairs();
+    hidden.add_paced_latency();
+    hidden.add_answered_probes();
   }
 }
 
@@ -181,7 +223,7 @@ void estimate_noise(Comparison& comparison, const pb::FigureHistories& past) {
     if (!pair.change) continue;
     const Comparison::Pair* whole = pair.part_of ? &comparison.pairs[*pair.part_of] : nullptr;
     std::span<const double> earlier;
-    if (whole == nullptr) earlier = past_values[subject_identity(subject_of(*pair.before))];
+    if (whole == nullptr) earlier = past_values[pair.identity];
     auto noise = noise_between(*pair.before, *pair.after, earlier, comparison.pairs.size());
     // One network pair varies no less than the median of them all.
     if (whole != nullptr && whole->noise && whole->after->unit() == pair.after->unit()) {
@@ -205,6 +247,7 @@ Verdict verdict_on(const Comparison::Pair& pair, double tolerance) {
 
 void apply_tolerance(Comparison& comparison, const pb::Result& after, double tolerance) {
   std::map<std::string, size_t> failed;
+  if (comparison.missing > 0) failed["missing from the new run"] = comparison.missing;
   for (Comparison::Pair& pair : comparison.pairs) {
     pair.verdict = verdict_on(pair, tolerance);
     if (pair.verdict != Verdict::kFail) continue;
@@ -226,6 +269,10 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
   }
   if (after.status() != "ok") {
     failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
+  } else if (has_violations(after)) {
+    failures.emplace_back("the new run has violations of integrity");
+  } else if (!std::ranges::all_of(after.checks(), &pb::Verdict::passed)) {
+    failures.emplace_back("the new run did not pass its checks");
   }
 }
 
@@ -272,11 +319,7 @@ Comparison compare_results(const pb::Result& before, const pb::Result& after,
 pb::FigureHistories runs_leading_to(const pb::Result& before, Archive& archive) {
   pb::FigureQuery query;
   *query.mutable_filter()->mutable_labels() = before.labels();
-  std::string place = before.hosts().empty() ? "" : before.hosts(0).name();
-  if (before.plan().tests_size() > 0 && before.plan().tests(0).targets_size() > 0) {
-    place += " " + before.plan().tests(0).targets(0);
-  }
-  query.mutable_filter()->set_search(place);
+  query.set_like_run(before.run_id());
   query.set_until(before.run_id());
   query.set_limit(kPastRuns);
   return archive.figures(query);

@@ -27,6 +27,8 @@ struct Comparison {
     // The finding for which it cannot pass, such as "cached".
     std::string doubt;
     Verdict verdict = Verdict::kPass;
+    // Of the old figure's subject.
+    std::string identity;
 
     // Negative where the new figure is better, and infinite where it is missing.
     double worse_by() const;
@@ -40,6 +42,8 @@ struct Comparison {
   std::vector<std::unique_ptr<pb::Measurement>> hidden;
   std::vector<std::string> only_before;
   std::vector<std::string> only_after;
+  // How many of those only in the old result should be in any run like it.
+  size_t missing = 0;
   std::vector<pb::Change> settings;
   std::vector<pb::Change> inventory;
   // The share by which a figure may be worse, and why the new result does not meet that.
@@ -54,8 +58,8 @@ struct Comparison {
 // `past` holds earlier runs like the old one, which show how much each figure varies.
 Comparison compare_results(const pb::Result& before, const pb::Result& after,
                            std::optional<double> tolerance, const pb::FigureHistories& past = {});
-// Those, for a result that the archive holds: the last runs up to it with its labels, and its
-// first host and target.
+// Those, for a result that the archive holds: the last runs up to it with its labels and its
+// figures.
 pb::FigureHistories runs_leading_to(const pb::Result& before, Archive& archive);
 
 }  // namespace lockstep

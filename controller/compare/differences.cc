@@ -6,7 +6,6 @@
 
 #include "common/text.h"
 #include "controller/report/params.h"
-#include "controller/store/digest.h"
 #include "controller/store/run_facts.h"
 
 namespace lockstep {
@@ -86,7 +85,7 @@ void compare_common_places(DifferenceList& differences,
 
 NamedFacts facts_of_run(const pb::Result& result, bool with_targets) {
   NamedFacts facts = {{"version", result.version()}, {"status", result.status()}};
-  if (with_targets) facts["target"] = targets_in_words(result);
+  if (with_targets) facts["target"] = join(targets_of(result), ", ");
   for (const auto& [name, value] : result.labels()) facts["label " + name] = value;
   return facts;
 }

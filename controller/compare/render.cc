@@ -18,7 +18,9 @@ namespace {
 
 using Verdict = Comparison::Verdict;
 
-std::string signed_percent(double share) { return fmt::format("{:+.1f}%", share * 100); }
+std::string signed_percent(double share) {
+  return std::isinf(share) ? "from 0" : fmt::format("{:+.1f}%", share * 100);
+}
 
 std::string noise_in_words(const Comparison::Pair& pair) {
   // In the direction of the change: a half down is a doubling up.

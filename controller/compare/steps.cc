@@ -140,13 +140,17 @@ bool drop_weakest_edge(const Stretches& series, Edges& edges) {
 
 Steps find_steps(std::span<const double> values) {
   if (values.size() < 2 * kShortestLevel) return {};
-  std::vector<double> logs;
-  for (const double value : values) logs.push_back(std::log(value));
-  const Stretches series(without_outliers(logs));
-  Edges edges = candidate_edges(series, logs.size());
+  const Stretches series(calm_logarithms(values));
+  Edges edges = candidate_edges(series, values.size());
   while (edges.size() > 2 && drop_weakest_edge(series, edges)) {
   }
   return {{edges.begin() + 1, edges.end() - 1}, deviation_about(series, edges)};
+}
+
+std::vector<double> calm_logarithms(std::span<const double> values) {
+  std::vector<double> logs;
+  for (const double value : values) logs.push_back(std::log(value));
+  return logs.size() < 3 ? logs : without_outliers(logs);
 }
 
 std::vector<size_t> rival_places(std::span<const double> values, size_t place, double noise) {

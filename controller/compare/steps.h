@@ -16,6 +16,9 @@ struct Steps {
 // more. A series that only varies by chance has a step about once in a thousand.
 Steps find_steps(std::span<const double> values);
 
+// Their logarithms, in which each lone odd value has given way to its neighbours.
+std::vector<double> calm_logarithms(std::span<const double> values);
+
 // The places beside a step's own at which it may as well have come, the likeliest first. `values`
 // are those of its two levels.
 std::vector<size_t> rival_places(std::span<const double> values, size_t place, double noise);

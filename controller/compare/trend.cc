@@ -3,20 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <list>
 #include <map>
-#include <set>
+#include <numbers>
 
 #include "common/error.h"
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/compare/differences.h"
+#include "controller/compare/drift.h"
+#include "controller/compare/noise.h"
 #include "controller/compare/steps.h"
+#include "controller/compare/subject_labels.h"
 #include "controller/report/params.h"
-#include "controller/report/table.h"
 
 namespace lockstep {
 namespace {
@@ -25,17 +25,55 @@ namespace {
 constexpr int kRunsToTell = 8;
 // Each costs the reading of two results.
 constexpr size_t kMostExplainedSteps = 30;
-constexpr size_t kTrendColumns = 60;
-
-std::string trend_figure(const pb::FigureHistory& figure, double value) {
-  return format_figure(figure.test(), figure.unit(), value);
-}
+// That the latest run alone is beyond its noise, by chance.
+constexpr double kFalseFall = 0.0005;
+constexpr double kLeastFall = 0.05;
+// A few runs can agree by luck, so their noise takes in one more that is this far off.
+constexpr double kPriorNoise = 0.02;
 
 double share_worse(const pb::FigureHistory& figure, double before, double after) {
   return (figure.unit() == "ns" ? after - before : before - after) / before;
 }
 
+// Unless every run is in doubt, since the series is then of a cache on purpose.
+void count_latest_doubts_as_missed(pb::FigureHistory& figure) {
+  const auto& points = figure.points();
+  const auto last_sound = std::find_if(points.rbegin(), points.rend(), [](const auto& point) {
+    return point.value() > 0 && point.doubt().empty();
+  });
+  if (last_sound == points.rend() || figure.is_occasional()) return;
+  google::protobuf::RepeatedPtrField<pb::FigureHistory::Point> missed(last_sound.base(),
+                                                                      points.end());
+  for (auto& point : missed) {
+    if (point.doubt().empty()) point.set_doubt("missing");
+  }
+  missed.MergeFrom(figure.missed());
+  *figure.mutable_missed() = std::move(missed);
+}
+
+void note_missed_runs(pb::Trend& trend) {
+  const auto& missed = trend.figure().missed();
+  if (missed.empty()) return;
+  std::string why = missed.rbegin()->doubt();
+  if (why != "failed")
+    why = why == "missing" ? "did not measure it" : "has the finding '" + why + "'";
+  trend.set_verdict(fmt::format("No figure from the latest {}: {} {}. {}",
+                                missed.size() == 1 ? "run" : counted(missed.size(), "run"),
+                                missed.rbegin()->run_id(), why, trend.verdict()));
+}
+
+void count_violations(pb::Trend& trend) {
+  const auto& points = trend.figure().points();
+  trend.set_level(points.rbegin()->value());
+  const auto bad =
+      std::ranges::count_if(points, [](const auto& point) { return point.value() > 0; });
+  trend.set_verdict(fmt::format("The latest run has {}, and {} of {} had any.",
+                                trend_figure(trend.figure(), trend.level()), bad,
+                                counted(points.size(), "run")));
+}
+
 void leave_out_doubted(pb::Trend& trend) {
+  count_latest_doubts_as_missed(*trend.mutable_figure());
   auto& points = *trend.mutable_figure()->mutable_points();
   const auto erase = [&](const auto& unwanted) {
     const int before = points.size();
@@ -58,20 +96,10 @@ void leave_out_doubted(pb::Trend& trend) {
   }
 }
 
-void note_mixed_targets(pb::Trend& trend) {
-  std::set<std::string> targets;
-  for (const auto& point : trend.figure().points()) targets.insert(point.target());
-  targets.erase("");
-  if (targets.size() < 2) return;
-  trend.add_notes(
-      fmt::format("These runs have different targets ({}); choose one by a label or a search.",
-                  name_some({targets.begin(), targets.end()})));
-}
-
 std::string trend_verdict(const pb::Trend& trend) {
   const pb::FigureHistory& figure = trend.figure();
   const std::string level = trend_figure(figure, trend.level());
-  if (trend.steps().empty()) {
+  if (trend.steps().empty() && !trend.has_drift()) {
     if (is_too_short(trend)) {
       return fmt::format("About {}. Can't tell a step from noise in {}; make {} or more.", level,
                          counted(figure.points_size(), "run"), kRunsToTell);
@@ -86,38 +114,64 @@ std::string trend_verdict(const pb::Trend& trend) {
   return fmt::format("Now {}, its best level.", level);
 }
 
+pb::Trend::Step change_at(const pb::FigureHistory& figure, size_t place, double before,
+                          double after) {
+  pb::Trend::Step step;
+  step.set_run_id(figure.points(static_cast<int>(place)).run_id());
+  step.set_index(place);
+  step.set_before(before);
+  step.set_after(after);
+  step.set_change((after / before) - 1);
+  step.set_worse(share_worse(figure, before, after) > 0);
+  return step;
+}
+
+// One run cannot make a step, but it can be far beyond the noise of those before it.
+void judge_latest_run(pb::Trend& trend, std::span<const double> values) {
+  const std::span<const double> earlier = values.first(values.size() - 1);
+  if (earlier.empty()) return;
+  const auto count = static_cast<double>(earlier.size());
+  const bool is_short = is_too_short(trend);
+  const double level = is_short ? median({earlier.begin(), earlier.end()}) : trend.level();
+  double squares = is_short ? 0 : trend.noise() * trend.noise() * (count - 1);
+  for (const double value : earlier) squares += is_short ? std::pow(std::log(value / level), 2) : 0;
+  const double noise = std::sqrt((squares + (kPriorNoise * kPriorNoise)) / count);
+  double reach = t_exceeded(count, kFalseFall) * noise * std::sqrt(1 + (1 / count));
+  // So few runs say little of their noise, but a half is no accident.
+  if (is_short) reach = std::min(reach, std::max(std::numbers::ln2, 4 * noise));
+  const double worse = share_worse(trend.figure(), level, values.back());
+  if (worse < kLeastFall || std::abs(std::log(values.back() / level)) <= reach) return;
+  trend.set_latest_worse_by(worse);
+  trend.set_verdict(fmt::format("The latest run is {} worse, at {} in place of {}.",
+                                format_share(worse), trend_figure(trend.figure(), values.back()),
+                                trend_figure(trend.figure(), level)));
+}
+
 void find_levels(pb::Trend& trend) {
   const pb::FigureHistory& figure = trend.figure();
   std::vector<double> values;
   for (const auto& point : figure.points()) values.push_back(point.value());
   Steps found = find_steps(values);
-  trend.set_noise(found.noise);
+  const std::optional<Drift> drift = find_drift(values, found);
+  if (drift) std::erase_if(found.places, [&](size_t place) { return place > drift->level_from; });
+  trend.set_noise(drift ? drift->noise : found.noise);
   found.places.push_back(values.size());
   size_t from = 0;
+  std::vector<double> levels;
   for (const size_t to : found.places) {
-    const double level = median({values.data() + from, values.data() + to});
-    if (from > 0) {
-      pb::Trend::Step& step = *trend.add_steps();
-      step.set_run_id(figure.points(static_cast<int>(from)).run_id());
-      step.set_index(from);
-      step.set_before(trend.level());
-      step.set_after(level);
-      step.set_change((level / step.before()) - 1);
-      step.set_worse(share_worse(figure, step.before(), level) > 0);
-    }
-    trend.set_level(level);
+    const bool drifts = drift && to == values.size();
+    const double level =
+        drifts ? drift->before : median({values.data() + from, values.data() + to});
+    if (from > 0) *trend.add_steps() = change_at(figure, from, levels.back(), level);
+    levels.push_back(level);
     from = to;
   }
-  for (const pb::Trend::Step& step : trend.steps()) {
-    trend.set_worse_by(
-        std::max(trend.worse_by(), share_worse(figure, step.before(), trend.level())));
-  }
+  if (drift) *trend.mutable_drift() = change_at(figure, drift->from, drift->before, drift->after);
+  trend.set_level(drift ? drift->after : levels.back());
+  for (const double level : levels)
+    trend.set_worse_by(std::max(trend.worse_by(), share_worse(figure, level, trend.level())));
   trend.set_verdict(trend_verdict(trend));
-  const double latest = share_worse(figure, trend.level(), values.back());
-  if (figure.points_size() >= kRunsToTell && latest > std::max(0.05, 4 * found.noise)) {
-    trend.add_notes(fmt::format("The latest run is {} worse; the next will tell if that is a step.",
-                                format_share(latest)));
-  }
+  judge_latest_run(trend, values);
 }
 
 // What changed between one run and the next. Figures that stepped in one run share that.
@@ -191,101 +245,53 @@ void explain_steps(pb::Trends& trends, Archive& archive) {
 }
 
 void label_trends(pb::Trends& trends) {
-  std::list<pb::Measurement> subjects;
-  std::map<std::string, Measurements> by_test;
-  for (const pb::Trend& trend : trends.trends()) {
-    *subjects.emplace_back().mutable_params() = trend.figure().params();
-    by_test[trend.figure().test()].push_back(&subjects.back());
-  }
-  std::map<std::string, std::vector<std::string>> varying;
-  for (const auto& [test, all] : by_test) varying[test] = varying_params(all);
-  auto subject = subjects.begin();
-  for (pb::Trend& trend : *trends.mutable_trends()) {
-    const std::string& test = trend.figure().test();
-    const std::string params = describe_params(*subject++, varying.at(test));
-    trend.set_label(params.empty() ? test : test + " (" + params + ")");
-  }
-}
-
-// From the lowest of its columns to the highest, over a fifth of the figure at least.
-std::string trend_line(const pb::FigureHistory& figure) {
-  constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const auto count = static_cast<size_t>(figure.points_size());
-  std::vector<std::vector<double>> columns(std::min(count, kTrendColumns));
-  for (size_t at = 0; at < count; ++at) {
-    columns[at * columns.size() / count].push_back(figure.points(static_cast<int>(at)).value());
-  }
-  std::vector<double> heights;
-  std::ranges::transform(columns, std::back_inserter(heights), median);
-  const double high = std::ranges::max(heights);
-  const double low = std::min(std::ranges::min(heights), 0.8 * high);
-  std::string line;
-  for (const double height : heights) {
-    line += kBars.at(std::lround((height - low) / (high - low) * (kBars.size() - 1)));
-  }
-  const auto [least, most] =
-      std::ranges::minmax_element(figure.points(), {}, &pb::FigureHistory::Point::value);
-  return fmt::format("{}  {} to {}", line, trend_figure(figure, least->value()),
-                     trend_figure(figure, most->value()));
-}
-
-std::string render_step(const pb::FigureHistory& figure, const pb::Trend::Step& step) {
-  std::string text = fmt::format(
-      "  Stepped {} {} at run {} of {}: from {} to {}, which is {}.\n",
-      step.change() < 0 ? "down" : "up", format_share(std::abs(step.change())),
-      printable(step.run_id()), printable(figure.points(static_cast<int>(step.index())).started()),
-      printable(trend_figure(figure, step.before())), printable(trend_figure(figure, step.after())),
-      step.worse() ? "worse" : "better");
-  if (step.changes().empty()) return text;
-  Table table({"changed then", "old", "new", "for"}, 4);
-  for (const pb::Change& change : step.changes()) {
-    table.add({printable(change.what()), printable(change.before()), printable(change.after()),
-               printable(name_some({change.where().begin(), change.where().end()}))});
-  }
-  return text + table.render("    ");
+  std::vector<const pb::FigureHistory*> subjects;
+  for (const pb::Trend& trend : trends.trends()) subjects.push_back(&trend.figure());
+  int place = 0;
+  for (std::string& label : labels_of(subjects))
+    trends.mutable_trends(place++)->set_label(std::move(label));
 }
 
 }  // namespace
 
-pb::Trends find_trends(Archive& archive, const pb::FigureQuery& query) {
-  pb::FigureHistories histories = archive.figures(query);
+pb::Trends trends_in(pb::FigureHistories histories) {
   pb::Trends trends;
   for (pb::FigureHistory& figure : *histories.mutable_figures()) {
     pb::Trend trend;
     *trend.mutable_figure() = std::move(figure);
-    leave_out_doubted(trend);
+    if (trend.figure().unit() != "violations") leave_out_doubted(trend);
     if (trend.figure().points().empty()) continue;
-    note_mixed_targets(trend);
-    find_levels(trend);
+    trend.figure().unit() == "violations" ? count_violations(trend) : find_levels(trend);
+    note_missed_runs(trend);
     *trends.add_trends() = std::move(trend);
   }
   label_trends(trends);
   auto& all = *trends.mutable_trends();
   std::stable_sort(
       all.pointer_begin(), all.pointer_end(),
-      [](const pb::Trend* a, const pb::Trend* b) { return a->worse_by() > b->worse_by(); });
+      [](const pb::Trend* a, const pb::Trend* b) { return shortfall_of(*a) > shortfall_of(*b); });
+  return trends;
+}
+
+pb::Trends find_trends(Archive& archive, const pb::FigureQuery& query) {
+  pb::Trends trends = trends_in(archive.figures(query));
   explain_steps(trends, archive);
   return trends;
 }
 
-bool is_too_short(const pb::Trend& trend) {
-  return trend.steps().empty() && trend.figure().points_size() < kRunsToTell;
+double shortfall_of(const pb::Trend& trend) {
+  const bool has_violated = trend.figure().unit() == "violations" && trend.level() > 0;
+  if (has_violated || !trend.figure().missed().empty()) return HUGE_VAL;
+  return std::max(trend.worse_by(), trend.latest_worse_by());
 }
 
-std::string render_trends(const pb::Trends& trends) {
-  std::vector<std::string> parts;
-  for (const pb::Trend& trend : trends.trends()) {
-    const auto& points = trend.figure().points();
-    std::string text = fmt::format(
-        "{}: {}, {} to {}\n  {}\n", printable(trend.label()), counted(points.size(), "run"),
-        printable(points.begin()->started().substr(0, 10)),
-        printable(points.rbegin()->started().substr(0, 10)), printable(trend_line(trend.figure())));
-    for (const pb::Trend::Step& step : trend.steps()) text += render_step(trend.figure(), step);
-    text += "  " + printable(trend.verdict()) + "\n";
-    for (const std::string& note : trend.notes()) text += "  " + printable(note) + "\n";
-    parts.push_back(text);
-  }
-  return join(parts, "\n");
+std::string trend_figure(const pb::FigureHistory& figure, double value) {
+  return format_figure(figure.test(), figure.unit(), value);
+}
+
+bool is_too_short(const pb::Trend& trend) {
+  return trend.steps().empty() && trend.figure().unit() != "violations" &&
+         trend.figure().points_size() < kRunsToTell;
 }
 
 }  // namespace lockstep

@@ -30,6 +30,10 @@ class Ssh {
 
   // Any number of threads may call this at once.
   LaunchedAgent start_agent(const HostSpec& host, AgentStart start) const;
+  // A shell on the host, which ends with its input.
+  std::vector<std::string> login_command(const HostSpec& host) const {
+    return command_for(host, {"-oClearAllForwardings=yes"});
+  }
 
  private:
   struct Route {

@@ -13,6 +13,7 @@ Agenda agenda_of(Plan steps, size_t hosts) {
 
 void stamp_params(Params& params, const Part& part, Concurrency concurrency) {
   if (!part.name.empty()) params.set("name", part.name);
+  for (const auto& [name, where] : part.place) params.set(name, where);
   if (concurrency == Concurrency::kUnstated) return;
   params.set("company", std::string(concurrency == Concurrency::kAlone ? "alone" : "together"));
 }

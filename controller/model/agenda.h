@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 #include "controller/model/plan.h"
@@ -22,6 +23,8 @@ struct Part {
   // With an observer: a step that measures the bare network between two hosts, from the first of
   // them or to it.
   std::function<Step(bool from_first)> bare_network;
+  // Its target and its `on`, where only those tell it from another test of the plan.
+  std::map<std::string, std::string> place;
 };
 
 enum class Concurrency : uint8_t { kUnstated, kAlone, kTogether };
@@ -37,7 +40,7 @@ using Agenda = std::vector<Batch>;
 
 // One part, on every host.
 Agenda agenda_of(Plan steps, size_t hosts);
-// Puts in a figure's params what sets its part apart: `name` and `company`.
+// Puts in a figure's params what sets its part apart: `name`, `company` and its place.
 void stamp_params(Params& params, const Part& part, Concurrency concurrency);
 size_t count_phases(const Plan& steps);
 // The steps as progress counts them: parts that run together are one step.

@@ -50,7 +50,7 @@ std::string promises_table(const pb::Result& result) {
     rows.push_back(
         {{{line[0], style}, {line[1]}, {line[2]}, {line[3]}, {line[4], "number"}, {line[5]}}});
   }
-  return html_table(texts[0], rows);
+  return rows.empty() ? "" : R"(<div class="promises">)" + html_table(texts[0], rows) + "</div>";
 }
 
 }  // namespace

@@ -87,15 +87,25 @@ std::string sparkline(const std::deque<double>& rates, size_t columns) {
   return line;
 }
 
-std::string stalled_hosts_text(const Activity& activity) {
-  std::vector<Activity::Host> stalled;
-  std::ranges::copy_if(activity.hosts, std::back_inserter(stalled),
-                       [](const Activity::Host& host) { return host.stalled >= 1s; });
-  if (stalled.empty()) return "";
+// "a, b silent for 4 s", of the hosts for which that time is a second or more.
+std::string troubled_hosts_text(const Activity& activity, Nanos Activity::Host::* time,
+                                const char* trouble) {
   std::vector<std::string> names;
-  std::ranges::transform(stalled, std::back_inserter(names), &Activity::Host::name);
-  return fmt::format("{} stalled in I/O for {:.0f} s", name_some(names),
-                     to_seconds(std::ranges::max(stalled, {}, &Activity::Host::stalled).stalled));
+  Nanos longest{0};
+  for (const Activity::Host& host : activity.hosts) {
+    if (host.*time >= 1s) names.push_back(host.name);
+    longest = std::max(longest, host.*time);
+  }
+  return names.empty()
+             ? ""
+             : fmt::format("{} {} for {:.0f} s", name_some(names), trouble, to_seconds(longest));
+}
+
+std::string stalled_hosts_text(const Activity& activity) {
+  const std::string silent = troubled_hosts_text(activity, &Activity::Host::silent, "silent");
+  const std::string stalled =
+      troubled_hosts_text(activity, &Activity::Host::stalled, "stalled in I/O");
+  return silent + (silent.empty() || stalled.empty() ? "" : "; ") + stalled;
 }
 
 std::string slow_hosts_text(const Activity& activity) {

@@ -16,9 +16,9 @@ namespace {
 
 // Params come in this order, and the rest by name.
 size_t display_rank(const std::string& name) {
-  constexpr std::array<std::string_view, 11> kOrder = {"name",   "company", "case",    "target",
-                                                       "size",   "block",   "clients", "threads",
-                                                       "engine", "depth",   "cache"};
+  constexpr std::array<std::string_view, 12> kOrder = {"name",    "company", "case",  "target",
+                                                       "on",      "size",    "block", "clients",
+                                                       "threads", "engine",  "depth", "cache"};
   return std::ranges::find(kOrder, name) - kOrder.begin();
 }
 

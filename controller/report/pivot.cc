@@ -12,12 +12,23 @@ namespace {
 // Beyond this many measurements, their own details would bury the sweep.
 constexpr size_t kMostDetailedMeasurements = 4;
 
+// The multiple that the HTML report gives an axis with that largest value. A rate in bits is held
+// in bytes.
 std::pair<double, std::string> multiple_for(double largest, const std::string& unit) {
-  if (unit == "B/s") return {0x1p20, "MiB/s"};
-  if (unit == "B") return {0x1p10, "KiB"};
-  if (unit == "FLOP/s") return {1e9, "GFLOP/s"};
-  if (unit == "ns" && largest >= 1e4) return {1e3, "µs"};
-  return {1, unit};
+  const bool is_binary = unit == "B" || unit == "B/s";
+  std::vector<std::string> names = {"", "k", "M", "G", "T", "P"};
+  if (is_binary) names = {"", "Ki", "Mi", "Gi", "Ti", "Pi"};
+  for (std::string& name : names) name += unit;
+  if (unit == "ns") names = {"ns", "µs", "ms", "s"};
+  const double step = is_binary ? 1024 : 1000;
+  double divisor = unit == "bit/s" ? 1.0 / 8 : 1;
+  size_t power = 0;
+  for (; largest >= divisor * step && power + 1 < names.size(); ++power) divisor *= step;
+  return {divisor, names[power]};
+}
+
+std::string shown_unit(const pb::Measurement& m) {
+  return m.unit() == "B/s" && family_name(m.test()) == "net" ? "bit/s" : m.unit();
 }
 
 // Gathers figures by row and column, which keep the order of their first appearance.
@@ -96,7 +107,8 @@ void add_sweep_pivot(std::vector<Pivot>& pivots, const Measurements& group,
       builder.add(m->params().at(axis).number_value(), others, m->value());
     }
   }
-  builder.finish(pivots, group[0]->test(), param_is_bytes(axis) ? axis + " (B)" : axis, unit);
+  builder.finish(pivots, group[0]->test(), param_is_bytes(axis) ? axis + " (B)" : axis,
+                 shown_unit(*group[0]));
 }
 
 void add_detail_pivots(std::vector<Pivot>& pivots, const pb::Measurement& m,
@@ -112,19 +124,20 @@ void add_detail_pivots(std::vector<Pivot>& pivots, const pb::Measurement& m,
   for (const pb::PairFigure& pair : m.pairs()) {
     if (pair.has_value()) matrix.add(pair.from(), "to " + pair.to(), pair.value());
   }
-  matrix.finish(pivots, title + " by pair", "from", m.unit());
+  matrix.finish(pivots, title + " by pair", "from", shown_unit(m));
 
   PivotBuilder hosts;
   for (const pb::HostFigure& host : m.hosts()) {
     if (host.has_value()) hosts.add(host.name(), "", host.value());
   }
-  hosts.finish(pivots, title + " by host", "host", m.unit());
+  hosts.finish(pivots, title + " by host", "host", shown_unit(m));
 
   PivotBuilder timeline;
   for (int step = 0; step < m.timeline().values_size(); ++step) {
     timeline.add((step + 0.5) * m.timeline().step_s(), "", m.timeline().values(step));
   }
-  timeline.finish(pivots, title + " over time", "seconds", lower_is_better(m) ? "op/s" : m.unit());
+  timeline.finish(pivots, title + " over time", "seconds",
+                  lower_is_better(m) ? "op/s" : shown_unit(m));
 }
 
 }  // namespace

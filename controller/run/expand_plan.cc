@@ -101,6 +101,25 @@ Plan steps_of(const ReadTest& test, const std::vector<HostSpec>& hosts) {
   return steps;
 }
 
+// Tests of one family and name are told apart by where they run.
+void name_places(const pb::PlanSpec& spec, std::vector<Part>& parts) {
+  using Kind = std::pair<std::string, std::string>;
+  std::map<Kind, std::set<std::string>> targets;
+  std::map<Kind, std::set<std::vector<size_t>>> hosts;
+  for (int test = 0; test < spec.tests_size(); ++test) {
+    const pb::TestSpec& own = spec.tests(test);
+    targets[{own.family(), parts[test].name}].insert(own.targets().begin(), own.targets().end());
+    hosts[{own.family(), parts[test].name}].insert(parts[test].hosts);
+  }
+  for (int test = 0; test < spec.tests_size(); ++test) {
+    const pb::TestSpec& own = spec.tests(test);
+    const Kind kind(own.family(), parts[test].name);
+    if (targets[kind].size() > 1 && own.targets_size() == 1)
+      parts[test].place["target"] = own.targets(0);
+    if (hosts[kind].size() > 1) parts[test].place["on"] = own.on().empty() ? "all" : trim(own.on());
+  }
+}
+
 std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadTest>& tests,
                                const FleetSpec& fleet, const Origins& origins) {
   const std::vector<HostSpec> clients = clients_of(fleet);
@@ -138,6 +157,7 @@ std::vector<Part> expand_tests(const pb::PlanSpec& spec, const std::vector<ReadT
     }
     parts.push_back(std::move(part));
   }
+  name_places(spec, parts);
   return parts;
 }
 

@@ -21,7 +21,7 @@ Unit unit_written_as(const std::string& symbol) {
 std::vector<Activity::Host> hosts_of_note(std::vector<Activity::Host> hosts) {
   if (hosts.size() <= kMostLiveHosts) return hosts;
   std::ranges::sort(hosts, {}, [](const Activity::Host& host) {
-    return std::tuple(-host.stalled, !host.awaited, host.rate);
+    return std::tuple(-host.silent, -host.stalled, !host.awaited, host.rate);
   });
   hosts.resize(kMostLiveHosts);
   return hosts;
@@ -47,6 +47,7 @@ pb::LiveState live_state_of(const Activity& activity) {
     sent.set_rate(host.rate);
     sent.set_stalled_s(to_seconds(host.stalled));
     sent.set_awaited(host.awaited);
+    sent.set_silent_s(to_seconds(host.silent));
   }
   for (const Activity::Load& load : activity.loads) {
     pb::LiveState::Load& sent = *live.add_loads();
@@ -75,8 +76,8 @@ Activity activity_of(const pb::LiveState& live) {
   if (live.has_share_done()) activity.share_done = live.share_done();
   if (live.has_seconds_left()) activity.time_left = from_seconds(live.seconds_left());
   for (const pb::LiveState::Host& host : live.hosts()) {
-    activity.hosts.push_back(
-        {printable(host.name()), host.rate(), from_seconds(host.stalled_s()), host.awaited()});
+    activity.hosts.push_back({printable(host.name()), host.rate(), from_seconds(host.stalled_s()),
+                              host.awaited(), from_seconds(host.silent_s())});
   }
   for (const pb::LiveState::Load& sent : live.loads()) {
     activity.loads.push_back(

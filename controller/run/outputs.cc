@@ -10,6 +10,7 @@
 #include "common/files.h"
 #include "common/output_place.h"
 #include "common/text.h"
+#include "controller/events/run_event.h"
 #include "controller/report/formats.h"
 #include "controller/run/redact.h"
 #include "controller/store/history.h"
@@ -85,15 +86,19 @@ Renderer renderer_of(const std::string& option) {
 
 Outputs::Outputs(const Settings& settings)
     : redacts_(settings.defines("redact") && settings.flag("redact")),
-      verbose_(settings.is_on("verbose")) {
-  for (const char* live : {"series", "save-plan"}) {
+      verbose_(settings.is_on("verbose")),
+      announcer_(std::make_unique<Announcer>(settings, [](const std::string& text) {
+        print_err("lockstep: " + printable(text) + "\n");
+      })) {
+  for (const char* live : {"series", "save-plan", "events"}) {
     if (!redacts_ || !settings.defines(live) || !settings.has(live)) continue;
     throw bad_input(std::string("--redact does not reach --") + live +
                     "; drop it, and make the copy afterwards with 'lockstep report last --redact'");
   }
   std::vector<OutputFormat> formats = output_formats();
   // These are written elsewhere, but are kept apart from the rest and from the inputs here.
-  formats.insert(formats.end(), {{.option = "series"}, {.option = "save-plan"}});
+  formats.insert(formats.end(),
+                 {{.option = "series"}, {.option = "save-plan"}, {.option = "events"}});
   for (const OutputFormat& format : formats) {
     if (!settings.defines(format.option) || !settings.has(format.option)) continue;
     const std::string path = settings.text(format.option);
@@ -146,6 +151,7 @@ std::vector<std::string> Outputs::finish(const pb::Result& result, ExitStatus st
                 printable(*error) + "\n");
     }
   }
+  if (const std::optional<pb::Event> event = event_of_run(result)) announcer_->announce(*event);
   std::vector<std::string> errors;
   const pb::Result copy = redacts_ ? redacted(result) : pb::Result();
   const pb::Result& shown = redacts_ ? copy : result;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/error.h"
+#include "controller/events/announcer.h"
 #include "controller/model/options.h"
 #include "controller/store/running_result.h"
 #include "proto/result.pb.h"
@@ -52,6 +53,7 @@ class Outputs {
   // The history keeps the whole result even so.
   bool redacts_;
   bool verbose_;
+  std::unique_ptr<Announcer> announcer_;
   std::vector<File> files_;
   RunningResult running_;
   bool wants_history_ = true;

@@ -27,7 +27,7 @@ bool is_public_field(const FieldDescriptor& field) {
        set_of_words("test unit value value_error headline rates ops_per_s latency_ns start_skew_ns "
                     "clock_error_ns bytes ops window_s working_set evidence timeline "
                     "latency_histogram repeats curve theoretical offered marks series source "
-                    "levels cached_share limit violations")},
+                    "levels cached_share limit violations plan_test")},
       {"Violation", set_of_words("kind offset written seen detail")},
       // A limit's words hold numbers and Lockstep's own options, and never a name.
       {"Limit", set_of_words("code text remedy trials best others path")},

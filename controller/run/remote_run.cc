@@ -122,6 +122,9 @@ ExitStatus follow_to_the_end(ServiceClient& client, const std::string& id, const
 }
 
 void refuse_outputs_when_detached(const Settings& flags) {
+  if (flags.given("events") || flags.given("notify"))
+    throw bad_input(
+        "--detach does not wait for any event; give --events or --notify to 'lockstep serve'");
   for (const Option& option :
        output_options() + Options{{.name = "series", .placeholder = "FILE"}}) {
     if (!flags.given(option.name) || option.placeholder != "FILE") continue;

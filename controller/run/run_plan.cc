@@ -79,7 +79,7 @@ std::string summary_of(const pb::Result& result, const Family* only_family) {
 }  // namespace
 
 Options run_options() {
-  return plan_options() + output_options() +
+  return plan_options() + output_options() + event_options("Output") +
          Options{
              Option::text(
                  "check", "RULE...",

@@ -39,31 +39,44 @@ std::string real_place(const std::string& target) {
   return real.has_filename() ? real : real.parent_path();
 }
 
-void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site) {
-  for (const auto& [name, value] : spec.options()) {
-    if (std::ranges::count(kOpenPlanOptions, name) > 0) continue;
-    throw bad_input(fmt::format(
-        "a submitted plan cannot set '{}', since the service has its own fleet; leave it out",
-        name));
-  }
-  for (const pb::TestSpec& test : spec.tests()) {
-    for (const Option& option : family_named(test.family()).options) {
-      if (!test.options().contains(option.name)) continue;
-      // An agent that was running has its own list of grants.
-      if (option.reach == Option::Reach::kGrant
-              ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))
-              : has_unstated_reach(option)) {
-        throw bad_input(fmt::format(
-            "a submitted plan cannot set '{}', which reaches the server's own files or commands; "
-            "run it without --server",
-            option.name));
-      }
+void refuse_closed_test(const pb::TestSpec& test, const Settings& site) {
+  for (const Option& option : family_named(test.family()).options) {
+    if (!test.options().contains(option.name)) continue;
+    // An agent that was running has its own list of grants.
+    if (option.reach == Option::Reach::kGrant
+            ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))
+            : has_unstated_reach(option)) {
+      throw bad_input(fmt::format(
+          "a submitted plan cannot set '{}', which reaches the server's own files or commands; "
+          "run it without --server",
+          option.name));
     }
-    const bool is_relative = std::ranges::any_of(test.targets(), [](const std::string& target) {
-      return !target.starts_with('/') && !kind_of(target).is_url();
-    });
-    if (is_relative) throw bad_input("a submitted target must be a whole path; begin it with /");
   }
+  const bool is_relative = std::ranges::any_of(test.targets(), [](const std::string& target) {
+    return !target.starts_with('/') && !kind_of(target).is_url();
+  });
+  if (is_relative) throw bad_input("a submitted target must be a whole path; begin it with /");
+}
+
+// Any error is placed at the test, or at that part of it.
+template <typename Check>
+void check_each_test(const pb::PlanSpec& spec, const Origins& origins, const char* part,
+                     const Check& check) {
+  for (int test = 0; test < spec.tests_size(); ++test)
+    origins.at(fmt::format("test/{}{}", test, part), [&] { check(spec.tests(test)); });
+}
+
+void refuse_closed_options(const pb::PlanSpec& spec, const Settings& site, const Origins& origins) {
+  for (const auto& [name, value] : spec.options()) {
+    if (is_open_plan_option(name)) continue;
+    throw origins.placed(
+        name,
+        bad_input(fmt::format(
+            "a submitted plan cannot set '{}', since the service has its own fleet; leave it out",
+            name)));
+  }
+  check_each_test(spec, origins, "",
+                  [&](const pb::TestSpec& test) { refuse_closed_test(test, site); });
 }
 
 std::vector<size_t> places_named(const std::vector<HostSpec>& fleet, const std::string& names) {
@@ -226,6 +239,10 @@ bool has_unstated_reach(const Option& option) {
   return option.kind == Option::Kind::kText && option.reach == Option::Reach::kUnstated;
 }
 
+bool is_open_plan_option(const std::string& name) {
+  return std::ranges::count(kOpenPlanOptions, name) > 0;
+}
+
 std::string title_of(const pb::Submission& submission) {
   const auto& options = submission.plan().options();
   return submission.title().empty() && options.contains("title") ? options.at("title")
@@ -286,7 +303,7 @@ bool Reservation::clashes_with(const Reservation& other) const {
 }
 
 Admitted admit(const pb::Submission& submission, const Settings& site,
-               const std::set<std::string>& held) {
+               const std::set<std::string>& held, const Origins& origins) {
   const pb::PlanSpec& spec = submission.plan();
   if (!submission.has_plan()) throw bad_input("the submission has no plan; give one");
   check_labels({submission.labels().begin(), submission.labels().end()});
@@ -294,18 +311,18 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
     throw bad_input(
         fmt::format("the title is over {} bytes, the limit; shorten it", kLongestTitle));
   }
-  refuse_closed_options(spec, site);
+  refuse_closed_options(spec, site, origins);
   const FleetSpec whole = fleet_of_site(site, spec);
-  Admitted admitted{.fleet = chosen_fleet(spec, whole, held)};
+  Admitted admitted{.fleet = origins.at("hosts", [&] { return chosen_fleet(spec, whole, held); })};
   // The usual message lists the labels' values, and a guess at a secret must not reveal it.
   std::set<std::string> by_labels;
-  for (const pb::TestSpec& test : spec.tests()) {
+  check_each_test(spec, origins, "/on", [&](const pb::TestSpec& test) {
     if (!labels_selected_by(test.on()).empty() && by_labels.insert(test.on()).second)
       places_named(admitted.fleet.hosts, test.on());
-  }
-  admitted.plan = expand_plan(spec, {}, &admitted.fleet);
+  });
+  admitted.plan = expand_plan(spec, origins, &admitted.fleet);
   if (drop_idle_hosts(admitted.fleet, admitted.plan))
-    admitted.plan = expand_plan(spec, {}, &admitted.fleet);
+    admitted.plan = expand_plan(spec, origins, &admitted.fleet);
   refuse_other_hosts(admitted.plan.fleet, whole);
   for (const std::string& target : admitted.plan.fleet.allowed) {
     // The rest are grants, which only agents that the service starts would heed.
@@ -314,11 +331,17 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
       throw bad_input(
           "this plan needs more of the agents than a directory; run it without --server");
     }
-    refuse_closed_target(target, admitted.plan, site);
+    const auto& tests = admitted.plan.spec.tests();
+    const auto user = std::ranges::find_if(tests, [&](const pb::TestSpec& test) {
+      return std::ranges::count(test.targets(), target) > 0;
+    });
+    origins.at(fmt::format("test/{}", user - tests.begin()),
+               [&] { refuse_closed_target(target, admitted.plan, site); });
     admitted.reservation.places.insert(real_place(target));
   }
-  for (const pb::TestSpec& test : admitted.plan.spec.tests())
+  check_each_test(admitted.plan.spec, origins, "", [&](const pb::TestSpec& test) {
     refuse_closed_files(test, admitted.plan, site);
+  });
   for (const HostSpec& host : admitted.plan.fleet.hosts) {
     admitted.reservation.hosts.insert(host.name);
     if (!host.directory.empty() && !admitted.plan.fleet.allowed.empty()) {

@@ -17,6 +17,9 @@ FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan = {});
 // Its text might name a file or a command on the server.
 bool has_unstated_reach(const Option& option);
 
+// Whether a submitted plan may give that option for the whole run.
+bool is_open_plan_option(const std::string& name);
+
 // Its own, or else its plan's.
 std::string title_of(const pb::Submission& submission);
 
@@ -39,6 +42,6 @@ struct Admitted {
 // Checks a submission wholly. Throws bad_input for one that is wrong, or that reaches beyond the
 // fleet. With `held`, it keeps to those hosts.
 Admitted admit(const pb::Submission& submission, const Settings& site,
-               const std::set<std::string>& held = {});
+               const std::set<std::string>& held = {}, const Origins& origins = {});
 
 }  // namespace lockstep

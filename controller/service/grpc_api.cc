@@ -105,7 +105,7 @@ class Calls final : public pb::Runs::Service {
   }
   Status GetFleet(ServerContext* context, const pb::FleetQuery* /*request*/,
                   pb::FleetState* reply) override {
-    return answering(*context, [&] { *reply = served_.queue.fleet(); });
+    return answering(*context, [&] { *reply = served_.watch.fleet(); });
   }
   Status SetBaseline(ServerContext* context, const pb::Baseline* request,
                      pb::Baseline* reply) override {

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "controller/report/exact.h"
 #include "controller/report/formats.h"
+#include "controller/store/digest.h"
 
 namespace lockstep {
 namespace {
@@ -42,24 +43,60 @@ void add_latest_figures(Exposition& out, Store& store) {
   pb::FigureQuery query;
   query.set_limit(kRunsWithLatestFigures);
   const pb::FigureHistories histories = store.figures(query);
+  // Two large sets of hosts can have one name here, and Prometheus refuses a repeated series.
+  std::map<std::map<std::string, std::string>, double> latest_values;
   for (const pb::FigureHistory& figure : histories.figures()) {
     pb::Measurement subject;
     *subject.mutable_params() = figure.params();
     std::vector<std::string> params;
     for (const auto& [name, text] : exact_params(subject)) params.push_back(name + "=" + text);
     const auto& latest = *figure.points().rbegin();
-    out.add({{"test", figure.test()},
-             {"unit", figure.unit()},
-             {"params", join(params, ",")},
-             {"doubt", latest.doubt()}},
-            latest.value());
+    latest_values[{{"test", figure.test()},
+                   {"unit", figure.unit()},
+                   {"params", join(params, ",")},
+                   {"target", figure.target()},
+                   {"hosts", name_some({figure.hosts().begin(), figure.hosts().end()})},
+                   {"doubt", latest.doubt()}}] = latest.value();
   }
+  for (const auto& [labels, value] : latest_values) out.add(labels, value);
+}
+
+void add_hosts(Exposition& out, const pb::FleetState& fleet) {
+  std::map<std::string, double> counts = {{"free", 0}, {"held", 0}, {"down", 0}};
+  out.begin("service_host_up", "gauge", "0 for a host that has stopped answering.");
+  for (const pb::FleetState::Host& host : fleet.hosts()) {
+    out.add({{"host", host.name()}}, host.up() ? 1 : 0);
+    const char* idle = host.up() ? "free" : "down";
+    ++counts[host.run_id().empty() ? idle : "held"];
+  }
+  out.begin("service_hosts", "gauge", "The fleet's hosts.");
+  for (const auto& [state, count] : counts) out.add({{"state", state}}, count);
+  out.begin("service_host_file_readable", "gauge",
+            "0 while the hosts are those that the file last gave.");
+  out.add({}, fleet.hosts_error().empty() ? 1 : 0);
+}
+
+void add_schedules(Exposition& out, const pb::Overview& overview) {
+  const auto add_each = [&](const char* name, const char* help, const auto& holds) {
+    out.begin(name, "gauge", help);
+    for (const auto& standing : overview.schedules())
+      out.add({{"schedule", standing.schedule().name()}}, holds(standing) ? 1 : 0);
+  };
+  add_each("service_schedule_passing", "0 if its latest run failed, or did not pass its checks.",
+           [](const auto& standing) {
+             const std::string outcome = outcome_of(standing.schedule().last_ended());
+             return outcome != "failed" && outcome != "check failed" && outcome != "unproven";
+           });
+  add_each("service_schedule_steady", "0 if one of its figures is worse than it was.",
+           [](const auto& standing) { return standing.is_steady(); });
+  add_each("service_schedule_on_time", "0 if its latest turn made no run.",
+           [](const auto& standing) { return standing.schedule().note().empty(); });
 }
 
 }  // namespace
 
 std::string render_metrics(Service service) {
-  const pb::FleetState fleet = service.queue.fleet();
+  const pb::FleetState fleet = service.watch.fleet();
   Exposition out;
   out.begin("service_info", "gauge", "The service's release.");
   out.add({{"version", fleet.version()}}, 1);
@@ -74,15 +111,24 @@ std::string render_metrics(Service service) {
   auto ended = service.queue.ended();
   for (const char* status : {"ok", "failed", "interrupted"})
     out.add({{"status", status}}, ended[status]);
+  out.begin("service_verdicts_total", "counter",
+            "The verdicts of the runs with checks, since the service started.");
+  for (const char* verdict : {"pass", "fail", "unproven"})
+    out.add({{"verdict", verdict}}, ended[verdict]);
   out.begin("service_runs_kept", "gauge", "Runs in the history.");
   out.add({}, service.store.list({}).total());
-  out.begin("service_hosts", "gauge", "The fleet's hosts.");
-  const auto idle =
-      std::ranges::count_if(fleet.hosts(), [](const auto& host) { return host.run_id().empty(); });
-  out.add({{"state", "free"}}, idle);
-  out.add({{"state", "held"}}, fleet.hosts_size() - idle);
+  add_hosts(out, fleet);
+  add_schedules(out, service.standings.overview());
   out.begin("service_live_rate", "gauge", "The rate of each run's phase under way, in its unit.");
   for (const pb::RunState& state : fleet.queue()) {
+    for (const pb::LiveState::Load& load : state.live().loads()) {
+      if (state.live().has_rate() || !load.has_bytes_per_s()) continue;
+      out.add({{"run", state.run().id()},
+               {"name", load.name()},
+               {"test", load.test()},
+               {"unit", load.unit()}},
+              load.unit() == "B/s" ? load.bytes_per_s() : load.ops_per_s());
+    }
     if (!state.live().has_rate()) continue;
     out.add(
         {{"run", state.run().id()}, {"test", state.live().test()}, {"unit", state.live().unit()}},

@@ -22,7 +22,6 @@ namespace {
 constexpr Nanos kOrphanPatience = 60s;
 // Agents whose controller was killed need a moment to clear up.
 constexpr Nanos kClearingTime = 1s;
-constexpr Nanos kHostsReadEvery = 10s;
 constexpr int kMostSamples = 600;
 constexpr double kSampleEverySeconds = 0.5;
 constexpr int kMostWaitsNamed = 10;
@@ -30,8 +29,10 @@ constexpr int kMostWaitsNamed = 10;
 void add_sample(pb::RunState& seen, const pb::LiveState& live) {
   *seen.mutable_live() = live;
   auto& samples = *seen.mutable_samples();
-  if (!live.has_rate() || (!samples.empty() && live.elapsed_s() < samples.rbegin()->elapsed_s() +
-                                                                      kSampleEverySeconds)) {
+  const bool has_a_rate =
+      live.has_rate() || std::ranges::any_of(live.loads(), &pb::LiveState::Load::has_bytes_per_s);
+  if (!has_a_rate || (!samples.empty() &&
+                      live.elapsed_s() < samples.rbegin()->elapsed_s() + kSampleEverySeconds)) {
     return;
   }
   if (samples.size() == kMostSamples) samples.DeleteSubrange(0, 1);
@@ -41,7 +42,7 @@ void add_sample(pb::RunState& seen, const pb::LiveState& live) {
 
 }  // namespace
 
-Queue::Queue(Store& store, const Settings& site, size_t most_runs)
+Queue::Queue(Store& store, SiteFleet& site, size_t most_runs)
     : store_(store), site_(site), most_runs_(most_runs) {
   const std::string path = store_.history().directory() / "processes.lock";
   processes_lock_ =
@@ -64,7 +65,7 @@ void Queue::restore() {
                });
   for (Job& job : jobs_) {
     try {
-      job.reservation = admit(job.submission, site_).reservation;
+      job.reservation = admit(job.submission, site_.site()).reservation;
     } catch (const Error& error) {
       job.why_stopped = fmt::format("the service no longer takes this plan: {}", error.what());
     }
@@ -99,7 +100,7 @@ void Queue::await_earlier_processes() {
 
 pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string& owner,
                              const std::string& schedule) {
-  Admitted admitted = admit(submission, site_);
+  Admitted admitted = admit(submission, site_.site());
   pb::RunOrder order;
   *order.mutable_submission() = submission;
   order.set_run_id(random_hex(12));
@@ -135,11 +136,12 @@ pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string
   return summary;
 }
 
-pb::DryRunReply Queue::dry_run(const pb::Submission& submission) const {
-  const ExpandedPlan plan = admit(submission, site_).plan;
+pb::DryRunReply Queue::dry_run(const pb::Submission& submission, const Origins& origins) const {
+  const ExpandedPlan plan = admit(submission, site_.site(), {}, origins).plan;
   const Options no_options;
   pb::DryRunReply reply;
   reply.set_text(render_dry_run(plan));
+  for (const HostSpec& host : plan.fleet.hosts) reply.add_hosts(printable(host.name));
   reply.set_reading(render_reading(plan, Settings(no_options)));
   return reply;
 }
@@ -163,9 +165,9 @@ void Queue::start_what_can() {
 
 pb::RunOrder Queue::order_of(const Job& job) const {
   pb::RunOrder order;
+  const Settings site = site_.site();
   for (const Option& option : site_options()) {
-    if (site_.given(option.name))
-      (*order.mutable_options())[option.name] = site_.typed(option.name);
+    if (site.given(option.name)) (*order.mutable_options())[option.name] = site.typed(option.name);
   }
   *order.mutable_submission() = job.submission;
   order.mutable_hosts()->Assign(job.reservation.hosts.begin(), job.reservation.hosts.end());
@@ -206,6 +208,8 @@ void Queue::close(Job& job, RunEnding ending) {
   const auto result = results_.keep(order_of(job), job.summary, std::move(ending), why_stopped);
   lock.lock();
   ++ended_[result->status()];
+  if (result->status() == "ok") ++ended_[summarise_run(*result).verdict()];
+  newly_ended_.push_back(job.summary.id());
   for (const pb::HostInfo& host : result->hosts()) host_errors_.erase(host.name());
   for (const pb::RunError& fault : result->errors()) host_errors_[fault.host()] = fault.message();
   jobs_.remove_if([&](const Job& other) { return &other == &job; });
@@ -227,7 +231,7 @@ pb::RunSummary Queue::cancel(const std::string& name, const std::string& who) {
   while ((job = job_with(id)) != nullptr && !recovered_ && !stopping_)
     changed_.wait_for(lock, 20ms);
   if (job != nullptr && !job->stop.exchange(true)) {
-    job->why_stopped = "cancelled by " + who;
+    job->why_stopped = std::string(kCancelledBy) + who;
     log_event(fmt::format("run {}: {}", id, job->why_stopped));
     if (!std::exchange(job->begun, true)) {
       lock.unlock();
@@ -286,19 +290,11 @@ void Queue::await_end(const std::string& id, Nanos at_most) {
   changed_.wait_for(lock, at_most, [&] { return job_with(id) == nullptr; });
 }
 
-std::vector<HostSpec> Queue::recent_hosts() {
-  const std::scoped_lock lock(hosts_mutex_);
-  if (monotonic_now() >= hosts_due_) {
-    hosts_ = fleet_of_site(site_).hosts;
-    hosts_due_ = monotonic_now() + kHostsReadEvery;
-  }
-  return hosts_;
-}
-
 pb::FleetState Queue::fleet() {
-  const std::vector<HostSpec> hosts = recent_hosts();
-  const std::scoped_lock lock(mutex_);
+  const std::shared_ptr<const FleetSpec> site = site_.recent();
   pb::FleetState fleet;
+  fleet.set_hosts_error(site_.error());
+  const std::scoped_lock lock(mutex_);
   fleet.set_version(release_version());
   std::map<std::string, const Job*> holders;
   for (const Job& job : jobs_) {
@@ -307,7 +303,7 @@ pb::FleetState Queue::fleet() {
     if (!job.begun) continue;
     for (const std::string& host : job.reservation.hosts) holders.emplace(host, &job);
   }
-  for (const HostSpec& host : hosts) {
+  for (const HostSpec& host : site->hosts) {
     pb::FleetState::Host& shown = *fleet.add_hosts();
     shown.set_name(printable(host.name));
     for (const auto& [name, label] : host.labels)
@@ -320,10 +316,31 @@ pb::FleetState Queue::fleet() {
   return fleet;
 }
 
-bool Queue::holds_run_of(const std::string& schedule) {
+std::set<std::string> Queue::held_hosts() {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(jobs_,
-                             [&](const Job& job) { return job.summary.schedule() == schedule; });
+  std::set<std::string> hosts;
+  for (const Job& job : jobs_) {
+    if (job.begun) hosts.insert(job.reservation.hosts.begin(), job.reservation.hosts.end());
+  }
+  return hosts;
+}
+
+std::optional<pb::RunSummary> Queue::run_of(const std::string& schedule) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find_if(
+      jobs_, [&](const Job& job) { return job.summary.schedule() == schedule; });
+  return found == jobs_.end() ? std::nullopt : std::optional(found->summary);
+}
+
+std::optional<pb::Submission> Queue::submission_of(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  const Job* job = job_with(id);
+  return job == nullptr ? std::nullopt : std::optional(job->submission);
+}
+
+std::vector<std::string> Queue::take_ended() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(newly_ended_, {});
 }
 
 std::map<std::string, uint64_t> Queue::ended() {

@@ -12,6 +12,7 @@
 #include "common/descriptor.h"
 #include "controller/service/admission.h"
 #include "controller/service/result_keeper.h"
+#include "controller/service/site_fleet.h"
 #include "controller/store/store.h"
 #include "proto/queue.pb.h"
 
@@ -22,7 +23,7 @@ namespace lockstep {
 class Queue {
  public:
   // Takes up what an earlier service left. Both must outlive this.
-  Queue(Store& store, const Settings& site, size_t most_runs);
+  Queue(Store& store, SiteFleet& site, size_t most_runs);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue() { stop(); }
@@ -32,7 +33,7 @@ class Queue {
   // A full queue is an Error with the number EAGAIN.
   pb::RunSummary submit(const pb::Submission& submission, const std::string& owner,
                         const std::string& schedule = "");
-  pb::DryRunReply dry_run(const pb::Submission& submission) const;
+  pb::DryRunReply dry_run(const pb::Submission& submission, const Origins& origins = {}) const;
   pb::RunSummary cancel(const std::string& name, const std::string& who);
   // Interrupts what runs, and waits for it. The rest stays for the next start.
   // Says whether anything ran.
@@ -45,8 +46,15 @@ class Queue {
   // Returns at once if it has.
   void await_end(const std::string& id, Nanos at_most);
   pb::FleetState fleet();
-  bool holds_run_of(const std::string& schedule);
-  // How many runs have ended with each status since the start.
+  // By runs that have begun.
+  std::set<std::string> held_hosts();
+  // Its run that has not ended, if any.
+  std::optional<pb::RunSummary> run_of(const std::string& schedule);
+  // Nothing once it has ended.
+  std::optional<pb::Submission> submission_of(const std::string& id);
+  // The ids of the runs that have ended since this was last called.
+  std::vector<std::string> take_ended();
+  // How many runs have ended with each status, and with each verdict, since the start.
   std::map<std::string, uint64_t> ended();
   std::string series_path(const std::string& name);
 
@@ -71,19 +79,13 @@ class Queue {
   pb::RunOrder order_of(const Job& job) const;
   pb::RunState state_of(const Job& job) const;
   Job* job_with(const std::string& id);
-  std::vector<HostSpec> recent_hosts();
 
   Store& store_;
   ResultKeeper results_{store_};
-  const Settings& site_;
+  SiteFleet& site_;
   size_t most_runs_;
   // Every run's process holds this, so a new service can tell when those of an old one have gone.
   Descriptor processes_lock_;
-
-  // Every open page asks for the fleet each second, and reading it may ask DNS or a cluster.
-  std::mutex hosts_mutex_;
-  std::vector<HostSpec> hosts_;
-  Instant hosts_due_ = Instant::min();
 
   // Taken before the database's own.
   std::mutex mutex_;
@@ -93,6 +95,7 @@ class Queue {
   bool stopping_ = false;
   size_t carriers_ = 0;
   std::map<std::string, uint64_t> ended_;
+  std::vector<std::string> newly_ended_;
   std::map<std::string, std::string> host_errors_;
   std::jthread recovery_;
 };

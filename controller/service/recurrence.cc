@@ -69,6 +69,14 @@ WallTime next_on_calendar(const CalendarTurn& turn, WallTime after) {
 
 }  // namespace
 
+void check_recurrence(const std::string& when) {
+  const std::vector<std::string> words = split_words(lower_case(when));
+  if (words.size() == 2 && words[0] == "every" &&
+      words[1].find_first_not_of("0123456789.") == std::string::npos)
+    throw bad_input(fmt::format("'every {0}' needs a unit; write 'every {0}h' or 'every {0}m'",
+                                words[1].substr(0, 20)));
+}
+
 WallTime next_turn(const std::string& when, WallTime after) {
   const std::vector<std::string> words = split_words(lower_case(when));
   if (words.size() == 2 && words[0] == "every") {

@@ -54,7 +54,7 @@ std::shared_ptr<const pb::Result> ResultKeeper::keep(const pb::RunOrder& order,
     run.exit_status = static_cast<uint32_t>(exit_status_in(ending).value_or(ExitStatus::kFailed));
   }
   if (must_write) run.to_write = result;
-  log_event(fmt::format("run {}: {}", order.run_id(), result->status()));
+  log_event(fmt::format("run {}: {}", order.run_id(), outcome_of(summarise_run(*result))));
   if (save(run)) return result;
 
   log_event(fmt::format("run {}: held in memory until it can be saved: {}", order.run_id(),

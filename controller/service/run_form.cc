@@ -10,6 +10,7 @@
 #include "controller/frontends/plan_file/plan_file.h"
 #include "controller/frontends/profile/profile.h"
 #include "controller/run/plan_spec.h"
+#include "controller/run/plan_text.h"
 #include "controller/run/run_plan.h"
 #include "controller/service/admission.h"
 
@@ -39,21 +40,27 @@ void take_plan_file(const PlanFile& file, pb::Submission& submission) {
   for (const Option& option : file.settings.options()) {
     const bool is_taken = Settings(plan_options()).defines(option.name) || option.name == "label";
     if (is_taken || !file.settings.given(option.name)) continue;
-    throw bad_input(
-        fmt::format("a submitted plan cannot set '{}'; leave it out, and download the outputs from "
-                    "the run's page",
-                    option.name));
+    throw file.origins.placed(
+        option.name,
+        bad_input(fmt::format(
+            "a submitted plan cannot set '{}'; leave it out, and download the outputs from "
+            "the run's page",
+            option.name)));
   }
   *submission.mutable_plan() = file.spec;
   *submission.mutable_labels() = opening_of(file.settings, {}).labels();
 }
 
-void read_pasted_plan(const pb::RunForm& form, pb::Submission& submission) {
+Origins read_pasted_plan(const pb::RunForm& form, pb::Submission& submission) {
   refuse_fio_job(form.plan_text());
   const Options options = run_options();
   const Settings flags =
       form_flags(options, "the plan", {form.targets().begin(), form.targets().end()});
-  take_plan_file(read_plan_text(form.plan_text(), flags), submission);
+  PlanFile file = read_plan_text(form.plan_text(), flags);
+  take_plan_file(file, submission);
+  // The form's own field then chooses them.
+  if (!form.hosts().empty()) file.origins.set("hosts", "");
+  return file.origins;
 }
 
 void add_flag_words(const google::protobuf::Map<std::string, std::string>& options,
@@ -161,7 +168,23 @@ pb::Catalog catalog_of_tests() {
   return kCatalog;
 }
 
-pb::Submission submission_of(const pb::RunForm& form) {
+pb::RunForm form_of(pb::Submission submission) {
+  pb::RunForm form;
+  form.set_title(title_of(submission));
+  *form.mutable_labels() = submission.labels();
+  form.mutable_labels()->erase("schedule");
+  pb::PlanSpec& spec = *submission.mutable_plan();
+  for (const auto& [name, value] :
+       std::map<std::string, std::string>(spec.options().begin(), spec.options().end())) {
+    if (name == "hosts") form.set_hosts(value);
+    if (name == "hosts" || name == "title" || !is_open_plan_option(name))
+      spec.mutable_options()->erase(name);
+  }
+  form.set_plan_text(render_plan_file(spec, "plan.toml"));
+  return form;
+}
+
+pb::Submission submission_of(const pb::RunForm& form, Origins& origins) {
   pb::Submission submission;
   if (std::ranges::count(
           std::array{form.has_plan(), !form.plan_text().empty(), !form.profile().empty()}, true) !=
@@ -169,7 +192,7 @@ pb::Submission submission_of(const pb::RunForm& form) {
     throw bad_input("give one of a plan, a plan's text and a profile");
   }
   if (form.has_plan()) *submission.mutable_plan() = form.plan();
-  if (!form.plan_text().empty()) read_pasted_plan(form, submission);
+  if (!form.plan_text().empty()) origins = read_pasted_plan(form, submission);
   if (!form.profile().empty()) read_chosen_profile(form, submission);
   if (!form.hosts().empty())
     (*submission.mutable_plan()->mutable_options())["hosts"] = form.hosts();

@@ -98,6 +98,16 @@ void keep_house(const Settings& settings, Store& store) {
   if (pruned > 0) log_event(fmt::format("pruned {} by --keep-for", counted(pruned, "run")));
 }
 
+void hear_of_ended_runs(Service service) {
+  for (const std::string& id : service.queue.take_ended()) {
+    try {
+      service.standings.hear_of_end(id);
+    } catch (const std::exception& error) {
+      log_event(fmt::format("run {}: no event could be raised: {}", id, error.what()));
+    }
+  }
+}
+
 void serve_until_stopped(const Settings& settings, Service service) {
   Instant housekeeping_due = monotonic_now() + kHousekeepingEvery;
   std::string last_error;
@@ -107,6 +117,7 @@ void serve_until_stopped(const Settings& settings, Service service) {
     std::this_thread::sleep_for(200ms);
     try {
       if (++round % kRoundsBetweenSaves == 0) service.queue.save_held_results();
+      hear_of_ended_runs(service);
       service.schedules.take_turns(std::chrono::system_clock::now());
       if (monotonic_now() < housekeeping_due) continue;
       housekeeping_due = monotonic_now() + kHousekeepingEvery;
@@ -119,6 +130,7 @@ void serve_until_stopped(const Settings& settings, Service service) {
   // The watchers of the runs that were interrupted fetch their results.
   if (service.queue.stop()) std::this_thread::sleep_for(500ms);
   service.queue.save_held_results();
+  hear_of_ended_runs(service);
 }
 
 }  // namespace
@@ -140,7 +152,7 @@ Options serve_options() {
                  Option::count("queue-limit", "Refuse runs beyond this many", 1000)
                      .by_default("100")
                      .in("Service")} +
-         site_options();
+         event_options("Service") + site_options();
 }
 
 ExitStatus serve(Settings settings) {
@@ -149,7 +161,8 @@ ExitStatus serve(Settings settings) {
   settings.set("state", state.string());
   const Address api_address = listening_address(settings, "listen", kDefaultServicePort);
   const Address page_address = listening_address(settings, "http", kDefaultPagePort);
-  const size_t hosts = fleet_of_site(settings).hosts.size();
+  SiteFleet site(settings);
+  const size_t hosts = site.recent()->hosts.size();
   raise_descriptor_limit();
   const History history(state);
   history.make();
@@ -160,11 +173,14 @@ ExitStatus serve(Settings settings) {
   Store store(history, Store::Index::kServed);
   keep_house(settings, store);
   catch_interrupts();
-  Queue queue(store, settings, settings.number("queue-limit"));
+  EventLog events(store.database(), settings);
+  Queue queue(store, site, settings.number("queue-limit"));
   const RevokedUsers revoked(state);
-  Schedules schedules(store.database(), queue, revoked);
+  Schedules schedules(store, queue, revoked, events);
+  FleetWatch watch(site, queue, events);
+  Standings standings(store, schedules, events);
   Tokens tokens(store.database());
-  const Service service{store, queue, schedules, tokens, revoked};
+  const Service service{store, queue, schedules, tokens, revoked, events, watch, standings};
   HttpServer page(page_address, pem, kMostRequestBytes);
   const GrpcApi api(service, api_address, key);
 
@@ -180,15 +196,21 @@ ExitStatus serve(Settings settings) {
   page.start([rules, service](const HttpRequest& request) {
     return answer_request(request, rules, service);
   });
+  const std::string scheme = pem ? "https://" : "http://";
+  // The first of its names is the one that the team's browsers use.
+  events.set_page(scheme + reachable(settings.has("names") ? parse_address(given_names(settings)[0])
+                                                           : page_address,
+                                     page.port()));
   queue.begin();
-  print_out(
-      fmt::format("Lockstep {0} serves {1}, listening on {2} with {3}; its state is in {4}.\n"
-                  "Submit:   lockstep disk DIR --server {2}{5}\n"
-                  "{6}  {7}://{8}/{9}\n",
-                  release_version(), counted(hosts, "host"), reachable(api_address, api.port()),
-                  key ? "mutual TLS" : "no authentication", printable(state.string()),
-                  printable(client_key_flags(settings, state)), key ? "Sign in:" : "Page:   ",
-                  pem ? "https" : "http", reachable(page_address, page.port()), link));
+  watch.begin();
+  print_out(fmt::format(
+      "Lockstep {0} serves {1}, listening on {2} with {3}; its state is in {4}.\n"
+      "Submit:   lockstep disk DIR --server {2}{5}\n"
+      "{6}  {7}{8}/{9}\n",
+      release_version(), counted(hosts, "host"), reachable(api_address, api.port()),
+      key ? "mutual TLS" : "no authentication", printable(state.string()),
+      printable(client_key_flags(settings, state)), key ? "Sign in:" : "Page:   ", scheme,
+      reachable(page_address, page.port()), link));
   serve_until_stopped(settings, service);
   return ExitStatus::kDone;
 }

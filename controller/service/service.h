@@ -1,7 +1,9 @@
 #pragma once
 
+#include "controller/service/fleet_watch.h"
 #include "controller/service/queue.h"
 #include "controller/service/schedules.h"
+#include "controller/service/standings.h"
 #include "controller/service/tokens.h"
 
 namespace lockstep {
@@ -17,6 +19,9 @@ struct Service {
   Schedules& schedules;
   Tokens& tokens;
   const RevokedUsers& revoked;
+  EventLog& events;
+  FleetWatch& watch;
+  Standings& standings;
 };
 
 }  // namespace lockstep

@@ -22,6 +22,8 @@ namespace {
 constexpr const char* kReportPolicy =
     "sandbox allow-scripts allow-downloads allow-modals; frame-ancestors 'self'";
 
+constexpr uint32_t kUsualEvents = 100;
+
 HttpReply json_reply(const google::protobuf::Message& message, unsigned status = 200) {
   return {status, "application/json", message_json(message) + "\n"};
 }
@@ -58,6 +60,8 @@ Query query_in(const HttpRequest& request) {
     query.mutable_filter()->mutable_labels()->insert(labels.begin(), labels.end());
   }
   query.mutable_filter()->set_search(printable(request.parameter("search")));
+  query.mutable_filter()->set_time_zone(printable(request.parameter("zone")));
+  query.mutable_filter()->set_baselines_only(request.parameter("baselines") == "true");
   query.set_limit(count_in(request, "limit", kMostRunsInAPage));
   return query;
 }
@@ -121,6 +125,21 @@ HttpReply run_document(const HttpRequest& request, const std::string& run, const
   return reply;
 }
 
+pb::RunForm draft_for(const HttpRequest& request, Service service) {
+  if (request.query.contains("schedule"))
+    return form_of(service.schedules.named(request.parameter("schedule")).submission());
+  const std::string run = request.parameter("run");
+  if (const auto waiting = service.queue.submission_of(service.store.find(run).summary.id()))
+    return form_of(*waiting);
+  const pb::Result result = service.store.get(run);
+  if (!result.has_plan()) throw bad_input("that run did not keep its plan; start a new one");
+  pb::Submission submission;
+  *submission.mutable_plan() = result.plan();
+  *submission.mutable_labels() = result.labels();
+  submission.set_title(result.title());
+  return form_of(submission);
+}
+
 HttpReply answer_get(const HttpRequest& request, const std::vector<std::string>& path,
                      const Bearer& bearer, Service service) {
   if (path[0] == "runs" && path.size() == 2) return json_reply(service.store.get(path[1]));
@@ -137,10 +156,18 @@ HttpReply answer_get(const HttpRequest& request, const std::vector<std::string>&
   if (path[0] == "trend") {
     auto query = query_in<pb::FigureQuery>(request);
     query.set_test(printable(request.parameter("test")));
+    query.set_target(printable(trim(request.parameter("target"))));
+    query.set_like_run(printable(request.parameter("run")));
     return json_reply(find_trends(service.store, query));
   }
   if (path[0] == "compare") return json_reply(view_comparison(request, service.store));
-  if (path[0] == "fleet") return json_reply(service.queue.fleet());
+  if (path[0] == "fleet") return json_reply(service.watch.fleet());
+  if (path[0] == "overview") return json_reply(service.standings.overview());
+  if (path[0] == "draft") return json_reply(draft_for(request, service));
+  if (path[0] == "events") {
+    const uint32_t limit = count_in(request, "limit", kMostRunsInAPage);
+    return json_reply(service.events.latest(limit == 0 ? kUsualEvents : limit));
+  }
   if (path[0] == "schedules") return json_reply(service.schedules.list());
   if (path[0] != "catalog") throw no_such_path(request);
   pb::Catalog catalog = catalog_of_tests();
@@ -166,9 +193,11 @@ HttpReply answer_post(const HttpRequest& request, const std::vector<std::string>
   if (path[0] == "schedules")
     return json_reply(service.schedules.set(body_as<pb::Schedule>(request), bearer.name));
   if (path[0] != "runs" && path[0] != "dry-run") throw no_such_path(request);
-  const pb::Submission submission = submission_of(body_as<pb::RunForm>(request));
+  Origins origins;
+  const pb::Submission submission = submission_of(body_as<pb::RunForm>(request), origins);
+  // This places any mistake at its line of the plan.
+  pb::DryRunReply reply = service.queue.dry_run(submission, origins);
   if (path[0] == "runs") return json_reply(service.queue.submit(submission, bearer.name), 201);
-  pb::DryRunReply reply = service.queue.dry_run(submission);
   *reply.mutable_submission() = submission;
   return json_reply(reply);
 }

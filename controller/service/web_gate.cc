@@ -1,6 +1,7 @@
 #include "controller/service/web_gate.h"
 
 #include <fmt/format.h>
+#include <boost/url/url.hpp>
 
 #include "common/text.h"
 #include "controller/report/html_text.h"
@@ -65,7 +66,13 @@ std::string token_in(const HttpRequest& request, const WebRules& rules) {
   return "";
 }
 
-HttpReply sign_in_page(bool was_wrong) {
+HttpReply sign_in_page(const HttpRequest& request, bool was_wrong) {
+  std::string kept;
+  for (const auto& [name, value] : request.query) {
+    if (name != "token")
+      kept += fmt::format(R"(<input type="hidden" name="{}" value="{}">)", escape_html(name),
+                          escape_html(value));
+  }
   return {401, kHtmlType,
           fmt::format(
               R"(<!DOCTYPE html>
@@ -73,17 +80,18 @@ HttpReply sign_in_page(bool was_wrong) {
 <link rel="icon" href="data:,"><title>Sign in · Lockstep</title><style>{}{}</style></head>
 <body><main class="sign-in"><h1>Lockstep</h1>{}
 <p>Open the link that <code>lockstep serve</code> printed, or paste a token from <code>lockstep token</code>.</p>
-<form class="row"><label>Token<input name="token" type="password" required autofocus></label>
+<form class="row">{}<label>Token<input name="token" type="password" required autofocus></label>
 <button class="primary">Sign in</button></form></main></body></html>
 )",
               page_style(), web_style(),
               was_wrong ? html_element("p", "notice bad", "That token is unknown, or was revoked.")
-                        : "")};
+                        : "",
+              kept)};
 }
 
 bool is_view(const std::string& path) {
-  static const std::set<std::string> kViews = {"/",     "/fleet",   "/new",  "/schedules",
-                                               "/runs", "/compare", "/trend"};
+  static const std::set<std::string> kViews = {
+      "/", "/fleet", "/new", "/schedules", "/runs", "/compare", "/trend", "/events", "/baselines"};
   return kViews.contains(path) || path.starts_with("/runs/");
 }
 
@@ -105,12 +113,16 @@ HttpReply page_part(const HttpRequest& request) {
 
 HttpReply sign_in(const HttpRequest& request, const WebRules& rules, Service service) {
   const std::string token(trim(request.parameter("token")));
-  if (!service.tokens.bearer_of(token)) return sign_in_page(true);
+  if (!service.tokens.bearer_of(token)) return sign_in_page(request, true);
   // The token leaves the address bar and the browser's history.
   const bool is_plain =
       request.path.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/") == std::string::npos;
+  boost::urls::url place(is_plain && !request.path.starts_with("//") ? request.path : "/");
+  for (const auto& [name, value] : request.query) {
+    if (name != "token") place.params().append({name, value});
+  }
   return {.status = 303,
-          .headers = {{"Location", is_plain ? request.path : "/"},
+          .headers = {{"Location", std::string(place.buffer())},
                       {"Set-Cookie", session_cookie(rules, token)}}};
 }
 
@@ -131,10 +143,12 @@ HttpReply route_request(const HttpRequest& request, const WebRules& rules, Servi
   const auto bearer =
       rules.open ? Bearer{"anonymous"} : service.tokens.bearer_of(token_in(request, rules));
   if (!bearer) {
-    HttpReply refusal = is_api ? error_reply(401,
-                                             "this needs a token; send 'Authorization: Bearer "
-                                             "TOKEN', with one from 'lockstep token'")
-                               : sign_in_page(false);
+    const bool was_wrong = !token_in(request, rules).empty();
+    const char* message =
+        was_wrong ? "that token is unknown, or was revoked; ask for a new one from 'lockstep token'"
+                  : "this needs a token; send 'Authorization: Bearer TOKEN', with one from "
+                    "'lockstep token'";
+    HttpReply refusal = is_api ? error_reply(401, message) : sign_in_page(request, was_wrong);
     refusal.headers["WWW-Authenticate"] = "Bearer";
     return refusal;
   }

@@ -54,8 +54,9 @@ void ActivityTracker::observe(size_t group, const IntervalRow& total) {
   latest->p99_ns = std::max(latest->p99_ns, total.figures.p99_ns);
 }
 
-void ActivityTracker::observe(size_t host, const pb::Progress& progress) {
+void ActivityTracker::observe(size_t host, const pb::Progress& progress, Instant now) {
   Samples& samples = samples_[host];
+  samples.heard_at = now;
   const auto work = [this](const pb::Progress& sample) {
     return static_cast<double>(fixed_.unit == Unit::kBytesPerSecond ? sample.bytes()
                                                                     : sample.ops());
@@ -93,6 +94,14 @@ Activity ActivityTracker::snapshot(const Coordinator& coordinator,
     if (found == samples_.end() && !awaited) continue;
     Activity::Host& shown = activity.hosts.emplace_back(hosts[host].name, 0, 0ns, awaited);
     if (found == samples_.end() || !awaited) continue;
+    if (const Nanos silence = now - found->second.heard_at;
+        silence >= telling_silence_ && coordinator.stage() == Stage::kRunning) {
+      shown.silent = silence;
+      issuing = true;
+      // An interval is whole only once every host has sent it.
+      for (Activity::Load& load : activity.loads) load.latest.reset();
+      continue;
+    }
     rate += shown.rate = found->second.rate;
     shown.stalled = Nanos(found->second.latest.stalled_ns());
     issuing = issuing || !found->second.latest.flushing();

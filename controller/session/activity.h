@@ -20,6 +20,8 @@ struct Activity {
     Nanos stalled{0};
     // The run is waiting for it.
     bool awaited = false;
+    // Since it last spoke, where that is too long ago for its rate to be believed.
+    Nanos silent{0};
   };
 
   // One group's latest interval.
@@ -54,11 +56,12 @@ struct Activity {
 // Turns the agents' Progress messages into an Activity.
 class ActivityTracker {
  public:
+  void expect_progress_every(Nanos interval) { telling_silence_ = (2 * interval) + 2s; }
   void enter_step(size_t step, size_t steps);
   void begin(const std::string& label);
   void relabel(const std::string& label) { fixed_.label = label; }
   void begin(std::span<const Group> groups);
-  void observe(size_t host, const pb::Progress& progress);
+  void observe(size_t host, const pb::Progress& progress, Instant now);
   void observe(size_t group, const IntervalRow& total);
   Activity snapshot(const Coordinator& coordinator, const std::vector<HostSpec>& hosts,
                     Instant now) const;
@@ -66,12 +69,14 @@ class ActivityTracker {
  private:
   struct Samples {
     pb::Progress latest;
+    Instant heard_at;
     double rate = 0;
   };
 
   std::optional<double> share_done(Nanos elapsed) const;
 
   Activity fixed_;
+  Nanos telling_silence_ = Nanos::max();
   Nanos duration_{0};
   bool stonewall_ = true;
   std::map<size_t, Samples> samples_;

@@ -55,6 +55,7 @@ void Driver::greet() {
   // A large fleet reports less often, so that the controller's load stays level.
   const Nanos every = std::clamp<Nanos>(hosts_.size() * 4ms, 250ms, 4s);
   hello.set_progress_interval_ns(std::min(every, timing_.patience.silence / 4).count());
+  activity_.expect_progress_every(every);
   activity_.begin("connecting");
   const Outcome outcome = drive(coordinator_.greet(hello, wire_.now()));
   for (const auto& [host, reply] : outcome.replies)
@@ -254,7 +255,7 @@ void Driver::take(LinkEvent event, Instant now) {
     perform(coordinator_.on_closed(event.host, event.closed_because, now));
     return;
   }
-  if (event.report->has_progress()) activity_.observe(event.host, event.report->progress());
+  if (event.report->has_progress()) activity_.observe(event.host, event.report->progress(), now);
   longest_stall_ = std::max(longest_stall_, Nanos(event.report->progress().stalled_ns()));
   if (event.report->has_interval() && streams_) streams_->add(event.host, event.report->interval());
   if (const uint32_t id = event.report->note().group_id();

@@ -9,6 +9,7 @@ pb::Measurement stamped(pb::Measurement measurement, const Part& part, Concurren
   Params params;
   stamp_params(params, part, concurrency);
   for (const auto& [name, value] : params.values()) (*measurement.mutable_params())[name] = value;
+  measurement.set_plan_test(part.number);
   return measurement;
 }
 

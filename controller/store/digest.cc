@@ -27,47 +27,39 @@ pb::RunSummary summarise_run(const pb::Result& result) {
   }
   summary.set_command(printable(command_text(result)));
   if (!result.errors().empty()) summary.set_error(error_text(result.errors(0)));
+  if (summary.failed_checks() > 0 || has_violations(result)) {
+    summary.set_verdict(result.verdict() == "unproven" && !has_violations(result) ? "unproven"
+                                                                                  : "fail");
+  } else if (!result.checks().empty()) {
+    summary.set_verdict("pass");
+  }
+  for (const std::string& target : targets_of(result)) summary.add_targets(target);
+  for (const pb::RunError& error : result.errors()) {
+    if (result.status() == "interrupted" && error.message().starts_with(kCancelledBy))
+      summary.set_cancelled_by(error.message().substr(kCancelledBy.size()));
+  }
   return summary;
 }
 
+std::string outcome_of(const pb::RunSummary& summary) {
+  if (!summary.cancelled_by().empty()) return "cancelled";
+  if (summary.status() != "ok" || summary.verdict().empty()) return summary.status();
+  if (summary.verdict() == "unproven") return "unproven";
+  return summary.verdict() == "pass" ? "passed" : "check failed";
+}
+
 std::string searchable_words(const pb::RunSummary& summary, const pb::Result& result) {
-  std::vector<std::string> words = {summary.id(),      summary.status(),  summary.title(),
-                                    summary.started(), summary.command(), summary.owner(),
-                                    summary.schedule()};
+  std::vector<std::string> words = {summary.id(),          outcome_of(summary), summary.title(),
+                                    summary.command(),     summary.owner(),     summary.schedule(),
+                                    summary.cancelled_by()};
+  // A run whose check failed is not "ok" to whoever searches.
+  if (summary.verdict() != "fail" && summary.verdict() != "unproven")
+    words.push_back(summary.status());
   words.insert(words.end(), summary.tests().begin(), summary.tests().end());
+  words.insert(words.end(), summary.targets().begin(), summary.targets().end());
   for (const auto& [name, value] : summary.labels()) words.push_back(name + "=" + value);
   for (const pb::HostInfo& host : result.hosts()) words.push_back(host.name());
-  for (const pb::TestSpec& test : result.plan().tests()) {
-    words.insert(words.end(), test.targets().begin(), test.targets().end());
-  }
-  return lower_case(join(words, "\n"));
-}
-
-std::string targets_in_words(const pb::Result& result) {
-  std::set<std::string> targets;
-  for (const pb::TestSpec& test : result.plan().tests()) {
-    targets.insert(test.targets().begin(), test.targets().end());
-  }
-  return join({targets.begin(), targets.end()}, ", ");
-}
-
-pb::FigureHistory subject_of(const pb::Measurement& measurement) {
-  pb::FigureHistory subject;
-  subject.set_test(measurement.test());
-  subject.set_unit(measurement.unit());
-  *subject.mutable_params() = measurement.params();
-  return subject;
-}
-
-std::string subject_identity(const pb::FigureHistory& subject) {
-  std::map<std::string, std::string> params;
-  for (const auto& [name, value] : subject.params()) {
-    params[name] =
-        fmt::format("{} {} {}", value.number_value(), value.bool_value(), value.string_value());
-  }
-  std::string identity = subject.test() + '\n' + subject.unit();
-  for (const auto& [name, text] : params) identity += '\n' + name + '=' + text;
-  return identity;
+  return case_folded(join(words, " "));
 }
 
 bool is_network_fault(const std::string& finding) {
@@ -76,8 +68,10 @@ bool is_network_fault(const std::string& finding) {
 
 std::string disqualifying_finding(const pb::Measurement& measurement) {
   const auto cache = measurement.params().find("cache");
+  const auto part = measurement.params().find("case");
   const bool server_cache_wanted =
-      cache != measurement.params().end() && cache->second.string_value() == "server";
+      (cache != measurement.params().end() && cache->second.string_value() == "server") ||
+      (part != measurement.params().end() && part->second.string_value() == "cache");
   for (const pb::Finding& finding : measurement.findings()) {
     const std::string& code = finding.code();
     if (code == "cached" || code == "unflushed" || (is_network_fault(code) && code != "mtu"))

@@ -1,5 +1,6 @@
 #include "controller/store/run_facts.h"
 
+#include <set>
 #include "common/text.h"
 
 namespace lockstep {
@@ -38,6 +39,13 @@ std::vector<std::string> client_names(const pb::Result& result) {
 
 std::vector<std::string> observer_names(const pb::Result& result) {
   return names_of_hosts(result, true);
+}
+
+std::vector<std::string> targets_of(const pb::Result& result) {
+  std::set<std::string> targets;
+  for (const pb::TestSpec& test : result.plan().tests())
+    targets.insert(test.targets().begin(), test.targets().end());
+  return {targets.begin(), targets.end()};
 }
 
 bool has_violations(const pb::Result& result) {

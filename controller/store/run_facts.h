@@ -20,6 +20,9 @@ std::string error_text(const pb::RunError& error);
 std::vector<std::string> client_names(const pb::Result& result);
 std::vector<std::string> observer_names(const pb::Result& result);
 
+// Of its plan, each once, in order.
+std::vector<std::string> targets_of(const pb::Result& result);
+
 // In any test of integrity.
 bool has_violations(const pb::Result& result);
 

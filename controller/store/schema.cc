@@ -33,6 +33,28 @@ constexpr std::array kMigrations = {R"(
     submission BLOB NOT NULL);
   CREATE TABLE schedules (name TEXT PRIMARY KEY, due INTEGER NOT NULL, schedule BLOB NOT NULL);
   CREATE TABLE tokens (name TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, read_only INTEGER NOT NULL);
+)",
+                                    R"(
+  -- Figures are known by what was asked for and where, so every run is indexed again.
+  DROP TABLE figures;
+  DROP TABLE subjects;
+  UPDATE runs SET stamp = 'outdated' WHERE stamp != '';
+  ALTER TABLE runs ADD COLUMN started TEXT NOT NULL DEFAULT '';
+  -- The tests of plans, and the runs that tried each.
+  CREATE TABLE requests (number INTEGER PRIMARY KEY, whole TEXT NOT NULL UNIQUE, place TEXT NOT NULL);
+  CREATE TABLE attempts (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, request INTEGER NOT NULL,
+    failed INTEGER NOT NULL, PRIMARY KEY (run, request)) WITHOUT ROWID;
+  CREATE TABLE subjects (
+    number INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE, test TEXT NOT NULL,
+    target TEXT NOT NULL, description BLOB NOT NULL);
+  CREATE TABLE figures (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, subject INTEGER NOT NULL,
+    request INTEGER NOT NULL, point BLOB NOT NULL, PRIMARY KEY (run, subject)) WITHOUT ROWID;
+
+  -- The service's events, and what it last said of each host, schedule and figure.
+  CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL);
+  CREATE TABLE announced (subject TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID;
 )"};
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/store/digest.h"
+#include "controller/store/figure_index.h"
 #include "controller/store/read_result.h"
 #include "controller/store/schema.h"
 
@@ -24,8 +25,6 @@ using Blob = Database::Blob;
 using Row = Database::Row;
 
 constexpr int64_t kUsualPage = 20;
-constexpr int64_t kUsualTrendRuns = 1000;
-constexpr size_t kMostSearchWords = 32;
 // Another program waits for no more than this many files to be read.
 constexpr size_t kFilesInOneTransaction = 200;
 
@@ -54,35 +53,6 @@ std::string stamp_of(const std::string& path) {
   if (::stat(path.c_str(), &facts) != 0) return "unknown";
   return std::to_string(facts.st_size) + ' ' + std::to_string(facts.st_ctim.tv_sec) + ' ' +
          std::to_string(facts.st_ctim.tv_nsec);
-}
-
-// A condition on the table of runs, whose values it appends.
-std::string filter_condition(const pb::RunFilter& filter, const History& history,
-                             Database::Values& values) {
-  const std::vector<std::string> words = split_words(lower_case(filter.search()));
-  if (words.size() + filter.labels().size() > kMostSearchWords) {
-    throw bad_input(
-        fmt::format("a search takes {} words and labels at most; give fewer", kMostSearchWords));
-  }
-  std::string condition = "1";
-  for (const auto& [name, value] : filter.labels()) {
-    condition +=
-        " AND EXISTS (SELECT 1 FROM labels WHERE run = runs.number AND name = ? AND value = ?)";
-    values.insert(values.end(), {name, value});
-  }
-  for (const std::string& word : words) {
-    condition += " AND instr(words, ?)";
-    values.emplace_back(word);
-  }
-  if (filter.baselines_only()) {
-    condition += " AND id IN (NULL";
-    for (const auto& [name, id] : history.baselines()) {
-      condition += ", ?";
-      values.emplace_back(id);
-    }
-    condition += ")";
-  }
-  return condition;
 }
 
 }  // namespace
@@ -176,40 +146,21 @@ void Store::put(const std::string& file, const std::string& stamp, const pb::Run
                 const pb::Result& result) {
   database_.transact([&] {
     database_.run("DELETE FROM runs WHERE file = ?", {file});
-    database_.run("INSERT INTO runs (file, id, stamp, words, summary) VALUES (?, ?, ?, ?, ?)",
-                  {file, summary.id(), stamp, searchable_words(summary, result),
-                   Blob{summary.SerializeAsString()}});
+    database_.run(
+        "INSERT INTO runs (file, id, stamp, started, words, summary) VALUES (?, ?, ?, ?, ?, ?)",
+        {file, summary.id(), stamp, summary.started(), searchable_words(summary, result),
+         Blob{summary.SerializeAsString()}});
     const int64_t run = database_.integer("SELECT last_insert_rowid()");
     for (const auto& [name, value] : summary.labels()) {
       database_.run("INSERT INTO labels VALUES (?, ?, ?)", {run, name, value});
     }
-    if (result.status() == "ok") put_figures(run, summary, result);
+    index_figures(database_, run, summary, result);
   });
 }
 
-void Store::put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result) {
-  const std::string target = targets_in_words(result);
-  for (const pb::Measurement& measurement : result.results()) {
-    if (!measurement.has_value()) continue;
-    const pb::FigureHistory subject = subject_of(measurement);
-    const std::string identity = subject_identity(subject);
-    database_.run("INSERT OR IGNORE INTO subjects (identity, test, description) VALUES (?, ?, ?)",
-                  {identity, subject.test(), Blob{subject.SerializeAsString()}});
-    pb::FigureHistory::Point point;
-    point.set_run_id(summary.id());
-    point.set_started(summary.started());
-    point.set_value(measurement.value());
-    point.set_target(target);
-    point.set_doubt(disqualifying_finding(measurement));
-    database_.run(
-        "INSERT OR IGNORE INTO figures SELECT ?, number, ? FROM subjects WHERE identity = ?",
-        {run, Blob{point.SerializeAsString()}, identity});
-  }
-}
-
 pb::RunList Store::list(const pb::RunQuery& query) {
-  Database::Values values;
-  const std::string from = " FROM runs WHERE " + filter_condition(query.filter(), history_, values);
+  auto [condition, values] = condition_of(query.filter(), history_.baselines());
+  const std::string from = " FROM runs WHERE " + condition;
   pb::RunList page;
   page.set_total(database_.integer("SELECT count(*)" + from, values));
   values.emplace_back(query.limit() == 0 ? kUsualPage : int64_t{query.limit()});
@@ -267,32 +218,11 @@ pb::Result Store::get(const std::string& name) {
 }
 
 pb::FigureHistories Store::figures(const pb::FigureQuery& query) {
-  // A whole test, a family, or a test without its family.
-  const std::string wanted = "SELECT number FROM subjects WHERE instr('.' || test || '.', ?)";
-  const std::string test = query.test().empty() ? "." : "." + lower_case(trim(query.test())) + ".";
-  Database::Values values = {test, query.until().empty() ? "~" : find(query.until()).file};
-  const std::string condition = filter_condition(query.filter(), history_, values);
-  values.emplace_back(query.limit() == 0 ? kUsualTrendRuns : int64_t{query.limit()});
-  std::map<int64_t, pb::FigureHistory> by_subject;
-  // The '+' keeps SQLite from probing each run for every subject.
-  database_.run(
-      fmt::format(
-          "WITH wanted AS ({}), chosen AS (SELECT number, file FROM runs WHERE file <= ? "
-          "AND {} AND EXISTS (SELECT 1 FROM figures WHERE run = runs.number AND +subject IN "
-          "wanted) ORDER BY file DESC LIMIT ?) SELECT subject, point FROM chosen CROSS JOIN "
-          "figures ON run = chosen.number WHERE +subject IN wanted ORDER BY file",
-          wanted, condition),
-      values, [&](const Row& row) {
-        *by_subject[row.integer(0)].add_points() =
-            database_.decode<pb::FigureHistory::Point>(row.text(1));
-      });
-  pb::FigureHistories all;
-  for (auto& [subject, figure] : by_subject) {
-    figure.MergeFrom(database_.decode<pb::FigureHistory>(
-        database_.texts("SELECT description FROM subjects WHERE number = ?", {subject}).at(0)));
-    *all.add_figures() = std::move(figure);
-  }
-  return all;
+  RunCondition runs = condition_of(query.filter(), history_.baselines());
+  runs.sql += " AND file <= ?";
+  runs.values.emplace_back(query.until().empty() ? "~" : find(query.until()).file);
+  return find_figures(database_, query, runs,
+                      query.like_run().empty() ? "" : find(query.like_run()).file);
 }
 
 std::string Store::set_baseline(const std::string& name, const std::string& run, bool replace) {

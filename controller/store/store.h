@@ -60,7 +60,6 @@ class Store final : public Archive {
  private:
   void put(const std::string& file, const std::string& stamp, const pb::RunSummary& summary,
            const pb::Result& result);
-  void put_figures(int64_t run, const pb::RunSummary& summary, const pb::Result& result);
 
   struct HeldRun {
     pb::RunSummary summary;

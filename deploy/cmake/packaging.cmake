@@ -9,7 +9,7 @@ install(FILES ${deploy}/systemd/lockstep.conf DESTINATION lib/sysusers.d)
 install(FILES proto/service.proto proto/queue.proto proto/history.proto proto/plan.proto
               proto/result.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep/proto)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/lockstep)
-install(DIRECTORY ${deploy}/kubernetes ${deploy}/slurm
+install(DIRECTORY ${deploy}/kubernetes ${deploy}/monitoring ${deploy}/slurm
         DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/lockstep/examples)
 
 foreach(program lockstep lockstep-agent)

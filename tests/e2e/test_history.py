@@ -91,12 +91,5 @@ def test_a_trend_finds_the_step_and_what_changed_then(history):
     assert "too few runs" not in steady
     short = run(*trend, "filer=b", "--limit", "3", "--fail-below", "5%").stdout
     assert "Can't tell" in short
-    assert "1 figure had too few runs to be judged" in short
+    assert "1 figure had too few runs to show a small change" in short
     assert_one_line_names(run(*trend, "filer=c", status=2), "no finished run")
-
-
-def test_a_trend_over_several_targets_says_so(target, tmp_path):
-    for place in (target, tmp_path):
-        run(LOCKSTEP, "disk", place, "--size", "1m", "--tests", "write")
-    assert "different targets" in run(LOCKSTEP, "trend").stdout
-    assert "different targets" not in run(LOCKSTEP, "trend", "--search", target).stdout

@@ -1,80 +1,15 @@
-"""The service's page, in a real browser. LOCKSTEP_SCREENSHOTS names a directory for its views."""
-
-import base64
-import json
-import os
-from pathlib import Path
+"""The service's page, in a real browser."""
 
 import pytest
 
-from harness import run, wait_until
-from harness.browser import Browser, chromium
+from harness import run
+from harness.browser import chromium
 from harness.made_up_results import MARKUP
+from harness.page_user import User, every
 from harness.service import serving
 from harness.service_trials import noisy, plant_history
 
 pytestmark = pytest.mark.time_limit(400)
-
-
-def every(selector):
-    return f"[...document.querySelectorAll({json.dumps(selector)})]"
-
-
-class User:
-    def __init__(self, browser: Browser, origin: str) -> None:
-        self.browser, self.origin = browser, origin
-
-    def sees(self, condition):
-        """Waits for it, even while one view gives way to the next."""
-
-        def holds():
-            try:
-                return self.browser.evaluate(condition)
-            except AssertionError:
-                return None
-
-        return wait_until(holds, condition, 60)
-
-    def reads(self, text):
-        self.sees(f"document.querySelector('main').innerText.includes({json.dumps(text)})")
-
-    def visits(self, path):
-        self.browser.open(self.origin + path)
-
-    def focuses(self, selector):
-        found = f"document.querySelector({json.dumps(selector)})"
-        self.sees(f"{found}.focus(), document.activeElement === {found}")
-
-    def types(self, **fields):
-        for name, text in fields.items():
-            self.focuses(f'[name="{name}"], [name="option:{name}"]')
-            self.browser.call("Input.insertText", text=str(text))
-
-    def presses(self, selector, key="\r"):
-        self.focuses(selector)
-        named = {"key": key.replace("\r", "Enter"), "windowsVirtualKeyCode": ord(key.upper())}
-        self.browser.call("Input.dispatchKeyEvent", type="keyDown", text=key, **named)
-        self.browser.call("Input.dispatchKeyEvent", type="keyUp", **named)
-
-    def starts(self, name):
-        self.presses("#dry-run")
-        self.reads("Nothing was run")
-        self.looks(f"new-{name}")
-        self.presses("#start")
-        return self.sees("location.pathname.match(/runs.(\\w+)/)[1]")
-
-    def looks(self, name):
-        """Nothing spills over the side of a narrow window or a wide one."""
-        for width in (375, 1240):
-            metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-            self.browser.call("Emulation.setDeviceMetricsOverride", **metrics)
-            self.sees(f"innerWidth === {width} && document.documentElement.scrollWidth <= {width}")
-            self.sees(f"{every('.scroll')}.every(t => t.scrollWidth <= t.clientWidth)")
-            if directory := os.environ.get("LOCKSTEP_SCREENSHOTS"):
-                self.browser.evaluate("new Promise((done) => setTimeout(done, 700))")
-                picture = self.browser.call("Page.captureScreenshot")["data"]
-                Path(directory, f"{name}-{width}.png").write_bytes(base64.b64decode(picture))
-        assert not self.browser.evaluate("window.attacked")
 
 
 def test_a_user_signs_in_starts_watches_cancels_and_compares(tmp_path, target):

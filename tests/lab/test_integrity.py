@@ -96,7 +96,9 @@ def test_an_async_export_is_caught():
 @pytest.mark.rig("with-nfs-server")
 def test_a_sound_server_passes_and_locks_are_named_as_skipped():
     for _ in TRIES:
-        outcome = lockstep("integrity", os.environ["NFS3_URL"], "--duration", "500ms", "--size", "1m")
+        outcome = lockstep(
+            "integrity", os.environ["NFS3_URL"], "--duration", "500ms", "--size", "1m"
+        )
         assert [figure["value"] for figure in outcome.results] == [0] * 4
         assert "integrity.locks was skipped" in outcome.stdout
 

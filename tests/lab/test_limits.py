@@ -79,7 +79,16 @@ def test_a_small_tcp_buffer(agents):
     here = agents.start(listen="10.79.0.1:7440")
     there = agents.start(listen="10.79.0.2:7440", under=("ip", "netns", "exec", "filer"))
     command = ("net", "--hosts", f"{here.address},{there.address}", "--insecure")
-    command += ("--tests", "bandwidth", "--pattern", "fanout", "--buffer", "32k", "--duration", "2s")
+    command += (
+        "--tests",
+        "bandwidth",
+        "--pattern",
+        "fanout",
+        "--buffer",
+        "32k",
+        "--duration",
+        "2s",
+    )
     limit = named(command, "window")
     assert limit["best"]["options"].startswith("--buffer auto")
     assert limit["best"]["value"] >= 0.8 * 0.95 * 160e6 / 8
@@ -105,7 +114,16 @@ def test_a_link_that_neither_host_can_see(agents):
 @pytest.mark.rig("with-filer", "disk=80", "memory=160")
 def test_the_filer_profile_says_it_all(tmp_path):
     report = tmp_path / "report.html"
-    command = ("profile", "filer", os.environ["NFS3_URL"], "--quick", "--local", 2, "--html", report)
+    command = (
+        "profile",
+        "filer",
+        os.environ["NFS3_URL"],
+        "--quick",
+        "--local",
+        2,
+        "--html",
+        report,
+    )
     outcome = lockstep(*command, "--check", "disk.read:at-least=60MiB/s", timeout=280)
     for figure in outcome.results[:2]:
         assert figure["value"] == pytest.approx(80 * MIB, rel=0.1)

@@ -141,7 +141,7 @@ def test_commands_of_a_service(site):
                 continue
             # Only the first stays, for the commands that follow.
             with ExitStack() as other:
-                is_first = "--listen" not in words
+                is_first = "--hostfile" not in words
                 own = (
                     []
                     if is_first

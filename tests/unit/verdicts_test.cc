@@ -5,7 +5,7 @@
 #include "controller/analysis/repeats.h"
 #include "controller/compare/comparison.h"
 #include "controller/compare/steps.h"
-#include "controller/store/digest.h"
+#include "controller/store/subjects.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -61,7 +61,9 @@ class NoisyRuns {
   pb::FigureHistories past() {
     pb::FigureHistories all;
     if (evidence_ != "history") return all;
-    pb::FigureHistory& figure = *all.add_figures() = subject_of(rate(0));
+    pb::Result one;
+    *one.add_results() = rate(0);
+    pb::FigureHistory& figure = *all.add_figures() = subjects_of(one)[0].description;
     for (int night = 0; night < 30; ++night) figure.add_points()->set_value(draw(100));
     return all;
   }

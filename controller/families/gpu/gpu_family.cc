@@ -242,8 +242,7 @@ Option device_type_option() {
 
 Family gpu_family() {
   return {.name = "gpu",
-          .summary =
-              "Arithmetic, memory, PCIe and launches on every GPU, with any slow one named",
+          .summary = "Arithmetic, memory, PCIe and launches on every GPU, with any slow one named",
           .examples = {"lockstep gpu",
                        "lockstep gpu --tests upload,download --hostfile nodes --launch ssh",
                        "lockstep gpu --tests flops --case f32 --duration 10m"},

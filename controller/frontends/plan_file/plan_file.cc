@@ -172,7 +172,8 @@ class PlanReader {
       Settings own = flags_;
       set_from_node(own, node);
       if (overridden_by_flags(node.key, flags_)) return;
-      if (node.key == "hosts" || node.key == "hostfile") place("hosts", node);
+      place(node.key, node);
+      if (node.key == "hostfile" || node.key == "local") place("hosts", node);
       if (Settings(plan_options()).defines(node.key)) {
         (*file_.spec.mutable_options())[node.key] = own.typed(node.key);
       } else {

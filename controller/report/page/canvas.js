@@ -18,13 +18,23 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// A chart is {kind, title, traces, layout, shape}; shape is "wide", "tall" or both.
+function svgElement(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+// A chart is {kind, title, traces, layout, shape, height, onPaper}; shape is "wide", "tall" or both.
+// `onPaper` makes a drawing for a chart that cannot be printed.
 function figureOf(chart) {
   const area = element("div", "chart");
   area.dataset.kind = chart.kind;
   undrawn.set(area, chart);
   if (window.Plotly) watcher.observe(area);
-  return element("figure", chart.shape, element("figcaption", "", chart.title), area);
+  if (chart.height) area.style.height = `${chart.height}px`;
+  if (chart.onPaper) area.classList.add("screen-only");
+  return element("figure", chart.shape, element("figcaption", "", chart.title), area, chart.onPaper?.() ?? "");
 }
 
 function draw(area) {

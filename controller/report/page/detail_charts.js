@@ -3,6 +3,7 @@
 const MOST_LINES = 8;
 // Plotly draws shapes slowly.
 const MOST_OUTLINES = 500;
+const MOST_NAMED_ROWS = 128;
 
 // A flat dashed line for each level that the rate held.
 function levelsTrace(levels, y) {
@@ -184,8 +185,9 @@ function matrixChart(m) {
   const gap = names.length <= 40 ? 2 : 0;
   const broken = m.pairs.filter((pair) => pair.value == null);
   const top = z.scale(largest(m.pairs.map((pair) => pair.value)));
-  const figures = names.length > MOST_LINES ? [] : m.pairs.filter((pair) => pair.value != null);
-  const axis = (text) => ({ type: "category", title: { text }, showgrid: false });
+  const figures = names.length > (innerWidth < 760 ? 4 : MOST_LINES) ? [] : m.pairs.filter((pair) => pair.value != null);
+  const axis = (text) => ({ type: "category", title: { text }, showgrid: false, tickfont: { size: 10 } });
+  const namesEachRow = names.length <= MOST_NAMED_ROWS;
   const outlines = m.pairs.filter((pair) => pair.evidence?.slow).map((pair) => ({
     type: "rect", line: { color: COLOURS[1], width: gap ? 3 : 1 },
     x0: place.get(pair.to) - 0.46, x1: place.get(pair.to) + 0.46,
@@ -193,7 +195,7 @@ function matrixChart(m) {
   }));
   return {
     kind: "matrix", title: `Each sender and receiver${outlines.length ? "; orange is slow" : ""}`,
-    shape: names.length > 16 ? "wide tall" : "",
+    shape: names.length > 16 ? "wide tall" : "", height: namesEachRow ? Math.max(310, 150 + 12 * names.length) : undefined,
     traces: [{
       type: "heatmap", x: labels, y: labels, z: cells, zmin: 0, zmax: top, xgap: gap, ygap: gap,
       colorscale: HEAT, colorbar: colourBar(z), hoverongaps: false,
@@ -204,7 +206,8 @@ function matrixChart(m) {
       text: broken.map((pair) => plain(pair.error ?? "not measured")),
     }],
     layout: {
-      showlegend: false, xaxis: axis("to"), yaxis: { ...axis("from"), autorange: "reversed" },
+      showlegend: false, xaxis: axis("to"), 
+      yaxis: { ...axis("from"), autorange: "reversed", dtick: namesEachRow ? 1 : undefined },
       shapes: outlines.slice(0, MOST_OUTLINES),
       annotations: figures.map((pair) => ({
         x: place.get(pair.to), y: place.get(pair.from), showarrow: false,

@@ -26,6 +26,12 @@ const detailsOf = (m, levels) => [
   ...(m.findings ?? []).map(({ code, message }) => element("p", "doubt", `${code}: ${message}`)),
   ...(m.notes ?? []).map((note) => element("p", "faint", note)), evidenceOf(m)];
 
+// The share of its best pair's speed that a mesh's worst pair has.
+function evenness(m) {
+  const values = (m.pairs ?? []).map((pair) => pair.value ?? 0);
+  return values.length ? smallest(values) / (largest(values) || 1) : 1;
+}
+
 function detailView(all, levels) {
   if (all.length === 1) return detailsOf(all[0], levels);
   // A print has no menu to choose from.
@@ -37,7 +43,8 @@ function detailView(all, levels) {
     discardCharts(view);
     view.append(...detailsOf(m, levels));
   };
-  const first = Math.max(0, all.findIndex((m) => m.marks?.includes("peak")));
+  const peak = all.findIndex((m) => m.marks?.includes("peak"));
+  const first = peak >= 0 ? peak : all.map(evenness).indexOf(smallest(all.map(evenness)));
   show(all[first]);
   const chooser = element("select", "", ...all.map((m) =>
     new Option(`${m.label}: ${formatValue(m.value, m.unit)}`)));
@@ -58,6 +65,10 @@ function fillSections({ result, shown, varying }) {
   const results = (result.results ?? []).map((m, index) =>
     ({ test: "", unit: "", params: {}, ...m, shown: shown[index] }));
   for (const m of results) if (m.unit === "B/s" && m.test.startsWith("net.")) m.unit = "bit/s";
+  // A rate is kept as it was typed, and an axis needs a number.
+  for (const m of results) {
+    for (const name of ["rate", "total_rate"]) if (m.offered && name in m.params) m.params[name] = m.offered;
+  }
   [...groupBy(results, (m) => m.test)].forEach(([test, all], index) => {
     all.forEach((m) => { m.label = describe(m, varying[index]) || test; });
     const levels = levelsOf(results, test);
@@ -70,3 +81,26 @@ function fillSections({ result, shown, varying }) {
 
 fillSections(JSON.parse(document.getElementById("data").textContent));
 window.ready = loadPlotly();
+
+// The service's page holds this in a frame, which it must make tall enough to print.
+function printedHeight() {
+  const rules = [...document.styleSheets[0].cssRules];
+  const { media } = rules.filter((rule) => rule instanceof CSSMediaRule).find((rule) => rule.media.mediaText === "print");
+  const closed = [...document.querySelectorAll("details")].filter((details) => !details.open);
+  const asOnPaper = (on) => {
+    media.mediaText = on ? "all" : "print";
+    document.body.style.width = on ? `${PRINT_WIDTH_PX}px` : "";
+    for (const details of closed) details.open = on;
+  };
+  asOnPaper(true);
+  const height = document.body.offsetHeight;
+  asOnPaper(false);
+  return Math.ceil(1.03 * height);
+}
+
+if (parent !== window) {
+  const tellHeight = () => parent.postMessage({ printedHeight: printedHeight() }, "*");
+  tellHeight();
+  addEventListener("change", tellHeight);
+  addEventListener("message", ({ source, data }) => source === parent && data === "print" && print());
+}

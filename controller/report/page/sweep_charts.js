@@ -63,7 +63,8 @@ function sweepChart(all, varying, x, levels, figure) {
       error_y: figure.kind === "sweep" ? errorBars(points, y.scale) : undefined,
       line: {
         color: COLOURS[hues.indexOf(hueOf(points[0])) % COLOURS.length],
-        dash: others.includes("cache") && points[0].params.cache === "warm" ? "dash" : "solid",
+        dash: others.includes("cache") && points[0].params.cache === "warm" ? "dash"
+          : ["solid", "dot", "dashdot"][Math.floor(hues.indexOf(hueOf(points[0])) / COLOURS.length) % 3],
       },
     };
   });
@@ -71,12 +72,42 @@ function sweepChart(all, varying, x, levels, figure) {
   const knees = distinct(all.filter((m) => m.marks?.includes("knee")).map((m) => m.params[x]));
   const marks = x === "size" ? [...levels] : [];
   if (knees.length <= 3) marks.push(...knees.map((knee) => ({ x: knee, label: "knee" })));
-  const legend = traces.length > 4 ? { legend: { font: { size: 11 } } } : {};
+  const legend = traces.length > 4 ? { legend: { font: { size: 11 }, y: -0.22, yanchor: "top" } } : {};
+  // On a phone each name takes a line, which must not come out of the plot's own height.
+  const height = traces.length > 4 ? 330 + 19 * Math.ceil(traces.length / (innerWidth < 760 ? 1 : 4)) : undefined;
   return {
     kind: figure.kind, title: `${figure.title} by ${titleOf(x)}`, traces,
-    shape: traces.length > 4 ? "wide" : "",
+    shape: traces.length > 4 ? "wide" : "", height,
     layout: { xaxis, yaxis: y.axis, ...legend, ...guides(marks, xaxis.type === "log") },
   };
+}
+
+// WebGL does not print, so paper gets the same surface as plain polygons, the farthest first.
+function flatSurface(heights, across, down, unit) {
+  const [rows, columns] = [heights.length, heights[0].length];
+  const top = largest(heights.flat()) || 1;
+  const place = (row, column, height) => {
+    const [x, y] = [column / Math.max(1, columns - 1), row / Math.max(1, rows - 1)];
+    return [340 + 230 * (x - y), 385 - 85 * (x + y) - (200 * height) / top];
+  };
+  const outline = (corners, fill) => svgElement("polygon", {
+    points: corners.map((corner) => place(...corner).map(Math.round).join(",")).join(" "), fill, stroke: "#333", "stroke-width": 0.5,
+  });
+  const parts = [outline([[0, 0, 0], [0, columns - 1, 0], [rows - 1, columns - 1, 0], [rows - 1, 0, 0]], "#f5f7fa")];
+  for (let row = rows - 2; row >= 0; row--) {
+    for (let column = columns - 2; column >= 0; column--) {
+      const corners = [[row, column], [row, column + 1], [row + 1, column + 1], [row + 1, column]].map(([r, c]) => [r, c, heights[r][c]]);
+      if (corners.some(([, , height]) => height == null)) continue;
+      const share = corners.reduce((sum, [, , height]) => sum + height, 0) / 4 / top;
+      parts.push(outline(corners, `hsl(${Math.round(280 - 220 * share)} 55% ${Math.round(32 + 28 * share)}%)`));
+    }
+  }
+  const label = ([x, y], text, anchor) => svgElement("text", { x, y: y + 16, "text-anchor": anchor, "font-size": 11 }, text);
+  return svgElement("svg", { class: "paper-only", viewBox: "0 0 680 420" }, ...parts,
+    ...across.tickvals.map((column, tick) => label(place(0, column, 0), ` ${across.ticktext[tick]}`, "start")),
+    ...down.tickvals.map((row, tick) => label(place(row, 0, 0), `${down.ticktext[tick]}\u00a0\u00a0`, "end")),
+    label([520, 365], across.title.text, "start"), label([160, 365], down.title.text, "end"),
+    label([0, 0], `The highest point is ${Number(top.toPrecision(3))} ${unit}.`, "start"));
 }
 
 function gridCharts(all, [across, down], caption) {
@@ -99,6 +130,7 @@ function gridCharts(all, [across, down], caption) {
   const title = `${down} by ${across}${caption && `, ${caption}`}`;
   return [{
     kind: "surface", title: `Surface: ${title}`, shape: "tall",
+    onPaper: () => flatSurface(trace().z, axis(across, columns, 5), axis(down, rows, 5), z.name),
     traces: [{ ...trace(), type: "surface", showscale: false,
                contours: { x: mesh(columns), y: mesh(rows) } }],
     layout: {

@@ -1,7 +1,9 @@
 // Each view is a page of its own, so links, forms and the browser's history work as they do anywhere.
 
 const VIEWS = {
-  "/": { title: "Queue", show: showQueue },
+  "/": { title: "Overview", show: showOverview },
+  "/events": { title: "Events", show: showEvents },
+  "/baselines": { title: "Baselines", show: showBaselines },
   "/fleet": { title: "Fleet", show: showFleet },
   "/new": { title: "New run", show: showNewRun },
   "/runs": { title: "History", show: showRuns },
@@ -12,7 +14,7 @@ const VIEWS = {
 
 function showUser(catalog) {
   if (catalog.user === "anonymous") return;
-  document.getElementById("user").append(catalog.user + (catalog.read_only ? " (read-only)" : ""),
+  document.getElementById("user").replaceChildren(catalog.user + (catalog.read_only ? " (read-only)" : ""),
     actionButton("Sign out", "", () => api("sign-out", {}).then(() => location.assign("/"))));
 }
 
@@ -28,11 +30,14 @@ async function showView() {
   }
   view.ariaBusy = "true";
   try {
-    const catalog = await api("catalog");
+    const catalog = await poll("catalog");
+    showTrouble(null);
     showUser(catalog);
     await show(view, catalog);
   } catch (error) {
     view.append(errorNotice(error));
+    // The view comes back when the service does.
+    if (error.message.includes("does not answer")) setTimeout(showView, POLL_MS);
   }
   view.ariaBusy = "false";
 }

@@ -2,6 +2,39 @@
 
 const PLAN_EXAMPLE = '[[test]]\nfamily = "disk"\ntarget = "/mnt/filer"\nsize = "1g"';
 
+// What has been typed, by each field's name. It outlasts a change of view, Back and signing in.
+class Draft {
+  constructor() {
+    this.key = `draft${location.search}`;
+    this.values = history.state ?? JSON.parse(sessionStorage.getItem(this.key) ?? "{}");
+  }
+
+  take({ name, type, checked, value }) {
+    this.values[name] = type === "checkbox" ? checked : value;
+    sessionStorage.setItem(this.key, JSON.stringify(this.values));
+    history.replaceState(null, "");
+  }
+
+  // Gives back the nodes, with what was typed into their fields.
+  fill(nodes) {
+    for (const control of make("div", {}, ...nodes).querySelectorAll("[name]")) {
+      const typed = this.values[control.name];
+      if (typed === undefined) continue;
+      if (control.type === "checkbox" || control.type === "radio") control.checked = typed === true || typed === control.value;
+      else control.value = typed;
+      for (let box = control.closest("details"); box && typed; box = box.parentElement.closest("details")) box.open = true;
+    }
+    return nodes;
+  }
+
+  // Once it is submitted, Back still finds it, and a new form is empty.
+  leaveFor(url) {
+    history.replaceState(this.values, "");
+    sessionStorage.removeItem(this.key);
+    return goTo(url);
+  }
+}
+
 const chooser = (name, entries) =>
   make("select", { name }, ...entries.map((entry) => new Option(entry.name)));
 
@@ -15,13 +48,13 @@ const targetField = (required, help = "A directory on the hosts, or an nfs:// UR
   field("Target", make("input", { name: "target", required, placeholder: "/mnt/filer" }), help);
 
 // A menu, and beneath it the fields of the entry that is chosen.
-function chosenEntry(title, name, entries, fieldsOf) {
-  const menu = chooser(name, entries);
+function chosenEntry(draft, title, name, entries, fieldsOf) {
+  const [menu] = draft.fill([chooser(name, entries)]);
   const details = element("div");
   const show = () => {
     const entry = entries[menu.selectedIndex];
     if (!entry) return;
-    details.replaceChildren(element("p", "faint", sentence(entry.summary)), ...fieldsOf(entry));
+    details.replaceChildren(element("p", "faint", sentence(entry.summary)), ...draft.fill(fieldsOf(entry)));
   };
   menu.onchange = show;
   show();
@@ -51,14 +84,7 @@ function planFields() {
   return [element("div", "fields", text, targetField(false, "In place of the plan's own"))];
 }
 
-function labelsIn(text) {
-  const pairs = text.split(/,(?=\s*[\w.-]+\s*=)/).filter((pair) => pair.trim());
-  return Object.fromEntries(pairs.map((pair) => {
-    const sign = pair.indexOf("=");
-    if (sign < 0) throw new Error(`the label '${pair.trim()}' has no value; write it as filer=a`);
-    return [pair.slice(0, sign).trim(), pair.slice(sign + 1).trim()];
-  }));
-}
+
 
 function runFormOf(form) {
   const given = new Map([...new FormData(form)].map(([name, value]) => [name, `${value}`]));
@@ -72,48 +98,74 @@ function runFormOf(form) {
   return { ...common, plan: { tests: [{ family: text("family"), targets, options }] } };
 }
 
-function scheduleFields(submission) {
-  const name = make("input", { name: "schedule", placeholder: "filer" });
+function scheduleFields(submission, draft) {
+  const edited = parameter("schedule");
+  const name = make("input", { name: "schedule", placeholder: "filer", value: edited, readOnly: Boolean(edited) });
   const when = make("input", { name: "when", value: "nightly 02:00" });
-  const save = actionButton("Schedule it", "", async () => {
+  const save = actionButton(edited ? "Save the schedule" : "Schedule it", "", async () => {
     if (!name.value.trim() || !when.value.trim()) throw new Error("give the schedule a name and a time");
-    if (await postNamed("schedules", { name: name.value.trim(), when: when.value, submission })) location.assign("/schedules");
+    const schedule = { name: name.value.trim(), when: when.value, submission, replace: Boolean(edited) };
+    if (await postNamed("schedules", schedule)) await draft.leaveFor("/schedules");
   });
-  return element("details", "", element("summary", "", "Or run it at set times"),
-    element("div", "row", field("Name", name), field("When", when), save),
+  save.id = "save-schedule";
+  return make("details", { open: Boolean(edited), oninput: ({ target }) => draft.take(target) },
+    element("summary", "", "Or run it at set times"),
+    ...draft.fill([element("div", "row", field("Name", name), field("When", when), save)]),
     element("p", "faint", "In the server's time zone: nightly 02:00, weekly sun 03:30, every 6h."));
 }
 
-async function showDryRun(form, outcome) {
+function dryRunFacts({ submission, hosts }) {
+  const targets = distinct(submission.plan.tests.flatMap((test) => test.targets));
+  const facts = [["Target", targets.join(", ")], [counted(hosts.length, "host"), nameSome(hosts)],
+    ["Labels", labelsText(submission.labels)], ["Title", submission.title]].filter(([, text]) => text);
+  return element("dl", "facts", ...facts.map(([name, text]) => element("div", "", element("dt", "faint", name), element("dd", "", text))));
+}
+
+async function showDryRun(form, outcome, draft) {
+  // Typing takes this off the page, so a late reply cannot offer to start what was there before.
+  const place = element("div");
+  outcome.replaceChildren(place);
   try {
-    const { text, reading, submission } = await api("dry-run", runFormOf(form));
+    const reply = await api("dry-run", runFormOf(form));
     const start = actionButton("Start the run", "primary", async () =>
-      location.assign(`/runs/${(await api("runs", submission)).id}`));
+      draft.leaveFor(`/runs/${(await api("runs", reply.submission)).id}`));
     start.id = "start";
-    outcome.replaceChildren(element("h2", "", "Dry run"), make("pre", { className: "columns", tabIndex: 0 }, reading, text),
-      start, scheduleFields(submission));
+    place.append(element("h2", "", "Dry run"), dryRunFacts(reply),
+      make("pre", { className: "columns", tabIndex: 0 }, reply.reading, reply.text), start, scheduleFields(reply.submission, draft));
     start.focus();
   } catch (error) {
-    outcome.replaceChildren(errorNotice(error));
-    outcome.scrollIntoView({ block: "nearest" });
+    place.append(errorNotice(error));
+    place.scrollIntoView({ block: "nearest" });
   }
 }
 
-function showNewRun(view, catalog) {
+// The form's values for the run or the schedule that the URL names.
+async function valuesToEdit() {
+  const { plan_text: plan, hosts, title, labels } = await api(`draft${location.search}`);
+  const values = { kind: "A plan", plan_text: plan, hosts, title, labels: labelsText(labels) };
+  if (!parameter("schedule")) return values;
+  const { schedules } = await api("schedules");
+  return { ...values, when: schedules.find(({ name }) => name === parameter("schedule")).when };
+}
+
+async function showNewRun(view, catalog) {
   if (catalog.read_only) {
     view.append(empty("Your token is read-only, so it cannot start a run."));
     return;
   }
+  if (parameter("schedule")) setHeading(view, `The schedule ${parameter("schedule")}`);
+  const draft = new Draft();
+  if (parameter("run") || parameter("schedule")) draft.values = { ...await valuesToEdit(), ...draft.values };
   const kinds = {
-    "A test": () => chosenEntry("Test", "family", catalog.families, testFields),
-    "A profile": () => chosenEntry("Profile", "profile", catalog.profiles, profileFields),
-    "A plan": planFields,
+    "A test": () => chosenEntry(draft, "Test", "family", catalog.families, testFields),
+    "A profile": () => chosenEntry(draft, "Profile", "profile", catalog.profiles, profileFields),
+    "A plan": () => draft.fill(planFields()),
   };
   const [work, outcome] = [element("div"), element("div")];
   const radios = Object.entries(kinds).map(([name, fields], index) => field(name, make("input", {
-    type: "radio", name: "kind", checked: index === 0, onchange: () => work.replaceChildren(...fields()),
+    type: "radio", name: "kind", value: name, checked: index === 0, onchange: () => work.replaceChildren(...fields()),
   })));
-  work.append(...kinds["A test"]());
+  work.append(...kinds[draft.values.kind ?? "A test"]());
   const form = make("form", { autocomplete: "off" },
     element("fieldset", "", element("legend", "", "What to run"), element("div", "row", ...radios)), work,
     element("div", "fields",
@@ -121,10 +173,14 @@ function showNewRun(view, catalog) {
       field("Title", make("input", { name: "title" })),
       field("Labels", make("input", { name: "labels" }), "To find it by: filer=a, firmware=9.1")),
     make("button", { className: "primary", id: "dry-run" }, "Show the dry run"));
-  form.oninput = () => outcome.replaceChildren();
+  draft.fill([form]);
+  form.oninput = ({ target }) => {
+    draft.take(target);
+    outcome.replaceChildren();
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
-    showDryRun(form, outcome);
+    showDryRun(form, outcome, draft);
   };
   view.append(form, outcome);
 }

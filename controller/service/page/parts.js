@@ -1,18 +1,30 @@
 // What the views are made of. Every string becomes text, never markup.
 
 const POLL_MS = 1000;
+// A service that takes longer than this over a poll is hanging.
+const POLL_LIMIT_MS = 5000;
+
+// The service's messages are written for a terminal, where an option is a flag.
+const inPageWords = (message) => message
+  .replace("see 'lockstep runs'", "see the history").replace("see 'lockstep schedule'", "see the schedules")
+  .replace(/; see 'lockstep [^']*'/, "").replace(/(?<=^|[ (])--(?!allow|server|names)([a-z][a-z-]*)/g, "'$1'");
 
 // The reply's JSON. With a body it is a POST. Throws the service's own words.
-async function api(path, body) {
+async function api(path, body, limitMs = 60000) {
   const options = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
-  const reply = await fetch(`/api/${path}`, options).catch(() => {
-    throw new Error("the service does not answer; check that it is running");
-  });
+  const unanswered = () => { throw new Error("the service does not answer; check that it is running"); };
+  const reply = await fetch(`/api/${path}`, { ...options, signal: AbortSignal.timeout(limitMs) }).catch(unanswered);
   if (reply.status === 401) location.reload();
-  const data = await reply.json();
-  if (!reply.ok) throw Object.assign(new Error(data.error), { status: reply.status });
+  const data = await reply.json().catch(unanswered);
+  if (!reply.ok) throw Object.assign(new Error(inPageWords(data.error)), { status: reply.status });
   return data;
 }
+
+const poll = (path) => api(path, undefined, POLL_LIMIT_MS);
+
+// It never settles, so the button that led here stays off while the next view loads.
+const goTo = (url) => new Promise(() => location.assign(url));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 // Posts something that has a name, and asks before it replaces another. False if the user declines.
 async function postNamed(path, body) {
@@ -44,16 +56,33 @@ function errorNotice(error) {
   return make("p", { className: "notice bad", role: "alert" }, sentence(error.message));
 }
 
+// What is on the page is then old, and is dimmed.
 function showTrouble(error) {
   const banner = document.getElementById("trouble");
   banner.hidden = !error;
   banner.textContent = error ? sentence(error.message) : "";
+  document.body.classList.toggle("stale", Boolean(error));
 }
 
+// Beneath the control that caused it, until the user does something else.
+function complainAt(control, error) {
+  const notice = Object.assign(errorNotice(error), { id: "complaint" });
+  notice.style.top = `${scrollY + control.getBoundingClientRect().bottom}px`;
+  notice.style.left = `${Math.max(8, Math.min(control.getBoundingClientRect().left, innerWidth - 368))}px`;
+  document.getElementById("complaint")?.remove();
+  document.body.append(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
+for (const kind of ["input", "click"]) {
+  addEventListener(kind, (event) => event.detail > 1 || document.getElementById("complaint")?.remove(), true);
+}
+
+// In the user's zone, and in the form that the search takes.
 function timeOf(text) {
   if (!text) return "";
-  const shown = new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  return make("time", { dateTime: text, title: text }, shown);
+  const time = new Date(text);
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60000);
+  return make("time", { dateTime: text, title: text }, local.toISOString().slice(0, 16).replace("T", " "));
 }
 
 function formatSeconds(seconds) {
@@ -64,11 +93,31 @@ function formatSeconds(seconds) {
 // A network's rate is shown in bits.
 const shownUnit = ({ test, unit }) => (unit === "B/s" && test.startsWith("net.") ? "bit/s" : unit);
 
-function statusBadge(run) {
-  if (run.status === "ok" && run.failed_checks) return element("span", "badge bad", "check failed");
-  const style = { ok: "good", running: "live", queued: "", interrupted: "doubt" }[run.status] ?? "bad";
-  return element("span", `badge ${style}`, run.status);
+function outcomeOf(run) {
+  if (run.cancelled_by) return "cancelled";
+  if (run.status !== "ok" || !run.verdict) return run.status;
+  return { pass: "passed", fail: "check failed" }[run.verdict] ?? run.verdict;
 }
+
+function statusBadge(run) {
+  const outcome = outcomeOf(run);
+  const styles = { ok: "good", passed: "good", running: "live", queued: "", cancelled: "doubt", interrupted: "doubt" };
+  return element("span", `badge ${styles[outcome] ?? "bad"}`, run.cancelled_by ? `cancelled by ${run.cancelled_by}` : outcome);
+}
+
+const loadRate = (load) => formatValue(load.unit === "B/s" ? load.bytes_per_s : load.ops_per_s, shownUnit(load));
+
+// With commas between them, or with spaces, as the page prints them.
+function labelsIn(text) {
+  const pairs = text.split(/,(?=\s*[\w.-]+\s*=)|(?<!=\s*)\s(?=[\w.-]+=)/).filter((pair) => pair.trim());
+  return Object.fromEntries(pairs.map((pair) => {
+    const sign = pair.indexOf("=");
+    if (sign < 0) throw new Error(`the label '${pair.trim()}' has no value; write it as filer=a`);
+    return [pair.slice(0, sign).trim(), pair.slice(sign + 1).trim()];
+  }));
+}
+
+const labelsText = (labels) => Object.entries(labels).sort().map((pair) => pair.join("=")).join(", ");
 
 const labelBadges = (labels) => spaced(Object.entries(labels).sort().map(([name, value]) =>
   element("span", "badge plain", `${name}=${value}`)));
@@ -77,8 +126,8 @@ const runTitle = (run) => run.title || run.command.replace(/^\S*lockstep /, "")
   .replace(/ --(server|key|label) ('[^']*'|\S+)| --(detach|insecure)/g, "") ||
   run.tests.join(", ") || "A plan";
 
-// A cell is a node, a text, a list of those, or {text, style}.
-function table(headers, rows) {
+// A cell is a node, a text, a list of those, or {text, style}. `keys` tell the rows apart in a redraw.
+function table(headers, rows, keys = []) {
   const cellOf = (content, column) => {
     const cell = content?.style !== undefined && !(content instanceof Node)
       ? make("td", { className: content.style }, content.text) : make("td", {}, ...[content].flat());
@@ -93,7 +142,7 @@ function table(headers, rows) {
   }, text));
   return element("div", "scroll", element("table", "list",
     element("thead", "", element("tr", "", ...kept(head))),
-    element("tbody", "", ...body.map((cells) => element("tr", "", ...kept(cells))))));
+    element("tbody", "", ...body.map((cells, row) => make("tr", keys[row] ? { id: `row-${keys[row]}` } : {}, ...kept(cells))))));
 }
 
 function field(name, control, help = "") {
@@ -109,12 +158,14 @@ const queryInput = (name, properties = {}) =>
 
 function actionButton(text, className, action) {
   const button = make("button", { type: "button", className }, text);
-  button.onclick = async () => {
+  button.onclick = async (event) => {
+    // The second click of two may fall on a button that has only just come under the pointer.
+    if (event.detail > 1) return;
     button.disabled = true;
     try {
       await action();
     } catch (error) {
-      button.after(errorNotice(error));
+      complainAt(button, error);
     }
     button.disabled = false;
   };
@@ -130,33 +181,6 @@ function cancelButton(run, catalog) {
   button.id = `cancel-${run.id}`;
   button.ariaLabel = `Cancel run ${run.id}`;
   return button;
-}
-
-// Redraws only what has changed, and leaves the keyboard's focus where it was.
-function refill(container, ...children) {
-  const fresh = make("div", {}, ...children);
-  const same = fresh.childNodes.length === container.childNodes.length &&
-    [...fresh.childNodes].every((node, index) => node.isEqualNode(container.childNodes[index]));
-  if (same) return;
-  const stops = () => [...container.querySelectorAll("a, button")];
-  const key = (stop) => stop?.id || stop?.href;
-  const focused = container.contains(document.activeElement) && key(document.activeElement);
-  container.replaceChildren(...fresh.childNodes);
-  if (focused) stops().find((stop) => key(stop) === focused)?.focus({ preventScroll: true });
-}
-
-// Calls `update` now, and then every second until it gives false.
-async function keepFresh(update) {
-  const again = async () => {
-    try {
-      if (!document.hidden && await update() === false) return;
-      showTrouble(null);
-    } catch (error) {
-      showTrouble(error);
-    }
-    setTimeout(again, POLL_MS);
-  };
-  if (await update() !== false) setTimeout(again, POLL_MS);
 }
 
 // Plotly is large, so only the views with charts ask for it.

@@ -3,6 +3,9 @@
 const DOWNLOADS = { json: "JSON", html: "HTML", xlsx: "Excel", csv: "CSV", "host-csv": "CSV by host", junit: "JUnit" };
 const MOST_LIVE_HOSTS = 32;
 
+const editLink = (run, catalog) => !catalog.read_only && run.status !== "unreadable" &&
+  make("a", { className: "button", id: "edit", href: `/new?${new URLSearchParams({ run: run.id })}` }, "Edit and run again");
+
 function runFacts(run) {
   return make("p", {}, statusBadge(run), " ", element("span", "id", run.id), " · ", timeOf(run.started),
     ` · ${counted(run.hosts, "host")}`, run.owner && ` · by ${run.owner}`, " ", ...labelBadges(run.labels),
@@ -10,26 +13,38 @@ function runFacts(run) {
 }
 
 function liveCards(live) {
-  const [load] = live.loads.filter((each) => each.bytes_per_s != null);
   const latency = (value) => (value ? formatValue(value, "ns") : "–");
+  const left = card("Left in this phase", live.seconds_left == null ? "–" : formatSeconds(live.seconds_left));
+  if (live.loads.length > 1) {
+    return element("div", "cards", ...live.loads.map((load) =>
+      card(`${load.name}, p99 ${latency(load.p99_ns)}`, load.bytes_per_s == null ? "–" : loadRate(load))), left);
+  }
   return element("div", "cards",
     card("Rate", live.rate == null ? "–" : formatValue(live.rate, shownUnit(live))),
-    card("Median latency", latency(load?.p50_ns)), card("p99 latency", latency(load?.p99_ns)),
-    card("Left in this phase", live.seconds_left == null ? "–" : formatSeconds(live.seconds_left)));
+    card("Median latency", latency(live.loads[0]?.p50_ns)), card("p99 latency", latency(live.loads[0]?.p99_ns)), left);
 }
 
 function liveHosts(live) {
-  const hosts = [...live.hosts].sort((a, b) => b.stalled_s - a.stalled_s || a.rate - b.rate).slice(0, MOST_LIVE_HOSTS);
+  const hosts = [...live.hosts].sort((a, b) => b.silent_s - a.silent_s || b.stalled_s - a.stalled_s || a.rate - b.rate).slice(0, MOST_LIVE_HOSTS);
   if (hosts.length === live.hosts.length) hosts.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const fastest = largest(live.hosts.map((host) => host.rate)) || 1;
-  const stateOf = (host) => (host.stalled_s >= 1
-    ? { text: `stalled for ${formatSeconds(host.stalled_s)}`, style: "bad" } : live.stage || live.label);
+  const stateOf = (host) => {
+    if (host.silent_s > 0) return { text: `silent for ${formatSeconds(host.silent_s)}`, style: "bad" };
+    return host.stalled_s >= 1 ? { text: `stalled for ${formatSeconds(host.stalled_s)}`, style: "bad" } : live.stage || live.label;
+  };
   return hosts.length === 0 ? [] : [
     element("h2", "", hosts.length < live.hosts.length ? "The slowest hosts" : "Hosts"),
     table(["Host", "Rate", "Of the fastest", "State"], hosts.map((host) => [
-      host.name, { text: formatValue(host.rate, shownUnit(live)), style: "number" },
+      host.name, { text: host.silent_s > 0 ? "–" : formatValue(host.rate, shownUnit(live)), style: "number" },
       make("progress", { value: host.rate / fastest, ariaLabel: "Share of the fastest host's rate" }), stateOf(host)]))];
 }
+
+// Tests that run together each have a sample of their own.
+const samplesByTest = (samples) => samples.flatMap((sample) => (sample.loads.length < 2 ? [sample]
+  : sample.loads.map((load) => ({
+    ...load, label: load.name, elapsed_s: sample.elapsed_s, loads: [load],
+    rate: load.unit === "B/s" ? load.bytes_per_s : load.ops_per_s,
+  }))));
 
 // A line for each phase. Phases in another unit than the latest are left out.
 function liveCharts(samples) {
@@ -37,10 +52,13 @@ function liveCharts(samples) {
   const alike = samples.filter((sample) => shownUnit(sample) === unit);
   const chart = (kind, title, valueOf, valueUnit) => {
     const y = valueAxis([0, ...alike.map(valueOf)], valueUnit);
-    const traces = distinct(alike.map((sample) => sample.label)).map((label) => ({
-      name: plain(label), mode: "lines+markers", marker: { size: 4 }, x: alike.map((sample) => sample.elapsed_s),
-      y: alike.map((sample) => (sample.label === label ? y.scale(valueOf(sample)) : null)),
-    }));
+    const traces = distinct(alike.map((sample) => sample.label)).map((label) => {
+      const own = alike.filter((sample) => sample.label === label);
+      return {
+        name: plain(label), mode: "lines+markers", marker: { size: 4 },
+        x: own.map((sample) => sample.elapsed_s), y: own.map((sample) => y.scale(valueOf(sample))),
+      };
+    });
     return { kind, title, traces, layout: { showlegend: true, xaxis: { title: { text: "seconds" } }, yaxis: y.axis } };
   };
   return [chart("rate", "Rate", (sample) => sample.rate, unit),
@@ -60,7 +78,8 @@ function baselineForm(run) {
   const form = make("form", { className: "row" }, field("Name it as a baseline", name), make("button", {}, "Set baseline"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    postNamed("baselines", { name: name.value.trim(), run: run.id }).then((set) => set && location.reload(), showTrouble);
+    postNamed("baselines", { name: name.value.trim(), run: run.id })
+      .then((set) => set && location.reload(), (error) => complainAt(name, error));
   };
   return form;
 }
@@ -90,19 +109,29 @@ function downloads(run, base, frame) {
     ...reports, series, field("Without names and paths", redact)), hint);
 }
 
+// A frame is printed only as tall as it is, so its report says how tall it is on paper.
+function reportFrame(run, base) {
+  const frame = make("iframe", run.figures > 0 ? { title: "Report", src: `${base}/report.html` } : { title: "Report", hidden: true });
+  addEventListener("message", ({ source, data }) => {
+    if (source === frame.contentWindow) frame.style.setProperty("--printed-height", `${Number(data.printedHeight)}px`);
+  });
+  return frame;
+}
+
 function endedRun(run, unsavedBecause, catalog) {
   const base = `/api/runs/${encodeURIComponent(run.id)}`;
   const action = (text, path, query) =>
     make("a", { className: "button", href: `${path}?${new URLSearchParams(query)}` }, text);
-  const label = Object.entries(run.labels).map((pair) => pair.join("=")).join(",");
-  const frame = make("iframe", run.figures > 0 ? { title: "Report", src: `${base}/report.html` } : { title: "Report", hidden: true });
+  const frame = reportFrame(run, base);
   return [
     run.error && element("p", run.status === "interrupted" ? "notice doubt" : "notice bad", sentence(run.error)),
     unsavedBecause && element("p", "notice bad",
       sentence(`this result is only in the service's memory, so download it now: ${unsavedBecause}`)),
     run.status !== "unreadable" && downloads(run, base, frame),
-    run.figures > 0 && element("div", "row", action("Compare…", "/compare", { new: run.id }),
-      action("Trend", "/trend", { test: run.tests[0], label })),
+    make("div", { className: "row" }, run.figures > 0 && action("Compare…", "/compare", { new: run.id }),
+      run.figures > 0 && action("Trend", "/trend", run.status === "ok" ? { run: run.id } : { test: run.tests[0] }),
+      run.figures > 0 && actionButton("Print", "", () => frame.contentWindow.postMessage("print", "*")),
+      editLink(run, catalog)),
     run.figures === 0 && run.command && element("pre", "", run.command),
     run.figures === 0 && empty("This run has no figures."),
     frame,
@@ -114,20 +143,20 @@ function showRun(view, catalog) {
   view.append(facts, state, charts, hosts);
   let path = `runs/${location.pathname.split("/")[2]}/state`;
   return keepFresh(async () => {
-    const { run, ended, live, samples, waits_for: waits, unsaved_because: unsavedBecause } = await api(path);
+    const { run, ended, live, samples, waits_for: waits, unsaved_because: unsavedBecause } = await poll(path);
     path = `runs/${encodeURIComponent(run.id)}/state`;
     setHeading(view, runTitle(run));
-    refill(facts, runFacts(run), !ended && cancelButton(run, catalog));
+    refill(facts, runFacts(run), !ended && make("div", { className: "row" }, cancelButton(run, catalog), editLink(run, catalog)));
     if (ended) {
       discardCharts(charts);
       refill(hosts);
-      refill(state, ...endedRun(run, unsavedBecause, catalog));
+      state.replaceChildren(...endedRun(run, unsavedBecause, catalog).filter(Boolean));
     } else if (live) {
       const step = live.steps ? `Step ${live.step + 1} of ${live.steps}: ` : "";
       refill(state, element("p", "", step + [live.label, live.stage].filter(Boolean).join(", ")),
         make("progress", { value: live.progress, ariaLabel: "Progress of the run" }), liveCards(live));
       refill(hosts, ...liveHosts(live));
-      if (samples.length) await loadCharts().then(() => redrawCharts(charts, liveCharts(samples)));
+      if (samples.length) await loadCharts().then(() => redrawCharts(charts, liveCharts(samplesByTest(samples))));
     } else {
       refill(state, waits.length ? empty("It shares a host or a target with ", ...spaced(waits.map(runLink)),
         ", and waits its turn.") : empty("Starting."));

@@ -2,11 +2,11 @@
 
 const MOST_TRENDS_SHOWN = 40;
 
-function trendChart({ figure, steps, level }) {
+function trendChart({ figure, steps, drift, level }) {
   const { points } = figure;
   const y = valueAxis(points.map((point) => point.value), shownUnit(figure));
-  const edges = [0, ...steps.map((step) => step.index), points.length];
-  const levels = [...steps.map((step) => step.before), level];
+  const edges = [0, ...steps.map((step) => step.index), drift ? drift.index + 0.5 : points.length];
+  const levels = [...steps.map((step) => step.before), drift?.before ?? level];
   const stride = Math.ceil(points.length / (innerWidth < 760 ? 3 : 8));
   const ticks = points.map((_, index) => index).filter((index) => index % stride === 0);
   const within = (ms) => Date.parse(points.at(-1).started) - Date.parse(points[0].started) < ms;
@@ -19,8 +19,8 @@ function trendChart({ figure, steps, level }) {
         hovertext: points.map((point) =>
           plain(`${formatValue(point.value, shownUnit(figure))}, ${point.started}, run ${point.run_id}`)) },
       { name: "level", mode: "lines", hoverinfo: "skip",
-        x: levels.flatMap((_, index) => [edges[index] - 0.5, edges[index + 1] - 0.5]),
-        y: levels.flatMap((value) => [y.scale(value), y.scale(value)]) },
+        x: [...levels.flatMap((_, index) => [edges[index] - 0.5, edges[index + 1] - 0.5]), points.length - 1],
+        y: [...levels.flatMap((value) => [value, value]), level].map(y.scale) },
     ],
     layout: {
       xaxis: { tickvals: ticks, ticktext: ticks.map(tickText), zeroline: false },
@@ -38,9 +38,7 @@ function stepParts(figure, step) {
       runLink(step.run_id), " of ", timeOf(figure.points[step.index].started),
       `: from ${value(step.before)} to ${value(step.after)}. `, link(`/compare?${pair}`, "Compare with the run before.")),
     step.changes.length ? table(["Changed then", "Old", "New", "For"], step.changes.map((change) =>
-      [change.what, change.before, change.after,
-        change.where.length > 4 ? `${change.where.slice(0, 3).join(", ")} and ${change.where.length - 3} more`
-          : change.where.join(", ")])) : ""];
+      [change.what, change.before, change.after, nameSome(change.where)])) : ""];
 }
 
 function trendSection(trend) {
@@ -50,7 +48,9 @@ function trendSection(trend) {
     if (hovered) location.assign(`/runs/${encodeURIComponent(hovered[1])}`);
   };
   return element("section", "", element("h2", "", trend.label),
-    element("p", trend.worse_by > 0 ? "notice bad" : "notice", trend.verdict),
+    element("p", trend.worse_by + trend.latest_worse_by + trend.figure.missed.length > 0 ? "notice bad" : "notice", trend.verdict),
+    trend.drift ? element("p", "", "It has drifted since the run ", runLink(trend.drift.run_id), " of ",
+      timeOf(trend.figure.points[trend.drift.index].started), ".") : "",
     ...trend.notes.map((note) => element("p", "faint", note)), element("div", "charts", chart),
     ...trend.steps.flatMap((step) => stepParts(trend.figure, step)));
 }
@@ -59,9 +59,11 @@ async function showTrend(view) {
   const test = queryInput("test", { placeholder: "disk.read" });
   test.setAttribute("list", "known-tests");
   const tests = distinct((await api("runs?limit=100")).runs.flatMap((run) => run.tests));
-  view.append(element("form", "row", field("Test", test), ...filterFields(), make("button", {}, "Show"),
+  view.append(element("form", "row", field("Test", test), field("Target", queryInput("target", { placeholder: "/mnt/filer" })),
+    ...filterFields(), make("button", {}, "Show"),
     make("datalist", { id: "known-tests" }, ...tests.map((name) => new Option(name)))));
-  const { trends } = await api(`trend${location.search}`);
+  if (parameter("run")) view.append(element("p", "faint", "These are the figures of the run ", runLink(parameter("run")), "."));
+  const { trends } = await api(`trend?${filterQuery()}`);
   if (trends.length === 0) {
     view.append(empty(location.search ? "No finished run that matches has such a figure." : "No run has finished yet."));
     return;

@@ -1,0 +1,49 @@
+#include "controller/events/run_event.h"
+
+#include <absl/time/clock.h>
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/text.h"
+#include "controller/store/digest.h"
+
+namespace lockstep {
+
+pb::Event make_event(const std::string& kind, const std::string& text, const std::string& run_id) {
+  pb::Event event;
+  event.set_time(absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
+  event.set_event(kind);
+  event.set_text(printable(text));
+  event.set_run_id(run_id);
+  return event;
+}
+
+std::optional<pb::Event> event_of_run(const pb::Result& result, const std::string& schedule) {
+  const pb::RunSummary run = summarise_run(result);
+  const std::string what =
+      run.title().empty() ? name_some({run.targets().begin(), run.targets().end()}) : run.title();
+  const std::string which = fmt::format("The run {}{}{}", run.id(),
+                                        schedule.empty() ? "" : " of the schedule " + schedule,
+                                        what.empty() ? "" : " (" + what + ")");
+  if (run.status() == "interrupted") return std::nullopt;
+  if (run.status() != "ok") {
+    pb::Event event =
+        make_event("run-failed", fmt::format("{} failed: {}.", which, run.error()), run.id());
+    for (const pb::RunError& error : result.errors()) {
+      if (!error.host().empty() && std::ranges::count(event.hosts(), error.host()) == 0)
+        event.add_hosts(error.host());
+    }
+    return event;
+  }
+  if (run.verdict().empty() || run.verdict() == "pass") return std::nullopt;
+  const auto first = std::ranges::find(result.checks(), false, &pb::Verdict::passed);
+  const std::string text =
+      first == result.checks().end()
+          ? which + " found violations of integrity."
+          : fmt::format("{} {} {} of its {}. {}: {}.", which,
+                        run.verdict() == "fail" ? "failed" : "could not prove", run.failed_checks(),
+                        counted(result.checks_size(), "check"), first->check(), first->detail());
+  return make_event("check-failed", text, run.id());
+}
+
+}  // namespace lockstep
