@@ -265,7 +265,12 @@ Named by_round_trips(const LimitCase& seen) {
   if (!is_mount && (!own.has("awaited_calls") || waited_ns == 0)) return {};
   const double call_ns =
       is_mount ? own["rpc_call_ns"] : waited_ns / std::max(ops, own["awaited_calls"]);
-  if (own["round_trip_ns"] < kMostOfTheTime * call_ns) return {};
+  // With so few requests anywhere but on the path, nothing there can be full.
+  const double path_share = own["round_trip_ns"] / call_ns;
+  const double in_flight =
+      std::max(1.0, seen.figure.ops_per_s() * seen.figure.latency_ns().mean() / 1e9);
+  const bool leaves_all_idle = !is_mount && in_flight * (1 - path_share) <= kHalfOfTheTime;
+  if (path_share < kMostOfTheTime && !leaves_all_idle) return {};
   if (Named setting = by_mount_settings(seen)) return setting;
   return {{"concurrency",
            fmt::format("{} in flight over a {} path gives {}",

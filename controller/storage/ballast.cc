@@ -287,7 +287,11 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
       seconds_left(share_of_budget) < last_reading_s_)
     return drain;
   if (const std::optional<Reading> second = read(purpose)) {
-    drain.quiet_bytes_per_s = second->quiet_bytes_per_s;
+    // A reading whose end was cached seems held up too, but then the next one seems so no less.
+    const double recovered_s = std::max(0.0, first->seconds - second->seconds);
+    drain.quiet_bytes_per_s = second->delay_at(second->quiet_bytes_per_s) <= recovered_s
+                                  ? second->quiet_bytes_per_s
+                                  : second->bytes / (second->seconds - recovered_s);
     drain.delay_s =
         first->delay_at(drain.quiet_bytes_per_s) + second->delay_at(drain.quiet_bytes_per_s);
   }

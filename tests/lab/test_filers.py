@@ -41,6 +41,7 @@ def test_the_figures_are_the_disks_or_the_links(filer, family):
     written = disk_mib(6) - written
     write, read = (figure["value"] / MIB / truth for figure in outcome.results[:2])
     print(f"{filer} {family}: write {write:.2f}, read {read:.2f}, {written:.0f} MiB written")
+    print(outcome.results[1]["cached_share"], outcome.results[1]["evidence"], outcome.json.get("notes"))
     assert [check["verdict"] for check in outcome.json["checks"]] == ["pass", "fail", "fail"]
     assert 0.9 <= read <= 1.1
     assert 0.8 <= write <= 1.1

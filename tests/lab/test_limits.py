@@ -101,7 +101,7 @@ def test_a_round_that_is_shorter_than_the_path_is_no_blocked_path(agents):
     hosts = ("--hosts", f"{here.address},{there.address}", "--insecure")
     (figure,) = lockstep("net", *hosts, "--tests", "bandwidth", "--duration", "5ms").results
     assert figure["value"] > 0
-    assert "had another" in figure["notes"][0]
+    assert any("had another" in note for note in figure["notes"])
 
 
 @pytest.mark.rig("with-capped-link", "200mbit")
