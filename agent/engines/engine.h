@@ -49,6 +49,9 @@ class Engine {
 
   // These are called with nothing in flight.
   virtual void flush() = 0;
+  // For an engine with no pages of its own: asks the target, now and then, to begin storing what
+  // has been written. It does not wait.
+  virtual void write_behind(const Operation& /*written*/) {}
   // Leaves out metadata that reading the data back does not need, as fdatasync does.
   virtual void flush_data() { flush(); }
   // Drops the file from this host's cache.

@@ -42,7 +42,7 @@ double param_number(const pb::Measurement& figure, const char* name, double fall
 bool is_network_test(const LimitCase& seen) { return seen.own.has("stream_cpu_share"); }
 
 std::string requests_in_words(double count, const pb::Measurement& figure) {
-  const std::string requests = counted(std::max<size_t>(std::lround(count), 1), "request");
+  std::string requests = counted(std::max<size_t>(std::lround(count), 1), "request");
   if (figure.unit() != "B/s" || figure.ops() == 0) return requests;
   return requests + " of " + format_bytes(figure.bytes() / figure.ops());
 }

@@ -107,6 +107,12 @@ def test_a_services_state_opens_whole(stored):
         assert statuses[-3:] == ["ok", "interrupted", "ok"]
         assert service.http("/api/schedules").json["schedules"][0]["name"] == "weekly"
         service.run("compare", "good", queued["id"])
+        assert service.state_of("good")["run"]["owner"]
+        figures = [trend["figure"] for trend in service.http("/api/trend").json["trends"]]
+        good = service.http("/api/runs/good").json
+        followed = [f for f in figures if f["points"][0]["run_id"] == good["run_id"]]
+        assert len(followed) == len(good["results"])
+        assert all(figure["hosts"] for figure in followed)
         token = (stored / "token").read_text().strip()
         assert service.http("/api/runs", token=token).status == 200
         assert service.http("/api/runs", {}, token=token).status == 403

@@ -89,8 +89,10 @@ def test_rows_stay_under_the_pointer_and_trouble_is_shown(tmp_path, target, agen
     flags = ("--hosts", host_list(fleet), "--insecure")
     with serving(tmp_path / "state", *flags) as service, chromium() as browser:
         user = User(browser, service.origin)
-        test = f'[[test]]\nfamily = "disk"\ntarget = "{target}"\nsize = "1m"\nblock = "4k"\nrate = "50iops"\nduration = "1h"\n'
-        plan = f'{test}name = "log"\ntests = "write"\n{test}tests = "read"\nname = "scan"\nwith = "log"\n'
+        test = f'[[test]]\nfamily = "disk"\ntarget = "{target}"\nsize = "1m"\nblock = "4k"\n'
+        test += 'rate = "50iops"\nduration = "1h"\n'
+        plan = f'{test}name = "log"\ntests = "write"\n'
+        plan += f'{test}name = "scan"\ntests = "read"\nwith = "log"\n'
         together = service.http("/api/runs", {"plan_text": plan}).json["id"]
         first, second = (service.submit(*LONG) for _ in range(2))
         user.visits("/")

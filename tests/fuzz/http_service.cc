@@ -26,15 +26,20 @@ struct FuzzedService {
     store.database().run("REPLACE INTO tokens VALUES ('user', ?, 0)", {kFuzzTokenDigest});
     queue.stop();
     page.start([this](const HttpRequest& request) {
-      return answer_request(request, {.port = 1}, {store, queue, schedules, tokens, revoked});
+      return answer_request(request, {.port = 1},
+                            {store, queue, schedules, tokens, revoked, events, watch, standings});
     });
   }
 
   Settings site = fuzzed_site();
   Store store{History("state"), Store::Index::kServed};
-  Queue queue{store, site, 1};
+  SiteFleet fleet{site};
+  EventLog events{store.database(), site};
+  Queue queue{store, fleet, 1};
   RevokedUsers revoked{"state"};
-  Schedules schedules{store.database(), queue, revoked};
+  Schedules schedules{store, queue, revoked, events};
+  FleetWatch watch{fleet, queue, events};
+  Standings standings{store, schedules, events};
   Tokens tokens{store.database()};
   HttpServer page{{"127.0.0.1", 0}, std::nullopt, kMostRequestBytes};
 };

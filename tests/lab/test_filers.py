@@ -33,7 +33,7 @@ def test_the_figures_are_the_disks_or_the_links(filer, family):
     # Headers take a twentieth of a link.
     truth = min(filer["disk"], filer.get("link", 0) * 0.95e6 / 8 / MIB or filer["disk"])
     # Enough in flight to fill the path.
-    flags = ["--size", "1m", "--threads", 4] if family == "files" else ["--depth", 4]
+    flags = ["--size", "1m", "--threads", 8] if family == "files" else ["--depth", 4]
     for test, share in (("read", 0.6), ("read", 1.15), ("write", 1.15)):
         flags += ["--check", f"{family}.{test}:at-least={share * truth:.1f}MiB/s"]
     written = disk_mib(6)
@@ -41,7 +41,7 @@ def test_the_figures_are_the_disks_or_the_links(filer, family):
     written = disk_mib(6) - written
     write, read = (figure["value"] / MIB / truth for figure in outcome.results[:2])
     print(f"{filer} {family}: write {write:.2f}, read {read:.2f}, {written:.0f} MiB written")
-    print(outcome.results[1]["cached_share"], outcome.results[1]["evidence"], outcome.json.get("notes"))
+    print(outcome.stdout)
     assert [check["verdict"] for check in outcome.json["checks"]] == ["pass", "fail", "fail"]
     assert 0.9 <= read <= 1.1
     assert 0.8 <= write <= 1.1

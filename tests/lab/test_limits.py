@@ -36,6 +36,7 @@ def test_a_slow_local_disk():
     assert "best" not in named(("disk", os.environ["SLOW_DIR"], *READ, "--size", "48m"), "device")
 
 
+@pytest.mark.extended
 @pytest.mark.rig("with-slow-disk", "40")
 def test_an_io_quota():
     limit = named(("disk", os.environ["SLOW_DIR"], *READ, "--size", "64m"), "io-quota")
@@ -49,7 +50,7 @@ def test_a_capped_client_link():
 
 
 @pytest.mark.rig("with-filer", "disk=150", "link=200")
-@pytest.mark.parametrize("observed", [True, False])
+@pytest.mark.parametrize("observed", [pytest.param(True, marks=pytest.mark.extended), False])
 def test_a_capped_server_link(agents, observed):
     sh("tc qdisc del dev nl-eth root")
     flags = observer(agents) if observed else ()
@@ -58,12 +59,13 @@ def test_a_capped_server_link(agents, observed):
 
 
 @pytest.mark.rig("with-filer", "disk=80", "memory=160")
-@pytest.mark.parametrize("observed", [True, False])
+@pytest.mark.parametrize("observed", [True, pytest.param(False, marks=pytest.mark.extended)])
 def test_a_slow_server_disk(agents, observed):
     more = (*observer(agents), "--size", "128m") if observed else ()
     assert "best" not in named(("disk", os.environ["NFS3_URL"], *READ, *more), "server-disk")
 
 
+@pytest.mark.extended
 @pytest.mark.rig("with-filer", "disk=150", "rtt=20", "link=160")
 def test_one_request_on_a_long_path_and_its_best_command():
     command = ("disk", os.environ["NFS3_URL"], *READ, "--block", "64k", "--size", "4m")
@@ -111,6 +113,7 @@ def test_a_link_that_neither_host_can_see(agents):
     assert "best" not in named(command, "network", run_it=Cluster(agents, 2, 3).net)
 
 
+@pytest.mark.extended
 @pytest.mark.rig("with-filer", "disk=80", "memory=160")
 def test_the_filer_profile_says_it_all(tmp_path):
     report = tmp_path / "report.html"

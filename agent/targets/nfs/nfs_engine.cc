@@ -15,6 +15,7 @@ namespace lockstep {
 namespace {
 
 constexpr int kMostLostCommits = 5;
+constexpr uint64_t kBytesBetweenEarlyCommits = 8 * kMiB;
 
 // Like the kernel's client, it sends direct writes as stable ones.
 bool writes_are_stable(const FileRequest& request) {
@@ -85,6 +86,14 @@ class NfsEngine final : public Engine {
     return count;
   }
 
+  // A server may leave its disks idle until a COMMIT, and the link would then idle during that.
+  void write_behind(const Operation& written) override {
+    unasked_bytes_ += written.length;
+    if (!may_lose_writes_ || is_committing_ || unasked_bytes_ < kBytesBetweenEarlyCommits) return;
+    unasked_bytes_ = 0;
+    is_committing_ = nfs_fsync_async(connection_->get(), file_, on_early_commit, this) == 0;
+  }
+
   void flush() override {
     for (int lost_commits = 0; !try_to_commit(); ++lost_commits) {
       if (lost_commits < kMostLostCommits) continue;
@@ -92,6 +101,7 @@ class NfsEngine final : public Engine {
           "the server lost what was written to {} each time that it was sent; look in its log",
           connection_->name_of(path_)));
     }
+    connection_->check(early_commit_error_, "commit", path_);
     ++connection_->traffic().commits;
     uncommitted_.clear();
     for (const Transfer& transfer : transfers_) {
@@ -163,6 +173,7 @@ class NfsEngine final : public Engine {
   bool try_to_commit() {
     try {
       const bool intact = resend_if_lost(commit_nfs_file(*connection_, file_, 0, path_));
+      while (is_committing_) connection_->serve(Instant::max());
       losses_ = 0;
       return intact;
     } catch (const NfsLost&) {
@@ -179,6 +190,7 @@ class NfsEngine final : public Engine {
       file_ = connection_->open(path_, flags_);
       if (may_lose_writes_) resend_if_lost(commit_nfs_file(*connection_, file_, 1, path_));
     });
+    is_committing_ = false;
     answered_.clear();
     delayed_.clear();
     for (Transfer& transfer : transfers_) {
@@ -238,6 +250,15 @@ class NfsEngine final : public Engine {
     }
   }
 
+  static void on_early_commit(int status, nfs_context* /*context*/, void* /*data*/, void* self) {
+    NfsEngine& engine = *static_cast<NfsEngine*>(self);
+    engine.is_committing_ = false;
+    if (status == 0 && !engine.closing_) ++engine.connection_->traffic().commits;
+    // A server may tell of these only once. The last commit makes up for any other failure.
+    if (status == -EIO || status == -ENOSPC || status == -EDQUOT)
+      engine.early_commit_error_ = status;
+  }
+
   [[noreturn]] void fail(const Transfer& transfer) const {
     const Operation& operation = *transfer.operation;
     if (transfer.status == 0 && !operation.writes()) {
@@ -259,6 +280,9 @@ class NfsEngine final : public Engine {
   // Unchanged since before the first of the uncommitted writes.
   uint64_t verifier_ = 0;
   UncommittedWrites uncommitted_;
+  uint64_t unasked_bytes_ = 0;
+  bool is_committing_ = false;
+  int early_commit_error_ = 0;
   // Connections lost since the last operation was served.
   int losses_ = 0;
   std::vector<Transfer> transfers_;

@@ -41,6 +41,7 @@ void DiskTask::after(Operation& operation) {
   }
   if (operation.writes() && job_.durability().write_behind()) {
     if (const OpenFile* open = file.engine->open_file()) write_behind_.follow(operation, *open);
+    file.engine->write_behind(operation);
   }
   if (operation.writes()) return;
   if (job_.data().any_generation()) {

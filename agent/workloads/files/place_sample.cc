@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "agent/core/buffer.h"
 #include "agent/engines/transfer.h"
@@ -20,6 +21,8 @@ constexpr uint64_t kPlaceBytes = 4 * kKiB;
 constexpr uint32_t kMostPlaces = 10'000;
 // Enough to show how much the time of a cache's answer varies.
 constexpr int kFewestRereads = 24;
+// A disk that has only just answered may overlap its next seek with our own work, and seem quick.
+constexpr Nanos kRestBeforeAPlace = 1200us;
 
 // The offsets to read in each file, so that every byte of them all is as likely as any other.
 std::vector<std::vector<uint64_t>> draw_places(const std::vector<uint64_t>& sizes, uint32_t count,
@@ -148,9 +151,12 @@ class PlaceSampler {
       return static_cast<double>((monotonic_now() - began).count());
     };
     time_ns(spare);
-    time_ns(spare);
     const uint32_t rereads = (kFewestRereads + query_.places() - 1) / query_.places();
     for (const uint64_t offset : offsets) {
+      std::this_thread::sleep_for(kRestBeforeAPlace);
+      // The CPUs at both ends have gone idle, and waking them must not pass for a disk either.
+      time_ns(spare);
+      time_ns(spare);
       times.add_first_ns(time_ns(offset));
       for (uint32_t again = 0; again < rereads; ++again)
         times.add_again_ns(time_ns(spare_has_data ? spare : offset));

@@ -121,8 +121,8 @@ FileWork BlockSet::work(const Trial& /*trial*/, const GroupRecord& record) const
     const uint64_t unflushed = job.durability().flush_every() * source.block();
     work.unflushed = !job.durability().flush();
     work.needs_whole_phase = true;
-    work.follows_storage =
-        job.durability().write_behind() || (unflushed > 0 && unflushed <= kWriteBehindBytes);
+    work.follows_storage = (job.durability().write_behind() && setup().target_kind().is_mounted) ||
+                           (unflushed > 0 && unflushed <= kWriteBehindBytes);
     work.buffered_per_worker = kWriteBehindBytes;
   }
   work.in_random_order = source.pattern() == Job::RANDOM;

@@ -30,13 +30,13 @@ bool is_cold_only_if_direct(const pb::FileJob& job, const TargetSurvey& targets)
   });
 }
 
-bool can_write_behind(const pb::FileJob& job, const TargetSurvey& targets) {
+bool can_write_behind(const pb::FileJob& job, const TargetKind& kind, const TargetSurvey& targets) {
   return job.source().access() == pb::FileJob::WRITE &&
          job.source().pattern() == pb::FileJob::SEQUENTIAL && has_buffered_writes(job) &&
          job.durability().flush() && job.durability().flush_every() == 0 &&
          files_per_worker(job) == 1 && job.files().step() == 0 &&
          !engine_abilities(job.engine().name()).maps &&
-         targets.all_of(&pb::TargetFacts::pages_go_to_device);
+         (!kind.is_mounted || targets.all_of(&pb::TargetFacts::pages_go_to_device));
 }
 
 // Has each worker go on from its count in the record to that many blocks.
@@ -322,7 +322,8 @@ pb::FileJob DiskSet::job_for(const Trial& trial) const {
                      (job.data().verify() || scratch_->is_kept() || (test.creates && is_needed)));
   job.mutable_durability()->set_flush(job.durability().flush() && test.writes());
   if (is_cold_only_if_direct(job, survey())) job.mutable_engine()->set_direct(true);
-  job.mutable_durability()->set_write_behind(can_write_behind(job, survey()));
+  job.mutable_durability()->set_write_behind(
+      can_write_behind(job, setup().target_kind(), survey()));
   return job;
 }
 

@@ -350,6 +350,7 @@ void check_integrity_test(Session& session, const Setup& setup, const std::strin
   }
   constexpr double kSmallFiles = 70;
   std::vector<SpaceNeed> needs;
+  needs.reserve(survey.facts.size());
   for (const auto& [host, facts] : survey.facts)
     needs.push_back({.host = host,
                      .target = targets.at(host),

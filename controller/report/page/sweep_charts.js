@@ -102,7 +102,7 @@ function flatSurface(heights, across, down, unit) {
       parts.push(outline(corners, `hsl(${Math.round(280 - 220 * share)} 55% ${Math.round(32 + 28 * share)}%)`));
     }
   }
-  const label = ([x, y], text, anchor) => svgElement("text", { x, y: y + 16, "text-anchor": anchor, "font-size": 11 }, text);
+  const label = (at, text, anchor) => svgElement("text", { x: at[0], y: at[1] + 16, "text-anchor": anchor, "font-size": 11 }, text);
   return svgElement("svg", { class: "paper-only", viewBox: "0 0 680 420" }, ...parts,
     ...across.tickvals.map((column, tick) => label(place(0, column, 0), ` ${across.ticktext[tick]}`, "start")),
     ...down.tickvals.map((row, tick) => label(place(row, 0, 0), `${down.ticktext[tick]}\u00a0\u00a0`, "end")),

@@ -73,9 +73,8 @@ function complainAt(control, error) {
   document.body.append(notice);
   notice.scrollIntoView({ block: "nearest" });
 }
-for (const kind of ["input", "click"]) {
-  addEventListener(kind, (event) => event.detail > 1 || document.getElementById("complaint")?.remove(), true);
-}
+addEventListener("input", () => document.getElementById("complaint")?.remove(), true);
+addEventListener("click", ({ detail }) => detail > 1 || document.getElementById("complaint")?.remove(), true);
 
 // In the user's zone, and in the form that the search takes.
 function timeOf(text) {
