@@ -32,10 +32,13 @@ class Inquiry {
   void find() {
     if (figure_.limit().code() == "unknown") adopt(tried_.control().limit());
     figure_.test().starts_with("net.") ? vary_the_streams() : vary_the_load();
-    if (tried_.best().value() >= kTellingGain * tried_.control().value()) {
-      blame_what_helped();
-    } else {
-      blame_what_stayed();
+    // Small calls use up a CPU at either end, and more in flight only works round them.
+    const bool may_be_small_calls =
+        figure_.unit() == "B/s" &&
+        (code() == "unknown" || code() == "client-cpu" || code() == "server-cpu");
+    if (!may_be_small_calls || !is_dear_by_the_call()) {
+      const bool has_helped = tried_.best().value() >= kTellingGain * tried_.control().value();
+      has_helped ? blame_what_helped() : blame_what_stayed();
     }
     tried_.report(*figure_.mutable_limit());
   }
@@ -162,9 +165,7 @@ class Inquiry {
                           fmt::format("bare TCP to the server carries only {}", shown(*bare)),
                           "Look at the slowest link between them.");
     }
-    if (code() != "unknown" && code() != "client-cpu" && code() != "server-cpu") return;
-    if (code() == "unknown" && compare_with_the_cache()) return;
-    if (is_dear_by_the_call() || code() != "unknown") return;
+    if (code() != "unknown" || compare_with_the_cache()) return;
     if (!bare && is_slow_when_idle()) return;
     if (bare)
       rename_limit(
@@ -223,7 +224,8 @@ class Inquiry {
     };
     const auto whole = in_calls_of(bytes, "32");
     const auto half = in_calls_of(bytes / 2, "64");
-    if (!whole || !half || whole->value() < kTellingGain * half->value()) return false;
+    // At this ratio the calls take a fifth of the time, and at 2 they take it all.
+    if (!whole || !half || whole->value() < kAlike * half->value()) return false;
     rename_limit(figure_, "window",
                  fmt::format("{} keeps each call to {}, and the cost is by the call: calls of half "
                              "that size gave {} in place of {}",

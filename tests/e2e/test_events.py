@@ -18,11 +18,11 @@ CPU = ("cpu", "--tests", "flops", "--duration", "10ms")
 TOO_MUCH = ("--check", "at-least=1000000gflops")
 
 
-def schedule(service, name, when, target, **more):
+def schedule(service, name, when, target):
     test = {
         "family": "disk",
         "targets": [str(target)],
-        "options": {"size": "64k", "block": "4k", **more},
+        "options": {"size": "64k", "block": "4k"},
     }
     body = {"name": name, "when": when, "submission": {"plan": {"tests": [test]}}}
     return service.http("/api/schedules", body)
@@ -75,11 +75,11 @@ def test_a_receiver_is_verified(tmp_path):
 
 def test_a_host_that_dies_or_freezes_is_told_once_and_again_when_it_returns(tmp_path, agents):
     dead, frozen, _ = fleet = agents.start_many(3)
+    dead.process.kill()
+    frozen.process.send_signal(signal.SIGSTOP)
     with receiving() as receiver:
         flags = ("--hosts", host_list(fleet), "--insecure", "--notify", receiver.url)
         with serving(tmp_path / "state", *flags) as service:
-            dead.process.kill()
-            frozen.process.send_signal(signal.SIGSTOP)
             event = receiver.awaits("host-down", 30)
             assert event["hosts"] == [dead.address, frozen.address]
             assert event["text"].endswith(f"{service.origin}/fleet")
@@ -148,26 +148,27 @@ def test_a_missed_turn_is_told_once_and_a_removed_schedule_takes_its_queued_run(
 @pytest.mark.parametrize(
     ("kind", "shares"), [("stepped", [9] * 10 + [3] * 10), ("drifted", range(40, 20, -1))]
 )
-def test_a_scheduled_figure_that_moved_is_told_once(tmp_path, target, kind, shares):
+def test_a_scheduled_figure_that_moved_is_told_once(tmp_path, kind, shares):
     state = tmp_path / "state"
-    with serving(state, "--local", 1) as service:
-        # Paced, so that the real runs give a figure that is known.
-        schedule(service, "paced", "every 6h", target, tests="write", rate="20iops", duration="1s")
-        model = service.result(act(service, "paced", "run")["last_run_id"])
+    with serving(state) as service:
+        # The real runs must give the same figure each time.
+        plan = {"tests": [{"family": "net", "options": {"tests": "mtu"}}]}
+        service.http("/api/schedules", {"name": "mtu", "when": "every 6h", "submission": {"plan": plan}})
+        model = service.result(act(service, "mtu", "run")["last_run_id"])
     level = model["results"][0]["value"]
     for night, share in enumerate(shares):
         model["run_id"] = f"{night:012x}"
         model["results"][0]["value"] = level * share / shares[-1]
         (state / "runs" / f"{10**18 + night}-{night:012x}.json").write_text(json.dumps(model))
-    with serving(state, "--local", 1) as service:
+    with serving(state) as service:
         for _ in range(2):
-            service.result(act(service, "paced", "run")["last_run_id"])
+            service.result(act(service, "mtu", "run")["last_run_id"])
         (standing,) = service.http("/api/overview").json["schedules"]
         assert not standing["is_steady"]
         service.process.terminate()
         service.process.wait()
     (line,) = re.findall("figure-.*", (tmp_path / "state.log").read_text())
-    assert f"1 figure {kind}: disk.write fell" in line
+    assert f"1 figure {kind}: net.mtu fell" in line
 
 
 def test_a_typo_in_the_host_file_leaves_the_hosts_as_they_were(tmp_path, agents):

@@ -101,7 +101,12 @@ def test_rows_stay_under_the_pointer_and_trouble_is_shown(tmp_path, target, agen
         browser.evaluate("window.confirm = () => true")
         place = user.points_at(f"#cancel-{first}")
         user.clicks(place)
-        user.sees(f"document.querySelector('#row-queued-{first}.gone') !== null")
+
+        def is_dimmed():
+            browser.call("Input.dispatchMouseEvent", type="mouseMoved", **place)
+            return browser.evaluate(f"{every(f'#row-queued-{first}.gone')}.length")
+
+        wait_until(is_dimmed, "the cancelled row to be dimmed", 60)
         user.clicks(place, 2)
         assert not service.state_of(second)["ended"]
         browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=1, y=1)

@@ -151,12 +151,16 @@ class PlaceSampler {
       return static_cast<double>((monotonic_now() - began).count());
     };
     time_ns(spare);
+    // A long path gives the disk its rest anyway.
+    const bool must_rest = time_ns(spare) < static_cast<double>(kRestBeforeAPlace.count());
     const uint32_t rereads = (kFewestRereads + query_.places() - 1) / query_.places();
     for (const uint64_t offset : offsets) {
-      std::this_thread::sleep_for(kRestBeforeAPlace);
-      // The CPUs at both ends have gone idle, and waking them must not pass for a disk either.
-      time_ns(spare);
-      time_ns(spare);
+      if (must_rest) {
+        std::this_thread::sleep_for(kRestBeforeAPlace);
+        // The CPUs at both ends have gone idle, and waking them must not pass for a disk either.
+        time_ns(spare);
+        time_ns(spare);
+      }
       times.add_first_ns(time_ns(offset));
       for (uint32_t again = 0; again < rereads; ++again)
         times.add_again_ns(time_ns(spare_has_data ? spare : offset));
