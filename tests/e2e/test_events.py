@@ -153,7 +153,9 @@ def test_a_scheduled_figure_that_moved_is_told_once(tmp_path, kind, shares):
     with serving(state) as service:
         # The real runs must give the same figure each time.
         plan = {"tests": [{"family": "net", "options": {"tests": "mtu"}}]}
-        service.http("/api/schedules", {"name": "mtu", "when": "every 6h", "submission": {"plan": plan}})
+        service.http(
+            "/api/schedules", {"name": "mtu", "when": "every 6h", "submission": {"plan": plan}}
+        )
         model = service.result(act(service, "mtu", "run")["last_run_id"])
     level = model["results"][0]["value"]
     for night, share in enumerate(shares):

@@ -72,7 +72,7 @@ function sweepChart(all, varying, x, levels, figure) {
   const knees = distinct(all.filter((m) => m.marks?.includes("knee")).map((m) => m.params[x]));
   const marks = x === "size" ? [...levels] : [];
   if (knees.length <= 3) marks.push(...knees.map((knee) => ({ x: knee, label: "knee" })));
-  const legend = traces.length > 4 ? { legend: { font: { size: 11 }, y: -0.22, yanchor: "top" } } : {};
+  const legend = traces.length > 4 ? { legend: { font: { size: 11 }, orientation: "h", x: 0, y: -0.22, yanchor: "top" } } : {};
   // On a phone each name takes a line, which must not come out of the plot's own height.
   const height = traces.length > 4 ? 330 + 19 * Math.ceil(traces.length / (innerWidth < 760 ? 1 : 4)) : undefined;
   return {
