@@ -101,9 +101,12 @@ def test_a_round_that_is_shorter_than_the_path_is_no_blocked_path(agents):
     here = agents.start(listen="10.79.0.1:7440")
     there = agents.start(listen="10.79.0.2:7440", under=("ip", "netns", "exec", "filer"))
     hosts = ("--hosts", f"{here.address},{there.address}", "--insecure")
-    (figure,) = lockstep("net", *hosts, "--tests", "bandwidth", "--duration", "5ms").results
-    assert figure["value"] > 0
-    assert any("had another" in note for note in figure["notes"])
+    paced = ("--tests", "bandwidth", "--protocol", "udp", "--rate", "1m", "--duration", "5ms")
+    # Whether a datagram falls within so short a round is a matter of chance, so there are several.
+    for _ in range(4):
+        outcome = lockstep("net", *hosts, *paced)
+        assert [pair["value"] > 0 for pair in outcome.results[0]["pairs"]] == [True, True]
+        assert "path-failed" not in outcome.findings()
 
 
 @pytest.mark.rig("with-capped-link", "200mbit")

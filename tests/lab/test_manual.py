@@ -17,7 +17,7 @@ RUNNING_AGENTS = ("node01", "node02", "a", "b", "server")
 SMALLER = {"--size": "4m", "--total-size": "8m", "--duration": "30ms", "--files": "20"}
 SMALLER |= {"-g": "128k", "-s": "2m"}
 # Beside other tests, no disk keeps a tight limit.
-SMALLER |= {"--latency-limit": "p99:10s", "--check": "disk.read:at-least=1KiB/s"}
+SMALLER |= {"--latency-limit": "p99:10s", "--check": "at-least=1KiB/s"}
 # What each command gets unless it says so itself.
 SMALL_DEFAULTS = {
     "disk": {"--size": "4m"},
@@ -26,7 +26,7 @@ SMALL_DEFAULTS = {
     "survey": {"--size": "4m", "--duration": "30ms", "--margin": "99"},
     "gpu": {"--duration": "30ms", "--warmup": "0", "--device-type": "any", "--tests": "launch"},
     "integrity": {"--size": "256k", "--duration": "200ms"},
-    "filer": {"--size": "4m", "--duration": "100ms", "--latency-limit": "p99:10s"},
+    "filer": {"--duration": "100ms", "--only": "one-client"},
     "-a": {"-g": "128k"},
     "-azcR": {"-g": "64k"},
     **{family: {"--duration": "30ms"} for family in ("net", "mem", "cpu", "os")},
@@ -40,6 +40,8 @@ def shrunk(words: list[str]) -> list[str]:
     defaults = {} if "--existing" in words else SMALL_DEFAULTS.get(kind, {})
     for flag, value in defaults.items():
         smaller += [] if flag in given else [flag, value]
+    if kind == "filer" and "--quick" not in words:
+        smaller.append("--quick")
     # The manual's machine has more CPUs than this one may.
     if "--cpus" in words:
         smaller[words.index("--cpus") + 1] = str(min(os.sched_getaffinity(0)))
