@@ -56,6 +56,9 @@ bool OrderRunner::do_next(const pb::Order& order, pb::OrderReport& report) {
   // A call that was sent twice may have met its own first effect.
   if (order.kind() == pb::Order::CLAIM && operations_.reconnects() != reconnects)
     report.set_status(pb::OrderReport::UNKNOWN);
+  // A file's new name is promised only with the flush that follows it, and an outage came between.
+  if (order.kind() == pb::Order::WRITE && order.way() == pb::Order::FILES && report.outage_ns() > 0)
+    report.set_status(pb::OrderReport::UNKNOWN);
   if (report.status() != pb::OrderReport::DONE) return false;
   report.set_done(report.done() + 1);
   clock_.on_done(now - began);
