@@ -83,10 +83,13 @@ def test_ctrl_c_still_checks_all_and_clears_up(target, tmp_path):
 
 def test_the_survivor_checks_what_a_lost_client_was_promised(target, agents):
     both = agents.start_many(2, allow=target)
-    command = ("integrity", target, *DURABILITY, "--duration", "4s", "--insecure")
+    command = ("integrity", target, *DURABILITY, "--duration", "8s", "--insecure")
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(lockstep, *command, "--hosts", host_list(both), status=3)
         ring = full_ring(target)
+        # Only a second lap shows that the controller has heard of the first.
+        first_lap = ring.read_bytes()[:512]
+        wait_until(lambda: ring.read_bytes()[:512] != first_lap, "a second lap")
         both[0].process.kill()
         both[0].process.wait()
         # Its runner ends a moment later.
