@@ -19,7 +19,7 @@ lockstep_room(session USES analysis coordinator fleet)
 lockstep_room(search USES analysis)
 
 lockstep_room(storage USES search session)
-lockstep_room(store USES model LINKS SQLite3::SQLite3)
+lockstep_room(store USES analysis LINKS SQLite3::SQLite3)
 
 lockstep_room(remote USES store)
 lockstep_room(events USES store LINKS Boost::url OpenSSL::SSL)

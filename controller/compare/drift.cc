@@ -16,17 +16,8 @@ constexpr double kLeastDrift = 0.05;
 // The chance of a drift each way in ten flat values. More values have more places for one to begin,
 // and share it.
 constexpr double kFalseDrift = 0.001;
-// Figures that agree more closely than this do so by rounding or a cap.
-constexpr double kLeastDriftScatter = 0.005;
 // What each further step must gain, in the units of Akaike's criterion.
 constexpr double kCostOfAStep = 6;
-
-double squares_about_level(std::span<const double> logs) {
-  const double mean = std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size());
-  double squares = 0;
-  for (const double value : logs) squares += (value - mean) * (value - mean);
-  return squares;
-}
 
 // A least-squares line that is flat up to a place.
 struct Hinge {
@@ -71,12 +62,12 @@ std::optional<Drift> find_drift(std::span<const double> values, const Steps& ste
   double stepped_squares = 0;
   for (size_t level = edges.size() - 1; level-- > 0;) {
     const std::span<const double> logs = std::span(all).subspan(edges[level]);
-    stepped_squares += squares_about_level(logs.first(edges[level + 1] - edges[level]));
+    stepped_squares += squares_about_mean(logs.first(edges[level + 1] - edges[level]));
     if (logs.size() <= kShortestDrift + 1) continue;
     const auto count = static_cast<double>(logs.size());
     const Hinge hinge = best_hinge(logs);
-    const double least = count * kLeastDriftScatter * kLeastDriftScatter;
-    const double squares = std::max(squares_about_level(logs) - hinge.explained, least);
+    const double least = count * kLeastScatter * kLeastScatter;
+    const double squares = std::max(squares_about_mean(logs) - hinge.explained, least);
     const double noise = std::sqrt(squares / (count - 2));
     const double change = hinge.slope * static_cast<double>(logs.size() - 1 - hinge.place);
     const double needed = t_exceeded(count - 2, kFalseDrift * std::min(1.0, 10 / count));

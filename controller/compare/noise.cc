@@ -44,17 +44,6 @@ double mean_of(std::span<const double> values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
-double squares_about_mean(std::span<const double> values) {
-  const double mean = mean_of(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return squares;
-}
-
-double deviation_with_prior(double squares, double degrees) {
-  return std::sqrt((squares + (kPriorDeviation * kPriorDeviation)) / (degrees + 1));
-}
-
 std::vector<double> logarithms(std::span<const double> values) {
   std::vector<double> logs;
   for (const double value : values) {
@@ -162,6 +151,17 @@ std::optional<Noise> noise_by_chance(const pb::Measurement& before, const pb::Me
 }
 
 }  // namespace
+
+double squares_about_mean(std::span<const double> values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares;
+}
+
+double deviation_with_prior(double squares, double degrees) {
+  return std::sqrt((squares + (kPriorDeviation * kPriorDeviation)) / (degrees + 1));
+}
 
 double t_exceeded(double degrees, double chance) {
   return -boost::math::quantile(boost::math::students_t(degrees), chance);

@@ -24,6 +24,12 @@ std::optional<Noise> noise_between(const pb::Measurement& before, const pb::Meas
 // The same for the most extreme of many changes (as logarithms of ratios), from their own scatter.
 std::optional<Noise> noise_among(std::span<const double> changes);
 
+// Figures that agree more closely than this do so by rounding or a cap.
+inline constexpr double kLeastScatter = 0.005;
+
+double squares_about_mean(std::span<const double> values);
+// A few runs can agree by luck, so this takes in one more that is a little off.
+double deviation_with_prior(double squares, double degrees);
 // The standard deviation of a series, from its successive differences, which a step or a few
 // outliers hardly move. It needs two values.
 double scatter_of(std::span<const double> values);

@@ -14,8 +14,6 @@ namespace {
 constexpr double kFalseStep = 0.0003;
 constexpr size_t kShortestLevel = 2;
 constexpr double kLeastStep = 0.03;
-// Figures that agree more closely than this do so by rounding or a cap.
-constexpr double kLeastScatter = 0.005;
 constexpr double kOutlierDeviations = 3.5;
 constexpr size_t kNeighbours = 4;
 constexpr size_t kMostSteps = 50;

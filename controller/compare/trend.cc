@@ -28,8 +28,6 @@ constexpr size_t kMostExplainedSteps = 30;
 // That the latest run alone is beyond its noise, by chance.
 constexpr double kFalseFall = 0.0005;
 constexpr double kLeastFall = 0.05;
-// A few runs can agree by luck, so their noise takes in one more that is this far off.
-constexpr double kPriorNoise = 0.02;
 
 double share_worse(const pb::FigureHistory& figure, double before, double after) {
   return (figure.unit() == "ns" ? after - before : before - after) / before;
@@ -135,7 +133,7 @@ void judge_latest_run(pb::Trend& trend, std::span<const double> values) {
   const double level = is_short ? median({earlier.begin(), earlier.end()}) : trend.level();
   double squares = is_short ? 0 : trend.noise() * trend.noise() * (count - 1);
   for (const double value : earlier) squares += is_short ? std::pow(std::log(value / level), 2) : 0;
-  const double noise = std::sqrt((squares + (kPriorNoise * kPriorNoise)) / count);
+  const double noise = deviation_with_prior(squares, count - 1);
   double reach = t_exceeded(count, kFalseFall) * noise * std::sqrt(1 + (1 / count));
   // So few runs say little of their noise, but a half is no accident.
   if (is_short) reach = std::min(reach, std::max(std::numbers::ln2, 4 * noise));

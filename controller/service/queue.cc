@@ -99,8 +99,8 @@ void Queue::await_earlier_processes() {
 }
 
 pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string& owner,
-                             const std::string& schedule) {
-  Admitted admitted = admit(submission, site_.site());
+                             const std::string& schedule, const Origins& origins) {
+  Admitted admitted = admit(submission, site_.site(), {}, origins);
   pb::RunOrder order;
   *order.mutable_submission() = submission;
   order.set_run_id(random_hex(12));

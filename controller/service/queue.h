@@ -32,7 +32,7 @@ class Queue {
   void begin();
   // A full queue is an Error with the number EAGAIN.
   pb::RunSummary submit(const pb::Submission& submission, const std::string& owner,
-                        const std::string& schedule = "");
+                        const std::string& schedule = "", const Origins& origins = {});
   pb::DryRunReply dry_run(const pb::Submission& submission, const Origins& origins = {}) const;
   pb::RunSummary cancel(const std::string& name, const std::string& who);
   // Interrupts what runs, and waits for it. The rest stays for the next start.

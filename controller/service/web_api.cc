@@ -195,9 +195,9 @@ HttpReply answer_post(const HttpRequest& request, const std::vector<std::string>
   if (path[0] != "runs" && path[0] != "dry-run") throw no_such_path(request);
   Origins origins;
   const pb::Submission submission = submission_of(body_as<pb::RunForm>(request), origins);
-  // This places any mistake at its line of the plan.
+  if (path[0] == "runs")
+    return json_reply(service.queue.submit(submission, bearer.name, "", origins), 201);
   pb::DryRunReply reply = service.queue.dry_run(submission, origins);
-  if (path[0] == "runs") return json_reply(service.queue.submit(submission, bearer.name), 201);
   *reply.mutable_submission() = submission;
   return json_reply(reply);
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/store/run_facts.h"
 
 namespace lockstep {
@@ -67,11 +68,8 @@ bool is_network_fault(const std::string& finding) {
 }
 
 std::string disqualifying_finding(const pb::Measurement& measurement) {
-  const auto cache = measurement.params().find("cache");
-  const auto part = measurement.params().find("case");
   const bool server_cache_wanted =
-      (cache != measurement.params().end() && cache->second.string_value() == "server") ||
-      (part != measurement.params().end() && part->second.string_value() == "cache");
+      param_text(measurement, "cache") == "server" || param_text(measurement, "case") == "cache";
   for (const pb::Finding& finding : measurement.findings()) {
     const std::string& code = finding.code();
     if (code == "cached" || code == "unflushed" || (is_network_fault(code) && code != "mtu"))

@@ -14,9 +14,7 @@ namespace {
 constexpr int64_t kUsualTrendRuns = 1000;
 constexpr int64_t kMostAttemptsRead = 20'000;
 
-// 0 for a figure of no planned test.
 int64_t request_number(Database& database, const Request& request) {
-  if (request.whole.empty()) return 0;
   database.run("INSERT OR IGNORE INTO requests (whole, place) VALUES (?, ?)",
                {request.whole, request.place});
   return database.integer("SELECT number FROM requests WHERE whole = ?", {request.whole});
@@ -86,9 +84,12 @@ void index_figures(Database& database, int64_t run, const pb::RunSummary& summar
                    const pb::Result& result) {
   const bool failed = result.status() == "failed";
   if (!failed && result.status() != "ok") return;
+  // A figure of no planned test has the request 0.
+  std::map<std::string, int64_t> numbers;
   for (const Request& request : requests_of(result)) {
+    numbers[request.whole] = request_number(database, request);
     database.run("INSERT OR IGNORE INTO attempts VALUES (?, ?, ?)",
-                 {run, request_number(database, request), int64_t{failed ? 1 : 0}});
+                 {run, numbers[request.whole], int64_t{failed ? 1 : 0}});
   }
   if (failed) return;
   auto figure = result.results().begin();
@@ -108,7 +109,7 @@ void index_figures(Database& database, int64_t run, const pb::RunSummary& summar
     point.set_doubt(disqualifying_finding(measurement));
     database.run(
         "INSERT OR IGNORE INTO figures SELECT ?, number, ?, ? FROM subjects WHERE identity = ?",
-        {run, request_number(database, subject.request), Database::Blob{point.SerializeAsString()},
+        {run, numbers[subject.request.whole], Database::Blob{point.SerializeAsString()},
          subject.identity});
   }
 }

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/store/run_facts.h"
 
 namespace lockstep {
@@ -63,18 +64,14 @@ ValueMap asked_values(const pb::TestSpec& test) {
   return values;
 }
 
-std::string text_param(const pb::Measurement& figure, const std::string& name) {
-  return figure.params().contains(name) ? figure.params().at(name).string_value() : "";
-}
-
 std::string family_of_figure(const pb::Measurement& figure) {
   return figure.test().substr(0, figure.test().find('.'));
 }
 
 bool could_have_given(const pb::TestSpec& test, const pb::Measurement& figure) {
   if (test.family() == "survey" || test.family() == "iozone") return true;
-  const std::string target = text_param(figure, "target");
-  const std::string name = text_param(figure, "name");
+  const std::string target = param_text(figure, "target");
+  const std::string name = param_text(figure, "name");
   if (test.family() != family_of_figure(figure) ||
       (!target.empty() && std::ranges::count(test.targets(), target) == 0) ||
       (test.name().empty() ? !name.empty() && !name.starts_with(test.family() + "-")
@@ -175,7 +172,7 @@ class SubjectMaker {
     pb::FigureHistory& about = subject.description;
     about.set_test(figure.test());
     about.set_unit(figure.unit());
-    about.set_target(text_param(figure, "target"));
+    about.set_target(param_text(figure, "target"));
     about.mutable_hosts()->Assign(clients_.begin(), clients_.end());
     ValueMap params = params_of(place, drops_choices);
     if (test >= 0) {
@@ -188,7 +185,7 @@ class SubjectMaker {
       }
       subject.request = requests_[test];
       about.set_is_occasional((params.contains("saturate") && !is_peak(figure)) || !drops_choices ||
-                              text_param(figure, "case") == "cache" ||
+                              param_text(figure, "case") == "cache" ||
                               (figure.unit() == "B" && figure.test() != "net.mtu"));
     }
     about.mutable_params()->insert(params.begin(), params.end());
@@ -220,7 +217,7 @@ class SubjectMaker {
   }
 
   std::pair<int, std::string> likeness_of(int place) const {
-    return {tests_[place], work_of(place, true) + text_param(result_.results(place), "target")};
+    return {tests_[place], work_of(place, true) + param_text(result_.results(place), "target")};
   }
 
   const pb::Result& result_;
