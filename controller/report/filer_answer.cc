@@ -44,7 +44,7 @@ std::string throughput_sentences(const pb::Result& result) {
     const pb::Measurement* figure = figure_named(result, "throughput", test);
     if (figure == nullptr) continue;
     text += fmt::format("{} {} {}{} with {}{}. ", text.empty() ? "The filer" : "It", verb,
-                        format_headline(*figure), is_proven(*figure) ? " for good" : "",
+                        is_proven(*figure) ? "a sustained " : "", format_headline(*figure),
                         counted(static_cast<size_t>(workers_of(*figure)), "worker"),
                         doubt_and_limit(*figure));
   }

@@ -29,6 +29,8 @@ constexpr std::array<std::pair<double, double>, 3> kQuietShares = {
 constexpr double kLeastStonewallMib = 8;
 // A reading that was held up by more than this share of its time met writes.
 constexpr double kDisturbedShare = 0.05;
+// A cache is many times as fast as the disks behind it, or else it matters little.
+constexpr double kTellingSpeedUp = 2.5;
 constexpr double kUsualShareOfSpace = 0.25;
 // The rest is for reading it.
 constexpr double kWritingShareOfBudget = 0.55;
@@ -174,9 +176,25 @@ void Ballast::find_the_edge() {
   found_->cache_bytes = cache_bytes;
   if (!grow_to(std::max(kCachesOfBallast * cache_bytes, kLeastBallastBytes))) return;
   // This also leaves the server with nothing to write.
-  if (const std::optional<Reading> reading = read("reading cold data")) {
+  if (const std::optional<Reading> reading = read_until_cold()) {
     found_->bytes_per_s = reading->quiet_bytes_per_s;
     found_->is_outgrown = true;
+  }
+}
+
+// A reading that speeds up met writes, or else its end was cached. Only the second happens twice.
+std::optional<Ballast::Reading> Ballast::read_until_cold() {
+  const auto speeds_up = [](const std::optional<Reading>& reading) {
+    return reading &&
+           reading->quiet_bytes_per_s * reading->seconds > kTellingSpeedUp * reading->bytes;
+  };
+  const std::string purpose = "reading cold data";
+  while (true) {
+    std::optional<Reading> reading = read(purpose);
+    if (speeds_up(reading) && seconds_left(1) > last_reading_s_) reading = read(purpose);
+    if (!speeds_up(reading)) return reading;
+    found_->cache_bytes *= kGrowth;
+    if (!enlarge()) return std::nullopt;
   }
 }
 

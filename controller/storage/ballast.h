@@ -68,6 +68,7 @@ class Ballast {
   pb::FileJob job_for(pb::FileJob::Access access) const;
   // Of all of it. Nothing if a host was lost.
   std::optional<Reading> read(const std::string& purpose);
+  std::optional<Reading> read_until_cold();
   TrialData data() const;
   void say_why_it_ended() const;
 

@@ -1,6 +1,8 @@
 #include "agent/workloads/disk/write_behind.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "agent/engines/file_engine.h"
 #include "common/error.h"
@@ -10,7 +12,12 @@
 namespace lockstep {
 namespace {
 
-constexpr uint64_t kSendBytes = 2 * kMiB;
+// Each step costs an NFS server a COMMIT, so there they are as few as keep two on their way.
+uint64_t step_for(const OpenFile& file) {
+  struct statfs facts{};
+  checked(::fstatfs(file.descriptor.get(), &facts), "examine", file.path);
+  return facts.f_type == NFS_SUPER_MAGIC ? kWriteBehindBytes / 2 : 2 * kMiB;
+}
 
 void sync_range(const OpenFile& file, uint64_t from, uint64_t to, unsigned flags) {
   // A failed write that this reports is not reported again by the flush.
@@ -23,8 +30,9 @@ void sync_range(const OpenFile& file, uint64_t from, uint64_t to, unsigned flags
 
 void WriteBehind::follow(const Operation& write, const OpenFile& file) {
   if (write.offset == file.offset) waited_to_ = sent_to_ = write.offset;
+  if (step_ == 0) step_ = step_for(file);
   // Whole steps only, so that no page is sent and then written to again.
-  const uint64_t end = (write.offset + write.length) / kSendBytes * kSendBytes;
+  const uint64_t end = (write.offset + write.length) / step_ * step_;
   if (end <= sent_to_) return;
   sync_range(file, sent_to_, end, SYNC_FILE_RANGE_WRITE);
   sent_to_ = end;

@@ -14,6 +14,7 @@ class WriteBehind {
   void follow(const Operation& write, const OpenFile& file);
 
  private:
+  uint64_t step_ = 0;
   // Everything from waited_to_ up to sent_to_ is on its way.
   uint64_t waited_to_ = 0;
   uint64_t sent_to_ = UINT64_MAX;

@@ -121,7 +121,8 @@ FileWork BlockSet::work(const Trial& /*trial*/, const GroupRecord& record) const
     const uint64_t unflushed = job.durability().flush_every() * source.block();
     work.unflushed = !job.durability().flush();
     work.needs_whole_phase = true;
-    work.follows_storage = (job.durability().write_behind() && setup().target_kind().is_mounted) ||
+    work.follows_storage = (job.durability().write_behind() &&
+                            survey().all_of(&pb::TargetFacts::pages_go_to_device)) ||
                            (unflushed > 0 && unflushed <= kWriteBehindBytes);
     work.buffered_per_worker = kWriteBehindBytes;
   }

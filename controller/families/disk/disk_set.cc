@@ -36,7 +36,11 @@ bool can_write_behind(const pb::FileJob& job, const TargetKind& kind, const Targ
          job.durability().flush() && job.durability().flush_every() == 0 &&
          files_per_worker(job) == 1 && job.files().step() == 0 &&
          !engine_abilities(job.engine().name()).maps &&
-         (!kind.is_mounted || targets.all_of(&pb::TargetFacts::pages_go_to_device));
+         (!kind.is_mounted || targets.all_of([](const pb::TargetFacts& facts) {
+           // The NFS client follows each batch with a COMMIT, so the link and the disks work at
+           // once.
+           return facts.pages_go_to_device() || facts.file_system().starts_with("nfs");
+         }));
 }
 
 // Has each worker go on from its count in the record to that many blocks.
