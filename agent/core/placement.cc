@@ -129,6 +129,15 @@ void bind_to_numa_node(unsigned node) {
   bind_thread_to(numa_object(node), fmt::format("NUMA node {}", node));
 }
 
+bool try_to_bind_to_numa_node(std::optional<unsigned> node) {
+  try {
+    if (node) bind_to_numa_node(*node);
+    return node.has_value();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void bind_memory_to_numa_node(unsigned node) {
   bind_memory_near(numa_object(node), fmt::format("NUMA node {}", node));
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace lockstep {
@@ -16,6 +17,8 @@ void bind_to_cpu(unsigned cpu);
 void bind_to_cpus(const std::vector<unsigned>& cpus);
 // Binds the calling thread to the node's CPUs, and the memory that it touches to the node.
 void bind_to_numa_node(unsigned node);
+// The same for the node of a device. False if that is unknown, or this agent may not use it.
+bool try_to_bind_to_numa_node(std::optional<unsigned> node);
 // Binds only the memory, so that a thread can measure a node other than its own.
 void bind_memory_to_numa_node(unsigned node);
 

@@ -48,9 +48,14 @@ class UringEngine final : public FileEngine {
       throw os_error("use io_uring on", file().path, -result);
     }
     size_t count = 0;
+    unsigned seen = 0;
     unsigned head = 0;
     io_uring_cqe* completion = nullptr;
     io_uring_for_each_cqe(&ring_, head, completion) {
+      ++seen;
+      // Before Linux 5.11, liburing limits a wait by queueing a time-out of its own.
+      if (completion->user_data == LIBURING_UDATA_TIMEOUT) [[unlikely]]
+        continue;
       auto* operation = static_cast<Operation*>(io_uring_cqe_get_data(completion));
       if (completion->res == -EOPNOTSUPP && file().job.engine().polled()) [[unlikely]] {
         throw bad_input(file_of(*operation).path +
@@ -59,7 +64,7 @@ class UringEngine final : public FileEngine {
       finish(*operation, completion->res);
       done[count++] = operation;
     }
-    io_uring_cq_advance(&ring_, count);
+    io_uring_cq_advance(&ring_, seen);
     return count;
   }
 

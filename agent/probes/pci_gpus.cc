@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <vector>
 
@@ -14,6 +16,7 @@ namespace {
 
 constexpr const char* kPciDevices = "/sys/bus/pci/devices";
 constexpr const char* kAmdVendor = "0x1002";
+constexpr const char* kIntelVendor = "0x8086";
 
 std::string pci_attribute(const std::filesystem::path& device, const std::string& name) {
   return printable(read_kernel_file(device / name).value_or(""));
@@ -33,6 +36,13 @@ PciLink read_pci_link(const std::string& address) {
   if (end.empty()) return {};
   // An AMD card has bridges of its own, and only the outermost one's link goes through the slot.
   while (pci_attribute(end.parent_path(), "vendor") == kAmdVendor) end = end.parent_path();
+  // Intel's have two. A root port is Intel's too, but has no device above it.
+  if (const auto outer = end.parent_path().parent_path();
+      std::ranges::all_of(
+          std::array{end, end.parent_path(), outer},
+          [](const auto& device) { return pci_attribute(device, "vendor") == kIntelVendor; }) &&
+      !pci_attribute(outer.parent_path(), "vendor").empty())
+    end = outer;
   const auto speed = [&](const char* name) {
     const std::string text = pci_attribute(end, name);
     return text.starts_with("Unknown") ? "" : text.substr(0, text.find(" PCIe"));
@@ -50,7 +60,7 @@ PciLink read_pci_link(const std::string& address) {
 std::map<std::string, std::string> pci_gpu_facts() {
   // Display controllers of other makers are a server's console.
   static const std::map<std::string, std::string> kMakers = {
-      {"0x10de", "NVIDIA"}, {kAmdVendor, "AMD"}, {"0x8086", "Intel"}};
+      {"0x10de", "NVIDIA"}, {kAmdVendor, "AMD"}, {kIntelVendor, "Intel"}};
   std::map<std::string, std::string> facts;
   for (const std::filesystem::path& device : entries_of(kPciDevices)) {
     const std::string kind = pci_attribute(device, "class");
@@ -85,6 +95,17 @@ std::string reduced_pci_link(const std::string& address) {
     if (!now.empty() && !best.empty() && now != best) shortfalls.push_back(now + " of " + best);
   }
   return join(shortfalls, " and ");
+}
+
+std::string amd_gpu_address(const std::string& without_domain) {
+  std::vector<std::string> found;
+  for (const std::filesystem::path& device : entries_of(kPciDevices)) {
+    if (device.filename().string().ends_with(":" + without_domain) &&
+        pci_attribute(device, "vendor") == kAmdVendor)
+      found.push_back(device.filename());
+  }
+  if (found.empty()) return "0000:" + without_domain;
+  return found.size() == 1 ? found[0] : "";
 }
 
 std::optional<unsigned> pci_numa_node(const std::string& address) {

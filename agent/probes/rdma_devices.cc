@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "agent/probes/counter.h"
 #include "agent/probes/kernel_text.h"
@@ -40,8 +41,29 @@ constexpr auto kRdmaCounterFiles = std::to_array<RdmaCounterFile>({
     // mlx5.
     {"hw_counters/packet_seq_err", "rdma_retries"},
     {"hw_counters/local_ack_timeout_err", "rdma_retries"},
+    {"hw_counters/implied_nak_seq_err", "rdma_retries"},
+    {"hw_counters/roce_adp_retrans", "rdma_retries"},
     {"hw_counters/out_of_sequence", "rdma_out_of_sequence"},
     {"hw_counters/rp_cnp_handled", "rdma_congestion_notices"},
+    // Broadcom's bnxt_re.
+    {"hw_counters/tx_bytes", "rdma_sent_bytes"},
+    {"hw_counters/rx_bytes", "rdma_received_bytes"},
+    {"hw_counters/tx_pkts", "rdma_sent_packets"},
+    {"hw_counters/rx_pkts", "rdma_received_packets"},
+    {"hw_counters/to_retransmits", "rdma_retries"},
+    {"hw_counters/seq_err_naks_rcvd", "rdma_retries"},
+    // Intel's irdma, whose count of retries has had two names.
+    {"hw_counters/ip4OutOctets", "rdma_sent_bytes"},
+    {"hw_counters/ip6OutOctets", "rdma_sent_bytes"},
+    {"hw_counters/ip4InOctets", "rdma_received_bytes"},
+    {"hw_counters/ip6InOctets", "rdma_received_bytes"},
+    {"hw_counters/ip4OutPkts", "rdma_sent_packets"},
+    {"hw_counters/ip6OutPkts", "rdma_sent_packets"},
+    {"hw_counters/ip4InPkts", "rdma_received_packets"},
+    {"hw_counters/ip6InPkts", "rdma_received_packets"},
+    {"hw_counters/tcpRetransSegs", "rdma_retries"},
+    {"hw_counters/RetransSegs", "rdma_retries"},
+    {"hw_counters/cnpHandled", "rdma_congestion_notices"},
 });
 
 }  // namespace
@@ -74,14 +96,36 @@ std::vector<RdmaPortState> read_rdma_ports() {
   return ports;
 }
 
+std::optional<unsigned> rdma_numa_node(const std::string& device) {
+  if (!sysfs_names(kRdmaClass).contains(device)) return std::nullopt;
+  const std::string node =
+      read_kernel_file(rdma_device_directory(device) + "/device/numa_node").value_or("-1");
+  return node.empty() || node.starts_with('-') ? std::nullopt
+                                               : std::optional<unsigned>(std::stoul(node));
+}
+
+std::vector<uint32_t> read_partition_keys(const std::string& device, uint32_t number) {
+  std::vector<uint32_t> keys;
+  const std::string table =
+      RdmaPortState{.device = device, .number = number}.directory() + "/pkeys/";
+  while (const auto key = read_kernel_file(table + std::to_string(keys.size())))
+    keys.push_back(std::strtoul(key->c_str(), nullptr, 16));
+  return keys;
+}
+
 std::vector<pb::Counter> read_rdma_counters(const std::string& device, uint32_t number) {
   std::vector<pb::Counter> counters;
   // The name came from a controller, and becomes a path only if it is a device's.
   if (!sysfs_names(kRdmaClass).contains(device)) return counters;
   const RdmaPortState port{.device = device, .number = number};
   std::map<std::string, double> totals;
+  std::set<std::string> standard;
   for (const RdmaCounterFile& file : kRdmaCounterFiles) {
+    const bool is_standard = std::string_view(file.path).starts_with("counters/");
+    // A driver may count the same in both folders.
+    if (!is_standard && standard.contains(file.name)) continue;
     for (const uint64_t count : read_numbers(port.directory() + "/" + file.path)) {
+      if (is_standard) standard.insert(file.name);
       totals[file.name] += static_cast<double>(count) * file.unit;
     }
   }

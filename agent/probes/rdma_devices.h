@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct RdmaPortState {
 
 std::string rdma_device_directory(const std::string& device);
 std::vector<RdmaPortState> read_rdma_ports();
+std::optional<unsigned> rdma_numa_node(const std::string& device);
+// By index. An empty place holds 0.
+std::vector<uint32_t> read_partition_keys(const std::string& device, uint32_t number);
 // Those that the port's driver keeps, under names that are the same for every driver.
 std::vector<pb::Counter> read_rdma_counters(const std::string& device, uint32_t number);
 

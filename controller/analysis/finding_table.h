@@ -32,7 +32,8 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "the arrays are under four times the last cache, so the figure is partly the cache's",
      "raise --size to measure memory"},
     {"small-gpu-arrays", "cached",
-     "the arrays are under four times the device's cache, so the figure is partly the cache's",
+     "the arrays are under four times the cache that such a device can have, so the figure may be "
+     "partly the cache's",
      "raise --size to measure its memory"},
     {"written-in-memory", "unflushed", "the target is a file system in memory",
      "give a directory on the storage to test"},
@@ -145,6 +146,18 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "look for congestion or a faulty link"},
     {"probes-lost", "loss", "{subject} lost {lost_percent} of its probes {when}",
      "look for congestion or a faulty link"},
+    {"lossy-route", "loss",
+     "{subject}: {bad} of {ports} source ports lose {lost_percent} of their packets, and the "
+     "others do not; port {port} is one, for {sender}",
+     "look for one bad member of an ECMP group or a bond"},
+    {"flood-lost", "loss",
+     "{pairs}: up to {worst_percent} of the datagrams were lost, so the figure is only what got "
+     "through a flood",
+     "give --rate to find what the path carries without loss"},
+    {"fragments-lost", "loss",
+     "datagrams of {block_bytes} are split into fragments, some were lost, and the rest filled the "
+     "receiver's memory for joining them, so the figure is not the path's",
+     "lower --block to fit the MTU, or give a --rate that the path carries"},
     {"link-errors", "loss", "RDMA ports counted {errors} damaged packets or link errors",
      "check the cable and its transceivers"},
     {"socket-full", "socket-drops",
@@ -152,6 +165,8 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "raise --buffer"},
     {"path-dead", "path-failed", "{subject} carried nothing {when}, and {outcome}",
      "check the links and switches on that path"},
+    {"paths-unreachable", "path-failed", "{subject} could not be measured ({count} pairs)",
+     "check the links, routes and filters there"},
     {"flow-dead", "path-failed", "{subject} carried nothing {when}, and {outcome}",
      "small UDP probes still crossed, so look for a filter or one bad route of several"},
     {"round-trip-moved", "latency-changed",
@@ -179,6 +194,17 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "{subject} gives {own_rate}, where the best quarter of pairs reach {peer_rate}, and is slow "
      "when retested alone (margin {margin_share})",
      "check the path in that direction"},
+    {"slow-crossing", "slow-link",
+     "{pairs} slow pairs cross {where}; they give {own_rate}, where the best quarter of pairs "
+     "reach {peer_rate}, and are slow when retested alone (margin {margin_share})",
+     "check the uplink and the switches there"},
+    {"slow-route", "slow-link",
+     "{pairs}: slow from some source ports only ({own_rate} from port {port}, twice, and "
+     "{alone_rate} from another)",
+     "look for one bad member of an ECMP group or a bond"},
+    {"link-narrowed", "slow-link",
+     "the bandwidth probe of {subject} gave {during_bytes_per_s}, not {before_bytes_per_s}, {when}",
+     "check the link's speed, and what else was using it"},
     {"port-rate", "slow-link", "{port} trained at {rate}, where its peers have {usual}",
      "check the cable and the switch port"},
     {"link-rate", "slow-link",

@@ -211,9 +211,9 @@ std::vector<Command> service_commands() {
        .arguments = "[NAME PLAN [TARGET...]]",
        .most_arguments = SIZE_MAX,
        .options =
-           Options{Option::text(
-                       "when", "TIMES",
-                       "In the server's time zone: 'nightly 02:00', 'weekly sun 03:30', 'every 6h'")
+           Options{Option::text("when", "TIMES",
+                                "'nightly 02:00' or 'weekly sun 03:30', in the server's time zone; "
+                                "'every 6h'; 'idle'")
                        .in("Schedule"),
                    Option::flag("remove", "Remove the schedule NAME").in("Schedule"),
                    Option::flag("pause", "Skip its turns until --resume").in("Schedule"),

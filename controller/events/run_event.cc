@@ -9,13 +9,21 @@
 
 namespace lockstep {
 
-pb::Event make_event(const std::string& kind, const std::string& text, const std::string& run_id) {
+pb::Event make_event(const std::string& kind, const std::string& text, const std::string& run_id,
+                     const std::vector<std::string>& hosts) {
   pb::Event event;
   event.set_time(absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
   event.set_event(kind);
   event.set_text(printable(text));
   event.set_run_id(run_id);
+  for (const std::string& host : hosts) event.add_hosts(printable(host));
   return event;
+}
+
+std::string event_line(const pb::Event& event) {
+  return printable(fmt::format("{:.8} UTC  {}", event.time().substr(event.time().find('T') + 1),
+                               event.text())) +
+         "\n";
 }
 
 std::optional<pb::Event> event_of_run(const pb::Result& result, const std::string& schedule) {

@@ -68,6 +68,27 @@ std::vector<std::vector<std::string>> kubectl_rows(const std::string& text, size
   return rows;
 }
 
+// A pod, such as a CI job's, may have a kubeconfig for another cluster than its own.
+bool is_inside_cluster(const KubernetesSpec& spec, const Launcher::Patience& patience) {
+  const char* own = std::getenv("KUBERNETES_SERVICE_HOST");
+  if (own == nullptr) return false;
+  std::string servers = spec.kubectl;
+  try {
+    servers +=
+        ask_kubectl(kubectl_command(spec, {"config", "view", "--minify",
+                                           "--output=jsonpath={.clusters[0].cluster.server}"}),
+                    patience);
+  } catch (const Error& error) {
+    // With no kubeconfig, kubectl takes the pod's own cluster.
+    if (error.status() == ExitStatus::kInterrupted) throw;
+  }
+  const size_t url = servers.find("://");
+  if (url == std::string::npos) return true;
+  const std::string server = servers.substr(url + 3);
+  return server.starts_with(std::string(own) + ":") || trim(server) == own ||
+         server.starts_with("kubernetes.default");
+}
+
 Error pod_failure(const std::string& trouble) {
   return failure(trouble + "; check the node, --image and --claim");
 }
@@ -117,7 +138,8 @@ AgentPods::AgentPods(KubernetesSpec spec, const std::vector<HostSpec>& hosts,
       patience_(std::move(patience)),
       run_(random_hex(8)),
       sweeper_(kubectl({"delete", "pods", selector(), "--wait=false", "--request-timeout=5m"})),
-      pods_(hosts.size()) {
+      pods_(hosts.size()),
+      is_own_cluster_(is_inside_cluster(spec_, patience_)) {
   create(hosts);
   await_pods(hosts);
 }
@@ -195,7 +217,7 @@ LaunchedAgent AgentPods::start_agent(size_t index, const AgentStart& start) cons
   LaunchedAgent agent{
       .launcher = std::move(shell), .address = {pod.address, port}, .host = pod.address};
   // Only from inside the cluster can a pod's own address be counted on.
-  if (std::getenv("KUBERNETES_SERVICE_HOST") != nullptr) return agent;
+  if (is_own_cluster_) return agent;
   std::vector<std::string> forward =
       kubectl({"port-forward", "--address=127.0.0.1", pod_name(index), fmt::format(":{}", port)});
   forward.insert(forward.begin(), {"sh", "-c", fmt::format(kForwardScript, kLaunchMarker), "sh"});

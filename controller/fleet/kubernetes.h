@@ -56,6 +56,7 @@ class AgentPods {
   std::string run_;
   Sweeper sweeper_;
   std::vector<Pod> pods_;
+  bool is_own_cluster_;
 };
 
 }  // namespace lockstep

@@ -20,6 +20,9 @@ kind: Pod
 metadata:
   name: {name}
   labels: {{app.kubernetes.io/managed-by: lockstep, {label}: "{run}"}}
+  annotations:
+    karpenter.sh/do-not-disrupt: "true"
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
 spec:
   restartPolicy: Never
   automountServiceAccountToken: false

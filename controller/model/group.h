@@ -59,6 +59,13 @@ enum class Role : uint8_t {
   kUnmeasured,
 };
 
+// How a host's paths are doing now.
+struct LivePaths {
+  double loss_share = 0;
+  // Nothing while no probe is answered.
+  std::optional<double> round_trip_ns;
+};
+
 // Workers with one job each host, measured together. A phase is one or more groups that start at
 // one instant.
 struct Group {
@@ -83,6 +90,11 @@ struct Group {
   bool sums_lanes = false;
   // Adds what the intervals showed to the figure of a phase that was cut short.
   std::function<void(pb::Measurement&)> on_unfinished;
+
+  // At Ctrl-C its workers stop, and it has a record all the same.
+  bool ends_at_interrupt = false;
+  // By host, for the live view.
+  std::function<std::map<size_t, LivePaths>()> live_paths;
 
   // For a step that steers its workers while they run. Both functions return notes to send.
   struct Steering {

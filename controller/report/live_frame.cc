@@ -18,6 +18,7 @@ constexpr size_t kBarColumns = 20;
 constexpr size_t kRateColumns = 14;
 constexpr size_t kMostHostsShown = 3;
 constexpr size_t kMostLoadsShown = 6;
+constexpr size_t kMostPathsShown = 12;
 constexpr double kSlowHostShare = 0.8;
 
 std::string cut_to_columns(std::string text, size_t columns) {
@@ -132,12 +133,34 @@ std::string slow_hosts_text(const Activity& activity) {
   return fmt::format("slowest: {}; median {}", join(parts, ", "), rate_text(activity, typical));
 }
 
+// Of a watch, the worst first: "a: 20% lost, 1.2 ms".
+std::vector<std::string> path_texts(const Activity& activity, size_t most) {
+  std::vector<const Activity::Host*> hosts;
+  for (const Activity::Host& host : activity.hosts) {
+    if (host.paths) hosts.push_back(&host);
+  }
+  const bool are_many = hosts.size() > most;
+  std::ranges::stable_sort(hosts, {}, [&](const Activity::Host* host) {
+    return std::pair(-host->paths->loss_share,
+                     are_many ? -host->paths->round_trip_ns.value_or(0) : 0);
+  });
+  std::vector<std::string> texts;
+  for (const Activity::Host* host : std::span(hosts).first(std::min(most, hosts.size()))) {
+    const LivePaths& paths = *host->paths;
+    texts.push_back(
+        fmt::format("{}: {} lost{}", host->name, format_share(paths.loss_share),
+                    paths.round_trip_ns ? ", round trip " + format_ns(*paths.round_trip_ns) : ""));
+  }
+  return texts;
+}
+
 }  // namespace
 
 std::string plain_line(const Activity& activity) {
   std::string line = activity_heading(activity);
   if (activity.rate) line += "  " + rate_text(activity, *activity.rate);
   for (const std::string& load : load_lines(activity)) line += load.empty() ? "" : "  " + load;
+  for (const std::string& worst : path_texts(activity, 1)) line += "  worst is " + worst;
   line += time_left_text(activity);
   const std::string stalled = stalled_hosts_text(activity);
   return printable(stalled.empty() ? line : line + "  " + stalled);
@@ -160,8 +183,11 @@ std::vector<std::string> frame_lines(const LiveFrame& frame, size_t columns, boo
         "36");
   }
   for (const std::string& load : load_lines(activity)) add(load, "36");
+  const std::vector<std::string> paths = path_texts(activity, kMostPathsShown);
+  for (const std::string& text : paths) add(text, "2");
   const std::string stalled = stalled_hosts_text(activity);
-  add(stalled.empty() ? slow_hosts_text(activity) : stalled, stalled.empty() ? "2" : "31");
+  add(stalled.empty() && paths.empty() ? slow_hosts_text(activity) : stalled,
+      stalled.empty() ? "2" : "31");
   return lines;
 }
 

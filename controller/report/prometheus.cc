@@ -99,11 +99,30 @@ void LiveGauges::take(const SeriesRow& row) {
   time_s_ = to_seconds(row.time.time_since_epoch());
 }
 
+bool LiveGauges::take(const Activity& activity) {
+  paths_by_host_.clear();
+  for (const Activity::Host& host : activity.hosts) {
+    if (host.paths) paths_by_host_[host.name] = *host.paths;
+    // No interval ends while a host is silent, and the last must not pass for the present.
+    if (host.silent > 0ns) by_labels_.clear();
+  }
+  return !paths_by_host_.empty() ||
+         std::ranges::any_of(activity.hosts, [](const auto& host) { return host.silent > 0ns; });
+}
+
 std::string LiveGauges::text() const {
   Gauges gauges;
   gauges.add("run_in_progress", "1 while the run goes on.", "", 1);
   if (time_s_ > 0)
     gauges.add("interval_end_timestamp_seconds", "When the latest interval ended.", "", time_s_);
+  for (const auto& [host, paths] : paths_by_host_) {
+    gauges.add("watch_loss_share",
+               "The share of the latest probes to and from a host that were lost.",
+               gauge_label("host", host), paths.loss_share);
+    if (paths.round_trip_ns)
+      gauges.add("watch_round_trip_seconds", "The latest round trip of a host's median pair.",
+                 gauge_label("host", host), *paths.round_trip_ns / 1e9);
+  }
   for (const auto& [labels, figures] : by_labels_) {
     gauges.add("interval_bytes_per_second", "The rate in the latest interval.", labels,
                figures.bytes_per_s);

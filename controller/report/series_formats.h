@@ -19,12 +19,15 @@ class LiveGauges {
  public:
   // A total.
   void take(const SeriesRow& row);
+  // Whether that may have changed the text.
+  bool take(const Activity& activity);
   std::string text() const;
 
  private:
   size_t phase_ = 0;
   double time_s_ = 0;
   std::map<std::string, IntervalFigures> by_labels_;
+  std::map<std::string, LivePaths> paths_by_host_;
 };
 
 }  // namespace lockstep

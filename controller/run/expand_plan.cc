@@ -215,9 +215,15 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
               : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents, spec); }),
       .timing = {read_patience(settings), settings.duration("interval")},
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};
+  if (plan.fleet.hosts.size() < settings.number("min-hosts")) {
+    throw failure(fmt::format(
+        "found {}, and --min-hosts asks for {}; see which are missing with 'lockstep hosts'",
+        counted(plan.fleet.hosts.size(), "host"), settings.number("min-hosts")));
+  }
   for (size_t test = 0; test < tests.size(); ++test) {
     origins.at(test_path(test), [&] { add_to_fleet(tests[test], plan.fleet); });
-    plan.timing.patience.keep_going |= tests[test].family->expects_faults;
+    plan.timing.patience.keep_going |=
+        tests[test].family->expects_faults || tests[test].settings.meets("tests=watch");
   }
   if (plan.fleet.launch == FleetSpec::Launch::kLocal && plan.fleet.hosts.back().observes)
     plan.fleet.credentials = read_controller_key(settings);

@@ -32,6 +32,8 @@ std::vector<HostSpec> read_named_hosts(const Settings& settings, const pb::PlanS
                                  : allocated_slurm_hosts();
   }
   HostFileUse use{.groups = settings.text("hosts"), .labels = labels_wanted_by(settings, plan)};
+  // Network tests say which of these the slow pairs cross.
+  use.labels.insert({"rack", "switch"});
   if (!settings.has("launch")) {
     use.find_agents = [&](const std::vector<Address>& addresses) {
       return find_running_agents(addresses, read_controller_key(settings));
@@ -90,9 +92,9 @@ Options fleet_options() {
       {Option::count("local", "Start N private agents on this machine", kMaxHosts),
        Option::text("hosts", "LIST", "Agents: a,b:7000,node[01-16],[::1]:7000,@GROUP"),
        Option::text("hostfile", "FILE", "Agents, one a line"),
-       Option::text(
-           "host-labels", "LIST",
-           "An inventory's variables, or a table's columns, to keep as labels: rack,switch")
+       Option::text("host-labels", "LIST",
+                    "An inventory's variables, or a table's columns, to keep as labels beside rack "
+                    "and switch")
            .only_for("hostfile"),
        Option::choice("launch", "Start the agents for this run", {"ssh", "slurm", "kubernetes"})
            .not_with("local", "both start the agents")
@@ -120,6 +122,8 @@ Options fleet_options() {
        Option::text("key", "FILE", "controller.pem from 'lockstep keygen'")
            .not_with("insecure", "that uses no key"),
        Option::flag("insecure", "Reach agents with no key, unencrypted"),
+       Option::count("min-hosts",
+                     "Refuse to run with fewer hosts, as when a name in DNS lacks some", kMaxHosts),
        Option::flag("keep-going", "If a host is lost, go on with the others"),
        Option::duration("silence-timeout", "Give up on a host that says nothing for this long", 1s,
                         1h)

@@ -18,7 +18,11 @@ LiveOutputs::LiveOutputs(const Settings& settings) {
 }
 
 Watchers LiveOutputs::watchers() {
-  return {.on_activity = [this](const Activity& /*activity*/) { flush(); },
+  return {.on_activity =
+              [this](const Activity& activity) {
+                gauges_stale_ |= gauges_.take(activity);
+                flush();
+              },
           .on_figure =
               [this](const pb::Result& result, size_t /*place*/) {
                 result_ = &result;
@@ -57,7 +61,7 @@ void LiveOutputs::flush() {
     gauges_stale_ = true;
   }
   // However large the result grows, this takes a hundredth of the time at most.
-  gauges_due_ = began + (100 * (monotonic_now() - began));
+  gauges_due_ = began + std::max<Nanos>(100 * (monotonic_now() - began), 200ms);
 }
 
 void LiveOutputs::finish(bool had_figures) {

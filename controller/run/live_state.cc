@@ -21,7 +21,8 @@ Unit unit_written_as(const std::string& symbol) {
 std::vector<Activity::Host> hosts_of_note(std::vector<Activity::Host> hosts) {
   if (hosts.size() <= kMostLiveHosts) return hosts;
   std::ranges::sort(hosts, {}, [](const Activity::Host& host) {
-    return std::tuple(-host.silent, -host.stalled, !host.awaited, host.rate);
+    return std::tuple(-host.silent, -host.stalled, host.paths ? -host.paths->loss_share : 0,
+                      !host.awaited, host.rate);
   });
   hosts.resize(kMostLiveHosts);
   return hosts;
@@ -48,6 +49,8 @@ pb::LiveState live_state_of(const Activity& activity) {
     sent.set_stalled_s(to_seconds(host.stalled));
     sent.set_awaited(host.awaited);
     sent.set_silent_s(to_seconds(host.silent));
+    if (host.paths) sent.set_loss_share(host.paths->loss_share);
+    if (host.paths && host.paths->round_trip_ns) sent.set_round_trip_ns(*host.paths->round_trip_ns);
   }
   for (const Activity::Load& load : activity.loads) {
     pb::LiveState::Load& sent = *live.add_loads();
@@ -61,6 +64,13 @@ pb::LiveState live_state_of(const Activity& activity) {
     sent.set_p99_ns(load.latest->p99_ns);
   }
   return live;
+}
+
+std::vector<pb::Event> events_since(const pb::LiveState& live, uint64_t& told) {
+  const uint64_t count = std::min<uint64_t>(
+      live.events_size(), live.events_raised() - std::min(told, live.events_raised()));
+  told = std::max<uint64_t>(told, live.events_raised());
+  return {live.events().end() - static_cast<int>(count), live.events().end()};
 }
 
 Activity activity_of(const pb::LiveState& live) {
@@ -78,6 +88,10 @@ Activity activity_of(const pb::LiveState& live) {
   for (const pb::LiveState::Host& host : live.hosts()) {
     activity.hosts.push_back({printable(host.name()), host.rate(), from_seconds(host.stalled_s()),
                               host.awaited(), from_seconds(host.silent_s())});
+    if (host.has_loss_share())
+      activity.hosts.back().paths = {host.loss_share(), host.has_round_trip_ns()
+                                                            ? std::optional(host.round_trip_ns())
+                                                            : std::nullopt};
   }
   for (const pb::LiveState::Load& sent : live.loads()) {
     activity.loads.push_back(

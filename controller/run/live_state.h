@@ -9,4 +9,7 @@ namespace lockstep {
 pb::LiveState live_state_of(const Activity& activity);
 Activity activity_of(const pb::LiveState& live);
 
+// Those that have not been told, which it then counts as told.
+std::vector<pb::Event> events_since(const pb::LiveState& live, uint64_t& told);
+
 }  // namespace lockstep

@@ -35,6 +35,7 @@ class Outputs {
   // Keeps the result file current, figure by figure. A run that calls this is also kept in the
   // user's history.
   void save_progress(const pb::Result& result);
+  void announce(const pb::Event& event) { announcer_->announce(event); }
   void keep_out_of_history() { wants_history_ = false; }
   // Writes every output. Returns an error line for each that failed. A run that was refused before
   // its first figure replaces no file, and stays out of the history.

@@ -94,7 +94,8 @@ bool is_public_method(const std::string& name) {
   static const std::set<std::string> kMethods = set_of_words(
       "cached clock huge_pages icmp_socket latency margin nfs_client nfsd_threads observed_copies "
       "observed_disks "
-      "peak_assumes placement rdma_link rdma_mtu read_back read_by readers record receive "
+      "peak_assumes placement rdma_link rdma_mtu rdma_partition read_back read_by readers record "
+      "receive "
       "receive_offload "
       "registered_buffers registered_file seed send send_offload stores threads vector_target "
       "vectors wait write_behind");

@@ -9,6 +9,7 @@
 #include "common/files.h"
 #include "common/output_stream.h"
 #include "common/text.h"
+#include "controller/events/run_event.h"
 #include "controller/model/doubts.h"
 #include "controller/remote/client.h"
 #include "controller/report/live_view.h"
@@ -28,8 +29,9 @@ constexpr Nanos kReconnectPatience = 30s;
 // Follows one run, across broken connections.
 class Follower {
  public:
-  Follower(ServiceClient& client, std::string id, const Settings& flags, bool quiet)
-      : client_(client), quiet_(quiet) {
+  Follower(ServiceClient& client, std::string id, const Settings& flags, Outputs& outputs,
+           bool quiet)
+      : client_(client), outputs_(outputs), quiet_(quiet) {
     request_.set_name(std::move(id));
     if (!flags.given("series")) return;
     series_.emplace(flags.text("series"));
@@ -85,6 +87,11 @@ class Follower {
                           state.unsaved_because()) +
                 "\n");
     }
+    for (const pb::Event& event : events_since(state.live(), events_told_)) {
+      outputs_.announce(event);
+      view_.clear();
+      if (!quiet_) print_err(event_line(event));
+    }
     if (quiet_) return;
     if (state.has_live()) view_.show(activity_of(state.live()), state.live().progress());
     const std::string waits = name_some({state.waits_for().begin(), state.waits_for().end()});
@@ -96,7 +103,9 @@ class Follower {
   }
 
   ServiceClient& client_;
+  Outputs& outputs_;
   bool quiet_;
+  uint64_t events_told_ = 0;
   pb::WatchRequest request_;
   std::optional<OutputStream> series_;
   const Plan no_plan_;
@@ -108,7 +117,7 @@ class Follower {
 
 ExitStatus follow_to_the_end(ServiceClient& client, const std::string& id, const Settings& flags,
                              const Frontend& frontend, Outputs& outputs) {
-  Follower follower(client, id, flags, frontend.has_own_text);
+  Follower follower(client, id, flags, outputs, frontend.has_own_text);
   const std::optional<pb::RunSummary> run = follower.follow();
   if (!run) return ExitStatus::kInterrupted;
   pb::Result result = client.get(id);

@@ -4,6 +4,7 @@
 #include <set>
 #include "common/console.h"
 #include "common/files.h"
+#include "controller/events/run_event.h"
 #include "controller/remote/client.h"
 #include "controller/report/answers.h"
 #include "controller/report/integrity_text.h"
@@ -61,6 +62,10 @@ ExitStatus execute_in_view(const ExpandedPlan& plan, const Watchers& saving,
     showing.on_news = [&](const std::string& text) {
       view.clear();
       print_err(printable(text) + "\n");
+    };
+    showing.on_event = [&](const RunEvent& event) {
+      view.clear();
+      print_err(event_line(make_event(event.kind, event.text)));
     };
   }
   if (!frontend.stop_wanted) catch_interrupts();
@@ -129,6 +134,10 @@ ExitStatus run_plan(pb::PlanSpec spec, const Settings& flags, const Frontend& fr
   carry_plan(plan, result);
   LiveOutputs live(flags);
   const Watchers saving{
+      .on_event =
+          [&](const RunEvent& event) {
+            outputs.announce(make_event(event.kind, event.text, result.run_id(), event.hosts));
+          },
       .on_result = [&](const pb::Result& so_far) { outputs.save_progress(so_far); }};
   ExitStatus status = execute_in_view(plan, saving + live.watchers(), frontend, result);
   judge_all(plan.checks, result);

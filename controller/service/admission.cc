@@ -21,9 +21,9 @@ using Launch = FleetSpec::Launch;
 
 constexpr size_t kLongestTitle = 200;
 // Besides "hosts" and "local", which choose among the fleet.
-constexpr std::array kOpenPlanOptions = {"hosts",           "local",         "keep-going",
-                                         "silence-timeout", "stall-timeout", "interval",
-                                         "title",           "note",          "answer"};
+constexpr std::array kOpenPlanOptions = {
+    "hosts",         "local",    "keep-going", "min-hosts", "silence-timeout",
+    "stall-timeout", "interval", "title",      "note",      "answer"};
 
 bool lies_within(const fs::path& path, const fs::path& directory) {
   const fs::path way = path.lexically_relative(directory);
@@ -254,7 +254,7 @@ const Options& site_options() {
     Options options = fleet_options();
     std::erase_if(options, [](const Option& option) {
       return option.name == "key" || option.name == "insecure" || option.name == "keep-going" ||
-             option.name.ends_with("-timeout");
+             option.name == "min-hosts" || option.name.ends_with("-timeout");
     });
     return options +
            Options{

@@ -77,8 +77,8 @@ void FleetWatch::tell(const std::vector<std::string>& hosts, bool are_up) {
   pb::Event event =
       make_event(are_up ? "host-up" : "host-down",
                  fmt::format("The {} {} {} {}.", is_one ? "host" : "hosts", name_some(hosts),
-                             is_one ? "is" : "are", are_up ? "back" : "down"));
-  event.mutable_hosts()->Assign(hosts.begin(), hosts.end());
+                             is_one ? "is" : "are", are_up ? "back" : "down"),
+                 "", hosts);
   for (const std::string& host : hosts) events_.set_state("host " + host, are_up ? "" : "down");
   events_.raise(std::move(event), "/fleet");
 }

@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "controller/run/dry_run.h"
+#include "controller/run/live_state.h"
 #include "controller/run/plan_reading.h"
 #include "controller/service/journal.h"
 #include "controller/service/run_process.h"
@@ -38,6 +39,7 @@ void add_sample(pb::RunState& seen, const pb::LiveState& live) {
   if (samples.size() == kMostSamples) samples.DeleteSubrange(0, 1);
   pb::LiveState& sample = *samples.Add() = live;
   sample.clear_hosts();
+  sample.clear_events();
 }
 
 }  // namespace
@@ -146,11 +148,25 @@ pb::DryRunReply Queue::dry_run(const pb::Submission& submission, const Origins& 
   return reply;
 }
 
+// One that has begun is told to stop.
+bool Queue::must_give_way(Job& job) {
+  if (!job.submission.gives_way()) return false;
+  const auto other = std::ranges::find_if(jobs_, [&](const Job& each) {
+    return !each.submission.gives_way() && each.reservation.clashes_with(job.reservation);
+  });
+  if (other == jobs_.end()) return false;
+  if (job.begun && !job.stop.exchange(true))
+    job.why_stopped =
+        std::string(kCancelledBy) + "the service, to make way for " + other->summary.id();
+  return true;
+}
+
 // The caller holds the mutex.
 void Queue::start_what_can() {
   if (!recovered_ || stopping_) return;
   Reservation ahead;
   for (Job& job : jobs_) {
+    if (must_give_way(job) && !job.begun) continue;
     if (!job.begun && !job.reservation.clashes_with(ahead)) {
       std::thread([this, &job] { carry(job); }).detach();
       job.begun = true;
@@ -185,11 +201,12 @@ void Queue::carry(Job& job) {
       const std::scoped_lock lock(mutex_);
       store_.announce(job.file, job.summary);
     }
-    ending = supervise_run(order_of(job), processes_lock_.get(), job.stop,
-                           [&](const pb::LiveState& live) {
-                             const std::scoped_lock lock(mutex_);
-                             add_sample(job.seen, live);
-                           });
+    ending = supervise_run(
+        order_of(job), processes_lock_.get(), job.stop, [&](const pb::LiveState& live) {
+          const std::scoped_lock lock(mutex_);
+          add_sample(job.seen, live);
+          std::ranges::move(events_since(live, job.events_taken), std::back_inserter(new_events_));
+        });
     if (WIFSIGNALED(*ending.wait_status)) std::this_thread::sleep_for(kClearingTime);
   } catch (const std::exception& thrown) {
     ending.error = thrown.what();
@@ -341,6 +358,11 @@ std::optional<pb::Submission> Queue::submission_of(const std::string& id) {
 std::vector<std::string> Queue::take_ended() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(newly_ended_, {});
+}
+
+std::vector<pb::Event> Queue::take_events() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(new_events_, {});
 }
 
 std::map<std::string, uint64_t> Queue::ended() {

@@ -54,6 +54,8 @@ class Queue {
   std::optional<pb::Submission> submission_of(const std::string& id);
   // The ids of the runs that have ended since this was last called.
   std::vector<std::string> take_ended();
+  // The same for the events that runs have raised.
+  std::vector<pb::Event> take_events();
   // How many runs have ended with each status, and with each verdict, since the start.
   std::map<std::string, uint64_t> ended();
   std::string series_path(const std::string& name);
@@ -69,11 +71,13 @@ class Queue {
     std::atomic<bool> stop = false;
     std::string why_stopped;
     pb::RunState seen;
+    uint64_t events_taken = 0;
   };
 
   void restore();
   void await_earlier_processes();
   void start_what_can();
+  bool must_give_way(Job& job);
   void carry(Job& job);
   void close(Job& job, RunEnding ending = {});
   pb::RunOrder order_of(const Job& job) const;
@@ -96,6 +100,7 @@ class Queue {
   size_t carriers_ = 0;
   std::map<std::string, uint64_t> ended_;
   std::vector<std::string> newly_ended_;
+  std::vector<pb::Event> new_events_;
   std::map<std::string, std::string> host_errors_;
   std::jthread recovery_;
 };

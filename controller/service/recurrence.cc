@@ -77,16 +77,20 @@ void check_recurrence(const std::string& when) {
                                 words[1].substr(0, 20)));
 }
 
+bool is_whenever_idle(const std::string& when) { return lower_case(trim(when)) == "idle"; }
+
 WallTime next_turn(const std::string& when, WallTime after) {
+  if (is_whenever_idle(when)) return after + 1s;
   const std::vector<std::string> words = split_words(lower_case(when));
   if (words.size() == 2 && words[0] == "every") {
     const Nanos period = parse_duration(words[1]);
     if (period >= 1s && period <= 366 * 24h) return after + period;
   }
   if (const auto turn = read_calendar_turn(words)) return next_on_calendar(*turn, after);
-  throw bad_input(fmt::format(
-      "'{}' is no time for a schedule; give 'nightly 02:00', 'weekly sun 03:30' or 'every 6h'",
-      when.substr(0, 60)));
+  throw bad_input(
+      fmt::format("'{}' is no time for a schedule; give 'nightly 02:00', 'weekly sun 03:30', "
+                  "'every 6h' or 'idle'",
+                  when.substr(0, 60)));
 }
 
 }  // namespace lockstep

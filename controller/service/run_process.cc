@@ -15,6 +15,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/version.h"
+#include "controller/events/run_event.h"
 #include "controller/report/run_progress.h"
 #include "controller/run/live_outputs.h"
 #include "controller/run/live_state.h"
@@ -38,6 +39,8 @@ constexpr char kHeartbeat = 0;
 
 constexpr size_t kLongestLiveState = 128 * kKiB;
 constexpr size_t kMostHostsInSeries = 64;
+constexpr int kMostLiveEvents = 16;
+constexpr ptrdiff_t kMostHostsOfAnEvent = 64;
 constexpr Nanos kLiveStateEvery = 200ms;
 constexpr int kSupervisorPollMs = 100;
 // After this, a run that was told to stop is killed, and its agents clear up by themselves.
@@ -115,11 +118,22 @@ ExitStatus run_order(const pb::RunOrder& order) {
     }
     return interrupted() || wait_readable(kLineDescriptor, 0);
   };
+  pb::LiveState events;
+  frontend.watchers.on_event = [&](const RunEvent& event) {
+    if (events.events_size() == kMostLiveEvents) events.mutable_events()->DeleteSubrange(0, 1);
+    *events.add_events() =
+        make_event(event.kind, event.text, order.run_id(),
+                   {event.hosts.begin(),
+                    event.hosts.begin() + std::min(std::ssize(event.hosts), kMostHostsOfAnEvent)});
+    events.set_events_raised(events.events_raised() + 1);
+    due = began;
+  };
   frontend.watchers.on_activity = [&](const Activity& activity) {
     progress.follow(activity);
     if (monotonic_now() < due) return;
     due = monotonic_now() + kLiveStateEvery;
     pb::LiveState live = live_state_of(activity);
+    live.MergeFrom(events);
     live.set_progress(progress.share());
     live.set_elapsed_s(to_seconds(monotonic_now() - began));
     // A service that is busy misses this one; the run never waits for it.

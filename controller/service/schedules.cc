@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kMostSchedules = 1000;
 // A turn that is this late fell while the service was down.
 constexpr Nanos kMissedAfter = 1min;
+constexpr Nanos kLeastTimeBetweenIdleRuns = 20s;
 
 int64_t epoch_ns(WallTime time) { return Nanos(time.time_since_epoch()).count(); }
 
@@ -61,6 +62,7 @@ void Schedules::put(pb::Schedule schedule, const std::string& owner) {
   }
   schedule.clear_replace();
   (*schedule.mutable_submission()->mutable_labels())["schedule"] = name;
+  schedule.mutable_submission()->set_gives_way(is_whenever_idle(schedule.when()));
   queue_.dry_run(schedule.submission());
   schedule.set_owner(owner);
   schedule.set_paused(other.paused());
@@ -71,9 +73,9 @@ void Schedules::put(pb::Schedule schedule, const std::string& owner) {
 }
 
 void Schedules::remove(const std::string& name, const std::string& who) {
-  named(name);
+  const bool gives_way = named(name).submission().gives_way();
   database_.run("DELETE FROM schedules WHERE name = ?", {name});
-  if (const auto run = queue_.run_of(name); run && run->status() == "queued")
+  if (const auto run = queue_.run_of(name); run && (run->status() == "queued" || gives_way))
     queue_.cancel(run->id(), who);
   for (const char* subject : {"schedule ", "turns of "}) events_.set_state(subject + name, "");
 }
@@ -98,6 +100,9 @@ void Schedules::act(const std::string& name, const std::string& action, const st
     throw bad_input("a schedule's action is pause, resume or run; give one of those");
   if (schedule.paused() == (action == "pause")) return;
   schedule.set_paused(action == "pause");
+  if (const auto run = queue_.run_of(name);
+      run && schedule.paused() && schedule.submission().gives_way())
+    queue_.cancel(run->id(), who);
   save(schedule, std::chrono::system_clock::now());
 }
 
@@ -147,7 +152,12 @@ void Schedules::take_turns(WallTime now) {
                                    Nanos(epoch_ns(now) - row.integer(1)));
                 });
   for (auto& [schedule, lateness] : due) {
-    std::string why_missed = lateness < kMissedAfter ? "" : "the service was down, so it runs now";
+    const bool stands = schedule.submission().gives_way();
+    if (stands && (queue_.run_of(schedule.name()) || now < rests_until_[schedule.name()])) continue;
+    // One that fails at once must not fill the history.
+    if (stands) rests_until_[schedule.name()] = now + kLeastTimeBetweenIdleRuns;
+    std::string why_missed =
+        stands || lateness < kMissedAfter ? "" : "the service was down, so it runs now";
     try {
       revoked_.refuse(schedule.owner());
       submit(schedule, schedule.owner());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 
@@ -39,6 +40,7 @@ class Schedules {
   const RevokedUsers& revoked_;
   EventLog& events_;
   std::mutex mutex_;
+  std::map<std::string, WallTime> rests_until_;
 };
 
 }  // namespace lockstep

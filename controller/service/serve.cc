@@ -99,6 +99,8 @@ void keep_house(const Settings& settings, Store& store) {
 }
 
 void hear_of_ended_runs(Service service) {
+  for (const pb::Event& event : service.queue.take_events())
+    service.events.raise(event, "/runs/" + event.run_id());
   for (const std::string& id : service.queue.take_ended()) {
     try {
       service.standings.hear_of_end(id);

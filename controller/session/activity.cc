@@ -20,6 +20,7 @@ void ActivityTracker::begin(const std::string& label) {
   fixed_.measured = false;
   samples_.clear();
   latest_interval_.clear();
+  paths_.clear();
 }
 
 void ActivityTracker::begin(std::span<const Group> groups) {
@@ -93,6 +94,7 @@ Activity ActivityTracker::snapshot(const Coordinator& coordinator,
     const bool awaited = coordinator.is_awaited(host);
     if (found == samples_.end() && !awaited) continue;
     Activity::Host& shown = activity.hosts.emplace_back(hosts[host].name, 0, 0ns, awaited);
+    if (paths_.contains(host)) shown.paths = paths_.at(host);
     if (found == samples_.end() || !awaited) continue;
     if (const Nanos silence = now - found->second.heard_at;
         silence >= telling_silence_ && coordinator.stage() == Stage::kRunning) {

@@ -22,6 +22,7 @@ struct Activity {
     bool awaited = false;
     // Since it last spoke, where that is too long ago for its rate to be believed.
     Nanos silent{0};
+    std::optional<LivePaths> paths;
   };
 
   // One group's latest interval.
@@ -63,6 +64,7 @@ class ActivityTracker {
   void begin(std::span<const Group> groups);
   void observe(size_t host, const pb::Progress& progress, Instant now);
   void observe(size_t group, const IntervalRow& total);
+  void observe(std::map<size_t, LivePaths> paths) { paths_ = std::move(paths); }
   Activity snapshot(const Coordinator& coordinator, const std::vector<HostSpec>& hosts,
                     Instant now) const;
 
@@ -81,6 +83,7 @@ class ActivityTracker {
   bool stonewall_ = true;
   std::map<size_t, Samples> samples_;
   std::map<size_t, Nanos> latest_interval_;
+  std::map<size_t, LivePaths> paths_;
 };
 
 }  // namespace lockstep

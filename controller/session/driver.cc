@@ -200,7 +200,12 @@ bool Driver::must_abort() {
   constexpr Nanos kTimeToEndWell = 30s;
   if (!wire_.interrupted() || coordinator_.stage() == Coordinator::Stage::kEnding) return false;
   if (!interrupted_at_) interrupted_at_ = wire_.now();
-  return !defers_interrupts_ || wire_.now() - *interrupted_at_ >= kTimeToEndWell;
+  const bool can_end_well = std::ranges::any_of(groups_, &Group::ends_at_interrupt) &&
+                            coordinator_.stage() >= Coordinator::Stage::kRunning;
+  if (can_end_well && coordinator_.stage() == Coordinator::Stage::kRunning &&
+      !std::exchange(is_stopping_, true))
+    perform(coordinator_.stop(wire_.now()));
+  return !(defers_interrupts_ || can_end_well) || wire_.now() - *interrupted_at_ >= kTimeToEndWell;
 }
 
 void Driver::send_notes(uint32_t id, const std::vector<Assignment>& notes) {
@@ -215,6 +220,7 @@ void Driver::send_notes(uint32_t id, const std::vector<Assignment>& notes) {
 void Driver::steer_groups() {
   if (coordinator_.stage() != Coordinator::Stage::kRunning) return;
   for (uint32_t id = 0; id < groups_.size(); ++id) {
+    if (groups_[id].live_paths) activity_.observe(groups_[id].live_paths());
     const auto& steering = groups_[id].steering;
     if (!steering) continue;
     send_notes(id, steering->on_tick());

@@ -85,6 +85,7 @@ class Driver {
   Instant wake_at_;
   bool interrupted_ = false;
   bool defers_interrupts_ = false;
+  bool is_stopping_ = false;
   std::optional<Instant> interrupted_at_;
 
   std::map<std::type_index, std::any> states_;

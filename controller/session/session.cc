@@ -79,6 +79,13 @@ GroupRecord Session::run(Group phase) {
       if (own_place_of_.contains(host)) tell(own_place_of_.at(host), interval);
     };
   }
+  if (phase.live_paths) {
+    phase.live_paths = [this, own = phase.live_paths] {
+      std::map<size_t, LivePaths> of_fleet;
+      for (const auto& [host, paths] : own()) of_fleet[part_.hosts.at(host)] = paths;
+      return of_fleet;
+    };
+  }
   if (phase.steering) {
     const Group::Steering own = *phase.steering;
     phase.steering->on_note = [this, own](size_t host, const Any& note) {

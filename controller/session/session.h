@@ -47,6 +47,7 @@ class Session {
   Nanos stall_timeout() const { return driver_.timing().patience.stall; }
   // Tells the user now, where a note waits for the end.
   void announce(const std::string& text) { notify(driver_.ledger().watchers().on_news, text); }
+  void raise(const RunEvent& event) { notify(driver_.ledger().watchers().on_event, event); }
   // Empty where the run came from no command.
   std::vector<std::string> command_line() const {
     const auto& words = driver_.ledger().result().command();

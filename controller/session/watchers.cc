@@ -22,6 +22,7 @@ Watchers operator+(const Watchers& first, const Watchers& second) {
   };
   return {.on_activity = in_turn(first.on_activity, second.on_activity),
           .on_news = in_turn(first.on_news, second.on_news),
+          .on_event = in_turn(first.on_event, second.on_event),
           .on_result = in_turn(first.on_result, second.on_result),
           .on_figure = in_turn(first.on_figure, second.on_figure),
           .on_interval = in_turn(intervals_for(first), intervals_for(second)),

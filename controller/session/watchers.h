@@ -23,12 +23,21 @@ struct SeriesRow {
   Nanos elapsed{0};
 };
 
+// Something that the user may want to be woken for.
+struct RunEvent {
+  // As Event.event.
+  std::string kind;
+  std::string text;
+  std::vector<std::string> hosts;
+};
+
 // Whom a run tells what is happening. Any may be left empty.
 struct Watchers {
   // Several times a second while hosts work.
   std::function<void(const Activity&)> on_activity;
   // What the user should know before the run ends.
   std::function<void(const std::string&)> on_news;
+  std::function<void(const RunEvent&)> on_event;
   // When the result is opened, and whenever a figure has been added or revised.
   std::function<void(const pb::Result&)> on_result;
   // Just before that, with the figure's place in the result.

@@ -6,7 +6,8 @@ metadata:
   name: lockstep-agents
 spec:
   clusterIP: None
-  # An agent that is not up must fail the run by name, not drop out of it unseen.
+  # An agent that is not up then fails the run by name. A pod that has not started has no address
+  # at all, so job.yaml also says how many there must be.
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: lockstep-agent
@@ -28,6 +29,10 @@ spec:
         app.kubernetes.io/name: lockstep-agent
     spec:
       automountServiceAccountToken: false
+      # Add here any other taint of the nodes that are to take part.
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+        - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 7440

@@ -8,6 +8,10 @@ spec:
   # A failed run is a result to read, not something to try until it passes.
   backoffLimit: 0
   template:
+    metadata:
+      annotations:
+        karpenter.sh/do-not-disrupt: "true"
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
@@ -25,6 +29,8 @@ spec:
             - disk
             - /target
             - --hosts=dns:lockstep-agents:7440
+            # Set this to the number of nodes that are to take part.
+            - --min-hosts=2
             - --key=/keys/controller.pem
             - --json=-
           resources:

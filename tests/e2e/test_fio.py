@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+import zlib
 
 import pytest
 
@@ -208,3 +209,14 @@ def test_trims_free_a_files_space(target):
     [job] = fio_json(target, "--name=t --filename=data --rw=randtrim --bs=4k,4k,64k")["jobs"]
     assert (job["trim"]["total_ios"], job["write"]["total_ios"]) == (4, 0)
     assert (target / "data").read_bytes()[KIB:-KIB] == bytes(254 * KIB)
+
+
+def test_verified_data_stays_compressible(target):
+    fio_json(target, WRITE, "--verify=crc32c --buffer_compress_percentage=75")
+    assert len(zlib.compress((target / "data").read_bytes())) < 0.35 * 256 * KIB
+
+
+def test_newer_options_and_a_full_cpu_mask_are_known(target):
+    newer = "--end_syncfs=1 --filetype=file --log_window_value=max --cpumask=0xffffffffffffffff"
+    fio(target, WRITE, newer, "--parse-only")
+    assert "give ramp_time" in fio(target, WRITE, "--ramp_size=1m", status=2).stderr

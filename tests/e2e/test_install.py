@@ -79,3 +79,12 @@ def test_no_manifest_has_the_kubelet_change_the_shares_files() -> None:
     manifests = [file for file in folder.glob("*.yaml") if "claimName" in file.read_text()]
     assert manifests
     assert [file.name for file in manifests if "fsGroup" in file.read_text()] == []
+
+
+@pytest.mark.parametrize("unit", ["agent", "server"])
+def test_the_units_need_nothing_that_systemd_239_lacks(unit: str) -> None:
+    """It passes over a protection that it does not know, but would not start with any of these."""
+    lines = (ROOT / f"deploy/systemd/lockstep-{unit}.service").read_text().splitlines()
+    text = "\n".join(line for line in lines if not line.startswith("#"))
+    for newer in ("LoadCredential=", "%d", "Type=exec", "ProtectClock="):
+        assert newer not in text

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <thread>
 
@@ -30,6 +31,25 @@ std::chrono::nanoseconds command_time() {
   const char* given = std::getenv("COMMAND_MS");
   const std::chrono::milliseconds usual(given != nullptr ? std::stoi(given) : 0);
   return planted("throttle") && commands > 150 ? 2 * usual : usual;
+}
+
+// What ROCm says of a card at 02:00.0. Empty where the real driver answers.
+std::string rocm_answer(cl_device_info question) {
+  const auto bytes_of = [](auto value) {
+    return std::string(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  const std::string end(1, '\0');
+  constexpr cl_device_info kTopology = 0x4037;
+  constexpr cl_device_info kBoardName = 0x4038;
+  const std::map<cl_device_info, std::string> answers = {
+      {CL_DEVICE_NAME, "gfx1010" + end},
+      {kBoardName, "Radeon RX 5700" + end},
+      {CL_DEVICE_EXTENSIONS, "cl_amd_device_attribute_query" + end},
+      {CL_DEVICE_TYPE, bytes_of(cl_device_type{CL_DEVICE_TYPE_GPU})},
+      {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, bytes_of(cl_ulong{16384})},
+      {kTopology, bytes_of(cl_uint{1}) + std::string(17, '\0') + '\2' + end + end}};
+  const auto found = answers.find(question);
+  return found == answers.end() ? "" : found->second;
 }
 
 }  // namespace
@@ -79,6 +99,11 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*bloc
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t size, void* value,
                        size_t* size_ret) {
+  if (const std::string answer = planted("rocm") ? rocm_answer(param_name) : ""; !answer.empty()) {
+    if (value != nullptr) answer.copy(static_cast<char*>(value), size);
+    if (size_ret != nullptr) *size_ret = answer.size();
+    return CL_SUCCESS;
+  }
   const cl_int status = REAL(clGetDeviceInfo)(device, param_name, size, value, size_ret);
   // So that the real work is done well within the made-up time.
   if (command_time().count() > 0 && param_name == CL_DEVICE_MAX_MEM_ALLOC_SIZE) {

@@ -16,6 +16,8 @@ case $1 in
     create) cat >"$pod" ;;
     get) echo 'row|lockstep-run-0|Running|127.0.0.1' ;;
     attach) read go && exec sh ;;
+    config) echo "${SERVER:-}" ;;
+    port-forward) touch "$pod.forwarded"; echo "Forwarding from 127.0.0.1$4 -> 1"; exec sleep 60 ;;
     delete) mv "$pod" "$pod.deleted" ;;
 esac
 """
@@ -39,6 +41,13 @@ def test_a_pod_pulls_no_default_image_and_changes_no_owner(
     manifest = (tmp_path / "pod.yaml.deleted").read_text()
     assert "imagePullPolicy: Never" in manifest
     assert "fsGroup" not in manifest
+    assert 'karpenter.sh/do-not-disrupt: "true"' in manifest
+    assert not (tmp_path / "pod.yaml.forwarded").exists()
+
+
+def test_a_pod_reaches_those_of_another_cluster_through_kubectl(pods, target, tmp_path):
+    lockstep("disk", target, "--size", "64k", *pods, env={"SERVER": "https://other.invalid:6443"})
+    assert (tmp_path / "pod.yaml.forwarded").exists()
 
 
 def test_a_killed_controller_leaves_no_pod(

@@ -115,5 +115,34 @@ TEST(DataNetwork, IsChosenByInterfaceSubnetOrAddress) {
               testing::HasSubstr("eth0 192.168.1.5"));
 }
 
+RC_GTEST_PROP(Culprits, ASlowUplinkIsOneCrossingWithLabelsOrWithout,
+              (bool labelled, bool one_way)) {
+  const auto racks = *rc::gen::inRange<size_t>(3, 7);
+  const size_t count = racks * *rc::gen::inRange<size_t>(2, 6);
+  const auto bad = *rc::gen::inRange<size_t>(0, racks);
+  std::vector<HostSpec> hosts(count);
+  for (size_t host = 0; labelled && host < count; ++host)
+    hosts[host].labels["rack"] = std::to_string(host % racks);
+  std::set<HostPair> slow = mesh_pairs(count);
+  std::erase_if(slow, [&](HostPair pair) {
+    const bool leaves = pair.from % racks == bad;
+    return leaves == (pair.to % racks == bad) || (one_way && !leaves);
+  });
+  const std::vector<Culprit> culprits = find_culprits(mesh_pairs(count), slow, hosts);
+  RC_ASSERT(culprits.size() == size_t{1});
+  RC_ASSERT(culprits[0].kind == Culprit::Kind::kCrossing);
+  RC_ASSERT(!labelled || culprits[0].where == (one_way ? "out of rack " : "into or out of rack ") +
+                                                  std::to_string(bad));
+}
+
+TEST(Culprits, TwoSlowHostsAreNoGroup) {
+  std::set<HostPair> slow = mesh_pairs(12);
+  std::erase_if(slow, [](HostPair pair) { return pair.from > 1 && pair.to > 1; });
+  const std::vector<Culprit> culprits =
+      find_culprits(mesh_pairs(12), slow, std::vector<HostSpec>(12));
+  ASSERT_EQ(culprits.size(), 2U);
+  EXPECT_EQ(culprits[0].kind, Culprit::Kind::kHost);
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "agent/probes/pci_gpus.h"
 #include "common/gpu_label.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace lockstep {
 namespace {
@@ -47,22 +49,39 @@ std::string bus_address_of(const cl::Device& device) {
   }
   if (AmdTopology place{}; offers("cl_amd_device_attribute_query") &&
                            ask_device(device, CL_DEVICE_TOPOLOGY_AMD, place)) {
-    return address(0, place.bus, place.device, place.function);
+    return amd_gpu_address(
+        fmt::format("{:02x}:{:02x}.{:x}", place.bus, place.device, place.function));
   }
   return {};
 }
 
+// ROCm's name for a device is its instruction set, which unlike cards share.
+std::string model_of(const cl::Device& device) {
+  const std::string name(trim(device.getInfo<CL_DEVICE_NAME>()));
+  std::array<char, 256> board{};
+  if (!name.starts_with("gfx")) return name;
+  clGetDeviceInfo(device(), CL_DEVICE_BOARD_NAME_AMD, board.size() - 1, board.data(), nullptr);
+  return std::string(trim(fmt::format("{} ({}, {} units)", board.data(), name,
+                                      device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>())));
+}
+
+// Drivers state an inner level. No card's last level is known to be larger than this.
+uint64_t largest_likely_cache(const pb::GpuDevice& facts) {
+  return facts.is_processor() ? 0 : std::min<uint64_t>(facts.memory_bytes() / 128, 256 * kMiB);
+}
+
 pb::GpuDevice describe_device(const cl::Device& device) {
   pb::GpuDevice facts;
-  facts.set_name(printable(trim(device.getInfo<CL_DEVICE_NAME>())));
+  facts.set_name(printable(model_of(device)));
   facts.set_bus_address(bus_address_of(device));
   facts.set_driver(printable(device.getInfo<CL_DRIVER_VERSION>()));
   facts.set_memory_bytes(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>());
   facts.set_largest_buffer_bytes(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
-  facts.set_cache_bytes(device.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>());
   cl_device_fp_config doubles = 0;
   facts.set_has_f64(ask_device(device, CL_DEVICE_DOUBLE_FP_CONFIG, doubles) && doubles != 0);
   facts.set_is_processor((device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0);
+  facts.set_cache_bytes(std::max<uint64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>(),
+                                           largest_likely_cache(facts)));
   return facts;
 }
 

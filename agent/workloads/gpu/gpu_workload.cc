@@ -147,17 +147,6 @@ class GpuTask final : public Task {
   uint64_t commands_ = 0;
 };
 
-// Pinned memory on the far socket would make a sound card look slow.
-bool move_beside(const Gpu& gpu) {
-  const std::optional<unsigned> node = pci_numa_node(gpu.facts.bus_address());
-  try {
-    if (node) bind_to_numa_node(*node);
-    return node.has_value();
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 class GpuWorkload final : public Workload {
  public:
   GpuWorkload(pb::GpuJob job, RunContext& /*context*/)
@@ -185,7 +174,8 @@ class GpuWorkload final : public Workload {
   std::unique_ptr<Task> prepare(Worker& worker) override {
     const int place = static_cast<int>(worker.index());
     const Gpu& gpu = gpus_[job_.devices(place)];
-    if (!move_beside(gpu)) all_beside_ = false;
+    // Pinned memory on the far socket would make a sound card look slow.
+    if (!try_to_bind_to_numa_node(pci_numa_node(gpu.facts.bus_address()))) all_beside_ = false;
     return on_device(gpu, [&] {
       return std::make_unique<GpuTask>(gpu, job_, worker, *detail_.mutable_devices(place));
     });

@@ -9,6 +9,8 @@
 #include <list>
 
 #include "agent/workloads/net/greeting.h"
+#include "agent/workloads/net/interfaces.h"
+#include "agent/workloads/net/network_links.h"
 #include "agent/workloads/net/sockets.h"
 #include "common/text.h"
 
@@ -19,13 +21,39 @@ using boost::system::error_code;
 
 namespace {
 
+// What this host can see of the way to its peers.
+class Routes {
+ public:
+  // A router or a bond may spread flows by their ports.
+  bool may_be_several(const std::string& peer, int socket) const {
+    const bool is_neighbour = std::ranges::any_of(addresses_, [&](const InterfaceAddress& own) {
+      return InterfaceAddress{.address = peer}.is_in(
+          fmt::format("{}/{}", own.address, own.prefix_length));
+    });
+    // A bond may lie beneath a VLAN or a bridge, so any bond counts.
+    return !is_neighbour || (has_bond_ && !is_loopback_link(socket));
+  }
+
+ private:
+  bool is_loopback_link(int socket) const {
+    const auto link =
+        std::ranges::find(links_, outgoing_link(socket).value_or(0), &NetworkLink::index);
+    return link != links_.end() && link->loopback;
+  }
+
+  std::vector<InterfaceAddress> addresses_ = list_interface_addresses();
+  std::vector<NetworkLink> links_ = list_links();
+  bool has_bond_ = std::ranges::any_of(
+      links_, [](const NetworkLink& link) { return link.kind == "bond" || link.kind == "team"; });
+};
+
 // One attempt to open a flow at one of the peer's addresses.
 template <typename Protocol>
 class FlowAttempt {
  public:
   FlowAttempt(asio::io_context& io, DataPort& port, const pb::DialFlows::Call& call,
-              pb::DialOutcome& outcome)
-      : socket_(io), repeat_(io), port_(port), call_(call), outcome_(outcome) {}
+              const Routes& routes, pb::DialOutcome& outcome)
+      : socket_(io), repeat_(io), port_(port), call_(call), routes_(routes), outcome_(outcome) {}
 
   // Tries each address in turn, until one does not refuse.
   void start(std::vector<asio::ip::address> addresses) {
@@ -59,7 +87,14 @@ class FlowAttempt {
       socket_.open(peer.protocol());
       tune_socket(socket_.native_handle(), port_.settings());
       port_.bind_to_interface(socket_.native_handle());
-      if (!port_.address().empty()) {
+      if (call_.source_port() > 0) {
+        const typename Protocol::endpoint any(peer.protocol(), call_.source_port());
+        socket_.set_option(asio::socket_base::reuse_address(true));
+        socket_.bind(
+            port_.address().empty()
+                ? any
+                : typename Protocol::endpoint(asio::ip::make_address(port_.address()), any.port()));
+      } else if (!port_.address().empty()) {
         bind_source(socket_.native_handle(), port_.source().get(), port_.source().size);
       }
     } catch (const std::exception& error) {
@@ -92,15 +127,25 @@ class FlowAttempt {
         return fail("what answered is not an agent of this run");
       }
       repeat_.cancel();
+      describe_flow((*outcome_.mutable_flows())[call_.flow()]);
       port_.shelf().put(call_.flow(), Descriptor(socket_.release()));
       outcome_.mutable_errors()->erase(call_.flow());
     });
+  }
+
+  void describe_flow(pb::DialOutcome::Flow& flow) {
+    error_code gone;
+    flow.set_source_port(socket_.local_endpoint(gone).port());
+    flow.set_round_trip_ns(handshake_time(socket_.native_handle()).count());
+    flow.set_has_several_routes(routes_.may_be_several(
+        socket_.remote_endpoint(gone).address().to_string(), socket_.native_handle()));
   }
 
   typename Protocol::socket socket_;
   asio::steady_timer repeat_;
   DataPort& port_;
   const pb::DialFlows::Call& call_;
+  const Routes& routes_;
   pb::DialOutcome& outcome_;
   std::vector<asio::ip::address> untried_;
   GreetingBytes answer_{};
@@ -121,6 +166,7 @@ std::vector<asio::ip::address> resolve_peer(asio::io_context& io, const std::str
 
 pb::DialOutcome dial_flows(const pb::DialFlows& request, DataPort& port, RunContext& context) {
   pb::DialOutcome outcome;
+  const Routes routes;
   asio::io_context io(1);
   std::map<std::string, std::vector<asio::ip::address>> resolved;
   std::list<FlowAttempt<asio::ip::tcp>> streams;
@@ -133,9 +179,9 @@ pb::DialOutcome dial_flows(const pb::DialFlows& request, DataPort& port, RunCont
       (*outcome.mutable_errors())[call.flow()] =
           fmt::format("the name {} is unknown there", printable(call.address()));
     } else if (call.udp()) {
-      datagrams.emplace_back(io, port, call, outcome).start(entry->second);
+      datagrams.emplace_back(io, port, call, routes, outcome).start(entry->second);
     } else {
-      streams.emplace_back(io, port, call, outcome).start(entry->second);
+      streams.emplace_back(io, port, call, routes, outcome).start(entry->second);
     }
   }
   const Instant deadline = monotonic_now() + std::clamp<Nanos>(Nanos(request.timeout_ns()), 0s, 1h);

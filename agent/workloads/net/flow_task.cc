@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "agent/probes/thread_cpu.h"
+#include "agent/workloads/net/reassembly.h"
 #include "common/random.h"
 #include "common/text.h"
 
@@ -48,6 +49,10 @@ void FlowTask::run() {
     // Ending early would close the window that the other flows are measured in.
     setup_.worker.sleep_until(ends_at_);
   }
+  constexpr double kFullShare = 0.9;
+  if (block() > kLargestWholeDatagram &&
+      socket_option(socket(), SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
+    report().set_reassembly_full(reassembly_memory_share() > kFullShare);
   const ThreadCpu cpu = read_thread_cpu();
   const double seconds = to_seconds(monotonic_now() - began_at_);
   setup_.outcome.seconds = seconds;
@@ -103,10 +108,16 @@ size_t FlowTask::moved(ssize_t result, std::string_view operation) {
   throw socket_error(operation);
 }
 
-size_t FlowTask::moved_datagram(ssize_t result, std::string_view operation) {
-  if (result >= 0 || (errno != ENETUNREACH && errno != EHOSTUNREACH && errno != ENETDOWN)) {
-    return moved(result, operation);
-  }
+size_t FlowTask::moved_datagram(ssize_t result, std::string_view operation) const {
+  if (result >= 0) return result;
+  // A blackhole route gives EINVAL and a prohibiting one EACCES. An address can be missing too.
+  constexpr std::array kLackOfRoute = {ENETUNREACH, EHOSTUNREACH, ENETDOWN,      EHOSTDOWN,
+                                       ENODEV,      ENONET,       EADDRNOTAVAIL, EACCES};
+  // A watch outlives even a firewall that rejects it.
+  const bool may_pass = std::ranges::count(kLackOfRoute, errno) > 0 ||
+                        (setup_.end.role() >= pb::NetJob::UDP_PING &&
+                         (errno == EINVAL || (errno == ECONNREFUSED && job().is_watch())));
+  if (!may_pass) return moved(result, operation);
   std::this_thread::sleep_for(1ms);
   return 0;
 }

@@ -28,6 +28,8 @@ struct FlowSetup {
   Worker& worker;
   FlowOutcome& outcome;
   Descriptor socket;
+  // Sends the controller a note.
+  const std::function<void(const Any&)>& tell;
 };
 
 // One end of a flow. A flow that breaks is reported, and fails neither the phase nor other flows.
@@ -76,7 +78,7 @@ class FlowTask : public Task {
   // Passes on a call's count, gives 0 if it merely timed out, and throws otherwise.
   static size_t moved(ssize_t result, std::string_view operation);
   // The same for a datagram, whose flow outlives a route that comes and goes.
-  static size_t moved_datagram(ssize_t result, std::string_view operation);
+  size_t moved_datagram(ssize_t result, std::string_view operation) const;
   int receive_flags() const { return job().poll() ? MSG_DONTWAIT : 0; }
 
   FlowSetup setup_;
@@ -112,6 +114,8 @@ std::unique_ptr<Task> make_udp_echo(FlowSetup setup);
 std::unique_ptr<Task> make_icmp_pinger(FlowSetup setup);
 std::unique_ptr<Task> make_connector(FlowSetup setup);
 std::unique_ptr<Task> make_udp_watcher(FlowSetup setup);
+std::unique_ptr<Task> make_burst_sender(FlowSetup setup);
+std::unique_ptr<Task> make_burst_receiver(FlowSetup setup);
 std::unique_ptr<Task> make_rdma_streamer(FlowSetup setup);
 std::unique_ptr<Task> make_rdma_server(FlowSetup setup);
 std::unique_ptr<Task> make_rdma_pinger(FlowSetup setup);

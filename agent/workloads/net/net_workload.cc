@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "agent/core/placement.h"
 #include "agent/probes/memory.h"
 #include "agent/probes/rdma_devices.h"
 #include "agent/workloads/net/dialer.h"
@@ -9,6 +10,8 @@
 #include "agent/workloads/net/mtu_probe.h"
 #include "agent/workloads/net/network_links.h"
 #include "agent/workloads/net/rdma_ports.h"
+#include "agent/workloads/net/reassembly.h"
+#include "agent/workloads/net/route_probe.h"
 #include "agent/workloads/net/timetable.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -43,6 +46,8 @@ constexpr std::array<FlowRole, pb::NetJob::Role_ARRAYSIZE> kFlowRoles{{
     {make_rdma_server, 1, kMaxBlockBytes, false},
     {make_rdma_pinger, 1, kMaxBlockBytes, true},
     {make_rdma_echo, 1, kMaxBlockBytes, false},
+    {make_burst_sender, 1, kMaxBlockBytes, false},
+    {make_burst_receiver, 1, kMaxBlockBytes, false},
 }};
 
 // By id. A job keeps its port alive, whatever is closed meanwhile.
@@ -90,6 +95,10 @@ pb::MtuOutcome answer_mtu(const pb::ProbeMtu& request, RunContext& context) {
   return probe_mtu(request, *data_port_of(context, request.port_id()), context);
 }
 
+pb::RouteOutcome answer_routes(const pb::ProbeRoutes& request, RunContext& context) {
+  return probe_routes(request, *data_port_of(context, request.port_id()), context);
+}
+
 // The controller explains these limits to users; this guards against any other caller.
 void validate_net_job(const pb::NetJob& job) {
   if (job.ends_size() > kMostFlowEnds) throw bad_input("too many flows; lower --streams");
@@ -116,7 +125,9 @@ class NetWorkload final : public Workload {
     seats_ = seat_ends(job_);
     port_->finish_greetings();
     for (const pb::NetJob::End& end : job_.ends()) {
-      sockets_.push_back(port_->shelf().take(end.flow()));
+      sockets_.push_back(end.has_unanswered_call()
+                             ? Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0))
+                             : port_->shelf().take(end.flow()));
       if (!sockets_.back()) throw bad_input("a flow was never opened; send DialFlows first");
     }
   }
@@ -125,11 +136,13 @@ class NetWorkload final : public Workload {
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
     if (job_.turn_ns() > 0) worker.shorten_logs();
+    if (job_.has_rdma() && !try_to_bind_to_numa_node(rdma_numa_node(job_.rdma().port().device())))
+      is_beside_adapter_ = false;
     std::vector<std::unique_ptr<Task>> tasks;
     for (const int place : seats_[worker.index()]) {
       const pb::NetJob::End& end = job_.ends(place);
       tasks.push_back(kFlowRoles[end.role()].make(
-          {job_, end, *port_, worker, outcomes_[place], std::move(sockets_[place])}));
+          {job_, end, *port_, worker, outcomes_[place], std::move(sockets_[place]), tell}));
     }
     return one_after_another(std::move(tasks));
   }
@@ -150,6 +163,9 @@ class NetWorkload final : public Workload {
     // What is left belongs to pairs that could not be measured.
     port_->shelf().clear();
     if (job_.turn_ns() > 0) drop_progress_logs(record);
+    if (job_.has_rdma())
+      (*record.mutable_method())["placement"] =
+          is_beside_adapter_ ? "on the adapter's NUMA node" : "by the scheduler";
     pb::NetDetail detail;
     for (const FlowOutcome& outcome : outcomes_) {
       *detail.add_ends() = outcome.report;
@@ -188,14 +204,16 @@ class NetWorkload final : public Workload {
   std::vector<Descriptor> sockets_;
   std::vector<FlowOutcome> outcomes_;
   std::vector<std::vector<int>> seats_;
+  std::atomic<bool> is_beside_adapter_ = true;
 };
 
 }  // namespace
 
 Handlers net_handlers() {
-  return {query_handler(open_data_port),  query_handler(close_data_port),
-          query_handler(answer_dial),     query_handler(answer_mtu),
-          query_handler(list_rdma_ports), job_handler<pb::NetJob, NetWorkload>()};
+  return {query_handler(open_data_port),   query_handler(close_data_port),
+          query_handler(answer_dial),      query_handler(answer_mtu),
+          query_handler(list_rdma_ports),  query_handler(answer_routes),
+          query_handler(await_reassembly), job_handler<pb::NetJob, NetWorkload>()};
 }
 
 }  // namespace lockstep

@@ -1,7 +1,5 @@
 #include "agent/workloads/net/path_watch.h"
 
-#include <netinet/tcp.h>
-
 #include <algorithm>
 
 #include "agent/workloads/net/greeting.h"
@@ -13,14 +11,6 @@ constexpr size_t kMostStretches = 64;
 constexpr Nanos kProbeGap = 15ms;
 // Beyond the quiet time, so that one lost packet or one time-out of TCP's is no silence.
 constexpr Nanos kSilenceGrace = 300ms;
-
-// 0 for UDP.
-Nanos handshake_time(int socket) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
-  return std::chrono::microseconds(info.tcpi_rtt);
-}
 
 }  // namespace
 

@@ -24,6 +24,7 @@ class RdmaEnd : public FlowTask {
     try {
       meet_peer();
       note_method("rdma_mtu", std::to_string(link_.path_mtu()));
+      note_method("rdma_partition", fmt::format("{:#06x}", link_.partition_key()));
     } catch (const Error& error) {
       // This pair has no path, and the others are still measured.
       unconnected_ = error;
@@ -58,7 +59,9 @@ class RdmaEnd : public FlowTask {
     if (result == 0 || (result < 0 && errno == ECONNRESET)) throw failure("the peer hung up");
   }
 
-  RdmaLink link_{job().rdma(), block()};
+  RdmaLink link_{
+      job().rdma(), block(),
+      setup_.end.role() == pb::NetJob::RDMA_STREAM || setup_.end.role() == pb::NetJob::RDMA_SERVE};
 
  private:
   static constexpr Nanos kMeetingLimit = 20s;

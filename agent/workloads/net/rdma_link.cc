@@ -7,6 +7,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "agent/probes/rdma_devices.h"
 #include "agent/workloads/net/sockets.h"
 #include "common/random.h"
 #include "common/text.h"
@@ -17,7 +18,7 @@ namespace {
 
 using Rdma = pb::NetJob::Rdma;
 
-// Every adapter can put a message of this size into the request itself, which saves it a fetch.
+// A message in the request itself saves the adapter a fetch. Some take fewer bytes than this.
 constexpr size_t kMostInlineBytes = 64;
 constexpr size_t kLargestRdmaPacket = 4096;
 // 4.096 µs * 2^17 is 0.54 s, and eight tries outlast an outage of 4 s.
@@ -59,7 +60,7 @@ void succeed(int error, std::string_view operation) {
 
 }  // namespace
 
-RdmaLink::RdmaLink(const Rdma& settings, size_t block)
+RdmaLink::RdmaLink(const Rdma& settings, size_t block, bool is_stream)
     : settings_(settings),
       block_(block),
       stride_(((block / 4096) + 1) * 4096),
@@ -79,8 +80,12 @@ RdmaLink::RdmaLink(const Rdma& settings, size_t block)
 
   const std::span<std::byte> bytes = memory_.bytes();
   domain_.reset(granted(verbs().alloc_pd(context_.get()), "queues"));
-  region_.reset(granted(verbs().reg_mr(domain_.get(), bytes.data(), bytes.size(),
-                                       IBV_ACCESS_LOCAL_WRITE | kRemoteAccess),
+  const unsigned access = IBV_ACCESS_LOCAL_WRITE | kRemoteAccess;
+  region_.reset(granted(is_stream && verbs().reg_mr_iova2 != nullptr
+                            ? verbs().reg_mr_iova2(domain_.get(), bytes.data(), bytes.size(),
+                                                   reinterpret_cast<uintptr_t>(bytes.data()),
+                                                   access | IBV_ACCESS_RELAXED_ORDERING)
+                            : verbs().reg_mr(domain_.get(), bytes.data(), bytes.size(), access),
                         "buffers"));
   channel_.reset(granted(verbs().create_comp_channel(context_.get()), "queues"));
   const auto entries =
@@ -95,6 +100,11 @@ RdmaLink::RdmaLink(const Rdma& settings, size_t block)
   own_.set_reads_at_once(std::min({device.max_qp_rd_atom, device.max_qp_init_rd_atom, UINT8_MAX}));
   own_.set_address(reinterpret_cast<uintptr_t>(bytes.data()));
   own_.set_key(region_->rkey);
+  own_.set_needs_global_route(!settings.port().infiniband() ||
+                              (port.flags & IBV_QPF_GRH_REQUIRED) != 0);
+  for (const uint32_t key : read_partition_keys(settings.port().device(), number))
+    own_.add_partition_keys(key);
+  is_inline_ = block <= kMostInlineBytes;
   for (size_t i = 0; i < settings.queue_pairs(); ++i) add_queue_pair();
 }
 
@@ -125,17 +135,50 @@ void RdmaLink::add_queue_pair() {
                .max_recv_wr = static_cast<uint32_t>(receive_depth()),
                .max_send_sge = 1,
                .max_recv_sge = 1,
-               .max_inline_data = static_cast<uint32_t>(block_ <= kMostInlineBytes ? block_ : 0)};
+               .max_inline_data = static_cast<uint32_t>(is_inline_ ? block_ : 0)};
   shape.qp_type = IBV_QPT_RC;
-  queue_pairs_.emplace_back(granted(verbs().create_qp(domain_.get(), &shape), "queues"),
-                            verbs().destroy_qp);
-  own_.add_queue_pairs(queue_pairs_.back()->qp_num);
+  ibv_qp* made = verbs().create_qp(domain_.get(), &shape);
+  if (made == nullptr && is_inline_) {
+    shape.cap.max_inline_data = 0;
+    made = verbs().create_qp(domain_.get(), &shape);
+  }
+  queue_pairs_.emplace_back(granted(made, "queues"), verbs().destroy_qp);
+  // The driver has written what it granted.
+  is_inline_ = is_inline_ && shape.cap.max_inline_data >= block_;
+  own_.add_queue_pairs(made->qp_num);
+}
 
+// Two ports can talk in a partition that both are in, unless both are only limited members. Both
+// ends come to the same one: the default partition if it will do, or else the lowest.
+uint16_t RdmaLink::partition_index() const {
+  constexpr uint32_t kFullMember = 0x8000;
+  constexpr uint32_t kPartition = 0x7fff;
+  if (own_.partition_keys().empty()) return 0;
+  const uint32_t wanted = settings_.partition_key() & kPartition;
+  std::map<std::pair<uint32_t, bool>, uint16_t> usable;
+  for (uint16_t index = 0; const uint32_t own : own_.partition_keys()) {
+    const uint32_t partition = own & kPartition;
+    const auto suits = [&](uint32_t other) {
+      return (other & kPartition) == partition && ((own | other) & kFullMember) != 0;
+    };
+    if (partition != 0 && (wanted == 0 || wanted == partition) &&
+        std::ranges::any_of(peer_.partition_keys(), suits))
+      usable.try_emplace({partition % kPartition, (own & kFullMember) == 0}, index);
+    ++index;
+  }
+  if (!usable.empty()) return usable.begin()->second;
+  throw failure(wanted == 0
+                    ? "the two RDMA ports share no partition in which either is a full member"
+                    : fmt::format("the two RDMA ports cannot talk in partition {:#06x}", wanted));
+}
+
+void RdmaLink::open_queue_pair(ibv_qp* queue_pair) {
   ibv_qp_attr state{};
   state.qp_state = IBV_QPS_INIT;
   state.port_num = settings_.port().number();
   state.qp_access_flags = kRemoteAccess;
-  succeed(verbs().modify_qp(queue_pairs_.back().get(), &state,
+  state.pkey_index = partition_index();
+  succeed(verbs().modify_qp(queue_pair, &state,
                             IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
           "set up a queue pair");
 }
@@ -147,6 +190,7 @@ void RdmaLink::connect(const pb::RdmaEndpoint& peer) {
   peer_ = peer;
   prepare_requests();
   for (size_t queue = 0; queue < queue_pairs_.size(); ++queue) {
+    open_queue_pair(queue_pairs_[queue].get());
     for (size_t i = 0; settings_.verb() == Rdma::SEND && i < receive_depth(); ++i) {
       post_receive(queue);
     }
@@ -164,7 +208,10 @@ void RdmaLink::connect_queue_pair(ibv_qp* queue_pair, uint32_t peer_number) {
   state.min_rnr_timer = kNotReadyTimerCode;
   state.ah_attr.port_num = settings_.port().number();
   state.ah_attr.dlid = peer_.lid();
-  if (!settings_.port().infiniband()) {
+  state.ah_attr.sl = settings_.service_level();
+  // The traffic class travels in that header too.
+  if (own_.needs_global_route() || peer_.needs_global_route() || settings_.traffic_class() > 0) {
+    state.ah_attr.grh.traffic_class = settings_.traffic_class();
     state.ah_attr.is_global = 1;
     std::memcpy(state.ah_attr.grh.dgid.raw, peer_.gid().data(), sizeof(ibv_gid));
     state.ah_attr.grh.sgid_index = settings_.port().gid_index();
@@ -201,7 +248,7 @@ void RdmaLink::prepare_requests() {
     request.sg_list = reads ? &received_part_ : &sent_part_;
     request.num_sge = 1;
     request.opcode = kOpcodes.at(settings_.verb());
-    if (!reads && block_ <= kMostInlineBytes) request.send_flags = IBV_SEND_INLINE;
+    if (!reads && is_inline_) request.send_flags = IBV_SEND_INLINE;
     request.wr.rdma = {peer_.address() + (reads ? stride_ : 0), peer_.key()};
   }
   requests_.back().send_flags |= IBV_SEND_SIGNALED;

@@ -14,14 +14,19 @@ namespace lockstep {
 // message leaves from the outbox and lands in the inbox.
 class RdmaLink {
  public:
-  // Throws bad_input for what this host cannot grant.
-  RdmaLink(const pb::NetJob::Rdma& settings, size_t block);
+  // Throws bad_input for what this host cannot grant. The bytes of a stream may land in any order,
+  // which some machines need for their full rate. A round trip waits for its last byte, so its own
+  // may not.
+  RdmaLink(const pb::NetJob::Rdma& settings, size_t block, bool is_stream);
 
   const pb::RdmaEndpoint& endpoint() const { return own_; }
   // Throws if there is no path to the peer.
   void connect(const pb::RdmaEndpoint& peer);
   // Bytes in each packet, once connected.
   size_t path_mtu() const { return size_t{128} << std::min(own_.mtu(), peer_.mtu()); }
+  uint32_t partition_key() const {
+    return own_.partition_keys().empty() ? 0 : own_.partition_keys(partition_index());
+  }
 
   std::span<std::byte> outbox() const { return memory_.bytes().subspan(stride_, block_); }
   std::span<std::byte> inbox() const { return memory_.bytes().first(block_); }
@@ -41,6 +46,8 @@ class RdmaLink {
  private:
   void check_limits(const ibv_device_attr& device, const ibv_port_attr& port) const;
   void add_queue_pair();
+  uint16_t partition_index() const;
+  void open_queue_pair(ibv_qp* queue_pair);
   void connect_queue_pair(ibv_qp* queue_pair, uint32_t peer_number);
   void prepare_requests();
   void submit(size_t queue, ibv_send_wr* first);
@@ -60,6 +67,7 @@ class RdmaLink {
   pb::RdmaEndpoint own_;
   pb::RdmaEndpoint peer_;
   bool armed_ = false;
+  bool is_inline_ = false;
   ibv_sge sent_part_{};
   ibv_sge received_part_{};
   std::vector<ibv_send_wr> requests_ = std::vector<ibv_send_wr>(kMostPostedAtOnce);

@@ -101,6 +101,13 @@ void tune_socket(int socket, const pb::OpenDataPort& settings) {
   if (tcp && !settings.congestion().empty()) set_congestion_control(socket, settings.congestion());
 }
 
+Nanos handshake_time(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return std::chrono::microseconds(info.tcpi_rtt);
+}
+
 void block_for_at_most(int socket, Nanos limit) {
   checked(::fcntl(socket, F_SETFL, 0), "set up a socket");
   const timeval time{.tv_sec = limit / 1s, .tv_usec = (limit % 1s) / 1us};

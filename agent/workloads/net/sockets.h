@@ -25,6 +25,8 @@ struct SocketAddress {
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
   int family() const { return storage.ss_family; }
+  // Both families keep it in the same place.
+  uint16_t port() const { return ntohs(reinterpret_cast<const sockaddr_in*>(&storage)->sin_port); }
   SocketAddress with_port(uint16_t port) const;
   SocketAddress without_port() const { return with_port(0); }
 };
@@ -48,6 +50,8 @@ int socket_option(int socket, int level, int name);
 // Applies the run's buffer size and congestion control, or throws bad_input. TCP fixes its window
 // scale in the handshake, so this comes before listening or connecting.
 void tune_socket(int socket, const pb::OpenDataPort& settings);
+// TCP's estimate of the round trip. It is 0 for UDP.
+Nanos handshake_time(int socket);
 // Makes calls block, but for no longer than the limit.
 void block_for_at_most(int socket, Nanos limit);
 // Whether a read would return at once, within the limit.

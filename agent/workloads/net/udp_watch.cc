@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "agent/workloads/net/flow_task.h"
+#include "agent/workloads/net/greeting.h"
 #include "common/random.h"
 
 namespace lockstep {
@@ -13,6 +14,8 @@ class UdpWatcher final : public FlowTask {
   explicit UdpWatcher(FlowSetup setup) : FlowTask(std::move(setup)) {
     if (!paced()) throw bad_input("a watch needs a rate; see net.proto");
     fill_with_noise(probe_);
+    if (setup_.end.has_unanswered_call())
+      peer_addresses_ = SocketAddress::resolve(setup_.end.unanswered_call().address());
   }
 
  private:
@@ -30,7 +33,8 @@ class UdpWatcher final : public FlowTask {
       looked_at_ = now;
       if (due_at(turn) <= now) send_probe();
       while (due_at(turn) <= now) ++turn;
-      if (await_input(socket(), std::min(kTick, due_at(turn) - now))) {
+      if (await_input(prober_ ? prober_->socket() : socket(),
+                      std::min(kTick, due_at(turn) - now))) {
         receive_reply();
       } else {
         give_up_overdue(now);
@@ -46,6 +50,7 @@ class UdpWatcher final : public FlowTask {
     if (sent_ - settled_ == kMostInFlight) give_up_overdue(Instant::max() - 1ns);
     std::memcpy(probe_.data(), &sent_, sizeof sent_);
     sent_at(sent_++) = monotonic_now();
+    if (setup_.end.has_unanswered_call()) return probe_data_port();
     // What this host's firewall or queue drops is loss like any other.
     if (::send(socket(), probe_.data(), probe_.size(), MSG_DONTWAIT) < 0 && errno != EPERM &&
         errno != ENOBUFS) {
@@ -53,12 +58,32 @@ class UdpWatcher final : public FlowTask {
     }
   }
 
-  void receive_reply() {
+  void probe_data_port() {
+    const pb::DialFlows::Call& call = setup_.end.unanswered_call();
+    for (size_t place = 0; !prober_ && place < peer_addresses_.size(); ++place) {
+      try {
+        prober_.emplace(setup_.port, peer_addresses_[place].with_port(call.port()), call.host());
+      } catch (const Error&) {
+        // There is still no route, so this probe is lost.
+        continue;
+      }
+    }
+    std::array<char, kProbeBytes> room{};
+    if (prober_) prober_->send(sent_ - 1, room);
+  }
+
+  std::optional<uint64_t> number_of_reply() {
+    if (prober_) return prober_->receive();
     uint64_t number = 0;
     const size_t size = moved_datagram(
         ::recv(socket(), &number, sizeof number, MSG_DONTWAIT | MSG_TRUNC), "receive");
+    return size == block() ? std::optional(number) : std::nullopt;
+  }
+
+  void receive_reply() {
+    const uint64_t number = number_of_reply().value_or(UINT64_MAX);
     const Instant now = monotonic_now();
-    if (size != block() || number < settled_ || number >= sent_) return;
+    if (number < settled_ || number >= sent_) return;
     if (sent_at(number) == kAnswered || now - looked_at_ > kLostAfter / 4) return;
     meter_->record(now, now - std::exchange(sent_at(number), kAnswered), block());
     heard(now);
@@ -80,6 +105,8 @@ class UdpWatcher final : public FlowTask {
   uint64_t sent_ = 0;
   // Probes before this one are answered or given up.
   uint64_t settled_ = 0;
+  std::vector<SocketAddress> peer_addresses_;
+  std::optional<Prober> prober_;
   Instant looked_at_;
 };
 

@@ -35,6 +35,8 @@ Verbs load_verbs() {
   find(all.alloc_pd, "ibv_alloc_pd");
   find(all.dealloc_pd, "ibv_dealloc_pd");
   find(all.reg_mr, "ibv_reg_mr");
+  all.reg_mr_iova2 =
+      reinterpret_cast<decltype(all.reg_mr_iova2)>(::dlsym(library, "ibv_reg_mr_iova2"));
   find(all.dereg_mr, "ibv_dereg_mr");
   find(all.create_comp_channel, "ibv_create_comp_channel");
   find(all.destroy_comp_channel, "ibv_destroy_comp_channel");

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMostRetests = 16;
 constexpr size_t kRetestsPerHost = 2;
 constexpr size_t kMostRerunRounds = 2;
+constexpr size_t kPortsInARetest = 3;
+constexpr double kCrowdedShareOfBorder = 0.4;
 // Round trips differ by this much with the CPUs that their ends happen to run on.
 constexpr double kLatencySlackNs = 100'000;
 // Agents on one machine are joined by no wire. If they are this busy, the CPU sets their pace.
@@ -41,8 +43,11 @@ class Diagnosis {
   void run() {
     (*result_.mutable_method())["margin"] = format_share(test_.margin);
     retest_suspects();
-    for (const Culprit& culprit : find_culprits(measured_, suspects_.confirmed())) report(culprit);
-    if (test_.is_bandwidth() && !test_.is_crowded()) {
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.confirmed(), hosts()))
+      report(culprit);
+    if (!slow_routes_.empty()) {
+      report_slow_routes();
+    } else if (test_.is_bandwidth() && !test_.is_crowded()) {
       rerun_rounds_of_cleared();
       if (test_.pattern == "bisect" && !has_finding(result_, "oversubscribed")) test_whole_cut();
     }
@@ -53,6 +58,7 @@ class Diagnosis {
   Yardstick yardstick() const {
     return {.higher_is_better = test_.is_bandwidth(), .margin = test_.margin};
   }
+  const std::vector<HostSpec>& hosts() const { return runner_.session().hosts(); }
   std::string unit_suffix() const { return test_.is_bandwidth() ? "_bytes_per_s" : "_ns"; }
 
   bool is_slow(HostPair pair, const pb::PairFigure& figure, double reference) const {
@@ -76,20 +82,38 @@ class Diagnosis {
     return alone;
   }
 
-  // False if the pair was not slow alone.
+  // False if the pair was not slow alone. Each retest has a new source port, and so perhaps
+  // another of several routes.
   bool retest(HostPair pair) {
     ++retests_;
-    if (!is_slow(pair, run_alone(pair), suspects_.reference())) {
+    const auto first_port =
+        static_cast<uint32_t>(evidence_in(pairs_[pair].evidence(), "source_port"));
+    for (size_t tries = 0; tries < (first_port > 0 ? kPortsInARetest : 1); ++tries) {
+      if (is_slow(pair, run_alone(pair), suspects_.reference())) continue;
       suspects_.clear(pair);
+      if (first_port > 0 &&
+          is_slow(pair, runner_.run_from_port(pair, first_port), suspects_.reference()))
+        slow_routes_.push_back(pair);
       return false;
     }
     suspects_.confirm(pair);
     return true;
   }
 
+  void report_slow_routes() {
+    for (const HostPair pair : slow_routes_) suspects_.confirm(pair);
+    const pb::PairFigure& first = pairs_[slow_routes_.front()];
+    add_finding(result_, "slow-route",
+                {{"pairs", name_some(names_of(slow_routes_))},
+                 {"own_rate", first.value()},
+                 {"port", evidence_in(first.evidence(), "source_port")},
+                 {"alone_rate", evidence_in(first.evidence(), "alone" + unit_suffix())}},
+                mark_slow(slow_routes_));
+  }
+
   // A few of a host's pairs stand for the rest. Where they recover, the others are judged singly.
   void retest_suspects() {
-    for (const Culprit& culprit : find_culprits(measured_, suspects_.all())) {
+    for (const Culprit& culprit : find_culprits(measured_, suspects_.all(), hosts())) {
       if (culprit.kind == Culprit::Kind::kLink || retests_ + kRetestsPerHost > kMostRetests) {
         continue;
       }
@@ -179,8 +203,15 @@ class Diagnosis {
 
   void report_crowded(const std::vector<HostPair>& crowded) {
     const pb::PairFigure& first = pairs_[crowded.front()];
+    // Which pairs lose depends on their round, so all that were ever slow tell the border.
+    std::set<HostPair> ever_slow = suspects_.all();
+    ever_slow.insert(crowded.begin(), crowded.end());
+    const auto border = worst_crossing(hosts(), measured_, ever_slow, kCrowdedShareOfBorder);
+    const bool is_shared = border && std::ranges::all_of(crowded, [&](HostPair pair) {
+                             return std::ranges::count(border->pairs, pair) > 0;
+                           });
     add_finding(result_, "shared-uplink",
-                {{"pairs", name_some(names_of(crowded))},
+                {{"pairs", is_shared ? "traffic " + border->where : name_some(names_of(crowded))},
                  {"together_rate", first.value()},
                  {"alone_rate", evidence_in(first.evidence(), "alone" + unit_suffix())}},
                 mark_slow(crowded));
@@ -199,6 +230,15 @@ class Diagnosis {
       facts["subject"] = runner_.name_of(pair);
       add_finding(result_, "slow-pair", facts,
                   {runner_.name_of(pair.from), runner_.name_of(pair.to)});
+      return;
+    }
+    if (culprit.kind == Culprit::Kind::kCrossing) {
+      std::vector<std::string> names;
+      for (const size_t host : culprit.group) names.push_back(runner_.name_of(host));
+      const bool is_all = culprit.pairs.size() == suspects_.confirmed().size();
+      facts["pairs"] = fmt::format("{}{}", is_all ? "all " : "", culprit.pairs.size());
+      facts["where"] = culprit.where;
+      add_finding(result_, "slow-crossing", facts, names);
       return;
     }
     const std::string& name = runner_.name_of(culprit.host);
@@ -224,6 +264,7 @@ class Diagnosis {
   Suspects<HostPair> suspects_;
   std::set<HostPair> measured_;
   size_t retests_ = 0;
+  std::vector<HostPair> slow_routes_;
 };
 
 }  // namespace

@@ -43,29 +43,8 @@ void add_incidents(std::vector<Incident>& incidents, const RoundRunner& runner,
                    std::span<const Episode> together, const std::set<HostPair>& measured) {
   std::set<HostPair> struck;
   for (const Episode& episode : together) struck.insert(episode.pair);
-  std::set<HostPair> links;
-  // What befalls everyone is no one host's fault.
-  if (struck.size() == measured.size()) links = struck;
-  for (const Culprit& culprit :
-       find_culprits(measured, links.empty() ? struck : std::set<HostPair>())) {
-    if (culprit.kind == Culprit::Kind::kLink) {
-      links.insert(culprit.pairs.front());
-      continue;
-    }
-    const std::string& host = runner.name_of(culprit.host);
-    incidents.push_back({fmt::format("traffic {} {}", culprit.side(), host),
-                         {host},
-                         typical_of(together, {culprit.pairs.begin(), culprit.pairs.end()})});
-  }
-  if (links.empty()) return;
-  std::vector<std::string> names;
-  std::set<std::string> hosts;
-  for (const HostPair pair : links) {
-    names.push_back(runner.name_of(pair));
-    hosts.insert({runner.name_of(pair.from), runner.name_of(pair.to)});
-  }
-  incidents.push_back(
-      {name_some(names), {hosts.begin(), hosts.end()}, typical_of(together, links)});
+  for (const SharedPart& part : shared_parts(runner.session().hosts(), measured, struck))
+    incidents.push_back({part.subject, part.hosts, typical_of(together, part.pairs)});
 }
 
 }  // namespace

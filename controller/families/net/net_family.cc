@@ -27,7 +27,12 @@ Options rdma_options() {
                    "Only these adapters or ports: mlx5_0,mlx5_1:2 (default: all, rail by rail)",
                    Option::Reach::kHosts),
       Option::count("rdma-gid", "The GID's index (default: each host finds its RoCE v2 address)",
-                    255, 0)};
+                    255, 0),
+      Option::count("service-level", "InfiniBand's service level, or RoCE's VLAN priority", 15, 0),
+      Option::count("traffic-class",
+                    "The traffic class; on RoCE, four times the DSCP of the lossless queue", 255,
+                    0),
+      Option::words("pkey", "HEX", "The partition (default: one in which each pair can talk)")};
   for (Option& option : options) option.prerequisites = "protocol=rdma";
   return grouped("RDMA", options);
 }
@@ -57,6 +62,8 @@ Options net_options() {
                  .swept(),
              Option::flag("both-ways", "Each pair sends in both directions at once"),
              Option::flag("load", "Measure rtt and connect while streams fill the path"),
+             Option::flag("probe-bandwidth", "In a watch, each host also times 512 KiB a second")
+                 .only_with("tests=watch"),
              Option::percent(
                  "margin",
                  "A pair is slow this far below the upper quartile (default: 25, or 50 for "

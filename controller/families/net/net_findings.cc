@@ -17,6 +17,7 @@ namespace {
 constexpr double kRetransmitShare = 0.015;
 constexpr double kLeastRetransmits = 1000;
 constexpr double kLossShare = 0.005;
+constexpr double kLossShareOfAFlood = 0.75;
 constexpr double kNoCpuToSpareShare = 0.9;
 
 void total_pair_evidence(pb::Measurement& measurement) {
@@ -30,45 +31,70 @@ void total_pair_evidence(pb::Measurement& measurement) {
     for (const double count : columns[name]) totals[name] += count;
   }
   for (const char* name : {"sender_cpu_share", "receiver_cpu_share", "busiest_worker_share",
-                           "jitter_ns", "teardown_ns"}) {
+                           "jitter_ns", "teardown_ns", "ramp_s", "ramp_bytes_per_s"}) {
     if (!columns[name].empty()) totals[name] = median(columns[name]);
   }
   add_loss_shares(totals);
 }
 
-// Adds one finding for the pairs whose share is over the limit.
-void find_lossy_pairs(pb::Measurement& measurement, Cause cause, double limit,
-                      const std::function<double(const pb::PairFigure&)>& share_of) {
-  std::vector<std::string> pairs;
-  std::set<std::string> hosts;
-  double worst = 0;
-  for (const pb::PairFigure& pair : measurement.pairs()) {
-    if (!pair.has_value() || share_of(pair) <= limit) continue;
-    worst = std::max(worst, share_of(pair));
-    pairs.push_back(pair.from() + " -> " + pair.to());
-    hosts.insert({pair.from(), pair.to()});
-  }
-  if (pairs.empty()) return;
-  add_finding(measurement, cause, {{"pairs", name_some(pairs)}, {"worst_percent", 100 * worst}},
-              {hosts.begin(), hosts.end()});
-}
-
-void find_loss(const NetTest& test, pb::Measurement& measurement) {
+void find_loss(const RoundRunner& runner, pb::Measurement& measurement) {
+  // Adds one finding for the pairs whose share is over the limit.
+  const auto find = [&](Cause cause, double limit, const auto& share_of) {
+    double worst = 0;
+    std::vector<std::string> subjects;
+    std::set<std::string> hosts;
+    for (const SharedPart& part :
+         parts_shared_by(runner, measurement, [&](const pb::PairFigure& pair) {
+           const bool counts = pair.has_value() && !pair.evidence().contains("reassembly_full");
+           if (counts) worst = std::max(worst, share_of(pair));
+           return counts && share_of(pair) > limit;
+         })) {
+      subjects.push_back(part.subject);
+      hosts.insert(part.hosts.begin(), part.hosts.end());
+    }
+    if (subjects.empty()) return;
+    add_finding(measurement, cause,
+                {{"pairs", name_some(subjects)}, {"worst_percent", 100 * worst}},
+                {hosts.begin(), hosts.end()});
+  };
   const auto resent = [](const pb::PairFigure& pair) {
     const bool many = evidence_in(pair.evidence(), "retransmits") >= kLeastRetransmits;
     return many ? evidence_in(pair.evidence(), "retransmit_share") : 0;
   };
-  find_lossy_pairs(measurement, "tcp-resent", kRetransmitShare, resent);
-  // A flood is meant to overflow something.
-  if (test.is_bandwidth() && !test.is_paced()) return;
+  const auto anywhere = [](const pb::PairFigure& pair) {
+    return evidence_in(pair.evidence(), "loss_share");
+  };
   const auto on_path = [](const pb::PairFigure& pair) {
     return evidence_in(pair.evidence(), "path_loss_share");
   };
-  find_lossy_pairs(measurement, "datagrams-lost", kLossShare, on_path);
-  const auto at_socket = [&](const pb::PairFigure& pair) {
-    return evidence_in(pair.evidence(), "loss_share") - on_path(pair);
-  };
-  find_lossy_pairs(measurement, "socket-full", kLossShare, at_socket);
+  find("tcp-resent", kRetransmitShare, resent);
+  // A flood is meant to overflow something.
+  if (runner.test().is_bandwidth() && !runner.test().is_paced())
+    return find("flood-lost", kLossShareOfAFlood, anywhere);
+  find("datagrams-lost", kLossShare, on_path);
+  find("socket-full", kLossShare,
+       [&](const pb::PairFigure& pair) { return anywhere(pair) - on_path(pair); });
+}
+
+void find_lost_fragments(const NetTest& test, pb::Measurement& measurement) {
+  std::set<std::string> receivers;
+  for (const pb::PairFigure& pair : measurement.pairs()) {
+    if (pair.evidence().contains("reassembly_full")) receivers.insert(pair.to());
+  }
+  if (receivers.empty()) return;
+  add_finding(measurement, "fragments-lost",
+              {{"block_bytes", static_cast<double>(test.flows.front().block)}},
+              {receivers.begin(), receivers.end()});
+  measurement.clear_limit();
+}
+
+void note_ramp(pb::Measurement& measurement) {
+  const double ramp_s = evidence_in(measurement.evidence(), "ramp_s");
+  if (ramp_s == 0) return;
+  measurement.add_notes(fmt::format(
+      "The figure leaves out the first {} of each connection, in which a pair averaged {}",
+      format_ns(ramp_s * 1e9),
+      format_bit_rate(evidence_in(measurement.evidence(), "ramp_bytes_per_s"))));
 }
 
 void find_link_errors(pb::Measurement& measurement) {
@@ -122,10 +148,32 @@ void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
 
 }  // namespace
 
-void weigh_net_evidence(const NetTest& test, bool one_machine, pb::Measurement& measurement) {
+std::vector<SharedPart> parts_shared_by(
+    const RoundRunner& runner, const pb::Measurement& measurement,
+    const std::function<bool(const pb::PairFigure&)>& is_struck) {
+  const std::vector<HostSpec>& hosts = runner.session().hosts();
+  std::map<std::string, size_t> places;
+  for (size_t host = 0; host < hosts.size(); ++host) places[hosts[host].name] = host;
+  const auto ends_of = [&](const pb::PairFigure& pair) {
+    return HostPair{places.at(pair.from()), places.at(pair.to())};
+  };
+  std::set<HostPair> struck;
+  for (const pb::PairFigure& pair : measurement.pairs()) {
+    if (is_struck(pair)) struck.insert(ends_of(pair));
+  }
+  if (struck.empty()) return {};
+  std::set<HostPair> measured;
+  for (const pb::PairFigure& pair : measurement.pairs()) measured.insert(ends_of(pair));
+  return shared_parts(hosts, measured, struck);
+}
+
+void weigh_net_evidence(const RoundRunner& runner, bool one_machine, pb::Measurement& measurement) {
+  const NetTest& test = runner.test();
   total_pair_evidence(measurement);
   // A watch says when, too.
-  if (!test.is_watch()) find_loss(test, measurement);
+  if (!test.is_watch()) find_loss(runner, measurement);
+  find_lost_fragments(test, measurement);
+  note_ramp(measurement);
   find_link_errors(measurement);
   note_datagrams(test, measurement);
   if (measurement.evidence().contains("teardown_ns") && measurement.has_ops_per_s()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "controller/analysis/findings.h"
 #include "controller/families/net/diagnosis.h"
 #include "controller/families/net/interface_use.h"
 #include "controller/families/net/link_rates.h"
@@ -10,6 +11,7 @@
 #include "controller/families/net/net_findings.h"
 #include "controller/families/net/outages.h"
 #include "controller/families/net/rails.h"
+#include "controller/families/net/routes.h"
 #include "controller/families/net/watch.h"
 #include "controller/model/common_options.h"
 #include "controller/session/repeated.h"
@@ -25,6 +27,9 @@ constexpr Nanos kLeastTimeToJudgeAPath = 500ms;
 
 std::string describe_failure(const NetTest& test, const pb::PairFigure& pair) {
   if (pair.evidence().contains("too_large")) return "could not be measured: " + pair.error();
+  if (pair.evidence().contains("reassembly_full"))
+    return "carried nothing, since lost fragments filled the receiver's memory for joining them; "
+           "lower --block to fit the MTU";
   if (pair.evidence().contains("outage_s"))
     return fmt::format("failed ({}); check that path", pair.error());
   // Its TCP connection was made, and so its queue pairs have had their say.
@@ -35,8 +40,20 @@ std::string describe_failure(const NetTest& test, const pb::PairFigure& pair) {
                 : "check the firewall, the route and the MTU, or choose --network or --data-ports");
 }
 
-void report_failed_pairs(Session& session, const NetTest& test,
-                         const pb::Measurement& measurement) {
+void report_failed_pairs(const RoundRunner& runner, pb::Measurement& measurement) {
+  Session& session = runner.session();
+  const NetTest& test = runner.test();
+  const auto is_unexplained = [](const pb::PairFigure& pair) {
+    return !pair.has_value() && pair.error() != kHostLost &&
+           std::ranges::none_of(std::array{"too_large", "outage_s", "reassembly_full"},
+                                [&](const char* cause) { return pair.evidence().contains(cause); });
+  };
+  for (const SharedPart& part : parts_shared_by(runner, measurement, is_unexplained)) {
+    if (!part.is_of_links)
+      add_finding(measurement, "paths-unreachable",
+                  {{"subject", part.subject}, {"count", static_cast<double>(part.pairs.size())}},
+                  part.hosts);
+  }
   size_t count = 0;
   for (const pb::PairFigure& pair : measurement.pairs()) {
     // A lost host has its own error.
@@ -92,7 +109,8 @@ std::set<std::string> play_rounds(RoundRunner& runner, std::span<const Round> ro
   std::set<std::string> repeated;
   if (!test.has_timetable) {
     for (const Round& round : rounds) {
-      if (test.warmup > 0ns) runner.run(round, test.warmup, "warm-up");
+      // Streams warm up on the connections that are then measured.
+      if (test.warmup > 0ns && !test.is_bandwidth()) runner.run(round, test.warmup, "warm-up");
       take(play_round(runner, round, repeated));
     }
     return repeated;
@@ -147,18 +165,24 @@ pb::Measurement measure_pairs(RoundRunner& runner, const std::vector<size_t>& ho
   if (session.is_muted()) return measurement;
   std::set<HostPair> explained = find_black_holes(runner, pairs, outages.pairs(), measurement);
   outages.excuse(explained);
+  for (const auto& [pair, figure] : pairs) {
+    if (!figure.evidence().contains("reassembly_full")) continue;
+    outages.forget(pair);
+    explained.insert(pair);
+  }
   outages.report(pairs, measurement);
   explained.merge(outages.pairs());
   interfaces.report(measurement);
   diagnose_pairs(runner, rounds, pairs, explained, measurement);
+  find_lossy_routes(runner, measurement);
   for (auto& [pair, figure] : pairs) *measurement.add_pairs() = std::move(figure);
   withhold_partial_headline(session, test, hosts, measurement);
   const bool one_machine = std::ranges::all_of(
       hosts, [&](size_t host) { return runner.is_one_machine({hosts.front(), host}); });
-  weigh_net_evidence(test, one_machine, measurement);
+  weigh_net_evidence(runner, one_machine, measurement);
   if (test.in_survey && test.is_bandwidth())
     find_slow_training(session.result(), hosts, measurement);
-  report_failed_pairs(session, test, measurement);
+  report_failed_pairs(runner, measurement);
   return measurement;
 }
 
@@ -173,7 +197,7 @@ void run_mtu_test(RoundRunner& runner, const Emit& emit) {
     session.note("Packet sizes were not probed between every pair; open the data port to UDP");
     if (!measurement.has_value()) return;
   } else {
-    report_failed_pairs(session, test, measurement);
+    report_failed_pairs(runner, measurement);
   }
   emit(std::move(measurement));
 }
@@ -184,17 +208,44 @@ pb::Measurement run_watch(RoundRunner& runner) {
   const std::vector<size_t> hosts = session.live_hosts(test.clients);
   pb::Measurement measurement = watch_pairs(runner, all_at_once(rounds_of(test, hosts)));
   withhold_partial_headline(session, test, hosts, measurement);
-  weigh_net_evidence(test, false, measurement);
-  if (!session.is_muted()) report_failed_pairs(session, test, measurement);
+  weigh_net_evidence(runner, false, measurement);
+  if (!session.is_muted()) report_failed_pairs(runner, measurement);
   return measurement;
+}
+
+// Gives the hosts that are on it.
+std::vector<size_t> use_rail(RoundRunner& runner, const Rail& rail) {
+  std::vector<size_t> hosts = runner.session().live_hosts(runner.test().clients);
+  std::erase_if(hosts, [&](size_t host) { return !rail.ports.contains(host); });
+  runner.use_rdma_ports(rail.ports);
+  return hosts;
+}
+
+// Some servers have ports that lead only to a switch inside them.
+void drop_rails_to_nowhere(RoundRunner& runner, std::vector<Rail>& rails) {
+  if (rails.size() < 2 || !runner.test().rdma_ports.devices().empty()) return;
+  std::vector<Rail> working;
+  std::vector<std::string> isolated;
+  for (const Rail& rail : rails) {
+    const Round ring = all_at_once(schedule_rounds("ring", use_rail(runner, rail), false, 0));
+    const PairFigures pairs = runner.run(ring, 50ms, "trying rail " + rail.name).pairs;
+    const bool connects = std::ranges::any_of(pairs, [](const auto& entry) {
+      return entry.second.has_value() || entry.second.error() == kNoTraffic ||
+             entry.second.evidence().contains("too_large");
+    });
+    connects ? working.push_back(rail) : isolated.push_back(rail.name);
+  }
+  if (working.empty() || isolated.empty()) return;
+  rails = working;
+  runner.session().note(
+      fmt::format("No two hosts are connected by {}, so that was not measured. To require it, name "
+                  "it in --rdma-device.",
+                  name_some(isolated)));
 }
 
 void run_rails(RoundRunner& runner, const std::vector<Rail>& rails, const Emit& emit) {
   for (const Rail& rail : rails) {
-    std::vector<size_t> hosts = runner.session().live_hosts(runner.test().clients);
-    std::erase_if(hosts, [&](size_t host) { return !rail.ports.contains(host); });
-    runner.use_rdma_ports(rail.ports);
-    pb::Measurement measurement = measure_pairs(runner, hosts);
+    pb::Measurement measurement = measure_pairs(runner, use_rail(runner, rail));
     if (rails.size() > 1) (*measurement.mutable_params())["rail"].set_string_value(rail.name);
     describe_rail(runner.session(), runner.test(), rail, measurement);
     emit(std::move(measurement));
@@ -204,8 +255,9 @@ void run_rails(RoundRunner& runner, const std::vector<Rail>& rails, const Emit& 
 }  // namespace
 
 void run_net_step(Session& session, const NetTest& test, const Settings& point) {
-  const std::vector<Rail> rails = test.is_rdma() ? find_rails(session, test) : std::vector<Rail>();
+  std::vector<Rail> rails = test.is_rdma() ? find_rails(session, test) : std::vector<Rail>();
   RoundRunner runner(session, test);
+  drop_rails_to_nowhere(runner, rails);
   publish_repeated(session, point, [&](const Emit& emit) {
     if (test.is_rdma()) {
       run_rails(runner, rails, emit);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <absl/strings/numbers.h>
 #include <map>
 
 #include "controller/model/common_options.h"
@@ -18,6 +19,8 @@ constexpr uint64_t kMostFlowsAtOnce = 4096;
 // A large watch is thinned to this, so that it stays light.
 constexpr size_t kWatchedPeers = 16;
 constexpr double kMostWatchProbesPerSecond = 1000;
+// Several times the burst that a rate limiter lets through.
+constexpr uint64_t kBurstBytes = 512 * kKiB;
 // Back to back, the probes of the few milliseconds before a queue fills outnumber all the rest.
 constexpr double kLoadedProbesPerSecond = 1000;
 // Above this many hosts, a latency mesh probes both directions of a pair at once.
@@ -43,7 +46,7 @@ void read_port_range(const std::string& text, pb::OpenDataPort& port) {
 uint64_t net_block(const NetTest& test, const Settings& point) {
   if (test.name == "connect") return 0;
   const uint64_t connected_block = test.is_rdma() ? 64 * kKiB : kMiB;
-  const uint64_t stream_block = test.protocol == "udp" ? 1400 : connected_block;
+  const uint64_t stream_block = test.protocol == "udp" ? kUsualDatagram : connected_block;
   if (!point.has("block")) return test.is_bandwidth() ? stream_block : 64;
   const uint64_t block = point.number("block");
   const uint64_t least = test.is_bandwidth() ? kSmallestStreamDatagram : 1;
@@ -126,6 +129,18 @@ void add_rdma_settings(NetTest& test, const Settings& point) {
     if (!device.empty()) test.rdma_ports.add_devices(printable(device));
   }
   if (point.has("rdma-device")) test.params.set("rdma_device", point.text("rdma-device"));
+  rdma.set_service_level(point.number("service-level"));
+  rdma.set_traffic_class(point.number("traffic-class"));
+  for (const std::string name : {"service-level", "traffic-class"}) {
+    if (point.has(name)) test.params.set(with_underscores(name), point.number(name));
+  }
+  if (uint32_t key = 0; point.has("pkey")) {
+    if (!absl::SimpleHexAtoi(point.text("pkey"), &key) || key > 0xffff || (key & 0x7fff) == 0)
+      throw bad_input(fmt::format("--pkey '{}' is not a partition key; write it as 0x8001",
+                                  printable(point.text("pkey"))));
+    rdma.set_partition_key(key);
+    test.params.set("pkey", fmt::format("{:#06x}", key));
+  }
   if (point.has("rdma-gid")) test.rdma_ports.set_gid_index(point.number("rdma-gid"));
 }
 
@@ -214,6 +229,14 @@ NetTest make_watch_test(const Settings& point, size_t hosts) {
         "watch sends up to 1000 probes a second, of 8 bytes or more; change --rate or --block");
   }
   test.flows = {{pb::NetJob::UDP_WATCH, pb::NetJob::UDP_ECHO, block, rate}};
+  test.job.set_is_watch(true);
+  if (point.flag("probe-bandwidth")) {
+    test.flows.push_back({.caller = pb::NetJob::BURST_SEND,
+                          .callee = pb::NetJob::BURST_RECEIVE,
+                          .block = kBurstBytes,
+                          .counted = false});
+    test.params.set_flag("probe_bandwidth", true);
+  }
   test.params.set("block", block).set("rate", point.has("rate") ? point.text("rate") : "10iops");
   add_socket_settings(test, point);
   return test;

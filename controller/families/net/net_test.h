@@ -11,6 +11,9 @@
 
 namespace lockstep {
 
+// It fits an MTU of 1,500 with room to spare.
+inline constexpr uint64_t kUsualDatagram = 1400;
+
 // One network test at one point of a sweep, checked and with its defaults filled in.
 struct NetTest {
   // One of the flows that each pair runs.
@@ -58,7 +61,7 @@ struct NetTest {
   bool is_rdma() const { return protocol == "rdma"; }
   // Whether flows compete for one link by design, so that some may starve.
   bool is_crowded() const {
-    return !flows.back().counted ||
+    return (!flows.back().counted && !is_watch()) ||
            (is_bandwidth() &&
             (pattern == "incast" || pattern == "fanout" || pattern == "all-to-all"));
   }

@@ -128,6 +128,11 @@ void Outages::excuse(const std::set<HostPair>& pairs) {
   std::erase_if(pauses_, is_excused);
 }
 
+void Outages::forget(HostPair pair) {
+  excuse({pair});
+  std::erase_if(dead_paths_, [&](const Episode& episode) { return episode.pair == pair; });
+}
+
 std::set<HostPair> Outages::pairs() const {
   std::set<HostPair> struck;
   for (const std::vector<Episode>* episodes : {&dead_paths_, &stuck_flows_}) {

@@ -15,6 +15,8 @@ class Outages {
   void add(const RoundResult& round);
   // Forgets those of pairs whose silence has another cause.
   void excuse(const std::set<HostPair>& pairs);
+  // The same where even the probes may have been dropped for that cause.
+  void forget(HostPair pair);
   // Adds path-failed and stalled, and each pair's evidence.
   void report(PairFigures& pairs, pb::Measurement& measurement) const;
 

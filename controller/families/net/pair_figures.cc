@@ -41,6 +41,7 @@ void add_flow_evidence(pb::PairFigure& figure, const NetTest::Flow& kind,
       figure.set_error(printable(end->error()));
     }
     if (end->too_large()) evidence["too_large"] = 1;
+    if (end->reassembly_full()) evidence["reassembly_full"] = 1;
   }
   if (!kind.counted) return;
   if (kind.caller == Job::TCP_SEND) {
@@ -71,7 +72,7 @@ void add_pair_evidence(RoundResult& result, const RoundFlows& flows) {
 }
 
 // A lane is named after the peer.
-void add_pair_values(RoundResult& result) {
+void add_pair_values(RoundResult& result, double ramp_s) {
   const bool is_latency = result.total.unit() == "ns";
   std::map<std::pair<size_t, std::string>, const pb::Lane*> lanes;
   for (const HostRecord& host : result.record.hosts) {
@@ -82,7 +83,7 @@ void add_pair_values(RoundResult& result) {
   for (const Trace& trace : traces) trace_of[&trace.track()] = &trace;
   const double window_s = result.total.window_s();
   const double from_s =
-      result.total.headline() == "together" ? result.total.timeline().last_start_s() : 0;
+      result.total.headline() == "together" ? result.total.timeline().last_start_s() : ramp_s;
 
   for (auto& [pair, figure] : result.pairs) {
     const auto lane = result.flows.begin()->second.kind->is_counted_by_caller()
@@ -101,6 +102,11 @@ void add_pair_values(RoundResult& result) {
       (*figure.mutable_evidence())["ops_per_s"] +=
           trace.total(Trace::Counting::kOps) / std::max(trace.seconds(), 1e-9);
       if (is_latency) continue;
+      if (ramp_s > 0) {
+        (*figure.mutable_evidence())["ramp_s"] = ramp_s;
+        (*figure.mutable_evidence())["ramp_bytes_per_s"] +=
+            trace.between(0, ramp_s, Trace::Counting::kBytes) / ramp_s;
+      }
       figure.set_value(
           figure.value() +
           (trace.between(from_s, from_s + window_s, Trace::Counting::kBytes) / window_s));
@@ -110,11 +116,18 @@ void add_pair_values(RoundResult& result) {
 
 }  // namespace
 
-RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows) {
+RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows,
+                       std::optional<Stretch> after_ramp) {
   RoundResult result{.record = std::move(record), .flows = flows};
-  result.total = measure(phase, result.record);
+  if (after_ramp) {
+    // A test beside it may have ended the round early.
+    for (const Trace& trace : traces_of(result.record, std::nullopt))
+      after_ramp->to_s = std::min(after_ramp->to_s, trace.end_s());
+    if (after_ramp->to_s <= after_ramp->from_s) after_ramp.reset();
+  }
+  result.total = measure(phase, result.record, {.steady = after_ramp});
   add_pair_evidence(result, flows);
-  add_pair_values(result);
+  add_pair_values(result, after_ramp ? after_ramp->from_s : 0);
   for (auto& [pair, figure] : result.pairs) {
     add_loss_shares(*figure.mutable_evidence());
     const auto is_member = [ends = pair](const HostRecord& host) {

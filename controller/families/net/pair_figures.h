@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "controller/analysis/measure.h"
 #include "controller/families/net/net_test.h"
 #include "controller/families/net/patterns.h"
 #include "proto/result.pb.h"
@@ -15,6 +16,8 @@ struct RoundFlow {
   HostPair pair;
   const NetTest::Flow* kind = nullptr;
   uint32_t turn = 0;
+  // In a watch: it could not be opened, so the caller probes the data port in its place.
+  bool is_unopened = false;
 };
 // By flow number.
 using RoundFlows = std::map<uint32_t, RoundFlow>;
@@ -36,8 +39,10 @@ struct RoundResult {
   PairFigures pairs;
 };
 
-// Each pair's figure over the round's common window, with its evidence.
-RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows);
+// Each pair's figure over the round's common window, or over the stretch after a ramp, with its
+// evidence.
+RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows,
+                       std::optional<Stretch> after_ramp);
 
 // A piece of evidence, or 0 where there is none.
 double evidence_in(const google::protobuf::Map<std::string, double>& evidence,

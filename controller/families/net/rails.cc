@@ -204,6 +204,10 @@ void describe_rail(Session& session, const NetTest& test, const Rail& rail,
   for (const auto& [name, values] : method) {
     (*measurement.mutable_method())[name] = join({values.begin(), values.end()}, " | ");
   }
+  if (!measurement.evidence().contains("rdma_retries"))
+    measurement.add_notes(
+        "The adapter's driver has no count of retries that Lockstep knows, so loss on the fabric "
+        "would not show");
   std::ranges::sort(by_rate, {}, &pb::RdmaPort::bytes_per_s);
   const pb::RdmaPort& usual = *by_rate[by_rate.size() / 2];
   if (test.is_bandwidth() && test.pattern == "mesh")

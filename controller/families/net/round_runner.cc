@@ -1,4 +1,5 @@
 #include "controller/families/net/round_runner.h"
+#include "controller/families/net/ramp.h"
 
 #include <set>
 
@@ -21,6 +22,23 @@ RoundResult RoundRunner::run(const Round& round, Nanos duration, const std::stri
   phase.duration = duration;
   if (!purpose.empty()) phase.leave_unmeasured(purpose);
   return run(round, std::move(phase));
+}
+
+pb::PairFigure RoundRunner::run_from_port(HostPair pair, uint32_t source_port) {
+  source_port_ = source_port;
+  pb::PairFigure figure = run({pair}, test_.duration, "retesting a route").pairs[pair];
+  source_port_ = 0;
+  return figure;
+}
+
+// What an earlier flood left there would make a healthy path drop every large datagram.
+void RoundRunner::await_reassembly(const RoundFlows& flows) {
+  if (test_.protocol == "tcp" || test_.is_rdma() || test_.flows.front().block <= kUsualDatagram)
+    return;
+  std::map<size_t, pb::AwaitReassembly> queries;
+  for (const auto& [number, flow] : flows)
+    queries.insert({{flow.pair.from, {}}, {flow.pair.to, {}}});
+  session_.ask("waiting for old IP fragments to expire", as_assignments(queries));
 }
 
 RoundResult RoundRunner::run_timetable(std::span<const Round> rounds) {
@@ -46,6 +64,13 @@ RoundFlows RoundRunner::number_flows(std::span<const Round> rounds) {
   return flows;
 }
 
+Nanos RoundRunner::longest_round_trip(const RoundFlows& flows) {
+  Nanos longest{0};
+  for (const auto& [number, flow] : flows)
+    longest = std::max(longest, Nanos(dialled_[flow.pair].round_trip_ns()));
+  return longest;
+}
+
 RoundResult RoundRunner::run_phase(std::span<const Round> rounds, Group phase) {
   RoundFlows flows = number_flows(rounds);
   std::map<HostPair, std::string> unreachable = dial(flows);
@@ -55,15 +80,36 @@ RoundResult RoundRunner::run_phase(std::span<const Round> rounds, Group phase) {
     flows = number_flows(rounds);
     unreachable = dial(flows);
   }
-  std::erase_if(flows, [&](const auto& entry) { return unreachable.contains(entry.second.pair); });
+  // One handshake may have waited for a neighbour's address, or behind the last round's traffic.
+  if (Ramp::is_needed(test_, longest_round_trip(flows)) && unreachable.empty() &&
+      source_port_ == 0) {
+    session_.pause(100ms);
+    flows = number_flows(rounds);
+    unreachable = dial(flows);
+  }
+  for (auto& [number, flow] : flows) {
+    // A watch must see the path come back.
+    flow.is_unopened = test_.is_watch() && flow.kind->counted && unreachable.contains(flow.pair) &&
+                       unreachable[flow.pair] != kHostLost;
+  }
+  std::erase_if(flows, [&](const auto& entry) {
+    return unreachable.contains(entry.second.pair) && !entry.second.is_unopened;
+  });
+  await_reassembly(flows);
 
+  Ramp ramp(test_, longest_round_trip(flows));
+  ramp.precede(phase);
   phase.jobs = jobs_for(flows, rounds.size() > 1 ? test_.duration : 0ns);
-  RoundResult result =
-      read_round(phase, flows.empty() ? GroupRecord() : session_.run(phase), flows);
-  for (const auto& [pair, why] : unreachable) result.pairs[pair].set_error(why);
+  GroupRecord record = flows.empty() ? GroupRecord() : session_.run(phase);
+  RoundResult result = read_round(phase, std::move(record), flows, ramp.measured());
+  for (const auto& [pair, why] : unreachable) {
+    if (!result.pairs[pair].has_value()) result.pairs[pair].set_error(why);
+  }
   for (auto& [pair, figure] : result.pairs) {
     figure.set_from(name_of(pair.from));
     figure.set_to(name_of(pair.to));
+    if (figure.has_value() && test_.flows.size() == 1 && dialled_[pair].has_several_routes())
+      (*figure.mutable_evidence())["source_port"] = dialled_[pair].source_port();
   }
   return result;
 }
@@ -77,11 +123,18 @@ std::map<HostPair, std::string> RoundRunner::dial(const RoundFlows& flows) {
     request.set_port_id(ports_.id());
     pb::DialFlows::Call& call = *request.add_calls() = ports_.call_to(flow.pair.to);
     call.set_flow(number);
+    call.set_source_port(source_port_);
     call.set_udp(flow.kind->counted && test_.protocol == "udp");
   }
   std::map<HostPair, std::string> unreachable;
   for (const auto& [host, answer] : session_.ask("connecting pairs", as_assignments(requests))) {
     const auto outcome = unpack<pb::DialOutcome>(answer);
+    for (const auto& [number, opened] : outcome.flows()) {
+      if (!flows.contains(number)) continue;
+      pb::DialOutcome::Flow& known = dialled_[flows.at(number).pair];
+      const int64_t earlier_ns = std::exchange(known, opened).round_trip_ns();
+      if (earlier_ns > 0) known.set_round_trip_ns(std::min(earlier_ns, opened.round_trip_ns()));
+    }
     for (const auto& [number, why] : outcome.errors()) {
       if (flows.contains(number)) unreachable[flows.at(number).pair] = printable(why);
     }
@@ -112,11 +165,16 @@ pb::NetJob::End RoundRunner::end_of(uint32_t number, const RoundFlow& flow, bool
   end.set_turn(flow.turn);
   end.set_block(flow.kind->block);
   if (calls || end.role() == pb::NetJob::RDMA_STREAM) end.set_ops_per_s(flow.kind->ops_per_s);
+  if (end.role() == pb::NetJob::BURST_SEND) {
+    end.set_ops_per_s(1 / static_cast<double>(burst_cycle_));
+    end.set_first_due_ns(Nanos(std::chrono::seconds(burst_turns_.at(flow.pair))).count());
+  }
   if (!flow.kind->counted || calls != flow.kind->is_counted_by_caller()) return end;
   end.set_lane(std::to_string(peer));
   end.set_quiet_ns((kQuietTime + (2 * test_.pace_gap())).count());
+  if (flow.is_unopened) *end.mutable_unanswered_call() = ports_.call_to(peer);
   // RDMA may take another path than IP does.
-  if (!test_.is_rdma()) end.set_peer_port(ports_.call_to(peer).port());
+  if (!test_.is_rdma() && !flow.is_unopened) end.set_peer_port(ports_.call_to(peer).port());
   return end;
 }
 
@@ -124,7 +182,7 @@ std::vector<Assignment> RoundRunner::jobs_for(const RoundFlows& flows, Nanos tur
   std::map<size_t, pb::NetJob> jobs;
   for (const auto& [number, flow] : flows) {
     for (const bool calls : {true, false}) {
-      if (!calls && !flow.kind->callee) continue;
+      if (!calls && (!flow.kind->callee || flow.is_unopened)) continue;
       const size_t host = calls ? flow.pair.from : flow.pair.to;
       if (!jobs.contains(host)) jobs[host] = blank_job(host);
       jobs[host].set_turn_ns(turn.count());

@@ -28,6 +28,16 @@ class RoundRunner {
   // The rounds one straight after another, in one phase and with one result.
   RoundResult run_timetable(std::span<const Round> rounds);
 
+  // A retest that takes the route of an earlier flow.
+  pb::PairFigure run_from_port(HostPair pair, uint32_t source_port);
+  // Each pair's latest flow, with the least round trip of any.
+  const std::map<HostPair, pb::DialOutcome::Flow>& dialled() const { return dialled_; }
+  // For a watch's bandwidth probes: which second of each cycle is the pair's.
+  void give_turns(std::map<HostPair, size_t> turns, size_t cycle) {
+    burst_turns_ = std::move(turns);
+    burst_cycle_ = cycle;
+  }
+
   Session& session() const { return session_; }
   DataPorts& ports() { return ports_; }
   const DataPorts& ports() const { return ports_; }
@@ -44,6 +54,8 @@ class RoundRunner {
   RoundFlows number_flows(std::span<const Round> rounds);
   // Returns why, for each pair that could not be connected.
   std::map<HostPair, std::string> dial(const RoundFlows& flows);
+  Nanos longest_round_trip(const RoundFlows& flows);
+  void await_reassembly(const RoundFlows& flows);
   pb::NetJob blank_job(size_t host) const;
   pb::NetJob::End end_of(uint32_t number, const RoundFlow& flow, bool calls) const;
   std::vector<Assignment> jobs_for(const RoundFlows& flows, Nanos turn) const;
@@ -53,6 +65,10 @@ class RoundRunner {
   DataPorts ports_;
   std::map<size_t, pb::RdmaPort> rdma_ports_;
   uint32_t next_flow_ = 1;
+  uint32_t source_port_ = 0;
+  std::map<HostPair, pb::DialOutcome::Flow> dialled_;
+  std::map<HostPair, size_t> burst_turns_;
+  size_t burst_cycle_ = 1;
 };
 
 }  // namespace lockstep

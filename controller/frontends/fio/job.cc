@@ -151,6 +151,13 @@ std::vector<double> percentiles_of(const Job& job) {
                            "1:5:10:20:30:40:50:60:70:80:90:95:99:99.5:99.9:99.95:99.99");
 }
 
+bool logs_maxima(const JobSettings& settings) {
+  return !settings
+              .choice("log_max_value", "0",
+                      {{"0", ""}, {"avg", ""}, {"1", "max"}, {"max", "max"}, {"", "max"}})
+              .empty();
+}
+
 bool awaits_steady_state(const JobSettings& settings) {
   return settings.has("steadystate") && settings.time("steadystate_duration") > 0ns;
 }

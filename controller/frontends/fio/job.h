@@ -87,6 +87,8 @@ struct Job {
 inline constexpr size_t kMostPercentiles = 20;
 // The percentiles that it asks for, rising.
 std::vector<double> percentiles_of(const Job& job);
+// Whether a log has the largest value of each step, in place of the mean.
+bool logs_maxima(const JobSettings& settings);
 bool awaits_steady_state(const JobSettings& settings);
 // "none", "mixed" or "both".
 std::string unified_reporting(const Job& job);

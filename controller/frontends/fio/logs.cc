@@ -114,7 +114,7 @@ std::string log_text(const JobStats& clone, Logged logged) {
     if (worker.has_operations()) {
       add_operations(entries, worker.operations(), logged, direction);
     } else {
-      add_steps(entries, worker.steps(), logged, direction, settings.is_on("log_max_value"));
+      add_steps(entries, worker.steps(), logged, direction, logs_maxima(settings));
     }
   }
   std::ranges::stable_sort(entries, {}, &LogEntry::at_s);

@@ -27,17 +27,17 @@ constexpr TableRow kTableRows[] = {
     {Fate::kHonoured, Type::kSwitch,
      "time_based unique_filename create_on_open create_only allow_file_create "
      "pre_read unlink unlink_each_loop direct buffered randrepeat allrandrepeat overwrite "
-     "end_fsync fsync_on_close norandommap zero_buffers refill_buffers scramble_buffers "
+     "end_fsync end_syncfs fsync_on_close norandommap zero_buffers refill_buffers scramble_buffers "
      "invalidate file_append "
      "sqthread_poll hipri fill_device|fill_fs exitall stonewall|wait_for_previous new_group "
      "do_verify "
-     "verify_only group_reporting stats per_job_logs log_max_value log_offset log_unix_epoch "
+     "verify_only group_reporting stats per_job_logs log_offset log_unix_epoch "
      "clat_percentiles lat_percentiles disk_util"},
     {Fate::kHonoured, Type::kInteger,
      "kb_base loops numjobs nrfiles|nr_files openfiles zonesize zonerange zoneskip randseed "
      "offset_align number_ios fsync fdatasync rwmixread rwmixwrite buffer_compress_percentage "
      "dedupe_percentage iodepth iodepth_low iodepth_batch_complete_min|iodepth_batch_complete "
-     "thinktime_blocks cpumask prio prioclass rate_cycle log_avg_msec log_hist_msec "
+     "thinktime_blocks prio prioclass rate_cycle log_avg_msec log_hist_msec "
      "log_hist_coarseness bwavgtime iopsavgtime significant_figures"},
     {Fate::kHonoured, Type::kTime,
      "runtime|timeout ramp_time thinktime steadystate_duration|ss_dur "
@@ -50,9 +50,9 @@ constexpr TableRow kTableRows[] = {
      "io_size|io_limit filesize ioengine rate rate_iops rate_process cpus_allowed "
      "cpus_allowed_policy numa_cpu_nodes verify verify_pattern percentile_list "
      "io_submit_mode numa_mem_policy nice opendir steadystate|ss rate_min|ratemin rate_iops_min "
-     "max_latency"},
+     "max_latency cpumask"},
     {Fate::kHonoured, Type::kOptionalText,
-     "write_bw_log write_iops_log write_lat_log write_hist_log"},
+     "write_bw_log write_iops_log write_lat_log write_hist_log log_max_value|log_window_value"},
 
     {Fate::kAccepted, Type::kSwitch, "thread", "workers are always threads"},
     {Fate::kAccepted, Type::kSwitch, "create_serialize", "files are made before the clock starts"},
@@ -75,6 +75,7 @@ constexpr TableRow kTableRows[] = {
      "the depth is the same: all that is ready is submitted and reaped at once"},
     {Fate::kAccepted, Type::kSwitch, "userspace_reap nonvectored",
      "the storage gets the same requests"},
+    {Fate::kAccepted, Type::kText, "filetype", "each file is examined, off the clock"},
     {Fate::kAccepted, Type::kSwitch, "softrandommap", "random order needs no map"},
     {Fate::kAccepted, Type::kText, "continue_on_error ignore_error",
      "an I/O error always ends the run, with no figure"},
@@ -95,6 +96,8 @@ constexpr TableRow kTableRows[] = {
     {Fate::kRefused, Type::kSwitch, "create_fsync", "new files are always flushed; drop it", "1"},
     {Fate::kRefused, Type::kText, "rw_sequencer", "use 'lockstep disk --tests recrewrite'",
      "sequential"},
+    {Fate::kRefused, Type::kText, "ramp_size",
+     "all hosts start their clocks together, so give ramp_time", "0"},
     {Fate::kRefused, Type::kText, "unit_base", "rates are shown in bytes; drop it", "0 8"},
     {Fate::kRefused, Type::kText, "lockfile", "use 'lockstep disk --lock'", "none"},
     {Fate::kRefused, Type::kText, "latency_target latency_window latency_percentile latency_run",

@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include <absl/strings/numbers.h>
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -92,8 +93,8 @@ void translate_durability(const JobSettings& settings, const Workload& work, Tes
   if (!flag.empty() && options["engine"] != "mmap") options[flag] = "true";
   const bool on_close = settings.is_on("fsync_on_close");
   if (on_close && options.contains("open-on-clock")) options["flush-on-close"] = "true";
-  const bool at_end =
-      settings.is_on("end_fsync") || (on_close && !options.contains("flush-on-close"));
+  const bool at_end = settings.is_on("end_fsync") || settings.is_on("end_syncfs") ||
+                      (on_close && !options.contains("flush-on-close"));
   if (!at_end) options["no-flush"] = "true";
   const uint64_t full = settings.integer("fsync");
   const uint64_t data = settings.integer("fdatasync");
@@ -148,7 +149,9 @@ void translate_data(const JobSettings& settings, TestOptions& options) {
   for (const auto& [option, name] : {std::pair{"compressible", "buffer_compress_percentage"},
                                      {"duplicates", "dedupe_percentage"}}) {
     const uint64_t percent = settings.integer_within(name, 0, 100, 0);
-    if (percent > 0 && !checks) options[option] = std::to_string(percent);
+    // The headers that fio checks by make each block unlike the rest, but leave it compressible.
+    if (percent > 0 && (!checks || std::string_view(option) == "compressible"))
+      options[option] = std::to_string(percent);
   }
   const char* pattern = checks ? "verify_pattern" : "buffer_pattern";
   // "%o" asks for data that tells its offset, as Lockstep's own does.
@@ -166,7 +169,14 @@ void translate_data(const JobSettings& settings, TestOptions& options) {
 
 void translate_placement(const JobSettings& settings, TestOptions& options) {
   std::vector<std::string> cpus;
-  for (uint64_t cpu = 0, mask = settings.integer("cpumask"); mask >> cpu != 0; ++cpu) {
+  // A full mask is larger than any other number may be.
+  const auto read_mask = [](const std::string& text) {
+    uint64_t bits = 0;
+    return lower_case(text).starts_with("0x") && absl::SimpleHexAtoi(text, &bits)
+               ? bits
+               : read_integer(text);
+  };
+  for (uint64_t cpu = 0, mask = settings.read("cpumask", read_mask, "0"); cpu < 64; ++cpu) {
     if ((mask >> cpu & 1) != 0) cpus.push_back(std::to_string(cpu));
   }
   const std::string allowed = settings.text("cpus_allowed", join(cpus, ","));
@@ -221,6 +231,7 @@ void translate_reporting(const Job& job, TestOptions& options) {
   const JobSettings& settings = job.settings;
   percentiles_of(job);
   unified_reporting(job);
+  logs_maxima(settings);
   settings.integer_within("significant_figures", 1, 10, 4);
   const bool logs = settings.has("write_bw_log") || settings.has("write_iops_log") ||
                     settings.has("write_lat_log");
@@ -318,6 +329,18 @@ std::vector<std::string> job_notes(const JobList& list) {
     }
     if (settings.is_on("create_on_open")) {
       note("the files are created, empty, before the clock starts, so that cost is left out.");
+    }
+    if (settings.integer("buffer_compress_percentage") > 0 &&
+        settings.has("buffer_compress_chunk") &&
+        settings.integer("buffer_compress_chunk") != 4 * kKiB) {
+      note(
+          "the zeros are spread over each 4 KiB, whatever buffer_compress_chunk says, so the "
+          "storage may compress them differently.");
+    }
+    if (queues(engine) && settings.integer("iodepth_batch", 1) != 1) {
+      note(
+          "all that is ready is submitted at once, whatever iodepth_batch says, so the cost in "
+          "system calls may differ from fio's.");
     }
     const Workload work = workload_of(settings);
     if (work.reads && work.writes && (settings.has("rate") || settings.has("rate_iops")) &&

@@ -24,7 +24,15 @@ function liveCards(live) {
     card("Median latency", latency(live.loads[0]?.p50_ns)), card("p99 latency", latency(live.loads[0]?.p99_ns)), left);
 }
 
+function livePaths(live) {
+  const hosts = [...live.hosts].sort((a, b) => (b.loss_share ?? 1) - (a.loss_share ?? 1)).slice(0, MOST_LIVE_HOSTS);
+  const number = (value, text) => ({ text: value == null ? "–" : text(value), style: "number" });
+  return [element("h2", "", "Hosts"), table(["Host", "Probes lost", "Round trip"], hosts.map((host) => [
+    host.name, number(host.loss_share, (share) => `${(100 * share).toFixed(0)}%`), number(host.round_trip_ns, (ns) => formatValue(ns, "ns"))]))];
+}
+
 function liveHosts(live) {
+  if (live.hosts.some((host) => host.loss_share != null)) return livePaths(live);
   const hosts = [...live.hosts].sort((a, b) => b.silent_s - a.silent_s || b.stalled_s - a.stalled_s || a.rate - b.rate).slice(0, MOST_LIVE_HOSTS);
   if (hosts.length === live.hosts.length) hosts.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const fastest = largest(live.hosts.map((host) => host.rate)) || 1;
