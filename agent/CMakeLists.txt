@@ -30,10 +30,11 @@ target_include_directories(lockstep_agent_workloads_gpu SYSTEM PRIVATE ${OPENCL_
 lockstep_room(workloads/integrity USES targets)
 lockstep_room(workloads/meta USES targets)
 lockstep_room(workloads/net USES core)
+lockstep_room(workloads/replay USES targets)
 lockstep_room(workloads/xor USES core)
 lockstep_room(workloads USES workloads/cpu workloads/disk workloads/mem workloads/meta
                              workloads/net workloads/os workloads/xor workloads/gpu workloads/files
-                             workloads/integrity)
+                             workloads/integrity workloads/replay)
 
 lockstep_room(runner USES workloads)
 

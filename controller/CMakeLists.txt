@@ -9,6 +9,7 @@ endif()
 
 # From the ground floor up.
 lockstep_room(model LINKS lockstep_common Boost::json)
+lockstep_room(trace LINKS lockstep_common Boost::headers)
 
 lockstep_room(coordinator USES model)
 lockstep_room(fleet USES model LINKS Boost::headers PkgConfig::YAML)
@@ -36,16 +37,19 @@ lockstep_room(families/integrity USES storage store LINKS OpenSSL::Crypto)
 lockstep_room(families/kernels USES session)
 lockstep_room(families/meta USES storage)
 lockstep_room(families/net USES search session)
+lockstep_room(families/replay USES storage trace)
 lockstep_room(families/survey USES families/disk families/gpu families/kernels families/meta
                                    families/net report)
 lockstep_room(families/xor USES session)
-lockstep_room(families USES families/files families/integrity families/survey families/xor)
+lockstep_room(families USES families/files families/integrity families/replay families/survey
+                            families/xor)
 
 lockstep_room(run USES events families remote report LINKS PkgConfig::TOML)
 
 lockstep_room(frontends/fio USES run)
 lockstep_room(frontends/iozone USES run)
 lockstep_room(frontends/plan_file USES run)
+lockstep_room(frontends/record USES run)
 lockstep_room(frontends/profile USES frontends/plan_file)
 include(frontends/profile/shipped_plans.cmake)
 lockstep_embed_plans(lockstep_controller_frontends_profile)
@@ -60,7 +64,7 @@ lockstep_embed(lockstep_controller_service web_script
                ${charts}/units.js ${charts}/canvas.js ${page}/parts.js ${page}/redraw.js
                ${views} ${page}/app.js)
 
-lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile service)
+lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile frontends/record service)
 # See cli/exhaustion.cc.
 target_link_options(lockstep_controller_cli INTERFACE LINKER:--wrap=pthread_create)
 

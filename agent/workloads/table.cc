@@ -12,6 +12,7 @@
 #include "agent/workloads/kernel_workload.h"
 #include "agent/workloads/meta/meta_workload.h"
 #include "agent/workloads/net/net_workload.h"
+#include "agent/workloads/replay/replay_workload.h"
 #include "agent/workloads/xor/xor_workload.h"
 
 namespace lockstep {
@@ -31,6 +32,7 @@ const Handlers& all_handlers() {
              kernel_handlers(),
              meta_handlers(),
              net_handlers(),
+             replay_handlers(),
              xor_handlers(),
          }) {
       all.insert(all.end(), family.begin(), family.end());

@@ -161,12 +161,7 @@ void add_latency(pb::Measurement& measurement, const GroupRecord& record,
   if (merged.count() == 0) return;
   *measurement.mutable_latency_ns() = summarise_latency(merged, scale);
   if (is_headline) measurement.set_value(measurement.latency_ns().p50());
-  const pb::Histogram buckets = merged.to_proto();
-  for (int i = 0; i < buckets.buckets_size(); ++i) {
-    pb::Distribution& distribution = *measurement.mutable_latency_histogram();
-    distribution.add_values_ns(Histogram::middle_of(buckets.buckets(i)) * scale);
-    distribution.add_counts(static_cast<double>(buckets.counts(i)));
-  }
+  copy_buckets(merged.to_proto(), *measurement.mutable_latency_histogram(), scale);
 }
 
 void add_evidence(pb::Measurement& measurement, const GroupRecord& record) {
@@ -218,6 +213,14 @@ pb::Latency summarise_latency(const Histogram& histogram, double scale) {
   latency.set_p9999(histogram.percentile(0.9999) * scale);
   latency.set_max(static_cast<double>(histogram.max()) * scale);
   return latency;
+}
+
+void copy_buckets(const pb::Histogram& from, pb::Distribution& to, double scale) {
+  for (int i = 0; i < std::min(from.buckets_size(), from.counts_size()); ++i) {
+    to.add_values_ns(
+        scale * Histogram::middle_of(std::min<size_t>(from.buckets(i), Histogram::kBuckets - 1)));
+    to.add_counts(static_cast<double>(from.counts(i)));
+  }
 }
 
 pb::Measurement measure(const Group& phase, const GroupRecord& record, const Reckoning& reckoning) {

@@ -34,5 +34,6 @@ pb::Measurement blank_measurement(const Group& phase);
 
 // The histogram must not be empty. `scale` is nanoseconds for each of its units.
 pb::Latency summarise_latency(const Histogram& histogram, double scale = 1);
+void copy_buckets(const pb::Histogram& from, pb::Distribution& to, double scale = 1);
 
 }  // namespace lockstep

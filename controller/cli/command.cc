@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <span>
 
 #include "common/console.h"
 #include "common/text.h"
@@ -104,8 +105,10 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
   }
   const Command& command = find_command(words[1]);
   const std::vector<std::string> rest(words.begin() + 2, words.end());
+  // What follows "--" may be another program's.
+  const std::span own(rest.begin(), std::ranges::find(rest, "--"));
   if (command.takes_raw_words ? rest == std::vector<std::string>{"-h"}
-                              : std::ranges::count(rest, "-h") > 0) {
+                              : std::ranges::count(own, "-h") > 0) {
     print_out(render_short_help(command));
     return ExitStatus::kDone;
   }
@@ -115,7 +118,7 @@ ExitStatus run_command_line(const std::vector<std::string>& words) {
     settings.command_line = without_notify_url(words);
     return command.run(settings);
   }
-  if (std::ranges::any_of(rest, asks_for_help)) {
+  if (std::ranges::any_of(own, asks_for_help)) {
     print_out(render_help(command));
     return ExitStatus::kDone;
   }

@@ -8,6 +8,7 @@
 #include "controller/cli/iozone_command.h"
 #include "controller/cli/keygen.h"
 #include "controller/cli/plan_command.h"
+#include "controller/cli/record_command.h"
 #include "controller/cli/result_commands.h"
 #include "controller/cli/service_commands.h"
 #include "controller/families/table.h"
@@ -20,6 +21,7 @@ const std::vector<Command>& commands() {
     for (const Family& family : families()) {
       if (family.has_command) all.push_back(family_command(family));
     }
+    all.push_back(record_command());
     all.push_back(profile_command());
     all.push_back(hosts_command());
     all.push_back(iozone_command());

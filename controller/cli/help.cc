@@ -43,9 +43,12 @@ std::string help_entry(const std::string& term, const std::string& explanation) 
 }
 
 std::string usage_of(const Command& command) {
+  const std::string arguments = command.arguments.empty() ? "" : " " + command.arguments;
+  const std::string options = command.options.empty() ? "" : " [OPTIONS]";
+  const bool ends_with_command = command.arguments.starts_with("--");
   return fmt::format("Usage: lockstep {}{}{}\n", command.name,
-                     command.arguments.empty() ? "" : " " + command.arguments,
-                     command.options.empty() ? "" : " [OPTIONS]");
+                     ends_with_command ? options : arguments,
+                     ends_with_command ? arguments : options);
 }
 
 std::string examples_of(const Command& command) {
@@ -67,7 +70,7 @@ std::string option_entry(const Option& option) {
 std::string render_overview() {
   std::string text =
       "Runs benchmarks on many hosts at the same instant, and reports one true number with its "
-      "evidence.\n\nUsage: lockstep COMMAND [OPTIONS]\n\nCommands:\n";
+      "evidence.\nUsage: lockstep COMMAND [OPTIONS]\n\n";
   for (const Command& command : commands()) {
     if (command.summary.empty()) continue;
     text += help_entry(command.name + " " + command.arguments, command.summary);
@@ -82,12 +85,13 @@ std::string render_help(const Command& command) {
   std::string text = command.summary + ".\n\n" + usage_of(command);
   std::vector<std::string> groups;
   for (const Option& option : command.options) {
-    if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
+    if (option.refusal.empty() && std::ranges::count(groups, option.group) == 0)
+      groups.push_back(option.group);
   }
   for (const std::string& group : groups) {
     text += "\n" + group + ":\n";
     for (const Option& option : command.options) {
-      if (option.group == group) text += option_entry(option);
+      if (option.group == group && option.refusal.empty()) text += option_entry(option);
     }
   }
   if (std::ranges::any_of(command.options, &Option::sweeps)) text += kSweepLegend;

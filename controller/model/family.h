@@ -39,6 +39,8 @@ struct Family {
   // In place of the usual reading of a TARGET, and of that word in --help.
   std::string (*resolve_target)(const std::string& target) = nullptr;
   std::string target_word = "TARGET";
+  // An option that its command takes as the argument before those.
+  std::string first_argument;
   // False for one that only a front end of its own starts.
   bool has_command = true;
   // The user causes faults while it runs. So it goes on when a host is lost, and is never repeated

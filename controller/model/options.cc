@@ -249,6 +249,7 @@ const Option& Settings::option(const std::string& name) const {
 void Settings::set(const std::string& name, std::string_view value) {
   const Option& definition = option(name);
   try {
+    if (!definition.refusal.empty()) throw bad_input(definition.refusal + "; drop it");
     given_[name] = read_values(definition, value);
     typed_[name] = value;
   } catch (const Error& error) {

@@ -39,6 +39,8 @@ struct Option {
     kHosts,
     // What an agent must be granted by name.
     kGrant,
+    // A file that the controller reads.
+    kInputFile,
   };
   struct Exclusion {
     // With spaces between them, each written as in `needs`.
@@ -73,6 +75,8 @@ struct Option {
   std::string prerequisites;
   Param param = Param::kNever;
   Reach reach = Reach::kUnstated;
+  // Not empty for one that a family shares with others and cannot honour: why. Help leaves it out.
+  std::string refusal;
 
   // A row of a table begins with one of these, and goes on with those below.
   static Option flag(std::string name, std::string help);

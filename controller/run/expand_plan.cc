@@ -56,6 +56,12 @@ ReadTest read_test_spec(pb::TestSpec& test) {
   for (auto& [name, value] : *test.mutable_options()) {
     if (std::ranges::count(family.directory_options, name) > 0) value = absolute_target(value);
   }
+  for (const Option& option : family.options) {
+    const auto given = test.mutable_options()->find(option.name);
+    if (option.reach == Option::Reach::kInputFile && given != test.mutable_options()->end() &&
+        !given->second.empty())
+      given->second = std::filesystem::absolute(given->second);
+  }
   ReadTest read{&family, settings_of(family.options, test.options())};
   read.settings.arguments.assign(test.targets().begin(), test.targets().end());
   return read;

@@ -51,6 +51,7 @@ struct Search {
   SEARCH(auto_size) \
   SEARCH(cache_size) \
   SEARCH(accelerators) \
+  SEARCH(copies) \
   SEARCH(latency_limit)
 // clang-format on
 
@@ -62,6 +63,8 @@ const std::vector<Search>& searches();
 
 // Those of outgrow_search(), which `lockstep run` and `lockstep profile` take too.
 Options outgrowing_options();
+// Those of copies_search(), which only a replay has.
+Options copies_options();
 
 // 1 for a family that has no --depth.
 uint64_t depth_of(const Settings& settings);

@@ -39,9 +39,19 @@ std::string real_place(const std::string& target) {
   return real.has_filename() ? real : real.parent_path();
 }
 
+bool is_allowed_by_site(const std::string& target, const Settings& site);
+
 void refuse_closed_test(const pb::TestSpec& test, const Settings& site) {
   for (const Option& option : family_named(test.family()).options) {
     if (!test.options().contains(option.name)) continue;
+    if (option.reach == Option::Reach::kInputFile &&
+        !(site.has("allow") &&
+          is_allowed_by_site(fs::absolute(test.options().at(option.name)), site))) {
+      throw bad_input(
+          fmt::format("'{}' names a file that the service would read; put it on the server, in a "
+                      "directory that the service's --allow names",
+                      option.name));
+    }
     // An agent that was running has its own list of grants.
     if (option.reach == Option::Reach::kGrant
             ? site.has("launch") || !(site.has("hosts") || site.has("hostfile"))

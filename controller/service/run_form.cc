@@ -97,14 +97,20 @@ std::vector<std::string> command_for(const pb::PlanSpec& spec) {
   if (spec.tests_size() != 1 || !spec.checks().empty() || !spec.tests(0).on().empty()) return {};
   const pb::TestSpec& test = spec.tests(0);
   std::vector<std::string> words = {"lockstep", test.family()};
+  auto options = test.options();
+  if (const std::string& first = family_named(test.family()).first_argument;
+      options.contains(first)) {
+    words.push_back(options.at(first));
+    options.erase(first);
+  }
   words.insert(words.end(), test.targets().begin(), test.targets().end());
-  add_flag_words(test.options(), words);
+  add_flag_words(options, words);
   add_flag_words(spec.options(), words);
   return words;
 }
 
 void offer_option(const Option& option, bool is_usual, pb::Catalog::Entry& entry) {
-  if (has_unstated_reach(option) ||
+  if (has_unstated_reach(option) || !option.refusal.empty() ||
       (option.reach == Option::Reach::kGrant && option.kind == Option::Kind::kText))
     return;
   pb::Catalog::Option& shown = *entry.add_options();

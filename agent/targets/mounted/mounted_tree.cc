@@ -11,6 +11,7 @@
 
 #include <sys/file.h>
 #include <set>
+#include "agent/targets/mounted/held_descriptor.h"
 #include "agent/targets/mounted/place.h"
 #include "agent/targets/mounted/scratch.h"
 #include "common/file_job.h"
@@ -174,6 +175,22 @@ class MountedTree final : public Tree {
 
   std::string name_of(const std::string& path) const override {
     return path == "." ? root_path_ : root_path_ + "/" + path;
+  }
+
+  int hold(const std::string& path, uint64_t flags, std::unique_ptr<ProgramFile>& file) override {
+    Descriptor opened(open_beneath(path, open_flags_for(flags)));
+    if (!opened) return errno;
+    file = hold_descriptor(std::move(opened));
+    return 0;
+  }
+
+  int look_at(const std::string& path) override {
+    struct stat status{};
+    return ::fstatat(root_.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
+  }
+
+  int touch(const std::string& path) override {
+    return ::utimensat(root_.get(), path.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
   }
 
   bool has_cache() const override { return true; }

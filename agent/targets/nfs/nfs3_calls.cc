@@ -26,6 +26,11 @@ int create_file(NfsConnection& nfs, diropargs3 where, std::string& file) {
   });
 }
 
+int set_attributes(NfsConnection& nfs, std::string& file, const sattr3& attributes) {
+  SETATTR3args arguments{.object = as_handle(file), .new_attributes = attributes};
+  return ask<SETATTR3res>(nfs, LOCKSTEP_RPC(nfs3_setattr), arguments);
+}
+
 int read_part(NfsConnection& nfs, std::string& file, uint64_t offset, std::span<std::byte> data) {
   const auto length = static_cast<u_int>(std::min(data.size(), nfs.read_limit()));
   READ3args arguments{as_handle(file), offset, length};
@@ -47,10 +52,10 @@ int read_part(NfsConnection& nfs, std::string& file, uint64_t offset, std::span<
 }
 
 int write_part(NfsConnection& nfs, std::string& file, uint64_t offset,
-               std::span<const std::byte> data) {
+               std::span<const std::byte> data, stable_how stability) {
   const auto length = static_cast<u_int>(std::min(data.size(), nfs.write_limit()));
   char* bytes = const_cast<char*>(reinterpret_cast<const char*>(data.data()));
-  WRITE3args arguments{as_handle(file), offset, length, FILE_SYNC, {length, bytes}};
+  WRITE3args arguments{as_handle(file), offset, length, stability, {length, bytes}};
   size_t count = 0;
   const auto take = [&](const WRITE3res& reply) { count = reply.WRITE3res_u.resok.count; };
   const int status = ask<WRITE3res>(nfs, LOCKSTEP_RPC(nfs3_write), arguments, take);

@@ -47,9 +47,10 @@ int change(NfsConnection& nfs, Start start, Arguments& arguments,
 std::string handle_of(NfsConnection& nfs, const std::string& path);
 // `file` becomes the new file's handle, or empty if the server gives none.
 int create_file(NfsConnection& nfs, diropargs3 where, std::string& file);
-// Each is one call, and returns the bytes that it moved. The write is a stable one.
+int set_attributes(NfsConnection& nfs, std::string& file, const sattr3& attributes);
+// Each is one call, and returns the bytes that it moved.
 int read_part(NfsConnection& nfs, std::string& file, uint64_t offset, std::span<std::byte> data);
 int write_part(NfsConnection& nfs, std::string& file, uint64_t offset,
-               std::span<const std::byte> data);
+               std::span<const std::byte> data, stable_how stability = FILE_SYNC);
 
 }  // namespace lockstep::nfs3

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include "agent/targets/nfs/nfs3_calls.h"
+#include "agent/targets/nfs/nfs3_program_file.h"
 #include "agent/targets/nfs/nfs_tree.h"
 
 namespace lockstep {
@@ -50,11 +51,30 @@ class Nfs3Tree final : public NfsTree {
 
   void chmod(const std::string& path, uint32_t mode) override {
     stat(path);
-    SETATTR3args arguments{.object = nfs3::as_handle(file_),
-                           .new_attributes = nfs3::with_mode(mode)};
-    check(nfs3::ask<SETATTR3res>(nfs(), LOCKSTEP_RPC(nfs3_setattr), arguments),
-          "change the mode of", path);
+    check(nfs3::set_attributes(nfs(), file_, nfs3::with_mode(mode)), "change the mode of", path);
   }
+
+  int hold(const std::string& path, uint64_t flags, std::unique_ptr<ProgramFile>& file) override {
+    int status = (flags & open_flag::kExclusive) != 0 ? -ENOENT : look_up(path);
+    if (status == -ENOENT && (flags & open_flag::kCreate) != 0) {
+      status = create(path);
+    } else if (status == 0 && (flags & open_flag::kTruncate) != 0) {
+      status = nfs3::set_attributes(nfs(), file_, {.size = {.set_it = 1}});
+    }
+    if (status == 0) file = hold_nfs3_file(file_, path, flags);
+    return -status;
+  }
+
+  int look_at(const std::string& path) override { return -look_up(path); }
+
+  int touch(const std::string& path) override {
+    const int status = look_up(path);
+    return -(status < 0
+                 ? status
+                 : nfs3::set_attributes(nfs(), file_, {.mtime = {.set_it = SET_TO_SERVER_TIME}}));
+  }
+
+  void forget_directories() override { directories_.clear(); }
 
   void rename(const std::string& from, const std::string& to) override {
     RENAME3args arguments{.from = entry(from)};

@@ -31,8 +31,9 @@ class NfsTree : public Tree {
   std::string name_of(const std::string& path) const override;
   Error error(std::string_view operation, const std::string& path, int number) const override;
 
- protected:
   NfsConnection& nfs() const { return *nfs_; }
+
+ protected:
   std::string whole_path(const std::string& path) const;
   // `status` is -errno on failure.
   void check(int status, std::string_view operation, const std::string& path) const {

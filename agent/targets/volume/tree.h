@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "agent/targets/volume/program_file.h"
 #include "common/error.h"
 
 namespace lockstep {
@@ -83,6 +85,17 @@ class Tree {
   // Where it can, a call with no answer after this long fails with ETIMEDOUT. The tree is then of
   // no further use.
   virtual void set_patience(std::optional<Nanos> /*patience*/) {}
+
+  // For a replay, as a program does them: a client's cache may answer. Each returns 0 or an errno,
+  // and `flags` are of open_flag.
+  virtual int hold(const std::string& /*path*/, uint64_t /*flags*/,
+                   std::unique_ptr<ProgramFile>& /*file*/) {
+    return EOPNOTSUPP;
+  }
+  virtual int look_at(const std::string& /*path*/) { return EOPNOTSUPP; }
+  virtual int touch(const std::string& /*path*/) { return EOPNOTSUPP; }
+  // Another tree has moved or removed a directory.
+  virtual void forget_directories() {}
 
   // The rest is for a client with a cache. These three act on the open file.
   virtual bool has_cache() const { return false; }

@@ -47,7 +47,8 @@ class ListedFiles final : public FileList {
 
   uint64_t count() const override { return query_.paths_size(); }
   void locate(uint64_t number, TreeFile& file) const override {
-    file = {query_.paths(static_cast<int>(number)), query_.sizes(0)};
+    file = {query_.paths(static_cast<int>(number)),
+            query_.sizes(query_.sizes_size() == 1 ? 0 : static_cast<int>(number))};
   }
 
  private:
@@ -66,7 +67,8 @@ bool is_well_formed(const pb::SamplePlaces& query) {
   if (!query.has_tree()) return query.files_size() == query.sizes_size();
   if (query.paths().empty())
     return query.tree().has_existing() || !query.tree().stock().sizes().empty();
-  return query.sizes_size() == 1 && std::ranges::all_of(query.paths(), [](const std::string& path) {
+  return (query.sizes_size() == 1 || query.sizes_size() == query.paths_size()) &&
+         std::ranges::all_of(query.paths(), [](const std::string& path) {
            return std::ranges::all_of(split(path, '/'), is_own_name);
          });
 }

@@ -5,14 +5,6 @@
 namespace lockstep {
 namespace {
 
-void copy_buckets(const pb::Histogram& from, pb::Distribution& to) {
-  for (int i = 0; i < std::min(from.buckets_size(), from.counts_size()); ++i) {
-    to.add_values_ns(
-        Histogram::middle_of(std::min<size_t>(from.buckets(i), Histogram::kBuckets - 1)));
-    to.add_counts(static_cast<double>(from.counts(i)));
-  }
-}
-
 void copy_log(const pb::WorkerAccount::Log& from, pb::WorkerLog& to) {
   for (const pb::Histogram& step : from.histograms()) copy_buckets(step, *to.add_histograms());
   for (const uint64_t ns : from.end_ns()) to.add_end_s(static_cast<double>(ns) / 1e9);

@@ -55,7 +55,8 @@ void add_worker(JobStats& clone, const pb::Measurement& measurement,
     return;
   }
   const bool writes = lane.empty() ? measurement.test().ends_with("write") : lane == "write";
-  if (lane == "total") return;
+  const bool is_replayed = measurement.test().starts_with("replay.");
+  if (lane == "total" || (is_replayed && lane != "read" && lane != "write")) return;
   if (lane == "read-back") {
     // fio has no time left to read back, so it has no such figure.
     if (clone.job->settings.is_on("time_based") && clone.job->settings.time("runtime") > 0ns)

@@ -32,7 +32,7 @@ constexpr TableRow kTableRows[] = {
      "sqthread_poll hipri fill_device|fill_fs exitall stonewall|wait_for_previous new_group "
      "do_verify "
      "verify_only group_reporting stats per_job_logs log_offset log_unix_epoch "
-     "clat_percentiles lat_percentiles disk_util"},
+     "clat_percentiles lat_percentiles disk_util replay_no_stall"},
     {Fate::kHonoured, Type::kInteger,
      "kb_base loops numjobs nrfiles|nr_files openfiles zonesize zonerange zoneskip randseed "
      "offset_align number_ios fsync fdatasync rwmixread rwmixwrite buffer_compress_percentage "
@@ -50,11 +50,12 @@ constexpr TableRow kTableRows[] = {
      "io_size|io_limit filesize ioengine rate rate_iops rate_process cpus_allowed "
      "cpus_allowed_policy numa_cpu_nodes verify verify_pattern percentile_list "
      "io_submit_mode numa_mem_policy nice opendir steadystate|ss rate_min|ratemin rate_iops_min "
-     "max_latency cpumask"},
+     "max_latency cpumask read_iolog"},
     {Fate::kHonoured, Type::kOptionalText,
      "write_bw_log write_iops_log write_lat_log write_hist_log log_max_value|log_window_value"},
 
     {Fate::kAccepted, Type::kSwitch, "thread", "workers are always threads"},
+    {Fate::kAccepted, Type::kSwitch, "read_iolog_chunked", "an iolog is always streamed"},
     {Fate::kAccepted, Type::kSwitch, "create_serialize", "files are made before the clock starts"},
     {Fate::kAccepted, Type::kSwitch, "fixedbufs registerfiles",
      "io_uring always has both, and the storage gets the same requests"},
@@ -105,10 +106,10 @@ constexpr TableRow kTableRows[] = {
     {Fate::kRefused, Type::kText, "flow flow_id flow_sleep flow_watermark",
      "jobs cannot pace each other; give each a rate", "0"},
     {Fate::kRefused, Type::kText,
-     "write_iolog read_iolog read_iolog_chunked replay_no_stall replay_redirect replay_scale "
+     "write_iolog replay_redirect replay_scale "
      "replay_align replay_time_scale replay_skip merge_blktrace_file merge_blktrace_scalars "
      "merge_blktrace_iters",
-     "traces are not recorded or replayed; use fio itself"},
+     "an iolog is replayed as it is, and none is written; drop it, or use 'lockstep record'"},
     {Fate::kRefused, Type::kText,
      "trim_percentage trim_verify_zero trim_backlog trim_backlog_batch zonecapacity "
      "read_beyond_wp max_open_zones job_max_open_zones ignore_zone_limits zone_reset_threshold "

@@ -17,6 +17,7 @@
 #include "controller/frontends/fio/file_options.h"
 #include "controller/frontends/fio/option_table.h"
 #include "controller/frontends/fio/work_options.h"
+#include "controller/trace/iolog.h"
 
 namespace lockstep::fio {
 namespace {
@@ -249,6 +250,46 @@ void translate_reporting(const Job& job, TestOptions& options) {
   check_demands(settings);
 }
 
+// The log's own paths are never opened, and the first only shows which storage is meant.
+std::string directory_for_iolog(const JobSettings& settings) {
+  if (settings.has("directory")) return settings.text("directory");
+  const std::filesystem::path first = first_file_of_iolog(settings.text("read_iolog"));
+  if (first.string().starts_with("/dev/") && !first.string().starts_with("/dev/shm/"))
+    throw settings.mistake("read_iolog",
+                           "the log is of a device, and a replay works on files; give directory=");
+  return first.has_parent_path() ? first.parent_path().string() : ".";
+}
+
+void translate_iolog(const Job& job, const Invocation& call, pb::TestSpec& test) {
+  const JobSettings& settings = job.settings;
+  if (call.read_only)
+    throw settings.mistake("read_iolog",
+                           "a replay makes its own files, which --readonly forbids; drop it");
+  for (const char* name : {"numjobs", "loops"}) {
+    if (settings.integer(name) > 1)
+      throw settings.mistake(name, "an iolog is replayed once; for more, use 'lockstep replay'");
+  }
+  if (settings.integer("iodepth") > 1 && queues(native_engine(settings)))
+    throw settings.mistake("iodepth", "an iolog is replayed one operation at a time; drop it");
+  for (const auto& [name, value] : settings.listed(true)) {
+    constexpr std::array kWithEffect = {
+        "runtime",       "timeout",       "time_based", "rate",         "rate_iops",
+        "thinktime",     "fsync",         "fdatasync",  "end_fsync",    "sync",
+        "verify",        "ramp_time",     "startdelay", "write_bw_log", "write_iops_log",
+        "write_lat_log", "write_hist_log"};
+    if (std::ranges::count(kWithEffect, name) > 0 && value != "0")
+      throw bad_input(
+          fmt::format("{}: an iolog is replayed as it is, so {} would have no effect; drop it",
+                      job.origin, name));
+  }
+  test.set_family("replay");
+  test.add_targets(directory_for_iolog(settings));
+  TestOptions& options = *test.mutable_options();
+  options["trace"] = settings.text("read_iolog");
+  options["pace"] = settings.is_on("replay_no_stall") ? "flat-out" : "recorded";
+  if (is_direct(settings)) options["direct"] = "true";
+}
+
 pb::TestSpec test_of(const Job& job, const Invocation& call) {
   const Workload work = workload_of(job.settings);
   if (work.writes && call.read_only) {
@@ -259,6 +300,10 @@ pb::TestSpec test_of(const Job& job, const Invocation& call) {
   test.set_name(job.test_name);
   test.set_once(true);
   test.set_on(join(job.clients, ","));
+  if (job.settings.has("read_iolog")) {
+    translate_iolog(job, call, test);
+    return test;
+  }
   translate_files(job, {.has_clients = has_clients(call), .read_only = call.read_only}, test);
   translate_work(job, test);
   TestOptions& options = *test.mutable_options();

@@ -1,0 +1,136 @@
+#include "controller/frontends/record/record.h"
+
+#include <fmt/format.h>
+#include <filesystem>
+#include <fstream>
+
+#include "common/console.h"
+#include "common/files.h"
+#include "common/random.h"
+#include "common/text.h"
+#include "controller/frontends/record/tracer.h"
+#include "controller/run/outputs.h"
+#include "controller/run/plan_text.h"
+#include "controller/trace/behaviour.h"
+#include "controller/trace/read_trace.h"
+#include "controller/trace/strace_reader.h"
+#include "controller/trace/trace_text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A trace is too long to hold, so it is written beside its place, and moved there once it is whole.
+class TraceFile {
+ public:
+  explicit TraceFile(const std::string& path)
+      : path_(fs::exists(path) ? fs::canonical(path).string() : path),
+        written_(fs::exists(path) && !fs::is_regular_file(path) ? path_
+                                                                : path_ + "." + random_hex(8)),
+        stream_(written_) {
+    if (!stream_) throw os_error("create", path).as_bad_input();
+  }
+  TraceFile(const TraceFile&) = delete;
+  TraceFile& operator=(const TraceFile&) = delete;
+  ~TraceFile() {
+    if (written_ != path_) ::unlink(written_.c_str());
+  }
+
+  std::ostream& stream() { return stream_; }
+  void finish() {
+    if (!stream_.flush()) throw os_error("write", path_);
+    if (written_ != path_) checked(::rename(written_.c_str(), path_.c_str()), "write", path_);
+  }
+
+ private:
+  std::string path_;
+  std::string written_;
+  std::ofstream stream_;
+};
+
+void check_record_flags(const Settings& flags) {
+  if (!fs::is_directory(flags.text("under")))
+    throw bad_input(
+        fmt::format("--under {} is not a directory; make it first, or give the one above it",
+                    flags.text("under")));
+  if (!flags.has("output") || flags.text("output") == "-")
+    throw bad_input("the trace needs a file; give one with --output");
+  check_replaceable(flags.text("output"));
+  if (!flags.has("save-plan")) return;
+  check_replaceable(flags.text("save-plan"));
+  if (are_one_file(flags.text("output"), flags.text("save-plan")))
+    throw bad_input("--output and --save-plan name one file; give each its own");
+}
+
+void report_recording(const Settings& flags, const Behaviour& behaviour,
+                      const std::string& directory, uint64_t unread_lines) {
+  const std::string output = printable(shell_quote(flags.text("output")));
+  if (behaviour.file_calls() == 0) {
+    return print_err(
+        fmt::format("lockstep: the command used no file beneath {}, so {} holds nothing to replay; "
+                    "give --under the directory that it works in\n",
+                    printable(directory), output));
+  }
+  std::string text = fmt::format("\nWhat the program does beneath {}:\n{}", printable(directory),
+                                 describe_behaviour(behaviour));
+  if (unread_lines > 0)
+    text += fmt::format("  {} of strace's could not be read, and are not in the trace.\n",
+                        counted(unread_lines, "line"));
+  text += fmt::format("To run it on other storage: lockstep replay {} DIR\n", output);
+  if (flags.has("save-plan")) {
+    const pb::PlanSpec plan = imitation_of(behaviour);
+    const std::string path = flags.text("save-plan");
+    if (!plan.tests().empty()) replace_file(path, render_plan_file(plan, path));
+    text += plan.tests().empty()
+                ? "It moves no data, so no plan was saved; 'lockstep meta' measures such calls.\n"
+                : fmt::format("To imitate it with ordinary tests: lockstep run {} DIR\n",
+                              printable(shell_quote(path)));
+  }
+  print_err(text);
+}
+
+}  // namespace
+
+Options record_options() {
+  return grouped(
+      "Recording",
+      {Option::text("under", "DIR", "Keep the operations on files beneath this").by_default("."),
+       Option::text("output", "FILE", "Where the trace goes"),
+       Option::flag("redact", "Replace the names of files and directories with numbers"),
+       Option::text("save-plan", "FILE",
+                    "Also write a plan of ordinary tests that imitate the program")});
+}
+
+ExitStatus record(const Settings& flags) {
+  check_record_flags(flags);
+  const std::vector<std::string> roots = spellings_of(flags.text("under"));
+  const TracerCost cost = measure_tracer_cost();
+  TraceFile file(flags.text("output"));
+  PathTable paths;
+  Behaviour behaviour;
+  TraceWriter writer(file.stream(), paths, flags.flag("redact"));
+  BehaviourTally tally(behaviour);
+  BothSinks both(writer, tally);
+  both.begin(true);
+  StraceReader reader(roots, fs::current_path(), cost, paths, both);
+  uint64_t unread_lines = 0;
+  const int status = run_traced(flags.arguments, [&](std::string_view line) {
+    // The command must run to its end, whatever becomes of its trace.
+    try {
+      reader.take(line);
+    } catch (const Error&) {
+      ++unread_lines;
+    }
+    return static_cast<int>(reader.first_pid());
+  });
+  if (reader.first_pid() == 0)
+    throw bad_input(
+        fmt::format("cannot run {}; check its name and its permissions", flags.arguments[0]));
+  reader.finish();
+  file.finish();
+  report_recording(flags, behaviour, roots[0], unread_lines);
+  return static_cast<ExitStatus>(status);
+}
+
+}  // namespace lockstep

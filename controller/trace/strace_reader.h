@@ -1,0 +1,73 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "controller/trace/trace_lines.h"
+#include "controller/trace/traced_files.h"
+
+namespace lockstep {
+
+// Follows the threads of strace's output, and finds where one waited for another: for its start
+// or its end, on a pipe or a socket, or on a futex.
+class StraceReader {
+ public:
+  // `roots` are as for TracedFiles, and the first process begins in `directory`.
+  StraceReader(std::vector<std::string> roots, std::string directory, TracerCost cost,
+               PathTable& paths, TraceSink& sink)
+      : files_(std::move(roots), paths),
+        directory_(std::move(directory)),
+        cost_(cost),
+        sink_(sink) {}
+
+  // All that it reads.
+  static std::vector<std::string> system_calls();
+
+  // Throws bad_input for one that strace did not write.
+  void take(std::string_view line);
+  void finish() { sink_.end(files_.unseen()); }
+  // 0 before the first line.
+  uint64_t first_pid() const { return first_pid_; }
+
+ private:
+  using Signal = ThreadClock::Signal;
+  struct Thread {
+    ThreadClock clock;
+    std::shared_ptr<TracedProcess> process;
+    // The start of a call that has not returned.
+    std::string unfinished;
+    std::shared_ptr<TracedProcess::OpenFile> closing;
+    // While it makes a thread or a process that has not yet been seen.
+    std::optional<Signal> spawning;
+    // The futex that the kernel wakes when it ends.
+    std::string join_key;
+    bool ends_with_process = false;
+  };
+
+  Thread& thread_of(uint64_t& pid, bool resumes);
+  Thread& start_thread(uint64_t pid, Thread* parent, const StraceCall& clone);
+  void end_thread(uint64_t pid);
+  void enter(Thread& thread, const StraceCall& call);
+  void leave(Thread& thread, const StraceCall& call);
+  void post(const std::string& key, const Signal& signal);
+  void await(Thread& thread, const std::string& key, int64_t since_ns = INT64_MIN);
+
+  TracedFiles files_;
+  std::string directory_;
+  TracerCost cost_;
+  TraceSink& sink_;
+  std::map<uint64_t, Thread> threads_;
+  uint64_t started_ = 0;
+  uint64_t first_pid_ = 0;
+  int64_t now_ns_ = 0;
+  // The last on each pipe, socket, futex and process, in two generations so that old ones go.
+  std::array<std::unordered_map<std::string, Signal>, 2> signals_;
+};
+
+// From the start of strace's output: the times between calls, and within them, that lie at that
+// share of the way from the shortest to the longest.
+TracerCost estimate_tracer_cost(TraceLines& lines, double share);
+// Throws bad_input, as take() does.
+void read_strace_text(TraceLines& lines, const std::vector<std::string>& roots, PathTable& paths,
+                      TraceSink& sink);
+
+}  // namespace lockstep
