@@ -13,8 +13,10 @@ namespace lockstep {
 namespace {
 
 #define LOCKSTEP_ABILITIES(engine, ...) EngineAbilities{.name = #engine, __VA_ARGS__},
-#define LOCKSTEP_CLIENT(scheme, ...) \
-  EngineAbilities{.name = TargetKind{__VA_ARGS__}.client, .queues = true},
+#define LOCKSTEP_CLIENT(scheme, ...)                      \
+  EngineAbilities{.name = TargetKind{__VA_ARGS__}.client, \
+                  .queues = true,                         \
+                  .is_stable = TargetKind{__VA_ARGS__}.holds_objects},
 // clang-format off
 constexpr std::array kEngineTable = {
     LOCKSTEP_FILE_ENGINES(LOCKSTEP_ABILITIES)

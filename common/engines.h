@@ -12,6 +12,8 @@ struct EngineAbilities {
   std::string_view name;
   // It can have several operations in flight, and those may be on different files.
   bool queues = false;
+  // A write is stable when it returns.
+  bool is_stable = false;
   bool queues_across_files = false;
   // Every operation is a system call on the worker's own thread.
   bool plain_calls = false;

@@ -25,6 +25,10 @@ void set_url_option(Target& url, const std::string& name, std::string_view value
     for (const UrlOption& known : url.kind->options) names.emplace_back(known.name);
     throw bad_input("has an unknown option; use " + join(names, ", "));
   }
+  if (option->read_word != nullptr) {
+    url.words[name] = option->read_word(value);
+    return;
+  }
   uint32_t number = 0;
   if (!absl::SimpleAtoi(std::string(value), &number) || number < option->least ||
       number > option->most) {
@@ -50,7 +54,100 @@ void read_path_and_query(Target& url, std::string_view rest) {
   }
 }
 
+std::string one_of(std::string_view text, const std::string& name, const std::string& first,
+                   const std::string& second) {
+  std::string word = lower_case(trim(text));
+  if (word != first && word != second)
+    throw bad_input(fmt::format("has a bad {}; give {} or {}", name, first, second));
+  return word;
+}
+
+Target parse_bucket_url(const TargetKind& kind, std::string_view rest) {
+  const size_t end = std::min(rest.find_first_of("/?"), rest.size());
+  Target url{.kind = &kind, .server = lower_case(rest.substr(0, end))};
+  // The text is not repeated, since it may hold a key.
+  if (url.server.empty() || rest.find('\0') != std::string_view::npos ||
+      url.server.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") !=
+          std::string::npos) {
+    throw bad_input(
+        "the TARGET names no bucket; write s3://BUCKET/PREFIX, and give the server with --endpoint "
+        "and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+  }
+  try {
+    read_path_and_query(
+        url, (rest.substr(end).starts_with('/') ? "" : "/") + std::string(rest.substr(end)));
+  } catch (const Error& error) {
+    throw bad_input(fmt::format("s3://{} {}", url.server, error.what()));
+  }
+  return url;
+}
+
 }  // namespace
+
+std::string read_endpoints(std::string_view text) {
+  std::string list(text);
+  std::ranges::replace(list, ',', ';');
+  std::vector<std::string> endpoints;
+  for (const std::string& written : split(list, ';')) {
+    const auto url = boost::urls::parse_uri(written);
+    if (!url || !is_endpoint(written) || url->host().empty() || url->has_userinfo() ||
+        url->has_query() || url->path().size() > 1 || (url->has_port() && url->port_number() == 0))
+      throw bad_input(
+          "has a bad endpoint; write it as in https://s3.example.com or http://10.0.0.1:9000");
+    const std::string scheme = lower_case(std::string(url->scheme()));
+    const bool is_usual_port =
+        !url->has_port() || url->port_number() == (scheme == "http" ? 80 : 443);
+    const std::string endpoint =
+        fmt::format("{}://{}{}", scheme, lower_case(std::string(url->encoded_host())),
+                    is_usual_port ? "" : fmt::format(":{}", url->port_number()));
+    if (std::ranges::count(endpoints, endpoint) == 0) endpoints.push_back(endpoint);
+  }
+  return join(endpoints, ";");
+}
+
+std::string read_region(std::string_view text) {
+  std::string region(trim(text));
+  if (region.empty() || lower_case(region).find_first_not_of(
+                            "abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos)
+    throw bad_input("has a bad region; write it as in eu-west-1");
+  return region;
+}
+
+std::string read_addressing(std::string_view text) {
+  return one_of(text, "addressing", "path", "virtual");
+}
+std::string read_payload(std::string_view text) {
+  return one_of(text, "payload", "signed", "unsigned");
+}
+
+bool is_endpoint(std::string_view text) {
+  const std::string start = lower_case(trim(text).substr(0, 8));
+  return start.starts_with("http://") || start == "https://";
+}
+
+std::vector<Target> allowed_urls(const std::vector<std::string>& allowed) {
+  std::vector<Target> urls;
+  std::vector<std::string> endpoints;
+  for (const std::string& entry : allowed) {
+    if (kind_of(entry).is_url()) urls.push_back(parse_target(entry));
+    if (is_endpoint(entry)) endpoints.push_back(entry);
+  }
+  for (Target& url : urls) {
+    if (!url.kind->holds_objects) continue;
+    std::vector<std::string> own = url.endpoints();
+    own.insert(own.end(), endpoints.begin(), endpoints.end());
+    try {
+      if (!own.empty()) url.words["endpoint"] = read_endpoints(join(own, ";"));
+    } catch (const Error& error) {
+      throw bad_input(std::string("--allow ") + error.what());
+    }
+  }
+  return urls;
+}
+
+std::vector<std::string> Target::endpoints() const {
+  return words.contains("endpoint") ? split(words.at("endpoint"), ';') : std::vector<std::string>();
+}
 
 std::span<const TargetKind> target_kinds() { return kTargetTable; }
 
@@ -74,7 +171,11 @@ bool Target::covers(const Target& other) const {
     return known.fallback || (options.contains(name) == other.options.contains(name) &&
                               option(name) == other.option(name));
   };
+  const auto is_own = [own = endpoints()](const std::string& endpoint) {
+    return std::ranges::count(own, endpoint) > 0;
+  };
   return kind == other.kind && server == other.server &&
+         std::ranges::all_of(other.endpoints(), is_own) &&
          std::ranges::all_of(kind->options, is_alike) &&
          (path == "/" || (other.path + "/").starts_with(path + "/"));
 }
@@ -85,6 +186,7 @@ std::string Target::text() const {
   for (const UrlOption& known : kind->options) {
     const std::string name(known.name);
     if (options.contains(name)) query.push_back(fmt::format("{}={}", name, options.at(name)));
+    if (words.contains(name)) query.push_back(name + "=" + words.at(name));
   }
   const bool bracketed = server.find(':') != std::string::npos;
   return fmt::format("{}://{}{}{}{}", kind->scheme, bracketed ? "[" + server + "]" : server, path,
@@ -95,6 +197,7 @@ Target parse_target(std::string_view text) {
   const TargetKind& kind = kind_of(text);
   if (!kind.is_url()) return {.kind = &kind, .path = std::string(text)};
   const std::string_view rest = trim(text).substr(kind.scheme.size() + 3);
+  if (kind.holds_objects) return parse_bucket_url(kind, rest);
   const size_t slash = rest.substr(0, rest.find('?')).find('/');
   if (slash == 0 || slash == std::string_view::npos || text.find('\0') != std::string_view::npos) {
     throw bad_input(fmt::format("'{0}' names no server and {2}; write {1}://server/{2}",

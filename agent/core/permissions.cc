@@ -42,13 +42,14 @@ std::string resolved(const std::string& path) {
 
 }  // namespace
 
-Permissions::Permissions(const std::vector<std::string>& allowed) {
+Permissions::Permissions(const std::vector<std::string>& allowed)
+    : exports_(allowed_urls(allowed)) {
+  for (const Target& url : exports_) allowed_.push_back(url.text());
   for (const std::string& path : allowed) {
     if (path.empty()) throw bad_input("--allow needs a directory");
-    if (kind_of(path).is_url()) {
-      allowed_.push_back(exports_.emplace_back(parse_target(path)).text());
-    } else if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant) ||
-               path.starts_with(kOverwriteGrant) || path.starts_with(kLinksGrant)) {
+    if (kind_of(path).is_url() || is_endpoint(path)) continue;
+    if (path.starts_with(kRemountGrant) || path.starts_with(kRemountHolderGrant) ||
+        path.starts_with(kOverwriteGrant) || path.starts_with(kLinksGrant)) {
       allowed_.push_back(path);
     } else {
       allowed_.push_back(directories_.emplace_back(fs::absolute(path)));

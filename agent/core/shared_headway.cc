@@ -29,6 +29,8 @@ void SharedHeadway::watch(const std::string& name, Storage storage) {
 
 void SharedHeadway::expect(const std::string& name, uint64_t bytes, bool direct) {
   const std::scoped_lock lock(mutex_);
+  // Some storage shows no signs of life but its answers.
+  if (!watched_.contains(name)) return;
   watched_.at(name).in_flight += bytes;
   watched_.at(name).direct = direct;
 }

@@ -13,6 +13,7 @@
 #include "agent/runner/reports.h"
 #include "agent/runner/stall_watch.h"
 #include "agent/workloads/table.h"
+#include "proto/objects.pb.h"
 
 namespace lockstep {
 namespace {
@@ -23,7 +24,9 @@ class Runner {
  public:
   Runner(const Permissions& permissions, const std::string& journal_path)
       : journal_(journal_path), context_(permissions, [this](const pb::Report& report) {
-          if (report.has_duty()) journal_.record(report.duty());
+          // Keys never reach a disk.
+          if (report.has_duty() && !report.duty().undo().Is<pb::ObjectKeys>())
+            journal_.record(report.duty());
           pipe_.send(report);
         }) {}
 
@@ -58,6 +61,8 @@ class Runner {
         break;
       case pb::Command::kDuty:
         context_.update(command.duty());
+        if (command.duty().undo().Is<pb::ObjectKeys>())
+          answer_query(command.duty().undo(), context_);
         break;
       case pb::Command::kQuery:
         begin(nullptr, [this, query = command.query()](pb::Report& reply) {

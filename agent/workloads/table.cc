@@ -4,6 +4,7 @@
 
 #include "agent/targets/mounted/named_queries.h"
 #include "agent/targets/mounted/overwrite.h"
+#include "agent/targets/s3/s3_queries.h"
 #include "agent/targets/target_queries.h"
 #include "agent/workloads/disk/disk_workload.h"
 #include "agent/workloads/files/tree_workload.h"
@@ -25,6 +26,7 @@ const Handlers& all_handlers() {
              target_handlers(),
              named_file_handlers(),
              overwrite_handlers(),
+             s3_handlers(),
              disk_handlers(),
              tree_handlers(),
              gpu_handlers(),

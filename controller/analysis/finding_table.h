@@ -68,6 +68,18 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "other traffic was {others_share} of what the {place} moved ({others_bytes} beside our "
      "{own_bytes}), so the latency may be high",
      "stop it, or measure at a quiet time"},
+    {"slow-down", "throttled",
+     "the server told us to slow down (503 or 429) in {throttled_share} of the tries, until "
+     "{until_s} of the test's {window_s}, "
+     "and the waits are in the figure",
+     "if that ended early, run it again; otherwise see the server's limits on requests"},
+    {"requests-repeated", "retried",
+     "{retried_share} of the tries had to be made again ({causes}), and the waits are in the "
+     "figure",
+     "see the server's log, and any proxy or balancer before it"},
+    {"slow-gateway", "slow-gateway",
+     "a request to {endpoint} takes {own_ns}, and one to the others {usual_ns}",
+     "check that gateway's load and link"},
     {"levels", "unsteady", "the rate {levels}, so the figure is a blend",
      "run for longer, and quote the level that lasts"},
     {"never-steady", "unsteady",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <cmath>
 
+#include "common/target.h"
 #include "common/units.h"
 #include "controller/analysis/figure_facts.h"
 
@@ -332,7 +333,8 @@ std::string flags_for_more_in_flight(const pb::Measurement& figure) {
   const std::string engine = param_text(figure, "engine");
   if (engine.empty())
     return fmt::format("--threads {:.0f}", 8 * param_number(figure, "threads", 1));
-  const bool queues = engine == "libnfs" || param_number(figure, "depth") > 1;
+  const bool queues = std::ranges::count(target_kinds(), engine, &TargetKind::client) > 0 ||
+                      param_number(figure, "depth") > 1;
   return fmt::format("{}--depth {:.0f}", queues ? "" : "--direct --engine libaio ", depth);
 }
 

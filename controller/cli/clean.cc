@@ -10,6 +10,7 @@
 #include "controller/session/execute.h"
 #include "controller/session/interrupt.h"
 #include "controller/session/session.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/scratch.h"
 #include "proto/kept.pb.h"
 
@@ -24,6 +25,7 @@ void clean_hosts(Session& session, const std::string& target, const std::string&
     pb::CleanTarget query;
     query.set_target(spec.directory.empty() ? target : spec.directory);
     query.set_name(only);
+    send_object_keys(session, {{host, query.target()}});
     for (const auto& [from, answer] : session.ask("cleaning", {host}, query)) {
       const auto cleaned = unpack<pb::Cleaned>(answer);
       const auto tell = [&](const auto& names, const char* what) {
@@ -47,7 +49,7 @@ void clean_hosts(Session& session, const std::string& target, const std::string&
 }
 
 ExitStatus run_clean(const Settings& settings) {
-  const std::string target = absolute_target(settings.arguments[0]);
+  const std::string target = absolute_target(settings.arguments[0], settings.text("endpoint"));
   std::string only = settings.text("only");
   if (!only.empty() && !only.starts_with(kScratchPrefix)) only = kept_directory(only);
   FleetSpec fleet = read_fleet_spec(settings, 1);
@@ -71,7 +73,8 @@ Command clean_command() {
       .least_arguments = 1,
       .most_arguments = 1,
       .options =
-          Options{Option::text("only", "NAME", "Only the files kept under this name").in("Files")} +
+          Options{Option::text("only", "NAME", "Only the files kept under this name").in("Files"),
+                  endpoint_option()} +
           fleet_options(),
       .examples = {"lockstep clean /mnt/data", "lockstep clean /mnt/data --only baseline"},
       .run = run_clean};

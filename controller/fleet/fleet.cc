@@ -33,6 +33,12 @@ Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : 
   // Those that were not started here are running already.
   while (endpoints.size() < hosts_.size())
     endpoints.push_back({hosts_[endpoints.size()].address.with_port()});
+  for (HostSpec& host : hosts_) {
+    const std::string& address = host.address.host;
+    const bool is_here = address == "localhost" || address == "127.0.0.1" || address == "::1";
+    host.is_overheard =
+        spec.launch == FleetSpec::Launch::kAlreadyRunning && !credentials && !is_here;
+  }
   give_own_hosts_an_outer_address(hosts_);
   links_.emplace(std::move(endpoints), credentials);
 }

@@ -24,6 +24,8 @@ struct HostSpec {
   std::optional<uint16_t> ssh_port;
   // It carries no load, and reports its own counters in every timed phase.
   bool observes = false;
+  // What is sent to it crosses a network unencrypted.
+  bool is_overheard = false;
 };
 
 }  // namespace lockstep

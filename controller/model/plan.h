@@ -22,6 +22,22 @@ struct PlannedTest {
   bool operator==(const PlannedTest&) const = default;
 };
 
+// What an object store may charge for.
+struct ObjectBill {
+  double requests = 0;
+  double written_bytes = 0;
+  double read_bytes = 0;
+  // The clock or a search decides how often that is done.
+  bool is_open_ended = false;
+
+  void add(const ObjectBill& other, double times = 1) {
+    requests += times * other.requests;
+    written_bytes += times * other.written_bytes;
+    read_bytes += times * other.read_bytes;
+    is_open_ended |= other.is_open_ended;
+  }
+};
+
 // Phases that belong together, such as the write and the read of one set of files. A step may
 // choose its next phase by what the last one measured.
 struct Step {
@@ -41,6 +57,8 @@ struct Step {
   std::function<void(Session&)> run;
   // How often it measures each of its tests.
   uint64_t repeats = 1;
+  // For each of those times. It has no requests unless the target holds objects.
+  ObjectBill bill;
 };
 
 // What a family makes of one test.

@@ -99,7 +99,7 @@ struct SummaryRow {
 
 std::string figures_table(const std::vector<SummaryRow>& rows) {
   Table table({"test", "result", "offered", "of peak", "95% interval", "spread", "operations",
-               "median", "p99", "max", "time", "where"});
+               "first byte", "median", "p99", "max", "time", "where"});
   for (const auto& [label, figure] : rows) {
     const auto when = [](bool present, const std::string& text) { return present ? text : ""; };
     const auto in_unit = [&](double value) { return format_figure(*figure, value); };
@@ -114,6 +114,7 @@ std::string figures_table(const std::vector<SummaryRow>& rows) {
                when(figure->has_repeats(), format_share(figure->repeats().spread())),
                when(figure->unit() == "B/s" && figure->has_ops_per_s(),
                     format_value(figure->ops_per_s(), "op/s")),
+               when(figure->has_first_byte_ns(), format_ns(figure->first_byte_ns().p50())),
                when(timed && figure->unit() != "ns", format_ns(figure->latency_ns().p50())),
                when(timed, format_ns(figure->latency_ns().p99())),
                when(timed, format_ns(figure->latency_ns().max())),
@@ -140,6 +141,19 @@ std::string host_range(const pb::Measurement& measurement) {
   }
   return fmt::format("from {} to {}, median {}", shown(hosts.front()), shown(hosts.back()),
                      format_figure(measurement, hosts[hosts.size() / 2]->value()));
+}
+
+std::string endpoint_parts(const pb::Measurement& measurement) {
+  std::vector<std::string> parts;
+  for (const pb::EndpointFigure& endpoint : measurement.endpoints()) {
+    parts.push_back(
+        printable(endpoint.name()) + " " +
+        (endpoint.requests() == 0
+             ? "unused"
+             : fmt::format("{} (median {})", format_figure(measurement, endpoint.value()),
+                           format_ns(endpoint.latency_ns().p50()))));
+  }
+  return parts.size() > 1 ? join(parts, ", ") : "";
 }
 
 // A titled list of "label  text" lines; nothing if no row has any text.
@@ -267,7 +281,8 @@ std::string render_summary(const pb::Result& result) {
     if (!measurement->pairs().empty()) text += "\n" + label + "\n" + format_pairs(*measurement);
   }
   return text + meaning_section(result) + notes_section(result) +
-         summary_section("Hosts", rows, host_range) + render_devices(result) +
+         summary_section("Hosts", rows, host_range) +
+         summary_section("Endpoints", rows, endpoint_parts) + render_devices(result) +
          setup_section(result, all_measurements(result));
 }
 

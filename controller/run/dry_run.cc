@@ -5,6 +5,7 @@
 #include "controller/analysis/measure.h"
 #include "controller/report/params.h"
 #include "controller/report/table.h"
+#include "controller/storage/object_rules.h"
 
 namespace lockstep {
 namespace {
@@ -62,24 +63,57 @@ void list_steps(Table& table, const Part& part, Concurrency concurrency) {
   }
 }
 
+std::vector<const Step*> all_steps(const Agenda& agenda) {
+  std::vector<const Step*> steps;
+  for (const Batch& batch : agenda) {
+    for (const Part& part : batch.parts) {
+      for (const Step& step : part.steps) steps.push_back(&step);
+    }
+  }
+  return steps;
+}
+
+std::string describe_bill(const Agenda& agenda) {
+  ObjectBill all;
+  bool may_outgrow = false;
+  for (const Step* step : all_steps(agenda)) {
+    if (step->bill.requests > 0) all.add(step->bill, static_cast<double>(step->repeats));
+    may_outgrow |= step->bill.requests > 0 && step->may_outgrow;
+  }
+  if (all.requests == 0) return "";
+  return fmt::format(
+      "On S3, that is about {:.0f} requests, which write {} and read {}.{}{}\n", all.requests,
+      format_bytes(all.written_bytes), format_bytes(all.read_bytes),
+      all.is_open_ended
+          ? " A search, or a test that ends by the clock, makes as many more as it can."
+          : "",
+      may_outgrow ? fmt::format(" Outgrowing the server's cache writes up to {} more (--max-size), "
+                                "and reads that several times, "
+                                "1 MiB in a request.",
+                                format_bytes(kUsualObjectBytes))
+                  : "");
+}
+
 }  // namespace
 
 std::string render_dry_run(const ExpandedPlan& plan) {
   Table table({"test", "settings", "space"}, 2);
   PeakSpace space;
-  const bool may_outgrow = std::ranges::any_of(outline_of(plan.agenda), &Step::may_outgrow);
+  const bool may_outgrow = std::ranges::any_of(all_steps(plan.agenda), [](const Step* step) {
+    return step->may_outgrow && step->bill.requests == 0;
+  });
   for (const Batch& batch : plan.agenda) {
     for (const Part& part : batch.parts) list_steps(table, part, batch.concurrency);
     space.add(batch);
   }
   const size_t observers = std::ranges::count(plan.fleet.hosts, true, &HostSpec::observes);
-  return fmt::format("{}\n{}{} on {}{}. Nothing was run.\n", table.render(),
-                     may_outgrow
-                         ? "If the target is on a server, outgrowing its cache takes up to a "
-                           "quarter of the free space (--max-size), in place of the sizes above.\n"
-                         : "",
-                     counted(count_phases(outline_of(plan.agenda)), "phase"),
-                     counted(plan.fleet.hosts.size() - observers, "host"), space.in_words());
+  return fmt::format(
+      "{}\n{}{}{} on {}{}. Nothing was run.\n", table.render(), describe_bill(plan.agenda),
+      may_outgrow ? "If the target is on a server, outgrowing its cache takes up to a "
+                    "quarter of the free space (--max-size), in place of the sizes above.\n"
+                  : "",
+      counted(count_phases(outline_of(plan.agenda)), "phase"),
+      counted(plan.fleet.hosts.size() - observers, "host"), space.in_words());
 }
 
 }  // namespace lockstep

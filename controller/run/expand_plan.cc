@@ -38,7 +38,9 @@ Settings settings_of(const Options& options,
 }
 
 // Makes the test's paths absolute.
-ReadTest read_test_spec(pb::TestSpec& test) {
+ReadTest read_test_spec(pb::TestSpec& test, const pb::PlanSpec& plan) {
+  const std::string endpoints =
+      plan.options().contains("endpoint") ? plan.options().at("endpoint") : "";
   const Family& family = family_named(test.family());
   if (std::cmp_less(test.targets_size(), family.least_targets)) {
     throw bad_input(fmt::format(
@@ -50,8 +52,8 @@ ReadTest read_test_spec(pb::TestSpec& test) {
                                 counted(family.most_targets, "target")));
   }
   for (std::string& target : *test.mutable_targets()) {
-    target =
-        family.resolve_target != nullptr ? family.resolve_target(target) : absolute_target(target);
+    target = family.resolve_target != nullptr ? family.resolve_target(target)
+                                              : absolute_target(target, endpoints);
   }
   for (auto& [name, value] : *test.mutable_options()) {
     if (std::ranges::count(family.directory_options, name) > 0) value = absolute_target(value);
@@ -201,7 +203,7 @@ const Family& family_named(const std::string& name) {
 void resolve_paths(pb::PlanSpec& spec, const Origins& origins) {
   size_t place = 0;
   for (pb::TestSpec& test : *spec.mutable_tests()) {
-    origins.at(test_path(place++), [&] { read_test_spec(test); });
+    origins.at(test_path(place++), [&] { read_test_spec(test, spec); });
   }
 }
 
@@ -209,7 +211,8 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
   std::vector<ReadTest> tests;
   size_t local_agents = 1;
   for (pb::TestSpec& test : *spec.mutable_tests()) {
-    tests.push_back(origins.at(test_path(tests.size()), [&] { return read_test_spec(test); }));
+    tests.push_back(
+        origins.at(test_path(tests.size()), [&] { return read_test_spec(test, spec); }));
     local_agents = std::max(local_agents, tests.back().family->default_local_agents);
   }
   const Settings settings =

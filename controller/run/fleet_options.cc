@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "common/aws_settings.h"
 #include "common/console.h"
 #include "common/limits.h"
 #include "common/target.h"
@@ -72,6 +73,20 @@ FleetSpec read_launch_spec(const Settings& settings, const pb::PlanSpec& plan) {
           .silence_timeout = settings.duration("silence-timeout"),
           .keep_going = settings.flag("keep-going"),
           .kubernetes = kubernetes};
+}
+
+std::string whole_bucket_url(Target url, const std::string& endpoints) {
+  try {
+    if (!endpoints.empty()) url.words["endpoint"] = read_endpoints(endpoints);
+  } catch (const Error& error) {
+    throw bad_input(std::string("--endpoint ") + error.what());
+  }
+  add_aws_defaults(url);
+  if (url.endpoints().empty())
+    throw bad_input(url.text() +
+                    " needs the address of its server; give --endpoint URL, which for Amazon is "
+                    "https://s3.REGION.amazonaws.com");
+  return url.text();
 }
 
 }  // namespace
@@ -165,9 +180,21 @@ Patience read_patience(const Settings& settings) {
           .keep_going = settings.flag("keep-going")};
 }
 
-std::string absolute_target(const std::string& target) {
+Option endpoint_option() {
+  return Option::text("endpoint", "URL...",
+                      "The servers of an s3:// TARGET (default: AWS_ENDPOINT_URL)",
+                      Option::Reach::kHosts)
+      .in("Hosts");
+}
+
+std::string absolute_target(const std::string& target, const std::string& endpoints) {
   if (target.empty()) throw bad_input("the TARGET is empty; give a directory");
+  if (kind_of(target).holds_objects) return whole_bucket_url(parse_target(target), endpoints);
   if (kind_of(target).is_url()) return parse_target(target).text();
+  if (is_endpoint(target))
+    throw bad_input(
+        "a TARGET cannot be a web address; write s3://BUCKET/PREFIX, and give the address with "
+        "--endpoint");
   if (const size_t joint = target.find("://"); joint < target.find('/')) {
     throw bad_input(fmt::format("Lockstep has no client for {}; mount it, and give that directory",
                                 target.substr(0, joint + 3)));

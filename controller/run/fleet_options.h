@@ -17,6 +17,8 @@ std::optional<Credentials> read_controller_key(const Settings& settings);
 Patience read_patience(const Settings& settings);
 
 // A TARGET as agents get it: a URL as it is, a path made absolute.
-std::string absolute_target(const std::string& target);
+// A bucket's URL gets those endpoints, or else the usual ones.
+std::string absolute_target(const std::string& target, const std::string& endpoints = "");
+Option endpoint_option();
 
 }  // namespace lockstep

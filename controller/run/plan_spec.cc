@@ -50,7 +50,8 @@ Option title_option() { return Option::text("title", "TEXT", "The report's title
 const Options& plan_options() {
   static const Options kOptions =
       fleet_options() +
-      Options{Option::duration("interval", "The step of the series of rate and latency", 10ms, 24h)
+      Options{endpoint_option(),
+              Option::duration("interval", "The step of the series of rate and latency", 10ms, 24h)
                   .by_default("1s")
                   .in("Timing"),
               title_option(), Option::text("note", "TEXT", "A remark for the report").in("Output"),

@@ -27,7 +27,8 @@ bool is_public_field(const FieldDescriptor& field) {
        set_of_words("test unit value value_error headline rates ops_per_s latency_ns start_skew_ns "
                     "clock_error_ns bytes ops window_s working_set evidence timeline "
                     "latency_histogram repeats curve theoretical offered marks series source "
-                    "levels cached_share limit violations plan_test")},
+                    "levels cached_share limit violations plan_test first_byte_ns endpoints")},
+      {"EndpointFigure", set_of_words("value requests latency_ns first_byte_ns")},
       {"Violation", set_of_words("kind offset written seen detail")},
       // A limit's words hold numbers and Lockstep's own options, and never a name.
       {"Limit", set_of_words("code text remedy trials best others path")},
@@ -94,7 +95,8 @@ bool is_public_method(const std::string& name) {
   static const std::set<std::string> kMethods = set_of_words(
       "cached clock huge_pages icmp_socket latency margin nfs_client nfsd_threads observed_copies "
       "observed_disks "
-      "peak_assumes placement rdma_link rdma_mtu rdma_partition read_back read_by readers record "
+      "payload peak_assumes placement rdma_link rdma_mtu rdma_partition read_back read_by readers "
+      "record "
       "receive "
       "receive_offload "
       "registered_buffers registered_file seed send send_offload stores threads vector_target "

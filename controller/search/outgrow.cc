@@ -34,6 +34,8 @@ double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const Se
   const double rate = cache.bytes_per_s;
   double pass =
       std::clamp(cache.cache_bytes, kShortestPassSeconds * rate, kLongestPassSeconds * rate);
+  // Only a large set of objects can be sampled.
+  if (facts.holds_objects) pass = kLongestPassSeconds * rate;
   if (facts.operation_bytes < kLargeOperationBytes) pass = std::min(pass, facts.space_bytes);
   // What is in flight at the end is counted only roughly.
   const auto depth = static_cast<double>(depth_of(asked.settings));

@@ -80,6 +80,7 @@ struct SetFacts {
   double space_bytes = 0;
   // --depth has an effect.
   bool queues = false;
+  bool holds_objects = false;
   // Every host is sure to take direct I/O. It is known once the run has begun.
   bool has_direct = false;
   // The first test that reads the files' contents cold. Empty if there is none.

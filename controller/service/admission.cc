@@ -22,8 +22,8 @@ using Launch = FleetSpec::Launch;
 constexpr size_t kLongestTitle = 200;
 // Besides "hosts" and "local", which choose among the fleet.
 constexpr std::array kOpenPlanOptions = {
-    "hosts",         "local",    "keep-going", "min-hosts", "silence-timeout",
-    "stall-timeout", "interval", "title",      "note",      "answer"};
+    "hosts",    "local", "keep-going", "min-hosts", "silence-timeout", "stall-timeout",
+    "interval", "title", "note",       "answer",    "endpoint"};
 
 bool lies_within(const fs::path& path, const fs::path& directory) {
   const fs::path way = path.lexically_relative(directory);
@@ -166,7 +166,13 @@ void refuse_other_hosts(const FleetSpec& used, const FleetSpec& whole) {
 }
 
 bool is_allowed_by_site(const std::string& target, const Settings& site) {
-  return std::ranges::any_of(split(site.text("allow"), ','), [&](const std::string& allowed) {
+  const std::vector<std::string> entries = split(site.text("allow"), ',');
+  if (kind_of(target).holds_objects)
+    return std::ranges::any_of(allowed_urls(entries), [&](const Target& root) {
+      return root.covers(parse_target(target));
+    });
+  return std::ranges::any_of(entries, [&](const std::string& allowed) {
+    if (is_endpoint(allowed)) return false;
     if (!kind_of(target).is_url() && !kind_of(allowed).is_url())
       return lies_within(real_place(target), real_place(allowed));
     const Target root = parse_target(allowed.substr(0, allowed.find('?')));

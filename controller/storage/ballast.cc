@@ -11,12 +11,15 @@
 #include "common/statistics.h"
 #include "controller/analysis/measure.h"
 #include "controller/search/search.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/space.h"
 
 namespace lockstep {
 namespace {
 
 constexpr double kFirstRoundBytes = 32.0 * kMiB;
+// A sample of less would itself fetch most of it.
+constexpr double kFirstRoundOfObjects = 256.0 * kMiB;
 constexpr double kGrowth = 1.3;
 // In caches: one to push the rest out, more for what a cache keeps of it, and the end to compare
 // with.
@@ -98,7 +101,8 @@ Ballast::Ballast(Session& session, const Setup& setup, TargetSurvey survey, doub
   const double usable = std::max(0.0, (kUsableShareOfSpace * free_bytes) - set_bytes);
   most_bytes_ =
       std::min(usable, asked_.given("max-size") ? static_cast<double>(asked_.number("max-size"))
-                                                : kUsualShareOfSpace * free_bytes);
+                       : setup_.target_kind().holds_objects ? kUsualObjectBytes
+                                                            : kUsualShareOfSpace * free_bytes);
 }
 
 std::shared_ptr<Ballast>& Ballast::of(Session& session, const std::string& target_label) {
@@ -118,6 +122,7 @@ double Ballast::seconds_left(double share_of_budget) const {
 
 TrialData Ballast::data() const {
   TrialData data;
+  if (setup_.target_kind().holds_objects) data.object_bytes = kUsualPartBytes;
   for (const File& file : files_) data.add_extent(file.host, file.place, file.bytes);
   return data;
 }
@@ -163,15 +168,22 @@ void Ballast::find_the_edge() {
     }
   }
   auto cache_bytes = static_cast<double>(asked_.number("server-cache"));
+  const bool holds_objects = setup_.target_kind().holds_objects;
+  double fetched_bytes = 0;
   for (bool is_known = cache_bytes > 0; !is_known;) {
-    if (!grow_to(std::max(kFirstRoundBytes, bytes() * kGrowth))) return;
+    if (!grow_to(
+            std::max(holds_objects ? kFirstRoundOfObjects : kFirstRoundBytes, bytes() * kGrowth)))
+      return;
     const Charge charge(session_);
     const Residency glance = sample_residency(session_, data(), kPlacesInAGlance);
     if (glance.places == 0) return;
     if (glance.estimate > kHeldShareOnceFull) continue;
     const Residency sample = sample_residency(session_, data(), kPlacesInAll);
     is_known = sample.held.high < 1 && sample.estimate <= kHeldShareOnceFull;
-    cache_bytes = sample.estimate * bytes();
+    if (holds_objects)
+      fetched_bytes +=
+          (share_touched_by(glance, data()) + share_touched_by(sample, data())) * bytes();
+    cache_bytes = std::max(0.0, (sample.estimate * bytes()) - fetched_bytes);
   }
   found_->cache_bytes = cache_bytes;
   if (!grow_to(std::max(kCachesOfBallast * cache_bytes, kLeastBallastBytes))) return;
@@ -219,6 +231,8 @@ bool Ballast::grow_to(double wanted_bytes) {
     const Charge charge(session_);
     pb::FileJob common = job_for(pb::FileJob::WRITE);
     common.mutable_files()->set_size(static_cast<uint64_t>(each_mib) * kMiB);
+    if (setup_.target_kind().holds_objects)
+      common.mutable_source()->set_block(std::min(common.files().size(), kUsualPartBytes));
     common.mutable_files()->set_fresh(writing_s_ == 0);
     common.mutable_source()->set_most_bytes(common.files().size());
     common.mutable_durability()->set_flush(true);
@@ -298,7 +312,9 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
   is_disturbed = false;
   Drain drain{.quiet_bytes_per_s = first->quiet_bytes_per_s,
               .delay_s = first->delay_at(first->quiet_bytes_per_s),
-              .is_as_loaded = files_.size() * depth_ >= test.workers() * depth_of(test.settings),
+              // Objects are read here in smaller requests than a test writes.
+              .is_as_loaded = !setup_.target_kind().holds_objects &&
+                              files_.size() * depth_ >= test.workers() * depth_of(test.settings),
               .cache_bytes = found_->cache_bytes};
   // Writes that held it up may have outlasted it, and then its end was not quiet either.
   if (!after_writes || drain.delay_s <= kDisturbedShare * first->seconds ||

@@ -3,6 +3,7 @@
 #include <cmath>
 #include "common/limits.h"
 #include "controller/model/option_rules.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/scratch.h"
 #include "controller/storage/storage_options.h"
 
@@ -24,6 +25,7 @@ FileSet::FileSet(std::string family, Setup setup)
     throw bad_input("--arrivals needs a rate; add --rate, --total-rate or --latency-limit");
   }
   const TargetKind& kind = setup_.target_kind();
+  if (kind.holds_objects) refuse_on_objects(family_, point);
   for (const std::string name : {"engine", "lock=file,record", "remount", "file"}) {
     const bool is_able = name == "file" ? kind.has_named_files : kind.is_mounted;
     if (is_able || !point.meets(name)) continue;
@@ -50,6 +52,7 @@ SetFacts FileSet::facts() const {
   for (const std::string& test : tests())
     facts.longest = std::max(facts.longest, duration_of(test));
   facts.has_direct = survey_.all_of([](const auto& own) { return own.direct_block() > 0; });
+  facts.holds_objects = setup_.target_kind().holds_objects;
   std::map<std::string, double> machine_workers;
   for (const auto& [host, own] : survey_.facts) {
     const uint64_t threads = setup_.clients[host].threads;
@@ -147,9 +150,12 @@ uint64_t FileSet::most_bytes(Space per_byte) const {
   const Space room = room_per_worker(survey_, setup_.clients);
   const double each = std::min(room.bytes / per_byte.bytes,
                                per_byte.inodes > 0 ? room.inodes / per_byte.inodes : HUGE_VAL);
+  const double most = !setup_.target_kind().holds_objects ? static_cast<double>(kMaxFileBytes)
+                      : settings().given("max-size")
+                          ? static_cast<double>(settings().number("max-size"))
+                          : kUsualObjectBytes;
   return static_cast<uint64_t>(
-      std::clamp(kUsableShareOfSpace * each * static_cast<double>(setup_.workers()), 1.0,
-                 static_cast<double>(kMaxFileBytes)));
+      std::clamp(kUsableShareOfSpace * each * static_cast<double>(setup_.workers()), 1.0, most));
 }
 
 void FileSet::require_room_per_worker(Space each, const std::string& sized_by) const {

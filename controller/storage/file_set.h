@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/file_job.h"
+#include "controller/model/plan.h"
 #include "controller/search/trial.h"
 #include "controller/storage/caches.h"
 #include "controller/storage/hidden_cache.h"
@@ -34,6 +35,8 @@ class FileSet {
   virtual PlannedTest planned(const std::string& test) const { return {family_ + "." + test}; }
   virtual Params params() const;
   virtual SetFacts facts() const;
+  // For one pass of that test on objects.
+  virtual ObjectBill bill(const std::string& /*test*/) const { return {}; }
   // The user gave no size, and its tests move data of Lockstep's own.
   virtual bool is_size_open() const { return false; }
   // As in Step.

@@ -50,12 +50,16 @@ std::optional<Drain> push_out(Ballast& ballast, const FileSet& set, const Trial&
     if (!drain && first) sample = sample_residency(set.session(), data, places);
     if (!drain) break;
     if (!first) first = drain;
+    // The reads that follow would find whatever a sample had fetched.
+    if (data.object_bytes && !data.reads) break;
     // A whole sample of what is still there would make the cache hold on to it.
-    if (round < kPushesBeforeEnlarging &&
+    if (round < kPushesBeforeEnlarging && !data.object_bytes &&
         sample_residency(set.session(), data, kPlacesInAFirstLook).estimate > kPlainlyHeld)
       continue;
     sample = sample_residency(set.session(), data, places);
     const bool is_out = sample.places == 0 ||
+                        (sample.places < kPlacesForAComparison && data.object_bytes &&
+                         sample.estimate <= 2 * kPlainlyHeld) ||
                         sample.estimate <= (trial.is_compared ? kMostCachedShare : kColdEnough) ||
                         sample.held.high < kMostCachedShare - kColdEnough;
     // A cache passes over what it has yet to write, so reading again is often enough.
@@ -158,7 +162,8 @@ void sample_after(FileSet& set, const Trial& trial, const GroupRecord& record, F
   if (writes && ballast != nullptr)
     evidence.drain =
         push_out(*ballast, set, trial, data, places_for(trial, kPlacesAfter), evidence.written);
-  if (writes && !evidence.drain && (ballast != nullptr || data.bytes() >= kLeastSampledWriteBytes))
+  if (writes && !evidence.drain && !data.object_bytes &&
+      (ballast != nullptr || data.bytes() >= kLeastSampledWriteBytes))
     evidence.written = sample_residency(set.session(), data, places_for(trial, kPlacesAfter));
 }
 

@@ -1,6 +1,7 @@
 #include "controller/storage/judge.h"
 #include <fmt/format.h>
 #include "common/operation_kind.h"
+#include "controller/analysis/endpoints.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/levels.h"
@@ -94,6 +95,7 @@ pb::Measurement Judge::figure(const std::optional<std::string>& lane,
     if (const auto seconds = lasting_seconds(figure, *work.hidden.drain))
       stretch_to(figure, *seconds);
   }
+  if (lane.value_or("").empty()) add_endpoint_evidence(figure, record);
   if (work.latency_is_buffered && work.read_bytes == 0 && !work.unflushed)
     describe_last_flush(figure, record);
   if (work.offered_ops_per_s == 0) return figure;

@@ -18,6 +18,14 @@ constexpr int kMostRounds = 3;
 constexpr double kCloseToProof = 0.06;
 constexpr double kMostlyCached = 0.7;
 
+// MinIO reads a block of 1 MiB, and its kernel reads ahead.
+constexpr double kTouchedBytesOfAnObject = 2.0 * kMiB;
+constexpr double kFewestPlacesInObjects = 4;
+
+double touched_bytes(const TrialData& data) {
+  return std::clamp(data.object_bytes.value_or(0), kTouchedBytes, kTouchedBytesOfAnObject);
+}
+
 }  // namespace
 
 void TrialData::add_extent(size_t host, const pb::DiskFile& file, uint64_t size) {
@@ -35,7 +43,10 @@ double TrialData::bytes() const {
 
 Residency sample_residency(Session& session, const TrialData& data, uint32_t usual_places) {
   const double bytes = data.bytes();
-  const double most = std::max(kMostTouchedShare * bytes / kTouchedBytes, kFewestPlaces);
+  const bool is_dear = touched_bytes(data) > kTouchedBytes && data.reads;
+  const double most =
+      std::max(kMostTouchedShare * bytes / touched_bytes(data), is_dear ? 0 : kFewestPlaces);
+  if (most < kFewestPlacesInObjects) return {};
   const double places = std::min<double>(most, usual_places);
   const std::vector<size_t> live = session.live_hosts();
   std::map<size_t, pb::SamplePlaces> queries;
@@ -55,7 +66,9 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
     const Residency sample = residency_in(times);
     // Files that seem to be cached already lose nothing by it either.
     const bool seems_cached = sample.estimate > kMostlyCached && sample.held.low <= kMostlyCached;
-    if (seems_cached && usual_places >= kFewestForAProof && sample.places < usual_places) continue;
+    if (seems_cached && !is_dear && usual_places >= kFewestForAProof &&
+        sample.places < usual_places)
+      continue;
     if (round >= kMostRounds || places < kFewestForAProof || sample.places + places > most ||
         sample.estimate > kCloseToProof || sample.held.high <= kCloseToProof)
       return sample;
@@ -63,7 +76,7 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
 }
 
 double share_touched_by(const Residency& sample, const TrialData& data) {
-  return std::min(1.0, sample.places * kTouchedBytes / std::max(data.bytes(), 1.0));
+  return std::min(1.0, sample.places * touched_bytes(data) / std::max(data.bytes(), 1.0));
 }
 
 }  // namespace lockstep

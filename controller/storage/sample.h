@@ -15,6 +15,9 @@ struct TrialData {
   bool reads = false;
   bool writes = false;
   std::map<size_t, Part> hosts;
+  // Where the target holds objects: their mean size. Its server may fetch MiBs for one small read,
+  // so such data is sampled sparingly.
+  std::optional<double> object_bytes;
 
   void add_extent(size_t host, const pb::DiskFile& file, uint64_t size);
   double bytes() const;

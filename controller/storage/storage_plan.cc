@@ -4,6 +4,7 @@
 #include "controller/model/common_options.h"
 #include "controller/search/search.h"
 #include "controller/session/repeated.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/run_trial.h"
 
 namespace lockstep {
@@ -183,7 +184,8 @@ class StepRun {
 }  // namespace
 
 Step storage_step(const std::shared_ptr<SetSource>& source, const Settings& point) {
-  Trial asked{.settings = point};
+  const bool holds_objects = kind_of(source->target).holds_objects;
+  Trial asked{.settings = holds_objects ? with_object_defaults(point) : point};
   const std::unique_ptr<FileSet> set = make_set(*source, asked);
   asked.tests = set->tests();
   asked.is_size_open = set->is_size_open();
@@ -191,6 +193,12 @@ Step storage_step(const std::shared_ptr<SetSource>& source, const Settings& poin
             .space_bytes = set->facts().space_bytes,
             .lasting_files = set->lasting_files()};
   for (const std::string& test : asked.tests) step.tests.push_back(set->planned(test));
+  for (size_t i = 0; holds_objects && i < asked.tests.size(); ++i)
+    step.bill.add(set->bill(asked.tests[i]));
+  // The data that a first read needs is written off the clock.
+  if (holds_objects && asked.tests[0] != "write" && !point.is_on("existing"))
+    step.bill.add(set->bill("write"));
+  step.bill.is_open_ended |= set->facts().longest > 0ns;
   Trial checked = asked;
   const Trials before_the_run{
       .inspect = [&](const Trial& trial) { return make_set(*source, trial)->facts(); }};
@@ -198,6 +206,8 @@ Step storage_step(const std::shared_ptr<SetSource>& source, const Settings& poin
     if (search.foresee != nullptr && search.applies(asked))
       search.foresee(checked, before_the_run, step);
   }
+  step.bill.is_open_ended |=
+      step.searches_for_space || point.is_on("latency-limit") || point.is_on("why");
   // Steps are copied, and there may be a hundred thousand.
   const auto own = std::make_shared<const Trial>(std::move(asked));
   step.preflight = [source, own, size = checked.working_set](Session& session) {

@@ -7,6 +7,7 @@
 
 #include "common/random.h"
 #include "common/scratch_names.h"
+#include "controller/storage/object_rules.h"
 #include "proto/nfs.pb.h"
 #include "proto/target.pb.h"
 
@@ -27,6 +28,7 @@ std::vector<std::string> names_of_hosts(const Session& session, const std::vecto
 
 TargetSurvey inspect_targets(Session& session, const HostTargets& targets, bool sweep) {
   TargetSurvey survey;
+  send_object_keys(session, targets);
   const auto fill = [&](size_t, pb::InspectTarget& query) { query.set_sweep(sweep); };
   for (const auto& [host, answer] :
        session.ask("inspecting the target", queries_about<pb::InspectTarget>(targets, fill))) {

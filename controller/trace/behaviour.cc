@@ -13,6 +13,7 @@ namespace {
 // With more files than this for each thread, a program is imitated with whole files.
 constexpr size_t kFewFiles = 16;
 constexpr double kMostlySequential = 0.7;
+constexpr double kNegligibleShare = 0.01;
 
 std::string whole_count(double count) {
   return fmt::format("{:.0f}", std::max(1.0, std::round(count)));
@@ -171,8 +172,9 @@ std::vector<std::string> describe_unseen(const Behaviour& behaviour) {
 
 pb::PlanSpec imitation_of(const Behaviour& behaviour) {
   pb::PlanSpec plan;
-  if (behaviour.writes.calls > 0) imitate(behaviour, true, *plan.add_tests());
-  if (behaviour.reads.calls > 0) imitate(behaviour, false, *plan.add_tests());
+  const double least_bytes = kNegligibleShare * (behaviour.writes.bytes + behaviour.reads.bytes);
+  if (behaviour.writes.bytes > least_bytes) imitate(behaviour, true, *plan.add_tests());
+  if (behaviour.reads.bytes > least_bytes) imitate(behaviour, false, *plan.add_tests());
   return plan;
 }
 

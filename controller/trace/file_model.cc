@@ -44,6 +44,7 @@ FileModel::FileModel(PathTable& paths, CallOrder& order) : paths_(paths), order_
 
 FileCall FileModel::apply(FileCall call) {
   require_sane_extent(call);
+  while (call.kind == CallKind::kSync && !dirty_.empty()) flush(**dirty_.begin());
   const std::string_view fields = call.row().fields;
   const bool is_on_path = fields.starts_with('p');
   const uint64_t path = is_on_path ? call.subject : call.object;
@@ -96,6 +97,7 @@ std::shared_ptr<FileModel::Inode> FileModel::make_inode(FileType type) {
 
 void FileModel::release(Inode& inode) {
   if (--inode.holders > 0) return;
+  dirty_.erase(&inode);
   charge(inode, 0);
   if (!inode.old_path) --inodes_now_;
 }
@@ -185,6 +187,11 @@ bool FileModel::apply_to_file(FileCall& call, Held& held) {
   const bool is_writable = (held.flags & open_flag::kWrite) != 0;
   switch (call.kind) {
     case CallKind::kRead:
+      // An append moves the position to the end, and no tracer sees where that is.
+      if ((held.flags & open_flag::kAppend) != 0 && inode.written > 0 &&
+          inode.size >= call.length &&
+          (call.length < call.value || call.offset + call.length > inode.size))
+        call.offset = inode.size - call.length;
       return read(held, call.offset, call.length);
     case CallKind::kWrite:
       return write(held, call.offset, call.length);
@@ -246,7 +253,7 @@ bool FileModel::write(Held& held, uint64_t& offset, uint64_t length) {
     inode.old_used = std::max(inode.old_used, std::min(offset + length, inode.old_size));
   inode.size = std::max(inode.size, offset + length);
   inode.written += whole_pages(length);
-  inode.unflushed += length;
+  if (std::exchange(inode.unflushed, inode.unflushed + length) == 0) dirty_.insert(&inode);
   inode.last_write = order_.call();
   const uint64_t growth =
       inode.size - (inode.has_old_data ? std::min(inode.old_size, inode.size) : 0);
@@ -260,6 +267,7 @@ bool FileModel::write(Held& held, uint64_t& offset, uint64_t length) {
 
 // The job may have written one place many times, so only the growth is sure to be stored.
 void FileModel::flush(Inode& inode) {
+  dirty_.erase(&inode);
   const uint64_t growth =
       inode.size - std::min(std::exchange(inode.flushed_size, inode.size), inode.size);
   footprint_.flushed_bytes += static_cast<double>(

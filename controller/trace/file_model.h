@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "common/file_call.h"
 #include "controller/trace/call_order.h"
@@ -121,6 +122,7 @@ class FileModel {
   std::deque<uint32_t> free_slots_;
   std::unordered_map<uint64_t, Stretch> stretches_;
   bool has_forgotten_ = false;
+  std::unordered_set<Inode*> dirty_;
   uint64_t next_id_ = 0;
   double bytes_now_ = 0;
   double inodes_now_ = 0;

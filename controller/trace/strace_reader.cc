@@ -4,20 +4,19 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "common/statistics.h"
 #include "common/text.h"
 
 namespace lockstep {
 namespace {
 
 constexpr std::string_view kUnfinished = "<unfinished ...>";
+// The end of a channel may come of any close or exit, so the last of those stands for it.
+constexpr const char* kAnyClose = "close";
+constexpr size_t kMostChannels = 10'000;
 constexpr size_t kSignalsInAGeneration = 50'000;
 constexpr size_t kMostLiveThreads = 10'000;
-constexpr size_t kLinesToEstimateFrom = 5000;
+constexpr size_t kLinesToFindADuration = 100;
 constexpr int64_t kDayNs = 86'400'000'000'000;
-// Programs begin with runs of calls that have next to no work between them.
-constexpr double kShareOfBareCalls = 0.15;
-constexpr int64_t kMostTracerCostNs = 100'000;
 
 enum class Waiting : uint8_t {
   kSpawns,
@@ -26,6 +25,7 @@ enum class Waiting : uint8_t {
   kSends,
   kFutex,
   kPolls,
+  kSleeps,
   kExecutes,
   kExits
 };
@@ -42,6 +42,7 @@ const std::map<std::string, Waiting, std::less<>>& waiting_calls() {
                                         {Waiting::kPolls,
                                          "poll ppoll select pselect6 epoll_wait epoll_pwait "
                                          "rt_sigsuspend rt_sigtimedwait pause accept accept4"},
+                                        {Waiting::kSleeps, "nanosleep clock_nanosleep"},
                                         {Waiting::kExecutes, "execve execveat"},
                                         {Waiting::kExits, "exit exit_group"}}) {
       for (const std::string& name : split_words(names)) all.emplace(name, waiting);
@@ -130,7 +131,6 @@ StraceReader::Thread& StraceReader::thread_of(uint64_t& pid, bool resumes) {
   // On standard error, a line names its thread only while there are several.
   if (pid == 0 && !threads_.empty()) pid = threads_.begin()->first;
   if (const auto known = threads_.find(pid); known != threads_.end()) return known->second;
-  if (started_ == 0) first_pid_ = pid;
   Thread* parent = nullptr;
   for (auto& [number, other] : threads_) {
     if (other.spawning &&
@@ -175,6 +175,7 @@ void StraceReader::end_thread(uint64_t pid) {
   if (thread.process.use_count() == 1) TracedFiles::close_all(*thread.process, thread.clock, false);
   const Signal signal = thread.clock.exit(!thread.ends_with_process);
   post(fmt::format("exit {}", pid), signal);
+  post(kAnyClose, signal);
   if (!thread.join_key.empty()) post(thread.join_key, signal);
   threads_.erase(pid);
 }
@@ -189,9 +190,25 @@ void StraceReader::enter(Thread& thread, const StraceCall& call) {
   if (waiting == Waiting::kFutex && !waits_on_futex(call))
     post(futex_key(*thread.process, leading_number(call.argument(0)).value_or(0)),
          thread.clock.signal());
-  if (waiting != Waiting::kSends) return;
-  if (const std::string channel = channel_of(call, false); !channel.empty())
-    post(channel, thread.clock.signal());
+  if (waiting != Waiting::kSends && call.name != "close") return;
+  const std::string channel = channel_of(call, false);
+  if (channel.empty()) return;
+  if (call.name == "close") return post(kAnyClose, thread.clock.signal());
+  channels_[channel].begin_write(thread.clock.signal());
+}
+
+void StraceReader::end_transfer(Thread& thread, const StraceCall& call, bool receives,
+                                uint64_t bytes) {
+  const std::string name = channel_of(call, receives);
+  if (name.empty()) return;
+  if (receives && bytes == 0) return await(thread, kAnyClose);
+  if (channels_.size() > kMostChannels) channels_.clear();
+  TracedChannel& channel = channels_[name];
+  if (const auto signal = receives ? channel.end_read(bytes) : channel.end_write(bytes)) {
+    thread.clock.drop_blocked_time();
+    thread.clock.await(*signal);
+  }
+  if (receives && threads_.size() > 1) channel.note_room(thread.clock.signal());
 }
 
 void StraceReader::leave(Thread& thread, const StraceCall& call) {
@@ -202,7 +219,8 @@ void StraceReader::leave(Thread& thread, const StraceCall& call) {
   if (!waiting) return;
   const bool timed_out = call.mentions("(Timeout)") || call.mentions("ETIMEDOUT") ||
                          (waiting == Waiting::kPolls && returned == 0);
-  if (!timed_out && waiting != Waiting::kExecutes) thread.clock.note_blocked();
+  if (!timed_out && waiting != Waiting::kExecutes && waiting != Waiting::kSleeps)
+    thread.clock.note_blocked();
   if (!returned) {
     thread.spawning.reset();
   } else if (waiting == Waiting::kSpawns) {
@@ -215,14 +233,8 @@ void StraceReader::leave(Thread& thread, const StraceCall& call) {
         call.mentions("EXITED"))
       end_thread(pid);
     await(thread, fmt::format("exit {}", pid));
-  } else if (waiting == Waiting::kReceives) {
-    const std::string channel = channel_of(call, true);
-    await(thread, channel);
-    // A reader makes room for a writer that has filled the pipe.
-    if (!channel.empty() && threads_.size() > 1) post("room " + channel, thread.clock.signal());
-  } else if (waiting == Waiting::kSends) {
-    await(thread, "room " + channel_of(call, false),
-          thread.clock.entered_ns() + (4 * cost_.between_ns));
+  } else if (waiting == Waiting::kReceives || waiting == Waiting::kSends) {
+    end_transfer(thread, call, waiting == Waiting::kReceives, *returned);
   } else if (waiting == Waiting::kFutex && waits_on_futex(call)) {
     await(thread, futex_key(*thread.process, leading_number(call.argument(0)).value_or(0)));
   } else if (waiting == Waiting::kExecutes) {
@@ -235,43 +247,23 @@ void StraceReader::post(const std::string& key, const Signal& signal) {
   signals_[0][key] = signal;
 }
 
-void StraceReader::await(Thread& thread, const std::string& key, int64_t since_ns) {
+void StraceReader::await(Thread& thread, const std::string& key) {
   for (const auto& generation : signals_) {
     const auto found = generation.find(key);
     if (found == generation.end()) continue;
-    if (found->second.traced_ns >= since_ns) thread.clock.await(found->second);
-    return;
+    return thread.clock.await(found->second);
   }
-}
-
-TracerCost estimate_tracer_cost(TraceLines& lines, double share) {
-  std::vector<double> between;
-  std::vector<double> within;
-  StraceLine last;
-  for (std::optional<std::string_view> text;
-       lines.number() < kLinesToEstimateFrom && (text = lines.next());) {
-    const StraceLine line = split_strace_line(*text);
-    if (line.time_ns && last.time_ns && last.took_ns && line.pid == last.pid) {
-      const int64_t step_ns = *line.time_ns - (line.is_relative ? 0 : *last.time_ns);
-      between.push_back(static_cast<double>(step_ns - *last.took_ns));
-      within.push_back(static_cast<double>(*last.took_ns));
-    }
-    last = line;
-  }
-  if (between.empty()) return {};
-  const auto cost_in = [&](const std::vector<double>& times) {
-    return static_cast<int64_t>(std::clamp<double>(quantile(times, share), 0, kMostTracerCostNs));
-  };
-  return {cost_in(between), cost_in(within)};
 }
 
 void read_strace_text(TraceLines& lines, const std::vector<std::string>& roots, PathTable& paths,
                       TraceSink& sink) {
-  const TracerCost cost = estimate_tracer_cost(lines, kShareOfBareCalls);
+  bool has_durations = false;
+  while (const auto line = lines.number() < kLinesToFindADuration ? lines.next() : std::nullopt)
+    has_durations |= split_strace_line(*line).took_ns.has_value();
   lines.rewind();
-  sink.begin(cost.within_ns > 0);
+  sink.begin(has_durations);
   // Without -y, nothing says where the program began.
-  StraceReader reader(roots, roots.empty() ? "/working-directory" : roots[0], cost, paths, sink);
+  StraceReader reader(roots, roots.empty() ? "/working-directory" : roots[0], 1, paths, sink);
   while (const auto line = lines.next()) {
     if (lines.is_unterminated() && !line->ends_with("+++"))
       throw bad_input("the trace is cut short in the middle of a line; copy or make it again");

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "controller/trace/trace_lines.h"
+#include "controller/trace/traced_channel.h"
 #include "controller/trace/traced_files.h"
 
 namespace lockstep {
@@ -11,12 +12,14 @@ namespace lockstep {
 // or its end, on a pipe or a socket, or on a futex.
 class StraceReader {
  public:
-  // `roots` are as for TracedFiles, and the first process begins in `directory`.
-  StraceReader(std::vector<std::string> roots, std::string directory, TracerCost cost,
+  // `roots` are as for TracedFiles, and the first process begins in `directory`. For
+  // `own_share`, see TracerCost.
+  StraceReader(std::vector<std::string> roots, std::string directory, double own_share,
                PathTable& paths, TraceSink& sink)
       : files_(std::move(roots), paths),
         directory_(std::move(directory)),
-        cost_(cost),
+        cost_(own_share),
+
         sink_(sink) {}
 
   // All that it reads.
@@ -25,8 +28,9 @@ class StraceReader {
   // Throws bad_input for one that strace did not write.
   void take(std::string_view line);
   void finish() { sink_.end(files_.unseen()); }
-  // 0 before the first line.
-  uint64_t first_pid() const { return first_pid_; }
+  // Of all threads, between their calls.
+  double own_ns() const { return cost_.own_ns(); }
+  bool has_live_threads() const { return !threads_.empty(); }
 
  private:
   using Signal = ThreadClock::Signal;
@@ -49,7 +53,8 @@ class StraceReader {
   void enter(Thread& thread, const StraceCall& call);
   void leave(Thread& thread, const StraceCall& call);
   void post(const std::string& key, const Signal& signal);
-  void await(Thread& thread, const std::string& key, int64_t since_ns = INT64_MIN);
+  void end_transfer(Thread& thread, const StraceCall& call, bool receives, uint64_t bytes);
+  void await(Thread& thread, const std::string& key);
 
   TracedFiles files_;
   std::string directory_;
@@ -57,15 +62,12 @@ class StraceReader {
   TraceSink& sink_;
   std::map<uint64_t, Thread> threads_;
   uint64_t started_ = 0;
-  uint64_t first_pid_ = 0;
   int64_t now_ns_ = 0;
-  // The last on each pipe, socket, futex and process, in two generations so that old ones go.
+  std::unordered_map<std::string, TracedChannel> channels_;
+  // The last on each futex, process and closed channel, in two generations so that old ones go.
   std::array<std::unordered_map<std::string, Signal>, 2> signals_;
 };
 
-// From the start of strace's output: the times between calls, and within them, that lie at that
-// share of the way from the shortest to the longest.
-TracerCost estimate_tracer_cost(TraceLines& lines, double share);
 // Throws bad_input, as take() does.
 void read_strace_text(TraceLines& lines, const std::vector<std::string>& roots, PathTable& paths,
                       TraceSink& sink);

@@ -15,16 +15,19 @@ constexpr size_t kMostAwaitedKnown = 1024;
 
 void ThreadClock::enter(int64_t traced_ns) {
   const int64_t gap_ns = std::max<int64_t>(traced_ns - traced_ns_, 0);
+  cost_.note_gap(gap_ns);
   credit_ns_ =
-      std::max(credit_ns_ + gap_ns - cost_.between_ns, -kMostCallsOfCredit * cost_.between_ns);
-  if (credit_ns_ > 0) clock_ns_ = std::min(clock_ns_ + std::exchange(credit_ns_, 0), kLatestNs);
+      std::max(credit_ns_ + gap_ns - cost_.between_ns(), -kMostCallsOfCredit * cost_.between_ns());
+  if (credit_ns_ > 0)
+    clock_ns_ = std::min(clock_ns_ + cost_.own_part_of(std::exchange(credit_ns_, 0)), kLatestNs);
   traced_ns_ = entered_ns_ = traced_ns;
   took_ns_ = 0;
 }
 
 void ThreadClock::leave(int64_t took_ns) {
   traced_ns_ = entered_ns_ + took_ns;
-  took_ns_ = std::max<int64_t>(took_ns - cost_.within_ns, 0);
+  cost_.note_call(took_ns);
+  took_ns_ = std::max<int64_t>(took_ns - cost_.within_ns(), 0);
   clock_ns_ = std::min(clock_ns_ + took_ns_, kLatestNs);
 }
 
@@ -43,6 +46,10 @@ void ThreadClock::note_blocked() {
   blocked_ns_ += std::exchange(took_ns_, 0);
 }
 
+void ThreadClock::drop_blocked_time() {
+  clock_ns_ = std::max(clock_ns_ - std::exchange(blocked_ns_, 0), emitted_ns_);
+}
+
 ThreadClock::Signal ThreadClock::signal() {
   took_ns_ = 0;
   if (clock_ns_ > emitted_ns_ || calls_ == 0 || !awaited_.empty()) emit({.kind = CallKind::kMark});
@@ -55,8 +62,7 @@ void ThreadClock::await(const Signal& signal) {
   uint64_t& known = awaited_[signal.thread];
   if (known >= signal.calls) return;
   known = signal.calls;
-  if (signal.traced_ns >= blocked_since_ns_)
-    clock_ns_ = std::max(clock_ns_ - blocked_ns_, emitted_ns_);
+  if (signal.traced_ns >= blocked_since_ns_) drop_blocked_time();
   took_ns_ = std::max<int64_t>(signal.clock_ns - clock_ns_, 0);
   clock_ns_ += took_ns_;
   emit({.kind = CallKind::kAwait, .subject = signal.thread, .value = signal.calls});

@@ -3,14 +3,9 @@
 #include <map>
 
 #include "controller/trace/trace_sink.h"
+#include "controller/trace/tracer_cost.h"
 
 namespace lockstep {
-
-// What strace adds to each call that it stops: before the call's time, and within it.
-struct TracerCost {
-  int64_t between_ns = 0;
-  int64_t within_ns = 0;
-};
 
 // One thread of a traced program, on a clock that leaves out the tracer's cost. It passes the
 // thread's calls on with their times, and those at which it waited for another thread.
@@ -24,7 +19,7 @@ class ThreadClock {
     int64_t traced_ns = 0;
   };
 
-  ThreadClock(uint64_t number, TracerCost cost, TraceSink& sink, int64_t traced_ns)
+  ThreadClock(uint64_t number, TracerCost& cost, TraceSink& sink, int64_t traced_ns)
       : number_(number), cost_(cost), sink_(sink), traced_ns_(traced_ns) {}
 
   // A system call begins, and later ends. Times are the tracer's.
@@ -34,6 +29,8 @@ class ThreadClock {
   void emit(FileCall call);
   // It may have waited for another thread, which a later await() would show.
   void note_blocked();
+  // It did.
+  void drop_blocked_time();
 
   Signal signal();
   void await(const Signal& signal);
@@ -44,7 +41,7 @@ class ThreadClock {
 
  private:
   uint64_t number_;
-  TracerCost cost_;
+  TracerCost& cost_;
   TraceSink& sink_;
   uint64_t calls_ = 0;
   int64_t clock_ns_ = 0;

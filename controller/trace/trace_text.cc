@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "controller/trace/strace_line.h"
 
 namespace lockstep {
 namespace {
@@ -32,7 +33,9 @@ void read_name(std::string_view line, PathTable& paths, std::vector<uint32_t>& n
   if (take_number(line) != numbers.size())
     throw bad_input("the names are out of order; make the trace again");
   const uint32_t parent = known_path(take_number(line), numbers);
-  numbers.push_back(paths.child(parent, trim(line)));
+  line = trim(line);
+  if (!line.starts_with('"')) throw bad_input("the name is not in quotes; make the trace again");
+  numbers.push_back(paths.child(parent, quoted_text(line)));
 }
 
 void read_call(std::string_view line, const std::vector<uint32_t>& numbers, TraceSink& sink) {

@@ -66,7 +66,10 @@ spec:
             - {name: key, mountPath: /keys, readOnly: true}
             - {name: target, mountPath: /target}
             - {name: state, mountPath: /state}
+            - {name: tmp, mountPath: /tmp}
       volumes:
+        # A replay keeps its trace here.
+        - {name: tmp, emptyDir: {}}
         - name: key
           secret:
             secretName: lockstep-agent-key

@@ -7,7 +7,9 @@
 #include <fstream>
 #include <map>
 #include <set>
+#include <sstream>
 
+#include "agent/targets/s3/xml.h"
 #include "agent/workloads/net/greeting.h"
 #include "common/credentials.h"
 #include "common/error.h"
@@ -30,6 +32,7 @@
 #include "controller/service/recurrence.h"
 #include "controller/store/labels.h"
 #include "controller/store/read_result.h"
+#include "controller/trace/script.h"
 #include "tests/fuzz/http_service.h"
 
 namespace lockstep {
@@ -148,6 +151,15 @@ void check_fuzzed_mix(std::string_view text) {
   insist(!mix.empty() && std::isfinite(mean_size(mix)));
 }
 
+void feed_trace(std::string_view text) {
+  std::istringstream input{std::string(text)};
+  compile_trace(input, "file", {})->for_each_part([](const pb::ScriptPart& part) {
+    for (const auto& block : part.blocks()) {
+      for (std::string_view rest = block.calls(); !rest.empty();) take_call(rest);
+    }
+  });
+}
+
 using Feed = void (*)(std::string_view);
 using Text = std::string_view;
 
@@ -171,6 +183,10 @@ Feed parser_named(const std::string& name) {
       {"fio-job", check_fuzzed_job},
       {"fio-flags", feed_fio},
       {"plan", feed_plan},
+      {"trace", feed_trace},
+      {"strace", feed_trace},
+      {"iolog", feed_trace},
+      {"s3-answer", [](Text text) { parse_xml(std::string(text)); }},
       {"result", [](Text text) { parse_result("file", text); }},
       {"iozone", [](Text text) { iozone::parse_request(fuzzed_command_line(text)); }},
       {"key", [](Text text) { parse_credentials(text, KeyRole::kAgent, "file"); }},

@@ -9,6 +9,7 @@ import pytest
 
 from harness import AGENT, BIN, MIB, lockstep, run, start
 from harness.manual import PAGES, commands_in, furnish
+from harness.objects import KEYS, object_store
 
 pytestmark = [pytest.mark.time_limit(400), pytest.mark.long]
 
@@ -55,6 +56,8 @@ def rig_for(words: list[str]) -> str:
         return "soft-RoCE, which tests/extended/networks has"
     if words[1] in ("serve", "token", "revoke") or "--server" in words or "--user" in words:
         return "service"
+    if any("s3://" in word for word in words):
+        return "s3"
     if "slurm" in words:
         return "slurm"
     return "nfs" if words[0] == "lockstep" and any("nfs://" in word for word in words) else "ssh"
@@ -126,6 +129,8 @@ def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
         stand_ins = {"/dev/nvme0n1": "device", "/mnt/export": "/mnt/nfs"}
         if words[0] == "iozone":
             stand_ins["clients"] = "iozone-clients"
+        if words[1] == "record":
+            Path("/mnt/data/db").unlink(missing_ok=True)
         if words[1] == "keygen":
             stand_ins["keys"] = f"keys-{len(list(site.iterdir()))}"
         if words[0] != AGENT.name:
@@ -163,3 +168,15 @@ def test_commands_in_an_allocation(site):
 def test_commands_on_an_nfs_server(site):
     for words in commands_for("nfs"):
         run(*(word.replace("nfs://server/export", os.environ["NFS3_URL"]) for word in words))
+
+
+@pytest.mark.rig("with-private-network")
+def test_commands_on_an_object_store(site):
+    with object_store("minio", site / "minio") as store:
+        store.client.create_bucket(Bucket="bench")
+        store.client.put_object(Bucket="bench", Key="images/cat.jpg", Body=b"cat")
+        for words in commands_for("s3"):
+            run(
+                *(word.replace("https://s3.example.com", store.endpoint) for word in words),
+                env=KEYS,
+            )

@@ -86,6 +86,12 @@ class Tree {
   // no further use.
   virtual void set_patience(std::optional<Nanos> /*patience*/) {}
 
+  // For object storage, which writes a file whole and reads it as a stream. The second comes before
+  // the open of a file that is to be written, and the third before any file that is only sampled.
+  virtual bool holds_objects() const { return false; }
+  virtual void expect_bytes(uint64_t /*size*/) {}
+  virtual void read_only_parts() {}
+
   // For a replay, as a program does them: a client's cache may answer. Each returns 0 or an errno,
   // and `flags` are of open_flag.
   virtual int hold(const std::string& /*path*/, uint64_t /*flags*/,

@@ -68,6 +68,8 @@ class Volume {
   // Cumulative counts of what the device or server has really moved.
   virtual std::vector<pb::Counter> read_counters() = 0;
   virtual Gauges gauges() = 0;
+  // Adds what only this kind of target knows of a phase.
+  virtual void describe(pb::Record& /*record*/) const {}
   // Its device number, which need not be a block device's.
   virtual dev_t device() const { return 0; }
 };

@@ -187,6 +187,7 @@ class DiskWorkload final : public Workload {
     if (job_.has_each_worker() && !files_.empty() && !disk_name(first_device()).empty()) {
       (*record.mutable_method())["disk"] = disk_name(first_device());
     }
+    for (const auto& [target, volume] : volumes_) volume->describe(record);
     *record.mutable_detail() = pack(detail);
   }
 

@@ -28,6 +28,7 @@ FileHand::FileHand(const pb::TreeJob& job, Tree& tree)
     : job_(job), tree_(tree), block_(job.block()), buffer_(buffer_bytes(job)) {}
 
 void FileHand::open(const TreeFile& file, Tree::Use use, uint32_t generation) {
+  if (use != Tree::Use::kRead) tree_.expect_bytes(file.size.value_or(0));
   tree_.must_open(file.path, use);
   file_ = &file;
   writes_ = use != Tree::Use::kRead;

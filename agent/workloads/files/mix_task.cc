@@ -112,6 +112,7 @@ class MixTask final : public TreeTask {
     if (kind == kUnlink) return tree->unlink(spare_name(other_, 'r', files_.first++));
     spare_name(other_, 'r', files_.end++);
     if (kind == kRename) return tree->rename(spare_name(file.path, 'r', files_.first++), other_);
+    tree->expect_bytes(0);
     tree->must_open(other_, Tree::Use::kCreate);
     tree->close();
   }

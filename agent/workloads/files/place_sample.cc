@@ -108,6 +108,7 @@ class PlaceSampler {
     const pb::TreeJob& job = query_.tree();
     const auto volume = open_volume(job.target(), context_);
     const auto tree = volume->open_tree(job.scratch(), direct);
+    tree->read_only_parts();
     const std::shared_ptr<const FileList> files = files_to_sample(query_, context_);
     // The places are then drawn from these, by their sizes.
     std::vector<TreeFile> chosen(std::min<uint64_t>(files->count(), 2ULL * query_.places()));

@@ -18,6 +18,7 @@ pb::TreeFound scan_tree(const pb::ScanTree& query, RunContext& context) {
   const auto volume = open_volume(query.target(), context);
   const auto files = existing_files(query, context);
   const auto tree = volume->open_tree("", false);
+  tree->read_only_parts();
   pb::TreeFound found;
   found.set_files(files->count());
   *found.mutable_skips() = files->skips();
@@ -60,16 +61,19 @@ void remove_if_there(Tree& tree, const std::string& name) {
 
 // Under another name first, since half a label would describe half the files.
 void write_tree_label(Tree& tree, const std::string& name, const pb::TreeLabel& query) {
-  const std::string draft = fmt::format("{}files.{}.0{}", kOwnPrefix, query.host(), kLabelSuffix);
+  const std::string draft =
+      tree.holds_objects() ? name
+                           : fmt::format("{}files.{}.0{}", kOwnPrefix, query.host(), kLabelSuffix);
   std::string text;
   google::protobuf::TextFormat::PrintToString(query.stock(), &text);
   tree.flush_all();
   remove_if_there(tree, draft);
+  tree.expect_bytes(text.size());
   tree.must_open(draft, Tree::Use::kCreate);
   tree.write_whole(draft, std::as_bytes(std::span(text)));
   tree.flush_file();
   tree.close();
-  tree.rename(draft, name);
+  if (draft != name) tree.rename(draft, name);
 }
 
 pb::TreeStock label_tree(const pb::TreeLabel& query, RunContext& context) {

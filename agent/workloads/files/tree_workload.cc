@@ -120,6 +120,7 @@ class TreeWorkload final : public Workload {
       ended_at = std::max(ended_at, outcome.ended_at);
     }
     if (work_.feed) work_.feed->account(started_at, ended_at, detail);
+    work_.volume->describe(record);
     *record.mutable_detail() = pack(detail);
   }
 

@@ -165,7 +165,7 @@ void Operations::write_to_ring(const Order& order, uint64_t write) {
   const Slot slot = slot_of(job_, order, write);
   const std::span<std::byte> data = stamped(slot.stamp, slot.bytes);
   // Some servers make a new name stable only with the next flush of its file, so one follows.
-  if (order.way() == Order::FILES) replace(order, slot.name, data);
+  if (order.way() == Order::FILES && !tree().holds_objects()) replace(order, slot.name, data);
   put(slot.name, data, slot.offset, true);
 }
 
@@ -239,6 +239,7 @@ Operations::Status Operations::read_unless_dropped(const Order& order, Report& r
 
 Operations::Status Operations::claim(const Order& order) {
   const std::string name = claimed_name(order);
+  if (order.way() != Order::OPEN && tree().holds_objects()) return Report::UNSUPPORTED;
   if (order.way() == Order::MKDIR)
     return tree().make_directory(name) ? Report::DONE : Report::FAILED;
   const bool links = order.way() == Order::LINK;
@@ -250,7 +251,7 @@ Operations::Status Operations::claim(const Order& order) {
     number = EEXIST;
   }
   if (number == EEXIST) return Report::FAILED;
-  if (links && (number == EPERM || means_unsupported(number))) return Report::UNSUPPORTED;
+  if ((links && number == EPERM) || means_unsupported(number)) return Report::UNSUPPORTED;
   if (number != 0) throw tree().error("create", name, number);
   if (!links) tree().close();
   return Report::DONE;

@@ -46,6 +46,7 @@ double flushes_of(const pb::FileJob& job, const LaneTotals& writes) {
 bool has_buffered_writes(const pb::FileJob& job) {
   return job.source().access() != pb::FileJob::READ && !job.engine().direct() &&
          engine_abilities(job.engine().name()).moves_data &&
+         !engine_abilities(job.engine().name()).is_stable &&
          job.durability().sync_open() == pb::FileJob::NO_SYNC &&
          job.durability().msync() != pb::FileJob::SYNC_MSYNC;
 }

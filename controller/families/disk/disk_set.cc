@@ -1,8 +1,10 @@
 #include "controller/families/disk/disk_set.h"
 #include <fmt/format.h>
+#include <cmath>
 #include <numeric>
 #include "common/random.h"
 #include "common/scratch_names.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/overwrite.h"
 #include "controller/storage/wear_out.h"
 
@@ -76,6 +78,7 @@ DiskSet::DiskSet(Setup own) : BlockSet("disk", std::move(own)), job_(read_disk_j
          asked > 0                  ? asked
          : point.meets("size=auto") ? round_to_blocks(job_, 16 * kMiB)
                                     : point.number("size"));
+  if (setup().target_kind().holds_objects) fit_to_objects();
   refuse_impossible(job_, setup());
   refuse_if(job_.timing().ramp_ns() > 0 && !is_timed(),
             "--ramp would use up the one pass that is to be timed; add --duration");
@@ -89,6 +92,33 @@ DiskSet::DiskSet(Setup own) : BlockSet("disk", std::move(own)), job_(read_disk_j
                  engine_abilities(job_.engine().name()).maps || !job_.source().sizes().empty()),
             "--wear-out counts the blocks of a write; put that test first, with one --block, and "
             "no mmap");
+}
+
+void DiskSet::fit_to_objects() {
+  pb::FileJob::Source& source = *job_.mutable_source();
+  // An object may be smaller than a part.
+  if (source.sizes().empty()) source.set_block(std::min(source.block(), job_.files().size()));
+  if (!settings().meets("tests=write")) return;
+  if (!source.sizes().empty())
+    throw bad_input("an object's parts are of one size; give --block without a mix");
+  require_sound_parts(job_.files().size(), source.block());
+}
+
+ObjectBill DiskSet::bill(const std::string& test) const {
+  const auto files = static_cast<double>(setup().workers() * files_per_worker(job_));
+  const auto size = static_cast<double>(job_.files().size());
+  if (!disk_test(test).writes())
+    return {.requests = files * std::ceil(size / mean_block(job_.source())),
+            .read_bytes = files * size};
+  const double parts = std::ceil(size / static_cast<double>(part_bytes()));
+  return {.requests = files * (parts > 1 ? parts + 2 : 1), .written_bytes = files * size};
+}
+
+uint64_t DiskSet::part_bytes() const {
+  if (settings().meets("tests=write")) return job_.source().block();
+  return std::min(
+      job_.files().size(),
+      std::max(kUsualPartBytes, kMiB * (1 + (job_.files().size() / kMostParts / kMiB))));
 }
 
 PlannedTest DiskSet::planned(const std::string& test) const {
@@ -272,6 +302,7 @@ TrialData DiskSet::data_of(const Trial& trial) const {
                        !job_.engine().direct() && setup().target_kind().has_client_cache;
   TrialData data{.reads = test.reads_file() && !is_warm, .writes = test.writes()};
   const uint64_t size = job_.files().size();
+  if (setup().target_kind().holds_objects) data.object_bytes = size;
   for (size_t place = 0; place < files_.size(); ++place) {
     pb::DiskFile file = files_[place];
     // Blocks that take turns are sampled as if each worker had a stretch of the file.
@@ -295,6 +326,7 @@ void DiskSet::pass_over(const Trial& trial, pb::FileJob::Access access,
   job.mutable_source()->set_file_by_file(files_per_worker(job) > 1);
   job.mutable_source()->set_block(files.step() > 0 ? job_.source().block()
                                                    : std::min(files.size(), kMiB));
+  if (setup().target_kind().holds_objects) job.mutable_source()->set_block(part_bytes());
   // One long flush at the end would look like a stall behind a throttle.
   job.mutable_durability()->set_write_behind(writes && files_per_worker(job) == 1 &&
                                              files.step() == 0 &&
@@ -334,6 +366,9 @@ pb::FileJob DiskSet::job_for(const Trial& trial) const {
 GroupRecord DiskSet::perform(const Trial& trial, Group& group) {
   const DiskTest& test = disk_test(trial.test());
   if (test.always_warm) group.params.set("cache", std::string("warm"));
+  // An object that the stonewall had cut short could not be continued.
+  if (setup().target_kind().holds_objects && test.creates && group.duration == 0ns)
+    group.stonewall = false;
   // Another order for each load, or a cache behind this host's would know the first blocks.
   if (trial.ops_per_s) job_.mutable_source()->set_seed(job_.source().seed() + 1);
   if (test.creates && settings().has("wear-out") && trial.role == Role::kMeasured)

@@ -17,6 +17,7 @@ class DiskSet final : public BlockSet {
   PlannedTest planned(const std::string& test) const override;
   Params params() const override;
   SetFacts facts() const override;
+  ObjectBill bill(const std::string& test) const override;
   bool is_size_open() const override;
   void check() override;
   void prepare(const Trial& trial) override;
@@ -39,6 +40,9 @@ class DiskSet final : public BlockSet {
 
   void adapt() override;
   void fit_to_foreign_file();
+  void fit_to_objects();
+  // Of the objects that this set writes.
+  uint64_t part_bytes() const;
   void check_overwritten() const;
   bool is_foreign() const { return survey().foreign_bytes.has_value(); }
   bool uses_files() const { return engine_abilities(job_.engine().name()).moves_data; }

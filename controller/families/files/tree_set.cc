@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 #include <cmath>
 #include "common/limits.h"
+#include "common/operation_kind.h"
 #include "common/random.h"
 #include "controller/families/files/files_options.h"
 #include "controller/model/shapes.h"
 #include "controller/search/accelerators.h"
+#include "controller/storage/object_rules.h"
 #include "controller/storage/wear_out.h"
 
 namespace lockstep {
@@ -52,6 +54,7 @@ TreeSet::TreeSet(Setup own)
   }
   if (point.has("skew")) parse_skew(point.text("skew"));
   parse_operation_mix(point.text("mix"));
+  if (setup().target_kind().holds_objects) check_for_objects();
   for (const std::string test : {"write", "delete", "mix"}) {
     refuse_if(is_existing() && has_test(test),
               fmt::format("--existing changes nothing, so it has no {} test; give --tests read, "
@@ -86,6 +89,32 @@ TreeSet::TreeSet(Setup own)
       fmt::format(
           "a host would have {} readers, over the limit of {}; lower --accelerators or add hosts",
           readers, kMaxThreads));
+}
+
+void TreeSet::check_for_objects() const {
+  if (!is_existing()) require_sound_parts(largest_size(sizes_), settings().number("block"));
+  const std::vector<double> weights = parse_operation_mix(settings().text("mix"));
+  using enum OperationKind;
+  for (const OperationKind kind :
+       {kRandomRead, kRandomWrite, kAccess, kChmod, kRename, kMkdir, kRmdir}) {
+    if (weights[static_cast<size_t>(kind)] == 0) continue;
+    throw bad_input(
+        fmt::format("{} has no meaning in a mix of whole objects; choose among read, write, stat, "
+                    "list, create and unlink",
+                    lane_of(kind)));
+  }
+}
+
+ObjectBill TreeSet::bill(const std::string& test) const {
+  constexpr double kKeysInAPage = 1000;
+  // Nobody has counted a user's objects yet.
+  if (is_existing()) return {.requests = 1, .is_open_ended = true};
+  const auto files = static_cast<double>(files_ * setup().workers());
+  const double parts = std::ceil(mean_bytes_ / static_cast<double>(settings().number("block")));
+  if (test == "write")
+    return {.requests = files * (parts > 1 ? parts + 2 : 1), .written_bytes = files * mean_bytes_};
+  return {.requests = test == "find" ? std::ceil(files / kKeysInAPage) : files,
+          .read_bytes = test == "read" || test == "train" ? files * mean_bytes_ : 0};
 }
 
 std::vector<std::string> TreeSet::tests() const {
@@ -345,6 +374,7 @@ TrialData TreeSet::data_of(const Trial& trial) const {
                        setup().target_kind().has_client_cache;
   TrialData data{.reads = (test == "read" || test == "train" || test == "mix") && !is_warm,
                  .writes = test == "write" || test == "mix"};
+  if (setup().target_kind().holds_objects) data.object_bytes = mean_bytes_;
   for (const size_t host : live_hosts()) {
     if (files_of(host) == 0) continue;
     TrialData::Part& part = data.hosts[host];

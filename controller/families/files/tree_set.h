@@ -17,6 +17,7 @@ class TreeSet final : public FileSet {
   PlannedTest planned(const std::string& test) const override;
   Params params() const override;
   SetFacts facts() const override;
+  ObjectBill bill(const std::string& test) const override;
   bool is_size_open() const override;
   void check() override;
   void prepare(const Trial& trial) override;
@@ -36,6 +37,7 @@ class TreeSet final : public FileSet {
   SurveyRules survey_rules() const override {
     return {settings().flag("mixed-targets"), !is_existing()};
   }
+  void check_for_objects() const;
   void adapt() override;
   Nanos duration_of(const std::string& test) const override;
   bool is_existing() const { return settings().flag("existing"); }

@@ -25,7 +25,7 @@ Durability::Durability(Dispatcher& dispatcher, uint64_t key, uint32_t block, uin
     for (uint32_t worker = 0; worker < writers_; ++worker) {
       pb::DurabilityRecord::Ring& ring = *record_.add_rings();
       ring.set_host(dispatcher.name_of(host));
-      ring.set_of_files(worker == rings);
+      ring.set_of_files(worker == rings || blocks == 0);
       ring.set_slots(ring.of_files() ? kFilesInARing : blocks);
       rings_.push_back({static_cast<uint32_t>(rings_.size()), {host, worker}, ring.slots()});
     }

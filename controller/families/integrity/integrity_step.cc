@@ -122,7 +122,7 @@ class IntegrityRun {
     if (test_ != "durability") return;
     const uint64_t block = settings().number("block");
     durability_.emplace(dispatcher_, key_, block, settings().number("threads"),
-                        settings().number("size") / block);
+                        setup_.target_kind().holds_objects ? 0 : settings().number("size") / block);
     if (keeps_) save_kept_record(record_path(), durability_->record());
     session_.announce(fmt::format(
         "Writing for {}. Cause the fault now: a failover, a pulled cable or a power cut.",
@@ -360,6 +360,8 @@ void check_integrity_test(Session& session, const Setup& setup, const std::strin
 }
 
 void run_integrity_test(Session& session, const Setup& setup, const std::string& test) {
+  if ((test == "locks" || test == "rename") && setup.target_kind().holds_objects)
+    return session.note(fmt::format("integrity.{0} was skipped, since S3 has no {0}.", test));
   if (test == "locks" && !setup.target_kind().is_mounted)
     return session.note(
         "integrity.locks was skipped, since the agent's own NFS client has no locks; mount the "

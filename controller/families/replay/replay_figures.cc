@@ -6,6 +6,7 @@
 #include "controller/analysis/findings.h"
 #include "controller/analysis/limits.h"
 #include "controller/analysis/measure.h"
+#include "controller/storage/neighbours.h"
 
 namespace lockstep {
 namespace {
@@ -112,10 +113,28 @@ void compare_with_recording(pb::Measurement& time, const Script& script,
         "that was not traced, may have changed those",
         counted(script.misfits, "call")));
   }
-  if (script.footprint.flushed_bytes == 0 && recorded.writes.bytes > 0)
+  if (!recorded.calls.contains("flush") && !recorded.is_synchronous && recorded.writes.bytes > 0)
     time.add_notes(
         "the program never flushes, so its writes may still be in memory when it ends, here as "
         "when it runs");
+}
+
+// The source rests on the least that must reach the storage, and others' traffic on the most.
+void weigh_other_traffic(pb::Measurement& total, pb::Measurement unweighed, Judge& judge,
+                         double calls_that_store) {
+  withdraw_findings(total, "contended");
+  total.mutable_evidence()->erase("other_traffic_share");
+  judge.work.read_bytes = judge.work.written_bytes = 0;
+  for (const HostRecord& host : judge.record.hosts) {
+    judge.work.read_bytes += static_cast<double>(host.record.read_bytes());
+    judge.work.written_bytes += static_cast<double>(host.record.written_bytes());
+  }
+  judge.work.flushes = judge.work.changes = calls_that_store;
+  find_contended(unweighed, judge.work, judge.record.neighbours);
+  if (!total.has_source() || total.source() == "memory") return;
+  for (const pb::Finding& finding : unweighed.findings()) {
+    if (finding.code() == "contended") *total.add_findings() = finding;
+  }
 }
 
 // A job cannot be given more depth or larger blocks, as the usual remedies would have it.
@@ -150,12 +169,17 @@ Figures replay_figures(const Script& script, Judge& judge) {
       describe_lone_workers(kind, judge.record, lane);
   }
   pb::Measurement total = judge.figure(std::nullopt, "total");
+  const pb::Measurement unweighed = total;
   judge.weigh_source(total);
+  weigh_other_traffic(
+      total, unweighed, judge,
+      total.ops() - totals_of(judge.record, "read").ops - totals_of(judge.record, "stat").ops);
   const pb::ReplayDetail detail = detail_of_all(judge.record);
   pb::Measurement time = time_of_copies(total, detail.is_cut_short());
   compare_with_recording(time, script, detail);
   say_where_time_went(time, figures, static_cast<double>(detail.thinking_ns()));
   reword_limit(total, time);
+  total.clear_findings();
   figures.push_back(std::move(total));
   figures.insert(figures.begin(), std::move(time));
   return figures;

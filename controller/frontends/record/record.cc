@@ -1,10 +1,12 @@
 #include "controller/frontends/record/record.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <filesystem>
 #include <fstream>
 
 #include "common/console.h"
+#include "common/descriptor.h"
 #include "common/files.h"
 #include "common/random.h"
 #include "common/text.h"
@@ -48,6 +50,55 @@ class TraceFile {
   std::string written_;
   std::ofstream stream_;
 };
+
+// It has no name, since it holds the real names of the program's files. It is several times as long
+// as the trace, so it lies beside that if it can.
+Descriptor make_file_for_strace(const std::string& trace) {
+  for (const fs::path& directory :
+       {fs::absolute(trace).parent_path(), fs::path("/var/tmp"), fs::path("/tmp")}) {
+    if (directory == "/dev") continue;
+    if (Descriptor file(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)); file)
+      return file;
+  }
+  throw os_error("create", "a temporary file");
+}
+
+struct NoSink final : TraceSink {
+  void take(uint64_t /*thread*/, const FileCall& /*call*/) override {}
+};
+
+// Returns how many lines it could not read.
+uint64_t read_all_lines(const std::string& path, StraceReader& reader) {
+  std::ifstream input(path);
+  TraceLines lines(input);
+  uint64_t unread = 0;
+  while (const auto line = lines.next()) {
+    try {
+      reader.take(*line);
+    } catch (const Error&) {
+      ++unread;
+    }
+  }
+  if (lines.is_unterminated() && unread > 0 && reader.has_live_threads())
+    throw failure(
+        "strace's output is cut short; see that the disk of --output has room, and record again");
+  reader.finish();
+  return unread;
+}
+
+// Time between calls that the program did not spend on a CPU is the tracer's doing, as far as the
+// tracer's own use of CPUs can explain it.
+double own_share_of_gaps(const std::string& path, const std::vector<std::string>& roots,
+                         const TracedRun& run) {
+  // For page faults, which the kernel counts as its own time.
+  constexpr double kOwnPerUserTime = 1.05;
+  PathTable paths;
+  NoSink nowhere;
+  StraceReader reader(roots, fs::current_path(), 1, paths, nowhere);
+  read_all_lines(path, reader);
+  const double gaps_ns = std::max(reader.own_ns(), 1.0);
+  return 1 - (std::clamp(gaps_ns - (kOwnPerUserTime * run.user_ns), 0.0, run.tracer_ns) / gaps_ns);
+}
 
 void check_record_flags(const Settings& flags) {
   if (!fs::is_directory(flags.text("under")))
@@ -105,32 +156,27 @@ Options record_options() {
 ExitStatus record(const Settings& flags) {
   check_record_flags(flags);
   const std::vector<std::string> roots = spellings_of(flags.text("under"));
-  const TracerCost cost = measure_tracer_cost();
   TraceFile file(flags.text("output"));
+  const Descriptor text = make_file_for_strace(flags.text("output"));
+  const std::string path = fmt::format("/proc/{}/fd/{}", ::getpid(), text.get());
+  const TracedRun run = run_traced(flags.arguments, path);
+  if (fs::is_empty(path)) {
+    throw bad_input(
+        fmt::format("cannot run {} under strace; check its name, and that strace is 5.3 or later "
+                    "and may use ptrace here",
+                    flags.arguments[0]));
+  }
   PathTable paths;
   Behaviour behaviour;
   TraceWriter writer(file.stream(), paths, flags.flag("redact"));
   BehaviourTally tally(behaviour);
   BothSinks both(writer, tally);
   both.begin(true);
-  StraceReader reader(roots, fs::current_path(), cost, paths, both);
-  uint64_t unread_lines = 0;
-  const int status = run_traced(flags.arguments, [&](std::string_view line) {
-    // The command must run to its end, whatever becomes of its trace.
-    try {
-      reader.take(line);
-    } catch (const Error&) {
-      ++unread_lines;
-    }
-    return static_cast<int>(reader.first_pid());
-  });
-  if (reader.first_pid() == 0)
-    throw bad_input(
-        fmt::format("cannot run {}; check its name and its permissions", flags.arguments[0]));
-  reader.finish();
+  StraceReader reader(roots, fs::current_path(), own_share_of_gaps(path, roots, run), paths, both);
+  const uint64_t unread_lines = read_all_lines(path, reader);
   file.finish();
   report_recording(flags, behaviour, roots[0], unread_lines);
-  return static_cast<ExitStatus>(status);
+  return static_cast<ExitStatus>(run.status);
 }
 
 }  // namespace lockstep

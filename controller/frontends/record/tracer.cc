@@ -1,17 +1,16 @@
 #include "controller/frontends/record/tracer.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 #include <csignal>
-#include <sstream>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "common/child_process.h"
-#include "common/descriptor.h"
 #include "common/error.h"
+#include "common/files.h"
 #include "common/text.h"
-#include "common/units.h"
 #include "controller/trace/strace_reader.h"
 
 namespace lockstep {
@@ -27,9 +26,9 @@ void note_signal(int number, siginfo_t* origin, void* /*context*/) {
   if (origin->si_code != SI_KERNEL) signal_to_pass = number;
 }
 
-std::vector<std::string> strace_words(int output, const std::vector<std::string>& command) {
-  // A question mark excuses a call that this architecture lacks. Naming our own descriptor keeps it
-  // from the command.
+std::vector<std::string> strace_words(const std::string& output,
+                                      const std::vector<std::string>& command) {
+  // A question mark excuses a call that this architecture lacks.
   std::vector<std::string> words = {"strace",
                                     "-f",
                                     "--seccomp-bpf",
@@ -44,10 +43,32 @@ std::vector<std::string> strace_words(int output, const std::vector<std::string>
                                     "-e",
                                     "trace=?" + join(StraceReader::system_calls(), ",?"),
                                     "-o",
-                                    fmt::format("/proc/{}/fd/{}", ::getpid(), output),
+                                    output,
                                     "--"};
   words.insert(words.end(), command.begin(), command.end());
   return words;
+}
+
+// strace's first line begins with its number.
+void pass_signal_on(const std::string& output) {
+  pid_t command = 0;
+  if (signal_to_pass == 0 || !(std::ifstream(output) >> command) || command <= 0) return;
+  ::kill(command, signal_to_pass);
+  signal_to_pass = 0;
+}
+
+// Of a process that has ended, and has not been reaped.
+TracedRun times_of(pid_t pid) {
+  // From the state on: user, system, and its children's user time.
+  constexpr size_t kUserField = 11;
+  const std::string line = read_kernel_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const std::vector<std::string> fields = split_words(line.substr(line.rfind(')') + 1));
+  if (fields.size() < kUserField + 3) return {};
+  const auto ns_in = [&](size_t field) {
+    return 1e9 * std::stod(fields[kUserField + field]) /
+           static_cast<double>(::sysconf(_SC_CLK_TCK));
+  };
+  return {.user_ns = ns_in(2), .tracer_ns = ns_in(0) + ns_in(1)};
 }
 
 // It stays in our process group, so that the command may read the terminal.
@@ -66,57 +87,25 @@ ChildProcess start_in_foreground(std::vector<std::string> words) {
 
 }  // namespace
 
-int run_traced(const std::vector<std::string>& command,
-               const std::function<int(std::string_view)>& take) {
-  const DescriptorPair pipe = make_pipe();
-  ::fcntl(pipe.first.get(), F_SETPIPE_SZ, static_cast<int>(kMiB));
-  ::fcntl(pipe.first.get(), F_SETFL, O_NONBLOCK);
-  ChildProcess strace = start_in_foreground(strace_words(pipe.second.get(), command));
+TracedRun run_traced(const std::vector<std::string>& command, const std::string& output) {
+  ChildProcess strace = start_in_foreground(strace_words(output, command));
   struct sigaction action{};
   action.sa_sigaction = note_signal;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_flags = SA_SIGINFO;
   for (const int number : kPassedSignals) ::sigaction(number, &action, nullptr);
-  std::string text;
-  std::string chunk(64 * kKiB, '\0');
-  int pid = 0;
-  bool has_lines = false;
-  for (std::optional<int> status;;) {
-    const ssize_t got = ::read(pipe.first.get(), chunk.data(), chunk.size());
-    text.append(chunk, 0, std::max<ssize_t>(got, 0));
-    size_t start = 0;
-    for (size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
-      pid = take(std::string_view(text).substr(start, end - start));
-    has_lines |= start > 0;
-    text.erase(0, start);
-    if (signal_to_pass != 0 && pid > 0) {
-      ::kill(pid, signal_to_pass);
-      signal_to_pass = 0;
-    }
-    if (std::cmp_equal(got, chunk.size())) continue;
-    if (status && !has_lines && WIFEXITED(*status) && WEXITSTATUS(*status) == kNoStrace)
-      throw bad_input(
-          "recording needs the program strace, which is not installed; install the package of that "
-          "name");
-    if (status) return WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
-    // Waking for every line would slow the command.
-    if (!(status = strace.wait_until(monotonic_now()))) std::this_thread::sleep_for(10ms);
+  for (siginfo_t ended{}; ::waitid(P_PID, strace.pid(), &ended, WEXITED | WNOWAIT | WNOHANG) == 0 &&
+                          ended.si_pid == 0;) {
+    pass_signal_on(output);
+    std::this_thread::sleep_for(20ms);
   }
-}
-
-TracerCost measure_tracer_cost() {
-  std::stringstream text;
-  run_traced({"dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=1000", "status=none"},
-             [&](std::string_view line) {
-               text << line << '\n';
-               return 0;
-             });
-  TraceLines lines(text);
-  const TracerCost cost = estimate_tracer_cost(lines, 0.5);
-  if (cost.within_ns == 0)
+  TracedRun run = times_of(strace.pid());
+  const int status = strace.wait_until(Instant::max()).value_or(0);
+  run.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (run.status == kNoStrace && std::filesystem::is_empty(output))
     throw bad_input(
-        "strace cannot trace programs here; it needs release 5.3 or later, and in a container the "
-        "right to use ptrace");
-  return cost;
+        "recording needs the program strace, which is not installed; install the package of that "
+        "name");
+  return run;
 }
 
 }  // namespace lockstep

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "controller/trace/thread_clocks.h"
-
 namespace lockstep {
 
-// Runs the command under strace, on our terminal, and returns its status as a shell would. Each
-// line of the trace goes to `take`, which returns the process that our signals are for, or 0.
-int run_traced(const std::vector<std::string>& command,
-               const std::function<int(std::string_view)>& take);
+struct TracedRun {
+  // As a shell would give it.
+  int status = 0;
+  // The command's time on a CPU outside the kernel, and all of strace's own.
+  double user_ns = 0;
+  double tracer_ns = 0;
+};
 
-// By tracing a program that does nothing but call the kernel.
-TracerCost measure_tracer_cost();
+// Runs the command under strace, on our terminal. strace writes to that file.
+TracedRun run_traced(const std::vector<std::string>& command, const std::string& output);
 
 }  // namespace lockstep

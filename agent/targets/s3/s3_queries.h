@@ -1,0 +1,9 @@
+#pragma once
+
+#include "agent/core/handler.h"
+
+namespace lockstep {
+
+Handlers s3_handlers();
+
+}  // namespace lockstep

@@ -1,0 +1,37 @@
+"""Over S3, the figures are those of a link or a disk whose speed is known."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import MIB
+from harness.network import MBIT, on, sh
+from harness.objects import object_store
+
+
+@pytest.mark.timed
+@pytest.mark.rig("with-capped-link", "400mbit")
+def test_behind_a_capped_link(tmp_path):
+    sh(
+        "ip link add outer type veth peer name inner netns nl-sw; ip -n nl-sw link set inner master nl-br up"
+    )
+    sh("ip address add 10.77.0.9/24 dev outer; ip link set outer up")
+    with object_store("minio", tmp_path, host="10.77.0.2", under=on(2)) as store:
+        flags = ("--size", "200m", "--block", "5m", "--cache", "server")
+        outcome = store.lockstep("disk", "s3://ready", *flags, under=on(1))
+    # Of each frame of 1514 bytes, 1448 are data.
+    for result in outcome.results:
+        assert result["value"] == pytest.approx(400 * MBIT * 1448 / 1514, rel=0.03), outcome.stdout
+
+
+@pytest.mark.filer
+@pytest.mark.extended
+@pytest.mark.time_limit(400)
+@pytest.mark.rig("with-model-disk", 60, 0)
+def test_the_default_read_is_the_disks():
+    with object_store("minio", Path(os.environ["SLOW_DIR"])) as store:
+        outcome = store.lockstep("disk", "s3://ready", timeout=380)
+    print(outcome.stdout)
+    write, read = (result["value"] / (60 * MIB) for result in outcome.results[:2])
+    assert 0.9 <= read <= 1.1 and 0.8 <= write <= 1.1, outcome.stdout
