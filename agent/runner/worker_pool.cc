@@ -6,6 +6,7 @@
 #include "agent/core/brief_task.h"
 #include "agent/probes/thread_cpu.h"
 #include "agent/workloads/table.h"
+#include "common/thin_log.h"
 
 namespace lockstep {
 namespace {
@@ -173,7 +174,9 @@ pb::Record WorkerPool::finish() {
       lane->set_name(meter.lane());
       lane->set_latency_scale(meter.latency_scale());
       latency.merge(meter.latency());
-      meter.fill_log(*lane->add_tracks() = worker.timing_, worker.started_at_);
+      pb::Track& track = *lane->add_tracks() = worker.timing_;
+      meter.fill_log(track, worker.started_at_);
+      thin_log(track, most_log_entries(group_.hosts(), workers_.size()));
     }
   }
   for (const auto& [name, merged] : lanes)

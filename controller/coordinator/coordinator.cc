@@ -61,6 +61,7 @@ std::map<size_t, pb::Command> prepare_commands(std::span<const Group> groups) {
       *group.mutable_job() = assignment.request;
       group.set_duration_ns(groups[id].duration.count());
       group.set_stonewall(groups[id].stonewall);
+      group.set_hosts(groups[id].jobs.size());
     }
   }
   return commands;

@@ -10,6 +10,15 @@
 namespace lockstep {
 
 Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : hosts_(spec.hosts) {
+  // Each takes about 5 MB here for as long as the run lasts, and a login about a second.
+  constexpr size_t kMostSshProcesses = 2000;
+  if (spec.launch == FleetSpec::Launch::kSsh && hosts_.size() > kMostSshProcesses) {
+    throw bad_input(
+        fmt::format("--launch ssh holds an ssh process for each host, and {} are over its limit of "
+                    "{}; use --launch slurm or "
+                    "--launch kubernetes, or start the agents as a service and give --key",
+                    hosts_.size(), kMostSshProcesses));
+  }
   const size_t each = spec.launch == FleetSpec::Launch::kKubernetes ? 6
                       : spec.launch == FleetSpec::Launch::kSsh      ? 4
                                                                     : 2;

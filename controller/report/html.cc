@@ -16,6 +16,24 @@
 namespace lockstep {
 namespace {
 
+constexpr int kMostHostsEmbedded = 500;
+
+// The charts of a large fleet use little of its result.
+pb::Result charted_part_of(const pb::Result& result) {
+  pb::Result part;
+  for (const pb::Measurement& figure : result.results()) {
+    for (pb::HostFigure& host : *(*part.add_results() = figure).mutable_hosts()) {
+      pb::HostFigure charted;
+      charted.set_name(host.name());
+      if (host.has_value()) charted.set_value(host.value());
+      *charted.mutable_timeline() = host.timeline();
+      *charted.mutable_devices() = host.devices();
+      host = std::move(charted);
+    }
+  }
+  return part;
+}
+
 // What page/report.js reads: the result, each measurement's parameters as text, and for each test
 // the parameters that vary.
 std::string page_data(const pb::Result& result, const std::vector<Measurements>& groups) {
@@ -34,7 +52,9 @@ std::string page_data(const pb::Result& result, const std::vector<Measurements>&
     }
   }
   const std::string json =
-      fmt::format(R"({{"result":{},"shown":{},"varying":{}}})", message_json(result),
+      fmt::format(R"({{"result":{},"shown":{},"varying":{}}})",
+                  result.hosts_size() > kMostHostsEmbedded ? message_json(charted_part_of(result))
+                                                           : message_json(result),
                   message_json(shown), message_json(varying));
   // Nothing in the data may end the script element that holds it.
   return absl::StrReplaceAll(json, {{"<", "\\u003c"}});

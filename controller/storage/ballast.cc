@@ -196,9 +196,13 @@ void Ballast::find_the_edge() {
 
 // A reading that speeds up met writes, or else its end was cached. Only the second happens twice.
 std::optional<Ballast::Reading> Ballast::read_until_cold() {
-  const auto speeds_up = [](const std::optional<Reading>& reading) {
-    return reading &&
-           reading->quiet_bytes_per_s * reading->seconds > kTellingSpeedUp * reading->bytes;
+  // A cache that is larger than it seemed serves all of a later reading, and evenly so.
+  double slowest_bytes_per_s = HUGE_VAL;
+  const auto speeds_up = [&](const std::optional<Reading>& reading) {
+    if (!reading) return false;
+    if (reading->seconds > 0)
+      slowest_bytes_per_s = std::min(slowest_bytes_per_s, reading->bytes / reading->seconds);
+    return reading->quiet_bytes_per_s > kTellingSpeedUp * slowest_bytes_per_s;
   };
   const std::string purpose = "reading cold data";
   while (true) {

@@ -1,7 +1,6 @@
 #include "controller/store/running_result.h"
 
 #include <fcntl.h>
-#include <google/protobuf/util/field_mask_util.h>
 #include <google/protobuf/util/json_util.h>
 #include <unistd.h>
 
@@ -28,12 +27,7 @@ size_t digest_of(const pb::Measurement& figure) {
 
 // Everything but the figures, with their list left open at the end.
 std::string head_of(const pb::Result& result) {
-  using google::protobuf::util::FieldMaskUtil;
-  auto fields = FieldMaskUtil::GetFieldMaskForAllFields<pb::Result>();
-  fields.mutable_paths()->erase(std::ranges::find(fields.paths(), "results"));
-  pb::Result facts;
-  FieldMaskUtil::MergeMessageTo(result, fields, {}, &facts);
-  std::string json = message_json(facts);
+  std::string json = message_json(without_figures(result));
   json.erase(json.find(kNoFigures), kNoFigures.size());
   json.pop_back();
   return json.append(kFiguresOpening);

@@ -73,7 +73,8 @@ void imitate(const Behaviour& behaviour, bool writes, pb::TestSpec& test) {
 uint64_t Behaviour::Transfers::size_at(double share_of_calls) const {
   double passed = 0;
   for (const auto& [size, count] : sizes) {
-    if ((passed += count) >= share_of_calls * calls) return size;
+    passed += count;
+    if (passed >= share_of_calls * calls) return size;
   }
   return 0;
 }

@@ -65,7 +65,8 @@ StraceLine split_strace_line(std::string_view line) {
     split.pid = leading_number(digits).value_or(0);
     word = take_word(rest = line = trim(rest));
   }
-  if ((split.time_ns = seconds_as_ns(word))) {
+  split.time_ns = seconds_as_ns(word);
+  if (split.time_ns) {
     split.is_relative = word.find(':') == kNowhere && *split.time_ns < 100'000'000 * kSecondNs;
     line = trim(rest);
   }

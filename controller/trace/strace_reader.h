@@ -26,7 +26,7 @@ class StraceReader {
   static std::vector<std::string> system_calls();
 
   // Throws bad_input for one that strace did not write.
-  void take(std::string_view line);
+  void take(std::string_view text);
   void finish() { sink_.end(files_.unseen()); }
   // Of all threads, between their calls.
   double own_ns() const { return cost_.own_ns(); }

@@ -7,16 +7,16 @@ import os
 import random
 import sys
 import threading
+from typing import Any
 
 
-def use_a_file(draw, path):
+def use_a_file(draw: random.Random, path: str) -> None:
     fd = os.open(path, os.O_RDWR | os.O_CREAT | draw.choice([0, 0, os.O_APPEND, os.O_TRUNC]))
     other = os.dup(fd)
     for _ in range(draw.randint(1, 8)):
         size, offset = draw.choice([1, 700, 4096, 70_000]), draw.randrange(100_000)
         either = draw.choice([fd, other])
-        action, *arguments = draw.choice(
-            [
+        calls: list[tuple[Any, ...]] = [
                 (os.write, bytes(size)),
                 (os.pwrite, bytes(size), offset),
                 (os.read, size),
@@ -24,14 +24,14 @@ def use_a_file(draw, path):
                 (os.lseek, offset, os.SEEK_SET),
                 (os.ftruncate, offset),
                 (os.fsync,),
-            ]
-        )
+        ]
+        action, *arguments = draw.choice(calls)
         action(either, *arguments)
     os.close(fd)
     os.close(other)
 
 
-def work(draw, home, depth):
+def work(draw: random.Random, home: str, depth: int) -> None:
     os.mkdir(home)
     names = [f"{home}/file {number}" for number in range(4)]
     for step in range(draw.randint(8, 16)):
@@ -50,8 +50,8 @@ def work(draw, home, depth):
     os.listdir(home)
 
 
-def hand_on(draw, name, home, depth):
-    def child():
+def hand_on(draw: random.Random, name: str, home: str, depth: int) -> None:
+    def child() -> None:
         use_a_file(draw, name)
         work(draw, home, depth)
 

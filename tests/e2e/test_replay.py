@@ -53,7 +53,7 @@ def traced(log, *command):
 
 
 def transfers_by_file(lines, beneath):
-    """Each file's reads, writes, flushes and truncates, with no names, as the replay has its own."""
+    """Each file's reads, writes, flushes and truncates. A replay's files have other names."""
     files = defaultdict(Counter)
     call = r"p?(read|write|fsync|ftruncate)(?:64)?\(\d+<([^>]*?)(?: \(deleted\))?>.* = (\d+)$"
     for match in filter(None, (re.match(call, line) for line in lines)):

@@ -1,4 +1,4 @@
-"""RDMA adapters and GPUs as their drivers show them, in a made-up /sys and behind planted libraries."""
+"""RDMA adapters and GPUs as their drivers show them, in a made-up /sys and planted libraries."""
 
 import pytest
 

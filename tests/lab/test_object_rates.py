@@ -13,9 +13,8 @@ from harness.objects import object_store
 @pytest.mark.timed
 @pytest.mark.rig("with-capped-link", "400mbit")
 def test_behind_a_capped_link(tmp_path):
-    sh(
-        "ip link add outer type veth peer name inner netns nl-sw; ip -n nl-sw link set inner master nl-br up"
-    )
+    sh("ip link add outer type veth peer name inner netns nl-sw")
+    sh("ip -n nl-sw link set inner master nl-br up")
     sh("ip address add 10.77.0.9/24 dev outer; ip link set outer up")
     with object_store("minio", tmp_path, host="10.77.0.2", under=on(2)) as store:
         flags = ("--size", "200m", "--block", "5m", "--cache", "server")
@@ -28,9 +27,10 @@ def test_behind_a_capped_link(tmp_path):
 @pytest.mark.filer
 @pytest.mark.extended
 @pytest.mark.time_limit(400)
-@pytest.mark.rig("with-model-disk", 60, 0)
+@pytest.mark.rig("with-filer", "disk=60", "seek=0", "memory=500")
 def test_the_default_read_is_the_disks():
-    with object_store("minio", Path(os.environ["SLOW_DIR"])) as store:
+    in_its_memory = ["sh", "-ec", 'echo $$ > "$FILER_GROUP/cgroup.procs"; exec "$@"', "sh"]
+    with object_store("minio", Path(os.environ["NFS_EXPORT_DIR"]), under=in_its_memory) as store:
         outcome = store.lockstep("disk", "s3://ready", timeout=380)
     print(outcome.stdout)
     write, read = (result["value"] / (60 * MIB) for result in outcome.results[:2])

@@ -321,7 +321,8 @@ def test_tls_a_profile_and_virtual_hosts(tmp_path):
     (tmp_path / "hosts").write_text("127.0.0.1 localhost s3.test\n")
     run("mount", "--bind", tmp_path / "hosts", "/etc/hosts")
     (tmp_path / ".aws").mkdir()
-    saved = f"\ufeff[site]\r\n\r\n AWS_Access_Key_Id = {ACCESS_KEY} \r\naws_secret_access_key={SECRET_KEY}\r\n"
+    saved = f"\ufeff[site]\r\n\r\n AWS_Access_Key_Id = {ACCESS_KEY} \r\n"
+    saved += f"aws_secret_access_key={SECRET_KEY}\r\n"
     (tmp_path / ".aws" / "credentials").write_bytes(saved.encode())
     config = (
         "[profile site]\nendpoint_url = https://s3.test:9443\ns3 =\n  addressing_style = virtual\n"

@@ -7,7 +7,7 @@ namespace lockstep::sim {
 void ScriptedFleet::send(size_t host, const pb::Command& command) {
   pb::Report reply;
   if (command.has_hello()) {
-    reply.mutable_welcome();
+    introduce(host, *reply.mutable_welcome());
   } else if (command.has_ping()) {
     reply.mutable_pong()->set_token(command.ping().token());
     reply.mutable_pong()->set_now_at_ns(to_ns(now_));
@@ -23,13 +23,13 @@ void ScriptedFleet::send(size_t host, const pb::Command& command) {
   } else if (command.has_stop()) {
     if (running_.contains(host)) running_[host] = true;
   } else if (command.has_collect()) {
-    for (int group = 0; group < agents[host].prepared.back().groups_size(); ++group)
-      *reply.mutable_records()->add_groups() = record();
+    for (const pb::Group& group : agents[host].prepared.back().groups())
+      complete(group, *reply.mutable_records()->add_groups() = record());
   } else if (command.has_end()) {
     running_.erase(host);
     reply.mutable_ended();
   }
-  if (reply.kind_case() != pb::Report::KIND_NOT_SET) events_.push_back({host, reply});
+  if (reply.kind_case() != pb::Report::KIND_NOT_SET) events_.push_back({host, std::move(reply)});
 }
 
 std::optional<LinkEvent> ScriptedFleet::next(Instant deadline) {

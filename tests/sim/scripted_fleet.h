@@ -32,6 +32,10 @@ class ScriptedFleet final : public lockstep::Wire {
   std::function<Any(size_t host, const Any& query)> answer = [](size_t, const Any&) {
     return Any();
   };
+  std::function<void(size_t host, pb::Welcome&)> introduce = [](size_t, pb::Welcome&) {};
+  // It may change the record of one worker that a host gives for that group.
+  std::function<void(const pb::Group&, pb::Record&)> complete = [](const pb::Group&, pb::Record&) {
+  };
   bool stop_wanted = false;
 
   void crash(size_t host) {

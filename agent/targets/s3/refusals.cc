@@ -60,6 +60,31 @@ std::optional<std::string> clock_trouble(const HttpConnection& connection) {
                      ahead > absl::ZeroDuration() ? "ahead of" : "behind");
 }
 
+std::optional<std::string> trouble_with_place_or_time(const Bucket& bucket, unsigned status,
+                                                      XmlAnswer& answer,
+                                                      const HttpConnection& connection) {
+  const std::string& code = answer.fields["Code"];
+  const std::string_view stated = connection.header("x-amz-bucket-region");
+  const std::string region =
+      without_keys(stated.empty() ? answer.fields["Region"] : std::string(stated), bucket.keys);
+  if (status >= 300 && status <= 400 && !region.empty() && region != bucket.region)
+    return fmt::format("the bucket is in the region {0}, not {1}; set AWS_REGION={0}{2}", region,
+                       bucket.region, status < 400 ? ", and give that region's --endpoint" : "");
+  if (code == "AuthorizationHeaderMalformed" || code == "InvalidRegion")
+    return fmt::format("the server does not take the region {}; set AWS_REGION to its own",
+                       bucket.region);
+  if (status >= 300 && status < 400) {
+    const std::string_view place = connection.header("Location");
+    return fmt::format(
+        "the server redirects to '{}', and Lockstep follows no redirect; give that as --endpoint",
+        without_keys(std::string(place.substr(0, place.find('/', 8))), bucket.keys));
+  }
+  if (code == "RequestTimeTooSkewed")
+    return clock_trouble(connection)
+        .value_or("this host's clock and the server's disagree; set both by NTP");
+  return status == 403 ? clock_trouble(connection) : std::nullopt;
+}
+
 }  // namespace
 
 Error explain_refusal(const Bucket& bucket, const std::string& what, unsigned status,
@@ -72,27 +97,8 @@ Error explain_refusal(const Bucket& bucket, const std::string& what, unsigned st
         fmt::format("cannot {} ({}{}{}): {}", what, status, code.empty() ? "" : " ", code, words),
         number);
   };
-  const std::string_view stated = connection.header("x-amz-bucket-region");
-  const std::string region =
-      without_keys(stated.empty() ? answer.fields["Region"] : std::string(stated), bucket.keys);
-  if (status >= 300 && status <= 400 && !region.empty() && region != bucket.region)
-    return error(fmt::format("the bucket is in the region {0}, not {1}; set AWS_REGION={0}{2}",
-                             region, bucket.region,
-                             status < 400 ? ", and give that region's --endpoint" : ""));
-  if (code == "AuthorizationHeaderMalformed" || code == "InvalidRegion")
-    return error(fmt::format("the server does not take the region {}; set AWS_REGION to its own",
-                             bucket.region));
-  if (status >= 300 && status < 400) {
-    const std::string_view place = connection.header("Location");
-    return error(fmt::format(
-        "the server redirects to '{}', and Lockstep follows no redirect; give that as --endpoint",
-        without_keys(std::string(place.substr(0, place.find('/', 8))), bucket.keys)));
-  }
-  if (status == 403 || code == "RequestTimeTooSkewed") {
-    if (const auto trouble = clock_trouble(connection)) return error(*trouble);
-  }
-  if (code == "RequestTimeTooSkewed")
-    return error("this host's clock and the server's disagree; set both by NTP");
+  if (const auto trouble = trouble_with_place_or_time(bucket, status, answer, connection))
+    return error(*trouble);
   for (const Refusal& refusal : kRefusals) {
     if (std::ranges::count(split_words(refusal.codes), code) > 0)
       return error(refusal.words, refusal.status, refusal.error_number);

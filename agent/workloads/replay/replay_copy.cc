@@ -64,11 +64,13 @@ class ReplayCopy::Strand {
       due_ += span;
       latest = std::max(latest, now_ - due_);
       if (due_ - now_ >= kShortestSleep) sleep_until(due_);
-    } else if ((owed_ += span) >= kShortestSleep) {
-      const Instant began = now_;
-      sleep_until(began + owed_);
-      owed_ -= now_ - began;
+      return;
     }
+    owed_ += span;
+    if (owed_ < kShortestSleep) return;
+    const Instant began = now_;
+    sleep_until(began + owed_);
+    owed_ -= now_ - began;
   }
 
   void sleep_until(Instant wake_at) {
@@ -157,7 +159,8 @@ class ReplayCopy::Strand {
         pages_written_ += 1 + (data.size() / Content::kPageBytes);
       }
       part = perform_on_file(call, data, copies ? &held(call.object) : nullptr);
-      if ((moved += part) >= call.length) break;
+      moved += part;
+      if (moved >= call.length) break;
       call.offset += part;
       if (copies) call.value += part;
       copy_.worker_.show_life();

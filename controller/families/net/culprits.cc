@@ -72,7 +72,8 @@ std::vector<Culprit> find_culprits(std::set<HostPair> measured, std::set<HostPai
 std::vector<SharedPart> shared_parts(std::span<const HostSpec> hosts,
                                      const std::set<HostPair>& measured,
                                      const std::set<HostPair>& struck) {
-  const auto part_of = [&](std::string subject, const std::set<size_t>& places, const auto& pairs) {
+  const auto part_of = [&](const std::string& subject, const std::set<size_t>& places,
+                           const auto& pairs) {
     SharedPart part{.subject = std::move(subject), .pairs = {pairs.begin(), pairs.end()}};
     for (const size_t host : places) part.hosts.push_back(hosts[host].name);
     return part;

@@ -234,6 +234,7 @@ class Diagnosis {
     }
     if (culprit.kind == Culprit::Kind::kCrossing) {
       std::vector<std::string> names;
+      names.reserve(culprit.group.size());
       for (const size_t host : culprit.group) names.push_back(runner_.name_of(host));
       const bool is_all = culprit.pairs.size() == suspects_.confirmed().size();
       facts["pairs"] = fmt::format("{}{}", is_all ? "all " : "", culprit.pairs.size());

@@ -34,16 +34,17 @@ void PathHealth::add(const ChangeFinder::Reading& reading) {
 }
 
 void PathHealth::follow_loss(const ChangeFinder::Reading& reading) {
-  if (reading.from < outage_until_) {
-    lost_ = probes_ = clean_probes_ = lossy_readings_ = 0;
-  } else if (reading.lost > 0) {
+  const bool is_of_an_outage = reading.from < outage_until_;
+  if (!is_of_an_outage && reading.lost > 0) {
     lost_ += reading.lost;
     probes_ += std::exchange(clean_probes_, 0) + reading.answered + reading.lost;
     if (reading.answered > 0) ++lossy_readings_;
-  } else if (lost_ > 0 && (clean_probes_ += reading.answered) >=
-                              std::min(kMissedLosses / lost_share(), kMostCleanProbes)) {
-    lost_ = probes_ = clean_probes_ = lossy_readings_ = 0;
+    return;
   }
+  if (lost_ > 0) clean_probes_ += reading.answered;
+  if (is_of_an_outage ||
+      (lost_ > 0 && clean_probes_ >= std::min(kMissedLosses / lost_share(), kMostCleanProbes)))
+    lost_ = probes_ = clean_probes_ = lossy_readings_ = 0;
 }
 
 void PathHealth::add_burst(double took_ns, std::optional<double> peers_ns) {
