@@ -17,13 +17,13 @@ def use_a_file(draw: random.Random, path: str) -> None:
         size, offset = draw.choice([1, 700, 4096, 70_000]), draw.randrange(100_000)
         either = draw.choice([fd, other])
         calls: list[tuple[Any, ...]] = [
-                (os.write, bytes(size)),
-                (os.pwrite, bytes(size), offset),
-                (os.read, size),
-                (os.pread, size, offset),
-                (os.lseek, offset, os.SEEK_SET),
-                (os.ftruncate, offset),
-                (os.fsync,),
+            (os.write, bytes(size)),
+            (os.pwrite, bytes(size), offset),
+            (os.read, size),
+            (os.pread, size, offset),
+            (os.lseek, offset, os.SEEK_SET),
+            (os.ftruncate, offset),
+            (os.fsync,),
         ]
         action, *arguments = draw.choice(calls)
         action(either, *arguments)
