@@ -15,7 +15,19 @@ struct Sharers {
   NamedLimit limit;
   std::vector<std::string> hosts;
   double value = 0;
+  // Each host's arithmetic, by its rate.
+  std::multimap<double, std::string> texts;
 };
+
+// Hosts can have one limit at different rates, as behind links of different speeds.
+std::string typical_text(const Sharers& sharers) {
+  constexpr double kTellingDifference = 1.5;
+  const auto& texts = sharers.texts;
+  const std::string& middle = std::next(texts.begin(), std::ssize(texts) / 2)->second;
+  const bool differ = texts.rbegin()->first > kTellingDifference * texts.begin()->first &&
+                      texts.rbegin()->second != texts.begin()->second;
+  return differ ? "on a typical host, " + middle : middle;
+}
 
 bool is_observer(const HostRecord& host) {
   return host.record.lanes().empty() && !HostSignals(host.record).has("stream_cpu_share");
@@ -88,8 +100,8 @@ std::vector<Sharers> limits_by_host(const pb::Measurement& figure, const GroupRe
                                  server_is_a_client, busiest_stream});
     auto same =
         std::ranges::find(all, limit.rank, [](const Sharers& other) { return other.limit.rank; });
-    if (same == all.end() || same->limit.code != limit.code)
-      same = all.insert(all.end(), {std::move(limit)});
+    if (same == all.end() || same->limit.code != limit.code) same = all.insert(all.end(), {limit});
+    same->texts.emplace(host.value(), std::move(limit.text));
     same->hosts.push_back(host.name());
     same->value += host.value();
   }
@@ -98,7 +110,7 @@ std::vector<Sharers> limits_by_host(const pb::Measurement& figure, const GroupRe
 
 void fill_limit(pb::Limit& limit, const Sharers& sharers) {
   limit.set_code(sharers.limit.code);
-  limit.set_text(sharers.limit.text);
+  limit.set_text(typical_text(sharers));
   limit.set_remedy(sharers.limit.remedy);
   limit.mutable_hosts()->Assign(sharers.hosts.begin(), sharers.hosts.end());
 }
@@ -117,7 +129,9 @@ void name_limit(pb::Measurement& figure, const GroupRecord& record) {
   });
   pb::Limit& limit = *figure.mutable_limit();
   fill_limit(limit, all[0]);
-  for (size_t other = 1; other < all.size() && !has_streams; ++other)
+  // A mesh also has streams between the other hosts.
+  const bool is_mesh = figure.hosts_size() > 2 && param_text(figure, "pattern") == "mesh";
+  for (size_t other = 1; other < all.size() && (!has_streams || is_mesh); ++other)
     fill_limit(*limit.add_others(), all[other]);
   describe_path(limit, record);
 }

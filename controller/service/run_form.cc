@@ -205,6 +205,7 @@ pb::Submission submission_of(const pb::RunForm& form, Origins& origins) {
   for (const auto& [name, value] : form.labels()) (*submission.mutable_labels())[name] = value;
   if (!form.title().empty()) submission.set_title(form.title());
   submission.set_series_by_host(form.series_by_host());
+  submission.set_gives_way(form.gives_way());
   if (!form.command().empty()) *submission.mutable_command() = form.command();
   if (submission.command().empty()) {
     for (const std::string& word : command_for(submission.plan())) submission.add_command(word);

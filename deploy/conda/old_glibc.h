@@ -38,6 +38,11 @@ inline ssize_t pwritev2(int fd, const iovec* iodev, int count, off_t offset, int
   return ::syscall(__NR_pwritev2, fd, iodev, count, offset, 0L, flags);
 }
 
+inline ssize_t copy_file_range(int infd, off_t* pinoff, int outfd, off_t* poutoff, size_t length,
+                               unsigned flags) {
+  return ::syscall(__NR_copy_file_range, infd, pinoff, outfd, poutoff, length, flags);
+}
+
 inline pid_t gettid() { return static_cast<pid_t>(::syscall(__NR_gettid)); }
 
 inline int memfd_create(const char* name, unsigned flags) {

@@ -3,7 +3,7 @@
 
 # Both read a help text on standard input.
 _lockstep_commands() {
-    awk '/^[^ ]/ { listed = /^Commands:/ } listed && /^  [a-z]/ { print $1 }'
+    awk '/^[^ ]/ { listed = /^Usage: lockstep COMMAND/ } listed && /^  [a-z]/ { print $1 }'
 }
 _lockstep_options() {
     grep -oE '^ +(-[a-z], ?)?--[a-z][a-z0-9-]*' | grep -oE -- '--.*'

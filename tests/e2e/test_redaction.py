@@ -172,10 +172,11 @@ def test_an_inventory_gives_only_the_labels_that_are_asked_for(agents, tmp_path)
         '[[test]]\nfamily="os"\ntests="syscall"\non="rack=a"\nduration=0.01'
     )
     outcome = lockstep("run", tmp_path / "plan", *hosts)
-    assert outcome.json["hosts"][0]["labels"] == {"group": "c", "rack": "a"}
+    usual = {"group": "c", "rack": "a", "switch": "s1"}
+    assert outcome.json["hosts"][0]["labels"] == usual
     assert "hunter" not in json.dumps(outcome.json)
-    asked = lockstep("hosts", *hosts, "--host-labels", "Switch,row,shelf")
-    assert asked.json["hosts"][0]["labels"] == {"group": "c", "switch": "s1", "row": "r"}
+    asked = lockstep("hosts", *hosts, "--host-labels", "Row,shelf")
+    assert asked.json["hosts"][0]["labels"] == usual | {"row": "r"}
     assert "no host has 'shelf'" in asked.stderr
 
 

@@ -256,3 +256,12 @@ def test_a_service_reads_a_trace_only_where_it_is_allowed_to(work, target, tmp_p
     with serving(tmp_path / "state", "--local", 1, "--allow", target) as service:
         assert "replay.time" in service.run("replay", shared, target).stdout
         assert "--allow" in service.run("replay", trace, target, status=2).stderr
+
+
+def test_a_recording_on_a_busy_cpu_says_that_its_times_are_too_long(work):
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    spin = (*pinned, "sh", "-c", "while :; do :; done")
+    writes = ("dd", "if=/dev/zero", f"of={work}/file", "count=2000")
+    with start(*spin), start(*spin), start(*spin):
+        outcome = run(*pinned, LOCKSTEP, "record", "--output", "trace", "--", *writes, cwd=work)
+    assert "strace waited for a CPU" in outcome.stderr

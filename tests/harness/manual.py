@@ -22,6 +22,7 @@ def commands_in(text: str) -> list[list[str]]:
 
 def furnish(directory: Path, keys: Keys, nodes: str) -> None:
     shutil.copytree(keys.controller.parent, directory / "keys")
+    (directory / "docs").symlink_to(ROOT / "docs")
     for name in ("hosts", "nodes", "clients"):
         (directory / name).write_text(f"{nodes}\n")
     (directory / "job.fio").write_text("[reads]\ndirectory=/mnt/data\nsize=1m\n")

@@ -116,6 +116,14 @@ def test_a_link_that_neither_host_can_see(agents):
     assert "best" not in named(command, "network", run_it=Cluster(agents, 2, 3).net)
 
 
+@pytest.mark.rig("with-capped-link", "100mbit")
+def test_one_slow_link_is_not_given_as_the_limit_of_a_whole_mesh(agents):
+    outcome = Cluster(agents, 1, 2, 3).net("--tests", "bandwidth", "--duration", "1s")
+    limit = outcome.results[0]["limit"]
+    (slow,) = [one for one in (limit, *limit["others"]) if "100 Mbit/s" in one["text"]]
+    assert slow["hosts"] == ["10.77.0.1:7440"]
+
+
 @pytest.mark.extended
 @pytest.mark.rig("with-filer", "disk=80", "memory=160")
 def test_the_filer_profile_says_it_all(tmp_path):

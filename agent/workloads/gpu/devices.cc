@@ -57,7 +57,7 @@ std::string bus_address_of(const cl::Device& device) {
 
 // ROCm's name for a device is its instruction set, which unlike cards share.
 std::string model_of(const cl::Device& device) {
-  const std::string name(trim(device.getInfo<CL_DEVICE_NAME>()));
+  std::string name(trim(device.getInfo<CL_DEVICE_NAME>()));
   std::array<char, 256> board{};
   if (!name.starts_with("gfx")) return name;
   clGetDeviceInfo(device(), CL_DEVICE_BOARD_NAME_AMD, board.size() - 1, board.data(), nullptr);

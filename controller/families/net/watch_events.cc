@@ -109,8 +109,8 @@ void WatchEvents::raise_recoveries() {
     if (said.insert(alarm.part.subject).second) {
       runner_.session().raise(
           {"path-recovered",
-           fmt::format("All is well again with {}, after about {:.0f} s.", alarm.part.subject,
-                       to_seconds(runner_.session().now() - alarm.began_at)),
+           fmt::format("All is well again with {}, {:.0f} s after the alarm.", alarm.part.subject,
+                       to_seconds(runner_.session().now() - alarm.raised_at)),
            alarm.part.hosts});
     }
     return true;

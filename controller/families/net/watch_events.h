@@ -17,7 +17,7 @@ class WatchEvents {
   struct Alarm {
     Trouble trouble = Trouble::kNone;
     SharedPart part;
-    Instant began_at;
+    Instant raised_at;
   };
 
   WatchEvents(const RoundRunner& runner, const PairHealth& pairs)

@@ -10,6 +10,7 @@
 #include "common/files.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "controller/frontends/record/tracer.h"
 #include "controller/run/outputs.h"
 #include "controller/run/plan_text.h"
@@ -87,7 +88,7 @@ uint64_t read_all_lines(const std::string& path, StraceReader& reader) {
 }
 
 // Time between calls that the program did not spend on a CPU is the tracer's doing, as far as the
-// tracer's own use of CPUs can explain it.
+// tracer's use of CPUs, and its waits for one, can explain it.
 double own_share_of_gaps(const std::string& path, const std::vector<std::string>& roots,
                          const TracedRun& run) {
   // For page faults, which the kernel counts as its own time.
@@ -97,7 +98,8 @@ double own_share_of_gaps(const std::string& path, const std::vector<std::string>
   StraceReader reader(roots, fs::current_path(), 1, paths, nowhere);
   read_all_lines(path, reader);
   const double gaps_ns = std::max(reader.own_ns(), 1.0);
-  return 1 - (std::clamp(gaps_ns - (kOwnPerUserTime * run.user_ns), 0.0, run.tracer_ns) / gaps_ns);
+  const double off_cpu_ns = gaps_ns - (kOwnPerUserTime * run.user_ns);
+  return 1 - (std::clamp(off_cpu_ns, 0.0, run.tracer_ns + run.tracer_wait_ns) / gaps_ns);
 }
 
 void check_record_flags(const Settings& flags) {
@@ -115,7 +117,8 @@ void check_record_flags(const Settings& flags) {
 }
 
 void report_recording(const Settings& flags, const Behaviour& behaviour,
-                      const std::string& directory, uint64_t unread_lines) {
+                      const std::string& directory, const TracedRun& run, uint64_t unread_lines) {
+  constexpr double kTellingWaitShare = 0.1;
   const std::string output = printable(shell_quote(flags.text("output")));
   if (behaviour.file_calls() == 0) {
     return print_err(
@@ -128,6 +131,11 @@ void report_recording(const Settings& flags, const Behaviour& behaviour,
   if (unread_lines > 0)
     text += fmt::format("  {} of strace's could not be read, and are not in the trace.\n",
                         counted(unread_lines, "line"));
+  if (const double share = run.tracer_wait_ns / run.wall_ns; share > kTellingWaitShare)
+    text += fmt::format(
+        "  strace waited for a CPU {} of the time, so these times may be too long. Record again "
+        "with a CPU to spare.\n",
+        format_share(share));
   text += fmt::format("To run it on other storage: lockstep replay {} DIR\n", output);
   if (flags.has("save-plan")) {
     const pb::PlanSpec plan = imitation_of(behaviour);
@@ -175,7 +183,7 @@ ExitStatus record(const Settings& flags) {
   StraceReader reader(roots, fs::current_path(), own_share_of_gaps(path, roots, run), paths, both);
   const uint64_t unread_lines = read_all_lines(path, reader);
   file.finish();
-  report_recording(flags, behaviour, roots[0], unread_lines);
+  report_recording(flags, behaviour, roots[0], run, unread_lines);
   return static_cast<ExitStatus>(run.status);
 }
 

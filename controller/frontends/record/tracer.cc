@@ -68,7 +68,10 @@ TracedRun times_of(pid_t pid) {
     return 1e9 * std::stod(fields[kUserField + field]) /
            static_cast<double>(::sysconf(_SC_CLK_TCK));
   };
-  return {.user_ns = ns_in(2), .tracer_ns = ns_in(0) + ns_in(1)};
+  TracedRun run{.user_ns = ns_in(2), .tracer_ns = ns_in(0) + ns_in(1)};
+  double running_ns = 0;
+  std::ifstream(fmt::format("/proc/{}/schedstat", pid)) >> running_ns >> run.tracer_wait_ns;
+  return run;
 }
 
 // It stays in our process group, so that the command may read the terminal.
@@ -88,6 +91,7 @@ ChildProcess start_in_foreground(std::vector<std::string> words) {
 }  // namespace
 
 TracedRun run_traced(const std::vector<std::string>& command, const std::string& output) {
+  const Instant began = monotonic_now();
   ChildProcess strace = start_in_foreground(strace_words(output, command));
   struct sigaction action{};
   action.sa_sigaction = note_signal;
@@ -99,6 +103,7 @@ TracedRun run_traced(const std::vector<std::string>& command, const std::string&
     std::this_thread::sleep_for(20ms);
   }
   TracedRun run = times_of(strace.pid());
+  run.wall_ns = static_cast<double>((monotonic_now() - began).count());
   const int status = strace.wait_until(Instant::max()).value_or(0);
   run.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   if (run.status == kNoStrace && std::filesystem::is_empty(output))

@@ -11,6 +11,9 @@ struct TracedRun {
   // The command's time on a CPU outside the kernel, and all of strace's own.
   double user_ns = 0;
   double tracer_ns = 0;
+  // How long strace waited for a CPU, which holds the command up too, and how long all took.
+  double tracer_wait_ns = 0;
+  double wall_ns = 0;
 };
 
 // Runs the command under strace, on our terminal. strace writes to that file.
