@@ -111,6 +111,13 @@ void outgrow_the_cache(const Trial& asked, const Trials& trials, Figures& result
   if (cache->cache_bytes > 0)
     trials.note(fmt::format("A cache of about {} lies behind the clients.",
                             format_bytes(cache->cache_bytes)));
+  const auto is_left_in_doubt = [](const pb::Measurement& figure) {
+    return !is_proven(figure) && figure.findings().empty() && cached_share_of(figure).high < 1;
+  };
+  if (std::ranges::any_of(results, is_left_in_doubt))
+    trials.note(
+        "The cache was outgrown, but the sample could not prove that it had no part. To settle "
+        "that, start an agent on the server and add --observe SERVER.");
   if (asked.is_size_open) measure_the_cache(*cache, sized, facts.cold_read, trials, results);
 }
 

@@ -17,6 +17,9 @@ constexpr double kFewestForAProof = 100;
 constexpr int kMostRounds = 3;
 constexpr double kCloseToProof = 0.06;
 constexpr double kMostlyCached = 0.7;
+// Taking turns would be slow with more hosts, or on a longer path.
+constexpr size_t kMostHostsInTurn = 32;
+constexpr double kLongestReadInTurnNs = 2e6;
 
 // MinIO reads a block of 1 MiB, and its kernel reads ahead.
 constexpr double kTouchedBytesOfAnObject = 2.0 * kMiB;
@@ -24,6 +27,32 @@ constexpr double kFewestPlacesInObjects = 4;
 
 double touched_bytes(const TrialData& data) {
   return std::clamp(data.object_bytes.value_or(0), kTouchedBytes, kTouchedBytesOfAnObject);
+}
+
+using Queries = std::map<size_t, pb::SamplePlaces>;
+
+// False if a host could read nothing: the others' files say nothing of its own.
+bool add_times(Session& session, Queries queries, std::vector<pb::PlaceTimes>& times) {
+  for (auto& [host, query] : queries) query.set_seed(random_word());
+  return std::ranges::all_of(
+      session.ask("sampling the cache", assignments_of(queries)), [&](const auto& answer) {
+        return !times.emplace_back(unpack<pb::PlaceTimes>(answer.second)).first_ns().empty();
+      });
+}
+
+bool is_undecided(const Residency& sample) {
+  return sample.held.low <= kCloseToProof && sample.held.high > kCloseToProof;
+}
+
+// Hosts that sample at once disturb each other's times, which can hide a quick disk.
+Residency sample_in_turns(Session& session, const Queries& queries, const Residency& together) {
+  std::vector<pb::PlaceTimes> times;
+  for (const auto& query : queries) {
+    if (!add_times(session, {query}, times)) return {};
+  }
+  Residency sample = residency_in(times);
+  sample.places += together.places;
+  return sample;
 }
 
 }  // namespace
@@ -49,7 +78,7 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
   if (most < kFewestPlacesInObjects) return {};
   const double places = std::min<double>(most, usual_places);
   const std::vector<size_t> live = session.live_hosts();
-  std::map<size_t, pb::SamplePlaces> queries;
+  Queries queries;
   for (const auto& [host, part] : data.hosts) {
     if (part.bytes == 0 || !std::ranges::binary_search(live, host)) continue;
     pb::SamplePlaces& query = queries[host] = part.query;
@@ -57,11 +86,7 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
   }
   std::vector<pb::PlaceTimes> times;
   for (int round = 1;; ++round) {
-    for (auto& [host, query] : queries) query.set_seed(random_word());
-    for (const auto& [host, answer] : session.ask("sampling the cache", assignments_of(queries))) {
-      // The others' files say nothing of this host's.
-      if (times.emplace_back(unpack<pb::PlaceTimes>(answer)).first_ns().empty()) return {};
-    }
+    if (!add_times(session, queries, times)) return {};
     // Where only chance stands between the sample and a proof, it is worth more places.
     const Residency sample = residency_in(times);
     // Files that seem to be cached already lose nothing by it either.
@@ -69,8 +94,12 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
     if (seems_cached && !is_dear && usual_places >= kFewestForAProof &&
         sample.places < usual_places)
       continue;
-    if (round >= kMostRounds || places < kFewestForAProof || sample.places + places > most ||
-        sample.estimate > kCloseToProof || sample.held.high <= kCloseToProof)
+    if (places < kFewestForAProof || sample.places + places > most) return sample;
+    if (is_undecided(sample) && sample.estimate > kCloseToProof / 2 && queries.size() > 1 &&
+        queries.size() <= kMostHostsInTurn && sample.again_ns < kLongestReadInTurnNs)
+      return sample_in_turns(session, queries, sample);
+    if (round >= kMostRounds || sample.estimate > kCloseToProof ||
+        sample.held.high <= kCloseToProof)
       return sample;
   }
 }

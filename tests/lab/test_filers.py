@@ -18,7 +18,7 @@ def drawn(seed):
         filer |= {"link": draw.choice([0, 0, 300, 600, 1000]), "rtt": draw.choice([0, 0, 0, 2, 10])}
     rig = pytest.mark.rig("with-filer", *(f"{name}={value}" for name, value in filer.items()))
     family = "files" if seed % 3 == 2 else "disk"
-    return pytest.param(filer, family, marks=rig, id=str(seed))
+    return pytest.param(filer, family, 1 if seed % 4 != 1 else 4, marks=rig, id=str(seed))
 
 
 def disk_mib(column):
@@ -28,12 +28,13 @@ def disk_mib(column):
 FILERS = [drawn(seed) for seed in range(1, 1 + int(os.environ.get("LOCKSTEP_FILERS", 2)))]
 
 
-@pytest.mark.parametrize(("filer", "family"), FILERS)
-def test_the_figures_are_the_disks_or_the_links(filer, family):
+@pytest.mark.parametrize(("filer", "family", "hosts"), FILERS)
+def test_the_figures_are_the_disks_or_the_links(filer, family, hosts):
     # Headers take a twentieth of a link.
     truth = min(filer["disk"], filer.get("link", 0) * 0.95e6 / 8 / MIB or filer["disk"])
     # Enough in flight to fill the path.
-    flags = ["--size", "1m", "--threads", 8] if family == "files" else ["--depth", 4]
+    flags = ["--size", "1m", "--threads", 8 // hosts] if family == "files" else ["--depth", 4]
+    flags += ["--local", hosts]
     for test, share in (("read", 0.6), ("read", 1.15), ("write", 1.15)):
         flags += ["--check", f"{family}.{test}:at-least={share * truth:.1f}MiB/s"]
     written = disk_mib(6)

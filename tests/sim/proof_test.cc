@@ -132,6 +132,22 @@ TEST(SimulatedFiler, ACacheThatOutlastsTheBudgetLeavesAContractUnproven) {
             "pass");
 }
 
+TEST(SimulatedFiler, ASampleThatDecidesNothingSaysWhatWould) {
+  int undecided = 0;
+  // The longer the path, the more its noise hides the disk.
+  for (const Nanos round_trip : {10ms, 40ms, 60ms, 80ms, 100ms, 130ms, 160ms}) {
+    const pb::Result result =
+        StorageWorld({.round_trip = round_trip, .disk_latency = 300us, .jitter = 0.2})
+            .run("[[test]]\nfamily = 'disk'\nthreads = 16\ntests = 'read'");
+    const bool is_undecided = result.results(0).cached_share().high() > 0.1;
+    undecided += static_cast<int>(is_undecided);
+    if (is_undecided) {
+      EXPECT_THAT(result.notes(), testing::Contains(testing::ContainsRegex("--observe|--budget")));
+    }
+  }
+  EXPECT_GT(undecided, 0);
+}
+
 TEST(SimulatedFiler, ASetStaysWithinAQuarterOfTheSpaceWhereTheCacheIsLarger) {
   const pb::Result result = StorageWorld({.cache_bytes = 64 * kGiB, .free_bytes = 2 * kGiB})
                                 .run("[[test]]\nfamily = 'disk'");
