@@ -14,11 +14,13 @@ pytestmark = [pytest.mark.filer, pytest.mark.time_limit(400)]
 def drawn(seed):
     draw = random.Random(seed)
     filer = {"disk": draw.randint(30, 100), "memory": draw.randint(160, 320), "async": seed % 2}
+    hosts = 1
     if seed > 2:
+        hosts = 4 if seed % 4 == 1 else 1
         filer |= {"link": draw.choice([0, 0, 300, 600, 1000]), "rtt": draw.choice([0, 0, 0, 2, 10])}
     rig = pytest.mark.rig("with-filer", *(f"{name}={value}" for name, value in filer.items()))
     family = "files" if seed % 3 == 2 else "disk"
-    return pytest.param(filer, family, 1 if seed % 4 != 1 else 4, marks=rig, id=str(seed))
+    return pytest.param(filer, family, hosts, marks=rig, id=str(seed))
 
 
 def disk_mib(column):
