@@ -39,7 +39,23 @@ std::string real_place(const std::string& target) {
   return real.has_filename() ? real : real.parent_path();
 }
 
-bool is_allowed_by_site(const std::string& target, const Settings& site);
+bool is_allowed_by_site(const std::string& target, const Settings& site) {
+  const std::vector<std::string> entries = split(site.text("allow"), ',');
+  if (kind_of(target).holds_objects)
+    return std::ranges::any_of(allowed_urls(entries), [&](const Target& root) {
+      return root.covers(parse_target(target));
+    });
+  return std::ranges::any_of(entries, [&](const std::string& allowed) {
+    if (is_endpoint(allowed)) return false;
+    if (!kind_of(target).is_url() && !kind_of(allowed).is_url())
+      return lies_within(real_place(target), real_place(allowed));
+    const Target root = parse_target(allowed.substr(0, allowed.find('?')));
+    Target wanted = parse_target(target);
+    std::erase_if(wanted.options,
+                  [&](const auto& own) { return !root.options.contains(own.first); });
+    return root.covers(wanted);
+  });
+}
 
 void refuse_closed_test(const pb::TestSpec& test, const Settings& site) {
   for (const Option& option : family_named(test.family()).options) {
@@ -163,24 +179,6 @@ void refuse_other_hosts(const FleetSpec& used, const FleetSpec& whole) {
       continue;
     throw bad_input(host.name + " is not of the service's fleet; choose among those that it has");
   }
-}
-
-bool is_allowed_by_site(const std::string& target, const Settings& site) {
-  const std::vector<std::string> entries = split(site.text("allow"), ',');
-  if (kind_of(target).holds_objects)
-    return std::ranges::any_of(allowed_urls(entries), [&](const Target& root) {
-      return root.covers(parse_target(target));
-    });
-  return std::ranges::any_of(entries, [&](const std::string& allowed) {
-    if (is_endpoint(allowed)) return false;
-    if (!kind_of(target).is_url() && !kind_of(allowed).is_url())
-      return lies_within(real_place(target), real_place(allowed));
-    const Target root = parse_target(allowed.substr(0, allowed.find('?')));
-    Target wanted = parse_target(target);
-    std::erase_if(wanted.options,
-                  [&](const auto& own) { return !root.options.contains(own.first); });
-    return root.covers(wanted);
-  });
 }
 
 Error target_refusal(const std::string& target, std::string_view why) {

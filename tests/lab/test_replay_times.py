@@ -40,6 +40,10 @@ def inputs(tmp_path, monkeypatch):
     return tmp_path
 
 
+def record(script, directory, trace):
+    run(LOCKSTEP, "record", "--output", trace, "--", "sh", "-c", script, cwd=directory)
+
+
 def seconds_of(program, directory):
     directory.mkdir()
     run("sync", "-f", directory)
@@ -64,17 +68,7 @@ def cases():
 def test_the_replay_takes_as_long_as_the_program(inputs, program):
     slow = Path(os.environ["SLOW_DIR"])
     with tempfile.TemporaryDirectory(dir="/dev/shm") as fast:
-        run(
-            LOCKSTEP,
-            "record",
-            "--output",
-            inputs / "trace",
-            "--",
-            "sh",
-            "-c",
-            PROGRAMS[program],
-            cwd=fast,
-        )
+        record(PROGRAMS[program], fast, inputs / "trace")
     real = statistics.median(seconds_of(program, slow / "real") for _ in range(3))
     outcome = lockstep("replay", inputs / "trace", slow, "--repeat", 3, timeout=200)
     replayed = outcome.result("replay.time")["value"] / 1e9
@@ -88,17 +82,7 @@ def test_a_replay_over_an_nfs_url(inputs):
     script = (
         f"{PROGRAMS['git']} && mv copy moved && mkdir copy && cp -r moved/1 copy && rm -r moved"
     )
-    run(
-        LOCKSTEP,
-        "record",
-        "--output",
-        inputs / "trace",
-        "--",
-        "sh",
-        "-c",
-        script,
-        cwd=inputs / "work",
-    )
+    record(script, inputs / "work", inputs / "trace")
     totals = [
         lockstep("replay", inputs / "trace", target, "--pace", "flat-out").result(
             "replay.operations", case="total"
