@@ -97,11 +97,17 @@ bool Permissions::may_follow(const std::string& tree, const std::string& real_pa
   return covers(real_path) || std::ranges::count(allowed_, kLinksGrant + tree) > 0;
 }
 
+bool Permissions::covers(const Target& url) const {
+  return std::ranges::any_of(exports_, [&](const Target& root) { return root.covers(url); });
+}
+
+bool Permissions::may_follow(const std::string& tree, const Target& directory) const {
+  return covers(directory) || std::ranges::count(allowed_, kLinksGrant + tree) > 0;
+}
+
 Target Permissions::reach(const std::string& url) const {
   Target wanted = parse_target(url);
-  if (std::ranges::any_of(exports_, [&](const Target& root) { return root.covers(wanted); })) {
-    return wanted;
-  }
+  if (covers(wanted)) return wanted;
   throw bad_input(fmt::format("{} is not allowed; restart the agent with --allow {}", wanted.text(),
                               shell_quote(wanted.text())));
 }

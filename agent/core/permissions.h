@@ -23,12 +23,14 @@ class Permissions {
   Descriptor open(const std::string& path, int flags) const;
   // Whether a link in that tree, which leads to that file, may be followed for reading.
   bool may_follow(const std::string& tree, const std::string& real_path) const;
+  bool may_follow(const std::string& tree, const Target& directory) const;
   // Reads the URL of an export that may be used. Throws bad_input.
   Target reach(const std::string& url) const;
   void require_remountable(const std::string& mount_point) const;
 
  private:
   bool covers(const std::string& real_path) const;
+  bool covers(const Target& url) const;
 
   std::vector<std::string> allowed_;
   std::vector<std::string> directories_;

@@ -66,6 +66,14 @@ void add_device_signals(const std::vector<double>& moved, const std::vector<IoQu
 
 }  // namespace
 
+Gauge unwritten_gauge() {
+  return []() -> Reading {
+    return [](double /*seconds*/, Signals& signals) {
+      signals["unwritten_bytes"] = static_cast<double>(unwritten_bytes());
+    };
+  };
+}
+
 Gauge device_gauge(const BlockDevices& devices) {
   constexpr size_t kStatFields = 11;
   std::vector<std::vector<IoQuota>> quotas;

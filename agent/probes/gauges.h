@@ -28,6 +28,8 @@ Gauge machine_cpu_gauge();
 // The busiest device's device_busy_share, device_queue, device_request_bytes and device_request_ns.
 // Under a quota: io_quota_share, with io_quota_bytes_per_s or io_quota_ops_per_s.
 Gauge device_gauge(const BlockDevices& devices);
+// unwritten_bytes: what the whole machine has yet to write to its storage, at the end.
+Gauge unwritten_gauge();
 // For the interface, or with no name the busiest: link_share of link_bytes_per_s, and a cloud
 // adapter's allowance_exceeded_per_s.
 Gauge link_gauge(const std::string& interface);

@@ -94,10 +94,15 @@ PortTotals read_all_port_totals(const std::filesystem::path& classes) {
   return totals;
 }
 
-PortsInSight ports_in_sight() {
-  if (std::ranges::any_of(entries_of("/sys/class/net"), is_hardware_port)) {
+PortsInSight ports_in_sight(const std::filesystem::path& classes) {
+  // A pod may have a virtual function of an SR-IOV adapter, and still mount through the host's
+  // port.
+  const auto is_whole_port = [](const std::filesystem::path& port) {
+    std::error_code ignored;
+    return is_hardware_port(port) && !std::filesystem::exists(port / "device/physfn", ignored);
+  };
+  if (std::ranges::any_of(entries_of(classes / "net"), is_whole_port))
     return PortsInSight::kHardware;
-  }
   const bool linked = std::ranges::any_of(read_interfaces(), [](const auto& interface) {
     return interface.first != "lo" && interface.second.received_bytes > 0;
   });

@@ -26,6 +26,6 @@ enum class PortsInSight : uint8_t {
   kOnlyVirtual,
   kOnlyLoopback,
 };
-PortsInSight ports_in_sight();
+PortsInSight ports_in_sight(const std::filesystem::path& classes = "/sys/class");
 
 }  // namespace lockstep

@@ -15,7 +15,8 @@ constexpr double kLeastSetBytes = 64.0 * kMiB;
 // One pass takes between these, and is as large as the cache if it can be.
 constexpr double kShortestPassSeconds = 2.6;
 constexpr double kLongestPassSeconds = 15;
-constexpr double kLeastTurns = 16;
+constexpr double kLeastOperationsOfAWorker = 16;
+constexpr double kLeastTurnsOfAQueue = 10;
 // A test that ends by the clock must not come round to what it has read.
 constexpr double kSpareShareOfTime = 1.3;
 constexpr double kWritingShareOfBudget = 0.35;
@@ -39,8 +40,8 @@ double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const Se
   if (facts.operation_bytes < kLargeOperationBytes) pass = std::min(pass, facts.space_bytes);
   // What is in flight at the end is counted only roughly.
   const auto depth = static_cast<double>(depth_of(asked.settings));
-  pass = std::max(pass,
-                  kLeastTurns * depth * static_cast<double>(facts.workers) * facts.operation_bytes);
+  const double operations = std::max(kLeastOperationsOfAWorker, kLeastTurnsOfAQueue * depth);
+  pass = std::max(pass, operations * static_cast<double>(facts.workers) * facts.operation_bytes);
   const double timed =
       rate * std::min(kSpareShareOfTime * seconds_of_work(asked, facts),
                       kWritingShareOfBudget * to_seconds(asked.settings.duration("budget")));

@@ -94,10 +94,11 @@ Repeats repeats_in(const GroupRecord& record, const TrialData& data, const FileW
 // The least that one pass can hit, where every miss pushes out something that it has yet to read.
 double least_hits(const Residency& sample, bool in_random_order) {
   const double held = sample.held.low;
-  if (sample.is_whole) return held;
-  return in_random_order && held > kHeldShareToSay && held < 1
-             ? held + ((1 - held) * std::log(1 - held))
-             : 0;
+  if (!in_random_order) return sample.is_whole ? held : 0;
+  const double left =
+      held > kHeldShareToSay && held < 1 ? held + ((1 - held) * std::log(1 - held)) : 0;
+  // Files that only just fit look whole too, and lose as much.
+  return sample.is_whole ? std::max(left, std::min(held, kHeldShareToSay)) : left;
 }
 
 ShareBounds bound_reads(const FileWork& work) {

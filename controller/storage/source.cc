@@ -176,9 +176,21 @@ struct Depth {
   ShareBounds cached;
 };
 
+// The most of these bytes that can still have been in the clients' memory at the end.
+double unwritten_share(const GroupRecord& record, double bytes) {
+  double unwritten = 0;
+  for (const HostRecord& host : record.hosts) {
+    const auto signal = host.record.signals().find("unwritten_bytes");
+    if (signal == host.record.signals().end()) return 1;
+    unwritten += signal->second;
+  }
+  return std::min(1.0, unwritten / bytes);
+}
+
 // What the clients' own counters show.
 Depth judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
-                       const FileWork& work, const Neighbours& neighbours) {
+                       const FileWork& work, const GroupRecord& record) {
+  const Neighbours& neighbours = record.neighbours;
   const Reckoned reckoned = reckon(measurement, assertion);
   // Nothing says how many bytes metadata should move.
   ShareBounds cached = assertion.bytes > 0 ? bounds_of_counter(reckoned.needed - reckoned.lacking,
@@ -215,9 +227,13 @@ Depth judge_at_clients(pb::Measurement& measurement, const Assertion& assertion,
       neighbours.share_counters &&
       (assertion.bytes == 0 || assertion.by_request || cached.high > kMostCachedShare);
   const Source source = borrowed ? Source::kUnproven : reckoned.source;
+  // With no flush, what a device wrote may have been another program's.
+  if (assertion.writes && assertion.by_request && assertion.bytes > 0 && source == Source::kDevice)
+    cached.high = std::max(cached.high, unwritten_share(record, assertion.bytes));
   // For metadata, a device's count may be of anything.
   const bool proven =
-      source == Source::kServer || (source == Source::kDevice && assertion.bytes > 0);
+      source == Source::kServer || (source == Source::kDevice && assertion.bytes > 0 &&
+                                    (!assertion.writes || cached.high <= kMostCachedShare));
   if (assertion.by_request && !proven) {
     add_finding(measurement, assertion.writes ? Cause("writes-unproven") : Cause("reads-unproven"),
                 {}, {}, assertion.remedy);
@@ -239,7 +255,7 @@ Depth judge_assertion(pb::Measurement& measurement, const GroupRecord& record,
   // With no cache on this side, every operation is a call that the server answered.
   Depth near = assertion.bytes == 0 && !has_client_cache
                    ? Depth{Source::kServer}
-                   : judge_at_clients(measurement, assertion, work, record.neighbours);
+                   : judge_at_clients(measurement, assertion, work, record);
   if (!targets.has_hidden_cache()) return near;
   // That device is only the way to the cache.
   if (near.source == Source::kDevice) near.source = Source::kUnproven;

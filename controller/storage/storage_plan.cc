@@ -181,11 +181,35 @@ class StepRun {
   std::optional<Trial> set_trial_;
 };
 
+// Whether the user asked only what the target gives, and said nothing of how to load it.
+bool leaves_load_open(const Settings& settings) {
+  const auto shapes_load = [&](const Option& option) {
+    return settings.given(option.name) &&
+           (option.param != Option::Param::kNever || option.group == "Shape");
+  };
+  const auto is_given = [&](const char* name) { return settings.is_on(name); };
+  const auto streams = [](const std::string& test) { return test == "write" || test == "read"; };
+  return std::ranges::none_of(settings.options(), shapes_load) &&
+         std::ranges::none_of(std::array{"size", "total-size", "block", "threads", "depth", "rate",
+                                         "total-rate", "saturate", "latency-limit"},
+                              is_given) &&
+         std::ranges::all_of(settings.values("tests"), streams);
+}
+
+Settings with_defaults_of(const TargetKind& kind, Settings settings) {
+  if (kind.holds_objects) return with_object_defaults(std::move(settings));
+  // A kernel reads ahead and writes behind. Without that, each round trip would leave the link
+  // idle.
+  if (!kind.has_client_cache && settings.defines("depth") && leaves_load_open(settings))
+    settings.set("depth", "4");
+  return settings;
+}
+
 }  // namespace
 
 Step storage_step(const std::shared_ptr<SetSource>& source, const Settings& point) {
   const bool holds_objects = kind_of(source->target).holds_objects;
-  Trial asked{.settings = holds_objects ? with_object_defaults(point) : point};
+  Trial asked{.settings = with_defaults_of(kind_of(source->target), point)};
   const std::unique_ptr<FileSet> set = make_set(*source, asked);
   asked.tests = set->tests();
   asked.is_size_open = set->is_size_open();

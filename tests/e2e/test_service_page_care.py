@@ -115,7 +115,9 @@ def test_rows_stay_under_the_pointer_and_trouble_is_shown(tmp_path, target, agen
 
         user.visits(f"/runs/{together}")
         user.sees("/scan, p99 .*\\s+[\\d.]+ KiB.s/.test(document.body.innerText)")
-        user.sees(f"{every('[data-kind=rate] .legendtext')}.length === 2")
+        # A slow preparation has a line of its own, beside those of the two tests.
+        legend = f"{every('[data-kind=rate] .legendtext')}.map((name) => name.textContent)"
+        user.sees(f"['log', 'scan'].every((name) => {legend}.includes(name))")
         user.looks("together")
         fleet[1].process.send_signal(signal.SIGSTOP)
         user.reads("silent for")

@@ -79,3 +79,24 @@ def test_an_export_needs_no_mount() -> None:
     assert outcome.result("files.find")["ops"] == 20
     assert "etcd" in lockstep("profile", "wal", url, "--quick", "--duration", "50ms").json["answer"]
     assert contents(export) == ["link"]
+
+
+@pytest.mark.rig("with-nfs-server")
+def test_links_on_an_export_are_followed_where_the_agent_may(agents) -> None:
+    export = Path(os.environ["NFS_EXPORT_DIR"])
+    blobs, tree = export / "blobs", export / "snapshots" / "first"
+    blobs.mkdir()
+    (tree / "more").mkdir(parents=True)
+    (tree / "README").write_text("x")
+    for number in range(3):
+        (blobs / str(number)).write_bytes(os.urandom(8192))
+    links = {"a": "../../blobs/0", "more/b": "../../../blobs/1", "c": blobs / "2"}
+    skipped = {"twice": "../../blobs/0", "inside": "README", "folder": blobs, "gone": "../../x/y"}
+    for name, end in (links | skipped).items():
+        (tree / name).symlink_to(end)
+    url = os.environ["NFS3_URL"].replace("?", "/snapshots/first?")
+    read = lockstep("files", url, "--existing", "--threads", 2).results[0]
+    assert (read["bytes"], read["evidence"]["skipped_special"]) == (3 * 8192 + 1, len(skipped))
+    for allowed, size in ((url, 1), (os.environ["NFS3_URL"], 3 * 8192 + 1)):
+        fleet = ["--hosts", agents.start(allow=allowed).address, "--insecure"]
+        assert lockstep("files", url, "--existing", *fleet).results[0]["bytes"] == size

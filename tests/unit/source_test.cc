@@ -32,7 +32,7 @@ pb::Measurement judged(const FileWork& work, const CounterValues& counters, bool
   host.add_workers()->set_bytes(kMoved);
   host.mutable_workers(0)->set_ops(1000);
   GroupRecord record;
-  record.hosts.emplace_back();
+  record.hosts.emplace_back().record.mutable_signals()->insert(counters.begin(), counters.end());
   TargetSurvey targets;
   targets.facts[0].set_file_system("any");
   targets.facts[0].set_page_bytes(page_bytes);
@@ -61,6 +61,16 @@ TEST(Source, TheMachinesCountersRefuteButNeverProve) {
   EXPECT_EQ(verdict_on({.written_bytes = kMoved, .unique_share = 0.1},
                        {{"machine_written_bytes", kMoved / 10}}),
             "unproven");
+}
+
+TEST(Source, AnotherProgramsWritesDoNotProveUnflushedOnes) {
+  const FileWork work{.written_bytes = kMoved, .unflushed = true};
+  const auto verdict_with = [&](double unwritten) {
+    return verdict_on(work, {{"device_written_bytes", kMoved}, {"unwritten_bytes", unwritten}});
+  };
+  EXPECT_EQ(verdict_with(kMoved), "unproven unflushed");
+  EXPECT_EQ(verdict_with(kMoved / 50), "device");
+  EXPECT_EQ(verdict_on(work, {{"device_written_bytes", kMoved}}), "unproven unflushed");
 }
 
 TEST(Source, EachScatteredReadNeedsAPageOfItsOwn) {
@@ -122,6 +132,15 @@ TEST(Ports, ABondAndItsVlanCountOnceAndEveryKindOfAdapterCounts) {
   write("cxi/cxi0/device/telemetry/hni_sts_rx_ok_octets", "2000000000000000@17.5");
   write("infiniband/irdma0/ports/1/hw_counters/ip4InOctets", "1000000000000000");
   EXPECT_EQ(read_all_port_totals(classes.path()).received_bytes / 1'000'000'000'000'000, 3);
+}
+
+TEST(Source, APodsOwnPortIsNotTheOneThatCarriesItsMounts) {
+  const TemporaryDirectory classes;
+  const std::filesystem::path ports = std::filesystem::path(classes.path()) / "net";
+  std::filesystem::create_directories(ports / "net1/device/physfn");
+  EXPECT_NE(ports_in_sight(classes.path()), PortsInSight::kHardware);
+  std::filesystem::create_directories(ports / "ens1/device");
+  EXPECT_EQ(ports_in_sight(classes.path()), PortsInSight::kHardware);
 }
 
 TEST(Source, OtherTrafficIsNamedWithItsShare) {

@@ -323,6 +323,7 @@ std::vector<pb::Counter> MountedVolume::read_counters() {
 Gauges MountedVolume::gauges() {
   Gauges gauges = path_gauges(context_, target_);
   gauges.push_back(is_nfs(mount_) ? nfs_mount_gauge(mount_) : device_gauge(backing_.devices()));
+  gauges.push_back(unwritten_gauge());
   return gauges;
 }
 

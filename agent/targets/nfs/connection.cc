@@ -176,19 +176,30 @@ Error NfsConnection::mount_error(int status, Nanos limit) const {
 size_t NfsConnection::read_limit() const { return nfs_transfer_limit(nfs_get_readmax(get())); }
 size_t NfsConnection::write_limit() const { return nfs_transfer_limit(nfs_get_writemax(get())); }
 
-void NfsConnection::serve(Instant until) {
-  pollfd socket{.fd = nfs_get_fd(get()), .events = static_cast<short>(nfs_which_events(get()))};
+int NfsConnection::socket() const { return nfs_get_fd(get()); }
+
+int NfsConnection::await_socket(int events, Instant until) {
+  pollfd watched{.fd = socket(), .events = static_cast<short>(events)};
+  if (watched.fd < 0) return POLLNVAL;
   const Instant now = monotonic_now();
   if (!waiting_since_) waiting_since_ = now;
   const bool bounded = until != Instant::max();
   const Nanos left = bounded ? std::max<Nanos>(until - now, 0ns) : 0ns;
   const timespec limit{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
-  if (socket.fd >= 0 && ::ppoll(&socket, 1, bounded ? &limit : nullptr, nullptr) <= 0) return;
+  return ::ppoll(&watched, 1, bounded ? &limit : nullptr, nullptr) <= 0 ? 0 : watched.revents;
+}
+
+void NfsConnection::note_arrival() {
+  waiting_since_.reset();
   // An answer that only says "later" is no headway, or a run could wait for ever.
-  const bool arrived = (socket.revents & POLLIN) != 0;
-  if (arrived && !outage_since_) traffic_.arrivals.fetch_add(1, std::memory_order_relaxed);
-  if (socket.fd >= 0 && nfs_service(get(), socket.revents) >= 0) {
-    if (arrived) waiting_since_.reset();
+  if (!outage_since_) traffic_.arrivals.fetch_add(1, std::memory_order_relaxed);
+}
+
+void NfsConnection::serve(Instant until) {
+  const int events = await_socket(nfs_which_events(get()), until);
+  if (events == 0) return;
+  if (socket() >= 0 && nfs_service(get(), events) >= 0) {
+    if ((events & POLLIN) != 0) note_arrival();
     return;
   }
   if (!mounted_) {

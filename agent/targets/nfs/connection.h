@@ -46,6 +46,10 @@ class NfsConnection {
 
   // Sends and receives what it can, waiting until the instant at most. Throws NfsLost.
   void serve(Instant until);
+  // For one who speaks on the socket in libnfs's place. The wait gives poll()'s events, or 0.
+  int socket() const;
+  int await_socket(int events, Instant until);
+  void note_arrival();
 
   // Repeats `attempt` for as long as it returns -EAGAIN: the server's JUKEBOX, DELAY or GRACE.
   template <typename Attempt>

@@ -4,13 +4,14 @@
 #include "agent/targets/nfs/nfs3_calls.h"
 #include "agent/targets/nfs/nfs3_program_file.h"
 #include "agent/targets/nfs/nfs_tree.h"
+#include "agent/targets/nfs/outside_links.h"
 
 namespace lockstep {
 namespace {
 
 // libnfs's own functions look up every part of a path for every operation. This remembers the
 // directories' handles, as a kernel client does.
-class Nfs3Tree final : public NfsTree {
+class Nfs3Tree : public NfsTree {
  public:
   Nfs3Tree(std::unique_ptr<NfsConnection> connection, std::string root)
       : NfsTree(std::move(connection), std::move(root)),
@@ -138,6 +139,10 @@ class Nfs3Tree final : public NfsTree {
     directories_.clear();
   }
 
+ protected:
+  // Whether an open with that outcome may have been of a symbolic link.
+  bool met_a_link(int number) const { return number == 0 && !size_; }
+
  private:
   static constexpr size_t kMostDirectoriesKnown = 4096;
   // libnfs decodes a listing by recursion, so a batch must stay small.
@@ -237,8 +242,9 @@ class Nfs3Tree final : public NfsTree {
 
 }  // namespace
 
-std::unique_ptr<Tree> make_nfs3_tree(std::unique_ptr<NfsConnection> connection, std::string root) {
-  return std::make_unique<Nfs3Tree>(std::move(connection), std::move(root));
+std::unique_ptr<Tree> make_nfs3_tree(std::unique_ptr<NfsConnection> connection, std::string root,
+                                     ReachDirectory reach) {
+  return make_nfs_tree<Nfs3Tree>(std::move(connection), std::move(root), std::move(reach));
 }
 
 }  // namespace lockstep

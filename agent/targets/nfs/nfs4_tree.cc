@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "agent/targets/nfs/nfs_tree.h"
+#include "agent/targets/nfs/outside_links.h"
 
 namespace lockstep {
 namespace {
 
 // Version 4 sends a whole path in one call, so libnfs's own functions cost no extra round trip.
-class Nfs4Tree final : public NfsTree {
+class Nfs4Tree : public NfsTree {
  public:
   using NfsTree::NfsTree;
 
@@ -90,6 +91,10 @@ class Nfs4Tree final : public NfsTree {
     check(once(path, nfs_rmdir_async), "remove", path);
   }
 
+ protected:
+  // Whether an open with that outcome may have been of a symbolic link.
+  static bool met_a_link(int number) { return number == ELOOP; }
+
  private:
   template <typename Function, typename... Arguments>
   int on(const std::string& path, Function function, Arguments... arguments) {
@@ -125,8 +130,9 @@ class Nfs4Tree final : public NfsTree {
 
 }  // namespace
 
-std::unique_ptr<Tree> make_nfs4_tree(std::unique_ptr<NfsConnection> connection, std::string root) {
-  return std::make_unique<Nfs4Tree>(std::move(connection), std::move(root));
+std::unique_ptr<Tree> make_nfs4_tree(std::unique_ptr<NfsConnection> connection, std::string root,
+                                     ReachDirectory reach) {
+  return make_nfs_tree<Nfs4Tree>(std::move(connection), std::move(root), std::move(reach));
 }
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/targets/nfs/commit.h"
+#include "agent/targets/nfs/read_stream.h"
 #include "agent/targets/nfs/uncommitted.h"
 #include "common/units.h"
 
@@ -45,6 +46,7 @@ class NfsEngine final : public Engine {
       file_ = request.fresh ? connection_->create(path_, flags_) : connection_->open(path_, flags_);
       if (may_lose_writes_) verifier_ = commit_nfs_file(*connection_, file_, 1, path_);
     });
+    if (!request.writable && connection_->url().option("version") == 3) start_read_stream();
   }
 
   ~NfsEngine() override {
@@ -148,7 +150,16 @@ class NfsEngine final : public Engine {
       for (Transfer* transfer : delayed_) send_next_part(*transfer);
       delayed_.clear();
     }
-    connection_->serve(delayed_.empty() ? until : std::min(until, retry_at_));
+    if (!delayed_.empty()) until = std::min(until, retry_at_);
+    reads_ ? reads_->serve(until) : connection_->serve(until);
+  }
+
+  void start_read_stream() {
+    reads_.emplace(*connection_, file_, transfers_.size(), [this](uint32_t slot, int status) {
+      answered_.push_back(&transfers_[slot]);
+      transfers_[slot].status = status;
+      if (status > 0) connection_->traffic().count(false, status);
+    });
   }
 
   // Whether the operation is complete.
@@ -190,6 +201,7 @@ class NfsEngine final : public Engine {
       file_ = connection_->open(path_, flags_);
       if (may_lose_writes_) resend_if_lost(commit_nfs_file(*connection_, file_, 1, path_));
     });
+    if (reads_) start_read_stream();
     is_committing_ = false;
     answered_.clear();
     delayed_.clear();
@@ -227,6 +239,11 @@ class NfsEngine final : public Engine {
     const uint64_t offset = operation.offset + transfer.moved;
     const size_t length = std::min(operation.length - transfer.moved,
                                    operation.writes() ? write_limit_ : read_limit_);
+    if (reads_) {
+      reads_->queue(operation.slot, keeps_data_ ? buffer : nullptr, offset,
+                    static_cast<uint32_t>(length));
+      return;
+    }
     nfs_context* context = connection_->get();
     const int queued =
         operation.writes()
@@ -292,6 +309,8 @@ class NfsEngine final : public Engine {
   size_t in_flight_ = 0;
   bool closing_ = false;
   nfsfh* file_ = nullptr;
+  // For a file that is only read, so that libnfs has no other call to make meanwhile.
+  std::optional<ReadStream> reads_;
   // Last, since destroying it calls back.
   std::unique_ptr<NfsConnection> connection_;
 };

@@ -45,7 +45,13 @@ class NfsTree : public Tree {
   std::string root_;
 };
 
-std::unique_ptr<Tree> make_nfs3_tree(std::unique_ptr<NfsConnection> connection, std::string root);
-std::unique_ptr<Tree> make_nfs4_tree(std::unique_ptr<NfsConnection> connection, std::string root);
+// Gives a tree at that directory of the server, or nothing where the agent may not read it.
+using ReachDirectory = std::function<std::unique_ptr<Tree>(const std::string& directory)>;
+
+// With `reach`, the tree has no root, and follows links to files outside it.
+std::unique_ptr<Tree> make_nfs3_tree(std::unique_ptr<NfsConnection> connection, std::string root,
+                                     ReachDirectory reach);
+std::unique_ptr<Tree> make_nfs4_tree(std::unique_ptr<NfsConnection> connection, std::string root,
+                                     ReachDirectory reach);
 
 }  // namespace lockstep

@@ -333,9 +333,25 @@ std::unique_ptr<Engine> NfsVolume::open(const FileRequest& request) {
 }
 
 std::unique_ptr<Tree> NfsVolume::open_tree(const std::string& scratch, bool /*direct*/) {
+  const auto make = url_.option("version") == 3 ? make_nfs3_tree : make_nfs4_tree;
   auto nfs = connect();
-  const std::string root = scratch.empty() ? "" : require_nfs_scratch(*nfs, scratch);
-  return (url_.option("version") == 3 ? make_nfs3_tree : make_nfs4_tree)(std::move(nfs), root);
+  if (!scratch.empty()) {
+    const std::string root = require_nfs_scratch(*nfs, scratch);
+    return make(std::move(nfs), root, {});
+  }
+  const auto reach = [make, url = url_, target = target_, &permissions = context_.permissions(),
+                      &traffic = traffic_](const std::string& directory) -> std::unique_ptr<Tree> {
+    Target outside = url;
+    outside.path = directory;
+    if (!permissions.may_follow(target, outside)) return nullptr;
+    try {
+      return make(std::make_unique<NfsConnection>(outside, traffic), "", {});
+    } catch (const Error&) {
+      // The server does not export it.
+      return nullptr;
+    }
+  };
+  return make(std::move(nfs), "", reach);
 }
 
 std::vector<pb::Counter> NfsVolume::read_counters() {

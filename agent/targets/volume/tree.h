@@ -16,7 +16,7 @@ namespace lockstep {
 
 // One worker's operations on the files beneath a directory, with one file open at a time. Paths
 // are relative, and "." is the directory itself. No link is followed, but for those of a user's
-// tree on a mount that lead to files outside it. What returns nothing throws.
+// tree that lead to files outside it. What returns nothing throws.
 class Tree {
  public:
   enum class Use : uint8_t { kRead, kOverwrite, kCreate, kUpdate };

@@ -1,6 +1,7 @@
 // The least that a program can do to read a file through libnfs with several calls in flight.
 // usage: nfs_loop URL_OF_A_DIRECTORY SIZE BLOCK DEPTH SECONDS
-// Writes a file of SIZE bytes, reads it round and round, and prints the bytes read a second.
+// Writes a file of SIZE bytes, reads it round and round, and prints the bytes read a second,
+// and for each second of its CPU time.
 
 #include <fcntl.h>
 #include <nfsc/libnfs.h>
@@ -10,6 +11,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <random>
 #include <string>
 #include <vector>
@@ -60,6 +62,7 @@ int main(int argc, char** argv) {
   nfsfh* file = write_nfs_file(nfs, size, block);
 
   NfsLoop loop;
+  const std::clock_t cpu_before = std::clock();
   const auto began = std::chrono::steady_clock::now();
   for (uint64_t offset = 0; std::chrono::steady_clock::now() - began < duration;) {
     for (; loop.in_flight < depth; ++loop.in_flight, offset = (offset + block) % size) {
@@ -70,6 +73,8 @@ int main(int argc, char** argv) {
     require_nfs(nfs_service(nfs, socket.revents) == 0, nfs);
   }
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-  std::printf("%.0f\n", static_cast<double>(loop.bytes) / took.count());
+  const double cpu_s = static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC;
+  const auto bytes = static_cast<double>(loop.bytes);
+  std::printf("%.0f %.0f\n", bytes / took.count(), bytes / cpu_s);
   return 0;
 }

@@ -15,27 +15,30 @@ def beside_a_server(bench: Bench, arguments: str) -> list[str | Path]:
     return [bench.lab / "with-nfs-server", "sh", "-c", arguments]
 
 
-def lockstep_rate(bench: Bench, block: int, depth: int) -> float:
-    return bench.value(
+def lockstep_rate(bench: Bench, block: int, depth: int, by_cpu: bool) -> float:
+    [read] = bench.results(
         *("disk", "--tests", "read", "--size", SIZE, "--block", block, "--depth", depth),
         *("--duration", SECONDS),
         under=beside_a_server(bench, '"$0" "$@" "$NFS3_URL"'),
     )
+    cpu_s = read["hosts"][0]["workers"][0]["cpu_seconds"]
+    return float(read["bytes"] / cpu_s if by_cpu else read["value"])
 
 
-def bare_rate(bench: Bench, loop: Path, block: int, depth: int) -> float:
+def bare_rate(bench: Bench, loop: Path, block: int, depth: int, by_cpu: bool) -> float:
     prefix = beside_a_server(bench, '"$0" "$NFS3_URL" "$@"')
-    return float(bench.run(*prefix, loop, SIZE, block, depth, SECONDS).stdout)
+    return float(bench.run(*prefix, loop, SIZE, block, depth, SECONDS).stdout.split()[by_cpu])
 
 
 @case("nfs.read", needs=["ganesha.nfsd", "rpcbind", "nfs-ls"], needs_root=True)
 def reads(bench: Bench) -> Iterator[Comparison]:
     loop = bench.compile("nfs_loop.cc", "-lnfs")
     for name, block, depth in (("1 MiB", 1 << 20, 8), ("4 KiB", 4096, 16)):
-        bare = partial(bare_rate, bench, loop, block, depth)
-        yield Comparison(
-            f"nfs:// reads of {name}, depth {depth}",
-            "B/s",
-            partial(lockstep_rate, bench, block, depth),
-            [Peer("bare libnfs loop", bare, at_least(0.95))],
-        )
+        for by_cpu in (False, True):
+            bare = partial(bare_rate, bench, loop, block, depth, by_cpu)
+            yield Comparison(
+                f"nfs:// reads of {name}, depth {depth}{', for each CPU second' * by_cpu}",
+                "B/s",
+                partial(lockstep_rate, bench, block, depth, by_cpu),
+                [Peer("bare libnfs loop", bare, at_least(1.5 if by_cpu else 0.95))],
+            )
