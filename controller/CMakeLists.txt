@@ -68,4 +68,8 @@ lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile frontend
 # See cli/exhaustion.cc.
 target_link_options(lockstep_controller_cli INTERFACE LINKER:--wrap=pthread_create)
 
+lockstep_optimise_less(cli compare events remote search service frontends/fio frontends/iozone
+                       frontends/plan_file frontends/profile families/disk families/files
+                       families/gpu families/kernels families/meta families/xor)
+
 lockstep_program(lockstep lockstep_controller_cli)

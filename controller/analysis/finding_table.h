@@ -19,46 +19,48 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "give a directory on the storage to test"},
     {"read-short", "cached",
      "the storage supplied only {moved_bytes} of the {counted_bytes} counted ({moved_share}), so "
-     "the figure is partly memory's"},
+     "the figure is partly the speed of memory"},
     {"machine-read-short", "cached",
      "all of the machine's disks and ports together moved only {moved_bytes} of the "
-     "{counted_bytes} counted ({moved_share}), so the figure is partly memory's"},
+     "{counted_bytes} counted ({moved_share}), so the figure is partly the speed of memory"},
     {"pages-short", "cached",
      "the storage supplied pages for only {fetched_share} of the reads, since reads that share a "
-     "page need only one fetch, so the figure is partly memory's"},
-    {"lookups-cached", "cached", "the client's cache answered, so the figure is partly memory's"},
-    {"reads-unproven", "cached", "the figure may be memory's"},
+     "page need only one fetch, so the figure is partly the speed of memory"},
+    {"lookups-cached", "cached",
+     "the client's cache answered, so the figure is partly the speed of memory"},
+    {"reads-unproven", "cached", "the figure may be the speed of memory"},
     {"small-arrays", "cached",
-     "the arrays are under four times the last cache, so the figure is partly the cache's",
+     "the arrays are under four times the last cache, so the figure is partly the speed of that "
+     "cache",
      "raise --size to measure memory"},
     {"small-gpu-arrays", "cached",
      "the arrays are under four times the cache that such a device can have, so the figure may be "
-     "partly the cache's",
+     "partly the speed of that cache",
      "raise --size to measure its memory"},
     {"written-in-memory", "unflushed", "the target is a file system in memory",
      "give a directory on the storage to test"},
     {"write-short", "unflushed",
      "the storage took only {moved_bytes} of the {counted_bytes} counted ({moved_share}), so the "
-     "figure is partly memory's"},
+     "figure is partly the speed of memory"},
     {"machine-write-short", "unflushed",
      "all of the machine's disks and ports together moved only {moved_bytes} of the "
-     "{counted_bytes} counted ({moved_share}), so the figure is partly memory's"},
+     "{counted_bytes} counted ({moved_share}), so the figure is partly the speed of memory"},
     {"changes-unflushed", "unflushed",
-     "the storage took none of the changes, so the figure is memory's"},
-    {"writes-unproven", "unflushed", "the figure may be memory's"},
+     "the storage took none of the changes, so the figure is the speed of memory"},
+    {"writes-unproven", "unflushed", "the figure may be the speed of memory"},
     {"uncommitted", "unflushed", "the server was not made to commit what it took"},
     {"sample-hit", "server-cached",
-     "the cache behind the client served {least_share} to {most_share} of the reads, so the figure "
-     "is not that of the disks"},
+     "the server's or file system's cache served {least_share} to {most_share} of the reads, so "
+     "the figure is not that of the disks"},
     {"sample-held", "server-cached",
-     "the cache behind the client held {least_share} to {most_share} of the files when the test "
-     "began, so the figure may not be that of the disks"},
+     "the server's or file system's cache held {least_share} to {most_share} of the files when the "
+     "test began, so the figure may not be that of the disks"},
     {"disks-read-little", "server-cached",
      "the server's disks read only {moved_bytes} of the {needed_bytes} that it needed, so the "
-     "figure is partly its cache's"},
+     "figure is partly the speed of its cache"},
     {"disks-took-little", "server-cached",
      "the server acknowledged {counted_bytes}, but its disks took only {moved_bytes}, so the "
-     "figure is partly its memory's",
+     "figure is partly the speed of its memory",
      "look for an async export, or write more than it holds"},
     {"other-traffic", "contended",
      "other traffic was {others_share} of what the {place} moved ({others_bytes} beside our "
@@ -70,8 +72,7 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "stop it, or measure at a quiet time"},
     {"slow-down", "throttled",
      "the server told us to slow down (503 or 429) in {throttled_share} of the tries, until "
-     "{until_s} of the test's {window_s}, "
-     "and the waits are in the figure",
+     "{until_s} of the test's {window_s}, and the waits are in the figure",
      "if that ended early, run it again; otherwise see the server's limits on requests"},
     {"requests-repeated", "retried",
      "{retried_share} of the tries had to be made again ({causes}), and the waits are in the "
@@ -131,8 +132,8 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
     {"offer-lost", "rate-missed", "{offered_rate} was offered and {achieved_rate} arrived",
      "lower --rate to find what the path carries"},
     {"neighbour-ended", "company-left",
-     "a test beside it ended after {beside_s} of its {window_s}, so the figure is partly of "
-     "running without it",
+     "a test beside it ended after {beside_s} of its {window_s}, so for part of the time this one "
+     "ran alone",
      "give them the same duration"},
     {"repeats-vary", "noisy", "{runs} runs ranged from {least_rate} to {most_rate}",
      "run for longer, or find what else uses the system"},
@@ -168,7 +169,7 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "give --rate to find what the path carries without loss"},
     {"fragments-lost", "loss",
      "datagrams of {block_bytes} are split into fragments, some were lost, and the rest filled the "
-     "receiver's memory for joining them, so the figure is not the path's",
+     "receiver's memory for joining them, so the figure does not show what the path can carry",
      "lower --block to fit the MTU, or give a --rate that the path carries"},
     {"link-errors", "loss", "RDMA ports counted {errors} damaged packets or link errors",
      "check the cable and its transceivers"},
@@ -236,7 +237,7 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "raise the quota"},
     {"throttled", "cpu-quota",
      "the agent's cgroup allows {cpus} of a CPU's time, and stopped it in {throttled_share} of its "
-     "periods, so the figure is partly that quota's",
+     "periods, so the figure partly measures that quota",
      "raise the quota, or a pod's limits.cpu"},
     {"slow-gpu", "slow-host",
      "{device} has {first_share} of the speed of others of its model, and {retested_share} when "
@@ -247,7 +248,7 @@ inline constexpr auto kCauses = std::to_array<CauseWords>({
      "retested",
      "its PCIe link ran at {link}, so check its slot"},
     {"blas-threads", "few-threads",
-     "OpenBLAS ran only {used} of the {threads} asked for, so the figure is not the host's",
+     "OpenBLAS ran only {used} of the {threads} asked for, so the host can do more than this",
      "install a build with more, or name one in LOCKSTEP_LAPACK"},
 });
 

@@ -33,8 +33,8 @@ double seconds_of_work(const Trial& asked, const SetFacts& facts) {
 
 double set_bytes_beyond(const OutgrownCache& cache, const Trial& asked, const SetFacts& facts) {
   const double rate = cache.bytes_per_s;
-  double pass =
-      std::clamp(cache.cache_bytes, kShortestPassSeconds * rate, kLongestPassSeconds * rate);
+  double pass = std::clamp(cache.cache_bytes, kShortestPassSeconds * cache.likely_bytes_per_s,
+                           kLongestPassSeconds * rate);
   // Only a large set of objects can be sampled.
   if (facts.holds_objects) pass = kLongestPassSeconds * rate;
   if (facts.operation_bytes < kLargeOperationBytes) pass = std::min(pass, facts.space_bytes);
@@ -57,7 +57,7 @@ void blame_the_disks(pb::Measurement& figure, const OutgrownCache& cache,
   if (figure.limit().code() != "unknown" || figure.unit() != "B/s" ||
       figure.source() != "server-disk" || !offers_a_disk_enough(figure) ||
       cached_bytes_per_s < kLeastGainOfCache * figure.value() ||
-      figure.value() < kLeastShareOfColdRead * cache.bytes_per_s)
+      figure.value() < kLeastShareOfColdRead * cache.likely_bytes_per_s)
     return;
   rename_limit(figure, "server-disk",
                fmt::format("the same load reads {} from the server's cache",
@@ -110,8 +110,8 @@ void outgrow_the_cache(const Trial& asked, const Trials& trials, Figures& result
   for (pb::Measurement& figure : results)
     (*figure.mutable_evidence())["cache_bytes"] = cache->cache_bytes;
   if (cache->cache_bytes > 0)
-    trials.note(fmt::format("A cache of about {} lies behind the clients.",
-                            format_bytes(cache->cache_bytes)));
+    trials.note(
+        fmt::format("The storage has a cache of about {}.", format_bytes(cache->cache_bytes)));
   const auto is_left_in_doubt = [](const pb::Measurement& figure) {
     return !is_proven(figure) && figure.findings().empty() && cached_share_of(figure).high < 1;
   };

@@ -63,8 +63,9 @@ struct Trial {
 struct OutgrownCache {
   bool is_outgrown = false;
   double cache_bytes = 0;
-  // Of cold reads.
+  // Of cold reads: the most that it may be, and the best guess.
   double bytes_per_s = 0;
+  double likely_bytes_per_s = 0;
   // What is left of the space that outgrowing may take.
   double room_bytes = 0;
 };

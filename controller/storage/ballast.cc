@@ -42,8 +42,8 @@ constexpr uint32_t kPlacesInAGlance = 8;
 constexpr uint32_t kPlacesInAll = 96;
 constexpr double kHeldShareOnceFull = 0.8;
 // Enough in flight to keep a server's disks busy over a long path.
-constexpr uint64_t kWorkersOnAMount = 4;
-constexpr uint64_t kDepthOverAUrl = 8;
+constexpr uint64_t kRequestsOfAHost = 4;
+constexpr uint64_t kRequestsOfALoneHostOverAUrl = 8;
 constexpr uint64_t kMostWorkers = 64;
 
 // What all of a run's ballasts have taken.
@@ -89,13 +89,14 @@ Ballast::Ballast(Session& session, const Setup& setup, TargetSurvey survey, doub
   const bool is_mounted = setup_.target_kind().is_mounted;
   for (Client& client : setup_.clients) {
     client.threads = std::min(
-        is_mounted ? std::max(client.threads * depth_of(asked_), kWorkersOnAMount) : client.threads,
+        is_mounted ? std::max(client.threads * depth_of(asked_), kRequestsOfAHost) : client.threads,
         kMostWorkers);
   }
+  const uint64_t requests =
+      setup_.clients.size() == 1 ? kRequestsOfALoneHostOverAUrl : kRequestsOfAHost;
+  const uint64_t threads = setup_.clients[0].threads;
   if (!is_mounted)
-    depth_ = std::clamp(
-        depth_of(asked_),
-        (kDepthOverAUrl + setup_.clients[0].threads - 1) / setup_.clients[0].threads, kMostWorkers);
+    depth_ = std::clamp(depth_of(asked_), (requests + threads - 1) / threads, kMostWorkers);
   const double free_bytes =
       room_per_worker(survey_, setup_.clients).bytes * static_cast<double>(setup_.workers());
   const double usable = std::max(0.0, (kUsableShareOfSpace * free_bytes) - set_bytes);
@@ -189,7 +190,13 @@ void Ballast::find_the_edge() {
   if (!grow_to(std::max(kCachesOfBallast * cache_bytes, kLeastBallastBytes))) return;
   // This also leaves the server with nothing to write.
   if (const std::optional<Reading> reading = read_until_cold()) {
-    found_->bytes_per_s = reading->quiet_bytes_per_s;
+    // Writing out a whole cache meanwhile slows a reading by no more than this.
+    constexpr double kMostQuietShareOfMean = 1.65;
+    const double mean =
+        reading->seconds > 0 ? reading->bytes / reading->seconds : reading->quiet_bytes_per_s;
+    found_->bytes_per_s = std::min(reading->quiet_bytes_per_s, kMostQuietShareOfMean * mean);
+    // The end may have been cached, which makes up for the writes that held up the start.
+    found_->likely_bytes_per_s = std::min(found_->bytes_per_s, mean);
     found_->is_outgrown = true;
   }
 }

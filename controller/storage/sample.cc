@@ -17,10 +17,9 @@ constexpr double kFewestForAProof = 100;
 constexpr int kMostRounds = 3;
 constexpr double kCloseToProof = 0.06;
 constexpr double kMostlyCached = 0.7;
-// Taking turns would be slow with more hosts, or on a longer path.
-constexpr size_t kMostHostsInTurn = 32;
+// Each turn takes some dozens of round trips, so they are few, and a long path has none.
+constexpr size_t kMostTurns = 8;
 constexpr double kLongestReadInTurnNs = 2e6;
-
 // MinIO reads a block of 1 MiB, and its kernel reads ahead.
 constexpr double kTouchedBytesOfAnObject = 2.0 * kMiB;
 constexpr double kFewestPlacesInObjects = 4;
@@ -31,28 +30,21 @@ double touched_bytes(const TrialData& data) {
 
 using Queries = std::map<size_t, pb::SamplePlaces>;
 
-// False if a host could read nothing: the others' files say nothing of its own.
-bool add_times(Session& session, Queries queries, std::vector<pb::PlaceTimes>& times) {
-  for (auto& [host, query] : queries) query.set_seed(random_word());
-  return std::ranges::all_of(
-      session.ask("sampling the cache", assignments_of(queries)), [&](const auto& answer) {
-        return !times.emplace_back(unpack<pb::PlaceTimes>(answer.second)).first_ns().empty();
-      });
-}
-
-bool is_undecided(const Residency& sample) {
-  return sample.held.low <= kCloseToProof && sample.held.high > kCloseToProof;
-}
-
-// Hosts that sample at once disturb each other's times, which can hide a quick disk.
-Residency sample_in_turns(Session& session, const Queries& queries, const Residency& together) {
-  std::vector<pb::PlaceTimes> times;
-  for (const auto& query : queries) {
-    if (!add_times(session, {query}, times)) return {};
+// Hosts that sample at once wait for each other at the server, which can hide a quick disk. So they
+// take turns. False if a host could read nothing: the others' files say nothing of its own.
+bool add_times(Session& session, const Queries& queries, std::vector<pb::PlaceTimes>& times) {
+  size_t hosts_in_a_turn = (queries.size() + kMostTurns - 1) / kMostTurns;
+  for (auto next = queries.begin(); next != queries.end();) {
+    Queries turn;
+    for (; next != queries.end() && turn.size() < hosts_in_a_turn; ++next)
+      turn.insert(*next).first->second.set_seed(random_word());
+    for (const auto& [host, answer] : session.ask("sampling the cache", assignments_of(turn))) {
+      if (times.emplace_back(unpack<pb::PlaceTimes>(answer)).first_ns().empty()) return false;
+    }
+    if (!times.empty() && residency_in(std::span(times).last(1)).again_ns > kLongestReadInTurnNs)
+      hosts_in_a_turn = queries.size();
   }
-  Residency sample = residency_in(times);
-  sample.places += together.places;
-  return sample;
+  return true;
 }
 
 }  // namespace
@@ -95,9 +87,6 @@ Residency sample_residency(Session& session, const TrialData& data, uint32_t usu
         sample.places < usual_places)
       continue;
     if (places < kFewestForAProof || sample.places + places > most) return sample;
-    if (is_undecided(sample) && sample.estimate > kCloseToProof / 2 && queries.size() > 1 &&
-        queries.size() <= kMostHostsInTurn && sample.again_ns < kLongestReadInTurnNs)
-      return sample_in_turns(session, queries, sample);
     if (round >= kMostRounds || sample.estimate > kCloseToProof ||
         sample.held.high <= kCloseToProof)
       return sample;

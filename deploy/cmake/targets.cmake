@@ -73,6 +73,15 @@ function(lockstep_room folder)
   endforeach()
 endfunction()
 
+# For rooms whose time does not grow with the hosts or the operations. It saves a quarter of their
+# build.
+function(lockstep_optimise_less)
+  foreach(folder IN LISTS ARGN)
+    string(REPLACE "/" "_" target lockstep_controller/${folder})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
 function(lockstep_program name)
   add_executable(${name} main.cc)
   target_link_libraries(${name} PRIVATE ${ARGN})

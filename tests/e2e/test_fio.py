@@ -149,12 +149,11 @@ def test_findings_and_our_own_outputs(target, tmp_path):
     assert "warm: cached" in run("script", "-qec", command, "/dev/null", cwd=target).stdout
 
 
-def test_the_manual_names_every_accepted_and_refused_option(target):
-    page = (ROOT / "docs/fio.md").read_text()
-    for line in fio(target, "--cmdhelp").stdout.splitlines():
-        name, fate = re.match(r"([\w-]+).*? (honoured|accepted|refused)", line).groups()
-        families = [f"`{name[:n]}*`" for n in range(4, len(name) + 1)]
-        assert fate == "honoured" or any(x in page for x in (f"`{name}`", *families)), name
+def test_cmdhelp_says_why_an_option_is_not_honoured(target):
+    fates = [line.split(None, 1)[1] for line in fio(target, "--cmdhelp").stdout.splitlines()]
+    others = [fate for fate in fates if "honoured" not in fate]
+    assert len(others) > 50
+    assert [fate for fate in others if not re.search(r"(accepted|refused)\W+\w+", fate)] == []
 
 
 def test_named_files_in_the_disk_command(target):

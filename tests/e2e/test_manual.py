@@ -26,11 +26,18 @@ def dry_run(tmp_path, keys):
     return lambda words: lockstep(*words[1:], "--dry-run", save=False, cwd=tmp_path, env=env)
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_is_accepted_as_written(page, dry_run):
     text = page.read_text()
-    for link in re.findall(r"\]\(([^):#]+)[#)]", text):
-        assert (page.parent / link).exists(), f"{page.name} links to {link}"
+    for link, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+        linked = page.parent / link if link else page
+        assert linked.exists(), f"{page.name} links to {link}"
+        assert not anchor or anchor in anchors_of(linked), f"{page.name} links to {link}#{anchor}"
     for words in commands_in(text):
         if words[1] in (*FAMILIES, "run") and "--server" not in words:
             dry_run(words)

@@ -1,5 +1,6 @@
 """With no flags, a filer's figures are those of its disk. LOCKSTEP_FILERS=40 tries more filers."""
 
+import math
 import os
 import random
 from pathlib import Path
@@ -14,9 +15,8 @@ pytestmark = [pytest.mark.filer, pytest.mark.time_limit(400)]
 def drawn(seed):
     draw = random.Random(seed)
     filer = {"disk": draw.randint(30, 100), "memory": draw.randint(160, 320), "async": seed % 2}
-    hosts = 1
+    hosts = 4 if seed % 4 == 1 and seed > 1 else 1
     if seed > 2:
-        hosts = 4 if seed % 4 == 1 else 1
         filer |= {"link": draw.choice([0, 0, 300, 600, 1000]), "rtt": draw.choice([0, 0, 0, 2, 10])}
     rig = pytest.mark.rig("with-filer", *(f"{name}={value}" for name, value in filer.items()))
     family = "files" if seed % 3 == 2 else "disk"
@@ -27,15 +27,18 @@ def disk_mib(column):
     return int(Path(os.environ["DISK_STAT"]).read_text().split()[column]) / 2048
 
 
-FILERS = [drawn(seed) for seed in range(1, 1 + int(os.environ.get("LOCKSTEP_FILERS", 2)))]
+# The ninth has four clients, whose samples would wait for each other on its slow link.
+SEEDS = range(1, 1 + int(os.environ.get("LOCKSTEP_FILERS", 0))) or (1, 2, 9)
+FILERS = [drawn(seed) for seed in SEEDS]
 
 
 @pytest.mark.parametrize(("filer", "family", "hosts"), FILERS)
 def test_the_figures_are_the_disks_or_the_links(filer, family, hosts):
     # Headers take a twentieth of a link.
-    truth = min(filer["disk"], filer.get("link", 0) * 0.95e6 / 8 / MIB or filer["disk"])
-    # Enough in flight to fill the path.
-    flags = ["--size", "1m", "--threads", 8 // hosts] if family == "files" else ["--depth", 4]
+    link = filer.get("link", 0) * 0.95e6 / 8 / MIB or math.inf
+    truth = min(filer["disk"], link)
+    # One writer of small files could fill neither the disk nor the path.
+    flags = ["--size", "1m", "--threads", 8 // hosts] if family == "files" else []
     flags += ["--local", hosts]
     for test, share in (("read", 0.6), ("read", 1.15), ("write", 1.15)):
         flags += ["--check", f"{family}.{test}:at-least={share * truth:.1f}MiB/s"]
@@ -47,7 +50,9 @@ def test_the_figures_are_the_disks_or_the_links(filer, family, hosts):
     print(outcome.stdout)
     assert [check["verdict"] for check in outcome.json["checks"]] == ["pass", "fail", "fail"]
     assert 0.9 <= read <= 1.1
-    assert 0.8 <= write <= 1.1
+    # Writers that each wait for a stable write bunch up, so the link and the disk may take turns.
+    least = 1 / (1 / filer["disk"] + 1 / link) / truth if family == "files" else 1
+    assert min(0.8, least) <= write <= 1.1
     assert written <= 3 * filer["memory"]
     assert outcome.results[-1]["params"]["case"] == "cache"
     assert not list(Path(os.environ["NFS_EXPORT_DIR"]).iterdir())

@@ -1,5 +1,6 @@
 #include "controller/run/redact.h"
 
+#include <fstream>
 #include <regex>
 
 #include "common/files.h"
@@ -72,13 +73,25 @@ TEST(Glossary, HasTheCodeOfEveryCause) {
     EXPECT_NE(find_term("finding", cause.code), nullptr) << cause.code;
 }
 
-TEST(Redaction, KnowsEveryFindingOfTheManualAndEveryTestOfAProfile) {
+TEST(Glossary, ThePageOfTheManualIsMadeFromTheTable) {
+  std::string page =
+      "# Glossary\n\nThis page is made from the table behind `lockstep explain WORD`, which has "
+      "more terms.\n";
+  for (const auto& [kind, heading] : {std::pair{"finding", "Findings"}, {"limit", "Limits"}}) {
+    page += fmt::format("\n## {}\n\n", heading);
+    for (const Term& term : glossary()) {
+      if (term.kind == kind)
+        page += fmt::format("- `{}`: {} {}\n", term.word, term.meaning, term.advice);
+    }
+  }
+  const std::string path = std::string(source_directory()) + "/docs/glossary.md";
+  if (std::getenv("LOCKSTEP_REWRITE") != nullptr)
+    std::ofstream(path) << page;  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_EQ(read_file(path, kMiB), page) << "run this test with LOCKSTEP_REWRITE=1";
+}
+
+TEST(Redaction, KnowsEveryTestOfAProfile) {
   const std::string root = source_directory();
-  const std::string manual = read_file(root + "/docs/numbers.md", kMiB);
-  const std::set<std::string> codes =
-      matches_in(manual.substr(manual.find("| `cached`")), R"(\n\| `([a-z-]+)`)");
-  EXPECT_GT(codes.size(), 5);
-  for (const std::string& code : codes) EXPECT_NE(find_term("finding", code), nullptr) << code;
   for (const auto& plan :
        std::filesystem::directory_iterator(root + "/controller/frontends/profile/plans")) {
     for (const std::string& name : matches_in(read_file(plan.path(), kMiB), "\nname = \"(.*)\""))
