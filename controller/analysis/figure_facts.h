@@ -7,6 +7,12 @@
 
 namespace lockstep {
 
+// "disk" and "write" for "disk.write". A name with no dot is both.
+inline std::string family_name(const std::string& test) { return test.substr(0, test.find('.')); }
+inline std::string name_in_family(const std::string& test) {
+  return test.substr(test.find('.') + 1);
+}
+
 // A counter of a measurement or of one of its hosts; nothing where it was not kept.
 template <typename Figure>
 std::optional<double> counter_of(const Figure& figure, const std::string& name) {

@@ -2,6 +2,7 @@
 #include <fmt/args.h>
 #include <fmt/format.h>
 #include "common/units.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/finding_table.h"
 
 namespace lockstep {
@@ -23,7 +24,7 @@ std::string_view remedy_of(const pb::Finding& finding, const CauseWords& cause,
   std::string_view words = cause.remedy;
   for (const RemedyWords& remedy : kRemedies) {
     if (remedy.name != name) continue;
-    if (remedy.family == test.substr(0, test.find('.'))) return remedy.words;
+    if (remedy.family == family_name(test)) return remedy.words;
     if (remedy.family.empty()) words = remedy.words;
   }
   return words;

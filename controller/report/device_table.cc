@@ -6,6 +6,7 @@
 #include <map>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/report/params.h"
 #include "controller/report/table.h"
 
@@ -23,7 +24,7 @@ DeviceColumns device_columns(const pb::Result& result) {
       continue;
     }
     const std::string title(
-        trim(printable(m.test().substr(m.test().find('.') + 1)) + " " + format_param(m, "case")));
+        trim(printable(name_in_family(m.test())) + " " + format_param(m, "case")));
     std::erase_if(columns, [&](const auto& column) { return column.first == title; });
     columns.emplace_back(title, &m);
   }

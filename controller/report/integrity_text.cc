@@ -39,7 +39,7 @@ std::string integrity_answer(const pb::Result& result) {
   std::string durability;
   for (const pb::Measurement& figure : result.results()) {
     if (figure.unit() != "violations") continue;
-    const std::string test = figure.test().substr(figure.test().find('.') + 1);
+    const std::string test = name_in_family(figure.test());
     if (test == "durability") {
       durability = durability_sentences(figure);
     } else if (figure.has_value()) {

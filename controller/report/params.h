@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/analysis/figure_facts.h"
 #include "proto/result.pb.h"
 
 namespace lockstep {
@@ -29,9 +30,6 @@ std::string describe_params(const pb::Measurement& measurement,
 inline bool lower_is_better(const pb::Measurement& measurement) {
   return measurement.unit() == "ns" || measurement.unit() == "violations";
 }
-
-// "disk" for "disk.write", and for "disk".
-inline std::string family_name(const std::string& test) { return test.substr(0, test.find('.')); }
 
 // A value of a test or family, as its readers expect: a network's rate is in bits.
 std::string format_figure(const std::string& test, const std::string& unit, double value);

@@ -42,8 +42,7 @@ std::string flags_as_typed(const Flags& flags) {
 Experiments::Experiments(const Trial& asked, const pb::Measurement& figure, const Trials& trials)
     : figure_(figure),
       trials_(trials),
-      best_trial_(
-          asked.probe(figure.test().substr(figure.test().find('.') + 1), "trying it as asked")),
+      best_trial_(asked.probe(name_in_family(figure.test()), "trying it as asked")),
       control_(figure) {
   best_trial_.is_compared = is_proven(figure);
   best_trial_.duration = kTrialTime;

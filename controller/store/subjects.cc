@@ -64,15 +64,11 @@ ValueMap asked_values(const pb::TestSpec& test) {
   return values;
 }
 
-std::string family_of_figure(const pb::Measurement& figure) {
-  return figure.test().substr(0, figure.test().find('.'));
-}
-
 bool could_have_given(const pb::TestSpec& test, const pb::Measurement& figure) {
   if (test.family() == "survey" || test.family() == "iozone") return true;
   const std::string target = param_text(figure, "target");
   const std::string name = param_text(figure, "name");
-  if (test.family() != family_of_figure(figure) ||
+  if (test.family() != family_name(figure.test()) ||
       (!target.empty() && std::ranges::count(test.targets(), target) == 0) ||
       (test.name().empty() ? !name.empty() && !name.starts_with(test.family() + "-")
                            : name != trim(test.name())))
@@ -132,7 +128,7 @@ bool is_peak(const pb::Measurement& figure) {
 
 // The params that Lockstep may have chosen, for a test with those options.
 std::set<std::string> chosen_params(const pb::Measurement& figure, const ValueMap& asked) {
-  const std::string family = family_of_figure(figure);
+  const std::string family = family_name(figure.test());
   const bool counts_files = family == "files" || family == "meta";
   std::set<std::string> chosen;
   for (const char* name : {counts_files ? "files" : "size", "accelerators", "order"}) {

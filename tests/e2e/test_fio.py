@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from harness import KIB, LOCKSTEP, MIB, ROOT, host_list, lockstep, run
+from harness import KIB, LOCKSTEP, MIB, host_list, lockstep, run
 from harness.fio import OURS, files_in, fio, fio_json
 
 WRITE = "--name=w --rw=write --size=256k --filename=data"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/chrono.h>
 #include <algorithm>
 #include <ctime>
 #include <span>
@@ -17,10 +18,7 @@ constexpr size_t kMostIncidents = 20;
 
 std::string time_of_day(Instant instant) {
   const auto wall = std::chrono::system_clock::now() - (monotonic_now() - instant);
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(wall);
-  std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
-  return fmt::format("{:02}:{:02}:{:02} UTC", parts.tm_hour, parts.tm_min, parts.tm_sec);
+  return fmt::format("{:%T} UTC", fmt::gmtime(std::chrono::system_clock::to_time_t(wall)));
 }
 
 Episode typical_of(std::span<const Episode> together, const std::set<HostPair>& pairs) {

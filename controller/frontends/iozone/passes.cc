@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "controller/analysis/figure_facts.h"
 
 namespace lockstep::iozone {
 namespace {
@@ -69,7 +70,7 @@ std::vector<const Pass*> selected_passes(const Request& request) {
 }
 
 const Pass& pass_of_test(std::string_view test) {
-  return *std::ranges::find(kPasses, test.substr(test.find('.') + 1), &Pass::name);
+  return *std::ranges::find(kPasses, name_in_family(std::string(test)), &Pass::name);
 }
 
 bool is_skipped(const Request& request, const Pass& pass) {
