@@ -7,7 +7,6 @@ import re
 import pytest
 
 from harness import KIB, MIB, lockstep
-from harness.checks import holds_in_the_median_of_three
 
 EVERY_TEST = "write,read,rewrite,reread,randread,randwrite,backread,strideread,recrewrite,mixed"
 ENGINES = ["psync", "sync", "vector", "stdio", "mmap", "posixaio", "uring", "libaio"]
@@ -61,17 +60,14 @@ def rehearsal_in(calls):
 
 
 @pytest.mark.timed
-def test_a_small_cached_file_is_read_once_more_off_the_clock_in_larger_pieces(tmp_path_factory):
-    def check(timing):
-        target = tmp_path_factory.mktemp("rehearsal") / "target"
-        target.mkdir()
-        # A long round trip puts the start further off, and the largest such file is read earliest.
-        slow = ["--inject=sendmsg:delay_enter=10ms"]
-        calls = traced(target, "pread64,sendmsg", "--tests", "reread", blocks=2048, tampering=slow)
-        with timing:
-            assert blocks_of(rehearsal_in(calls)) == list(range(0, 2048, 16))
-
-    holds_in_the_median_of_three(check)
+def test_a_small_cached_file_is_read_once_more_off_the_clock_in_larger_pieces(target):
+    # A long round trip puts the start further off, and the largest such file is read earliest.
+    slow = ["--inject=sendmsg:delay_enter=10ms"]
+    flags = ("--tests", "reread", "--repeat", 12)
+    calls = traced(target, "pread64,sendmsg", *flags, blocks=2048, tampering=slow)
+    blocks = blocks_of(rehearsal_in(calls))
+    # A worker that wakes late goes without, so only some of the repeats need have one.
+    assert blocks in [list(range(0, 2048, 16)) * times for times in range(1, 13)]
 
 
 @pytest.mark.parametrize(

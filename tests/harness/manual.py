@@ -17,7 +17,8 @@ def commands_in(text: str) -> list[list[str]]:
     lines = rf"^ *(?:\$ )?({PROGRAM}[a-z-].*)$"
     quoted = rf"`({PROGRAM}(?:[^`A-Z]* )?-[^`A-Z]+)`"
     found = re.findall(f"{lines}|{quoted}", text.replace("\\\n", ""), re.MULTILINE)
-    return [shlex.split(line or span, comments=True) for line, span in found]
+    commands = [shlex.split(line or span, comments=True) for line, span in found]
+    return [words for words in commands if "--help" not in words]
 
 
 def furnish(directory: Path, keys: Keys, nodes: str) -> None:

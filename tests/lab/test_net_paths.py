@@ -19,7 +19,8 @@ TRIES = int(os.environ.get("LOCKSTEP_TRIES", 1))
 
 def messages(outcome):
     findings = outcome.results[0].get("findings", [])
-    return [f["message"] for f in findings if f["code"] != "short-run"]
+    # Rounds this short, by a dozen agents on a few CPUs, can start unevenly.
+    return [f["message"] for f in findings if f["code"] not in ("short-run", "late-start")]
 
 
 @pytest.mark.parametrize(

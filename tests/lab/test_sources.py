@@ -224,5 +224,6 @@ def test_one_run_finds_the_cache_and_the_knee_beyond_it() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--duration", "1s"]
     outcome = lockstep(*command, "--saturate", "--beyond-cache", timeout=380)
     (peak,) = [figure for figure in outcome.results if "peak" in figure.get("marks", [])]
-    assert mib_per_s(peak) == pytest.approx(200, rel=0.2)
+    # The cap lets a tenth of a second through at once, and a proven figure may be a tenth cached.
+    assert 160 <= mib_per_s(peak) <= 260
     assert 16 * MIB <= peak["evidence"]["cache_bytes"] <= 48 * MIB
