@@ -32,7 +32,7 @@ Option rate_option() {
   return {.name = "rate",
           .kind = Option::Kind::kRate,
           .group = "Timing",
-          .help = "Offer this much a worker: 50m, 200mbit, 5000iops",
+          .help = "Pace each worker at this rate: 50m, 200mbit, 5000iops",
           .sweeps = true};
 }
 

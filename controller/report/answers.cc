@@ -15,6 +15,7 @@
 #include "controller/report/filer_answer.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
+#include "controller/report/word_list.h"
 
 namespace lockstep {
 namespace {
@@ -72,14 +73,6 @@ class Figures {
 
 double evidence_or_zero(const pb::Measurement& m, const std::string& name) {
   return counter_of(m, name).value_or(0);
-}
-
-// "a, b and c".
-std::string list_in_words(std::vector<std::string> parts) {
-  if (parts.size() < 2) return join(parts, "");
-  const std::string last = parts.back();
-  parts.pop_back();
-  return join(parts, ", ") + " and " + last;
 }
 
 std::string training_answer(Figures& figures) {

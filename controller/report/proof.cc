@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
+#include "controller/report/word_list.h"
 
 namespace lockstep {
 namespace {
@@ -46,7 +47,7 @@ std::string describe_proof(const pb::Result& result) {
   for (auto& [source, names] : tests) {
     for (std::string& name : names) name = (sources[name].size() > 1 ? "some of " : "") + name;
     const std::string which =
-        names.size() > kMostTestsNamed ? counted(names.size(), "test") : join(names, " and ");
+        names.size() > kMostTestsNamed ? counted(names.size(), "test") : list_in_words(names);
     std::string& sentence = sentences.emplace_back(
         fmt::format("{}{}.", tests.size() > 1 ? "In " + which + ", " : "", what_it_proves(source)));
     sentence[0] = static_cast<char>(std::toupper(sentence[0]));

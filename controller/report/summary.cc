@@ -220,12 +220,20 @@ std::string limits_section(const pb::Result& result) {
     for (const pb::Measurement* figure : group) labels[figure] = label_of(*figure, varying);
   }
   std::string text;
+  // These say nothing of their own figures, so those that are alike are said once.
+  std::map<std::string, std::vector<std::string>> unknown;
   for (const pb::Measurement* figure : figures_with_limits(result)) {
+    if (figure->limit().code() == "unknown" && figure->limit().trials().empty()) {
+      unknown[limit_in_words(figure->limit())].push_back(labels.at(figure));
+      continue;
+    }
     text += paragraph("  " + labels.at(figure) + ": ", limit_in_words(figure->limit()), 4);
     if (const auto rows = trial_rows(*figure); !rows.empty())
       text += table_of_rows(rows).render("    ") + "    " + best_command_in_words(result, *figure) +
               "\n";
   }
+  for (const auto& [words, names] : unknown)
+    text += paragraph("  ", name_some(names) + ": " + words, 4);
   return text.empty() ? "" : "\n" + text;
 }
 

@@ -26,7 +26,9 @@ std::string own_time_zone() {
   const size_t name_at = path.find("zoneinfo/");
   if (std::getenv("TZ") == nullptr && name_at != std::string::npos) return path.substr(name_at + 9);
   const std::time_t now = std::time(nullptr);
-  return fmt::format("{0:%Z}, UTC{0:%z}", fmt::localtime(now));
+  std::tm local{};
+  ::localtime_r(&now, &local);
+  return fmt::format("{0:%Z}, UTC{0:%z}", local);
 }
 
 }  // namespace

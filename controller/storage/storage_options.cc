@@ -13,7 +13,7 @@ using Reach = Option::Reach;
 Options timing_options() {
   const Option total_rate{.name = "total-rate",
                           .kind = Option::Kind::kRate,
-                          .help = "Offer this much, all workers together"};
+                          .help = "Pace all workers together at this rate"};
   return grouped(
       "Timing",
       {duration_option("").as_param(),
@@ -24,11 +24,11 @@ Options timing_options() {
        Option::words("settled", "RULE",
                      "End once this holds: iops:2%, bw:1m, iops-slope:0.1%, bw-slope:1%")
            .as_param(),
-       Option::duration("settled-for", "Over this long", 1ns)
+       Option::duration("settled-for", "How long the rule of --settled must hold", 1ns)
            .by_default("30s")
            .only_for("settled")
            .as_param(),
-       Option::duration("settled-after", "Leaving out this long at the start")
+       Option::duration("settled-after", "How long to wait before judging by --settled")
            .only_for("settled")
            .as_param(),
        rate_option().as_param(),

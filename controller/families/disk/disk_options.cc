@@ -19,31 +19,32 @@ Options work_options() {
   std::vector<std::string> tests;
   for (const DiskTest& test : disk_tests()) tests.push_back(test.name);
   return grouped(
-      "Work",
-      {tests_option(tests, "write,read"),
-       Option::size("size", "Bytes a worker; auto finds a size that takes 5 to 15 s", kMaxFileBytes)
-           .by_default("1g")
-           .or_word("auto")
-           .swept()
-           .not_with("total-size file-size part", "both set the size"),
-       Option::size("total-size", "The working set, split among all workers", kMaxFileBytes)
-           .swept()
-           .not_with("file-size part", "both set the size"),
-       Option::size("block", "Bytes an operation, or a weighted mix: 4k:70+64k:30", kMaxBlockBytes)
-           .by_default("1m")
-           .swept()
-           .or_mix(),
-       clients_option(), threads_option("1"),
-       Option::count("stride", "Blocks from one read to the next in strideread")
-           .by_default("17")
-           .swept()
-           .only_for("tests=strideread"),
-       Option::percent("read-percent", "The share of reads in mixed")
-           .by_default("70")
-           .swept()
-           .only_for("tests=mixed"),
-       Option::count("seed", "Repeat an earlier run's random order", uint64_t{1} << 53, 0)
-           .only_for(kRandomTests)});
+      "Work", {tests_option(tests, "write,read"),
+               Option::size("size", "Bytes for each worker; auto finds a size that takes 5 to 15 s",
+                            kMaxFileBytes)
+                   .by_default("1g")
+                   .or_word("auto")
+                   .swept()
+                   .not_with("total-size file-size part", "both set the size"),
+               Option::size("total-size", "The working set, split among all workers", kMaxFileBytes)
+                   .swept()
+                   .not_with("file-size part", "both set the size"),
+               Option::size("block", "Bytes in each operation, or a weighted mix: 4k:70+64k:30",
+                            kMaxBlockBytes)
+                   .by_default("1m")
+                   .swept()
+                   .or_mix(),
+               clients_option(), threads_option("1"),
+               Option::count("stride", "Blocks from one read to the next in strideread")
+                   .by_default("17")
+                   .swept()
+                   .only_for("tests=strideread"),
+               Option::percent("read-percent", "The share of reads in mixed")
+                   .by_default("70")
+                   .swept()
+                   .only_for("tests=mixed"),
+               Option::count("seed", "Repeat an earlier run's random order", uint64_t{1} << 53, 0)
+                   .only_for(kRandomTests)});
 }
 
 // What makes a test like real work: skews, several files, pauses and amounts.
@@ -101,9 +102,10 @@ Options engine_options() {
   return grouped(
       "I/O",
       {Option::choice("engine", "How bytes move", engine_names()).by_default("psync").swept(),
-       Option::count("depth",
-                     "Operations in flight a worker, for uring, libaio, posixaio and a URL",
-                     kMaxDepth)
+       Option::count(
+           "depth",
+           "Operations that each worker keeps in flight, with uring, libaio, posixaio or a URL",
+           kMaxDepth)
            .by_default("1")
            .swept()
            .as_param(Param::kAlways),
@@ -139,7 +141,10 @@ Options durability_options() {
            .swept()
            .as_param()
            .not_with("fdatasync-every", "both say when to flush"),
-       Option::count("fdatasync-every", "The same with fdatasync").swept().as_param(),
+       Option::count("fdatasync-every",
+                     "Call fdatasync after every N writes, and report the flushes")
+           .swept()
+           .as_param(),
        Option::choice("msync", "For mmap, after each write", {"none", "async", "sync"})
            .by_default("none")
            .as_param(),
@@ -229,7 +234,7 @@ Options named_options() {
        Option::choice("invalidate", "In place of --cache: drop clean pages, with no flush",
                       {"once", "each-pass", "never"}),
        Option::flag("verifiable", "Write data that a later --verify can check"),
-       Option::words("write-block", "SIZE", "Bytes a write, or a mix, in place of --block"),
+       Option::words("write-block", "SIZE", "Bytes in each write, or a mix, in place of --block"),
        Option::words("skip", "SIZE", "Leave this much between sequential operations; - goes back"),
        Option::count("run-length", "Choose a random offset only every N operations"),
        Option::size("zone-size", "Move this much within a zone, then go to the next",

@@ -34,7 +34,7 @@ Options tree_options() {
            .swept()
            .only_for("directory=private")
            .as_param(),
-       Option::choice("order", "Of the reads", {"shuffled", "listed"})
+       Option::choice("order", "The order of the reads", {"shuffled", "listed"})
            .by_default("shuffled")
            .swept()
            .as_param(),

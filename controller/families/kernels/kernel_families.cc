@@ -47,30 +47,31 @@ Option vector_option() {
 
 Options memory_options() {
   using enum Option::Kind;
-  return {Option::size("size",
-                       "Bytes for each worker, all arrays together; auto is far beyond the caches",
-                       kMaxFileBytes, 4 * kKiB)
-              .or_word("auto")
-              .swept(),
-          Option::size("total-size", "Bytes for all workers together, in place of --size",
-                       kMaxFileBytes, 4 * kKiB)
-              .not_with("size", "both set the working set")
-              .swept(),
-          Option::size(
-              "block",
-              "Bytes an operation (default: 1m in order, 64 at random); it makes copy use memcpy",
-              kMaxBlockBytes, 8)
-              .swept(),
-          Option::choice("stores", "Write around the caches; auto does so for arrays beyond them",
-                         {"auto", "streaming", "cached"})
-              .by_default("auto"),
-          Option::text("dir", "DIR", "Also time major faults, on a file in this directory",
-                       Option::Reach::kHosts),
-          Option::count("memory-node", "Take memory from this NUMA node, not each worker's own",
-                        65535, 0)
-              .swept()
-              .in("Placement"),
-          vector_option()};
+  return {
+      Option::size("size",
+                   "Bytes for each worker, all arrays together; auto is far beyond the caches",
+                   kMaxFileBytes, 4 * kKiB)
+          .or_word("auto")
+          .swept(),
+      Option::size("total-size", "Bytes for all workers together, in place of --size",
+                   kMaxFileBytes, 4 * kKiB)
+          .not_with("size", "both set the working set")
+          .swept(),
+      Option::size(
+          "block",
+          "Bytes in each operation (default: 1m in order, 64 at random); it makes copy use memcpy",
+          kMaxBlockBytes, 8)
+          .swept(),
+      Option::choice("stores", "Write around the caches; auto does so for arrays beyond them",
+                     {"auto", "streaming", "cached"})
+          .by_default("auto"),
+      Option::text("dir", "DIR", "Also time major faults, on a file in this directory",
+                   Option::Reach::kHosts),
+      Option::count("memory-node", "Take memory from this NUMA node, not each worker's own", 65535,
+                    0)
+          .swept()
+          .in("Placement"),
+      vector_option()};
 }
 
 // The cases to run; one with no name for a test that has none.

@@ -61,7 +61,8 @@ Options survey_options() {
       device_type_option(),
       Option::size("size", "Each host's file in TARGET", INT64_MAX, kMiB).by_default("512m"),
       Option::text("network", "NETWORK", "Test this interface or subnet", Option::Reach::kHosts),
-      Option::text("data-ports", "FIRST-LAST", "As for net", Option::Reach::kHosts)};
+      Option::text("data-ports", "FIRST-LAST",
+                   "The ports for the network tests, as in lockstep net", Option::Reach::kHosts)};
 }
 
 Plan plan_of_part(const SurveyPart& part, const Settings& survey,
