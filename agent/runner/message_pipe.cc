@@ -1,4 +1,5 @@
 #include "agent/runner/message_pipe.h"
+#include "common/error.h"
 
 #include <sys/socket.h>
 
@@ -22,7 +23,8 @@ bool receive_exactly(int socket, char* data, size_t length) {
 
 void MessagePipe::send(const google::protobuf::Message& message) {
   std::string frame(sizeof(uint32_t), '\0');
-  message.AppendToString(&frame);
+  if (!message.AppendToString(&frame))
+    throw failure("a message is too large to send; use fewer workers");
   const uint32_t length = frame.size() - sizeof(uint32_t);
   std::memcpy(frame.data(), &length, sizeof length);
 

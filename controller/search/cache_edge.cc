@@ -46,7 +46,7 @@ class CacheEdge {
 
   bool has_settled() const {
     if (beyond.size() < 2) return false;
-    const auto [low, high] = std::minmax(beyond.back(), beyond.rbegin()[1]);
+    const auto [low, high] = std::minmax({beyond.back(), beyond.rbegin()[1]});
     return low >= kSettledShare * high;
   }
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <ctime>
 #include <optional>
+#include <tuple>
 
 #include "common/child_process.h"
 #include "common/descriptor.h"
@@ -92,7 +93,10 @@ Nanos patience_with(const pb::RunOrder& order) {
   return std::max<Nanos>(2 * settings.duration("silence-timeout"), 5s);
 }
 
-void hand_over(const pb::Result& result) { result.SerializeToFileDescriptor(kRescueDescriptor); }
+// If even this fails, the service has gone, and there is nobody left to tell.
+void hand_over(const pb::Result& result) {
+  std::ignore = result.SerializeToFileDescriptor(kRescueDescriptor);
+}
 
 ExitStatus run_order(const pb::RunOrder& order) {
   Settings site(site_options());

@@ -21,7 +21,9 @@ add_library(rpc INTERFACE)
 find_package(protobuf CONFIG QUIET)
 if(protobuf_FOUND)
   find_package(gRPC CONFIG REQUIRED)
-  target_link_libraries(rpc INTERFACE gRPC::grpc++_reflection gRPC::grpc++ protobuf::libprotobuf)
+  find_library(RE2 re2 REQUIRED)
+  target_link_libraries(rpc INTERFACE gRPC::grpc++_reflection gRPC::grpc++ protobuf::libprotobuf
+                                      ${RE2})
   return()
 endif()
 

@@ -1,5 +1,7 @@
 # How Lockstep's own targets are declared.
 
+include(CheckCXXCompilerFlag)
+
 # Every target shares one precompiled header of the libraries that nearly every file includes.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
@@ -76,9 +78,15 @@ endfunction()
 # For rooms whose time does not grow with the hosts or the operations. It saves a quarter of their
 # build.
 function(lockstep_optimise_less)
+  set(flags -O1)
+  # GCC 13 turns this on at -O2, and passes over a precompiled header that differs in it.
+  check_cxx_compiler_flag(-munroll-only-small-loops HAS_SMALL_LOOP_UNROLLING)
+  if(HAS_SMALL_LOOP_UNROLLING)
+    list(APPEND flags -munroll-only-small-loops)
+  endif()
   foreach(folder IN LISTS ARGN)
     string(REPLACE "/" "_" target lockstep_controller/${folder})
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:${flags}>")
   endforeach()
 endfunction()
 

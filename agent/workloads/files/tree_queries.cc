@@ -65,7 +65,8 @@ void write_tree_label(Tree& tree, const std::string& name, const pb::TreeLabel& 
       tree.holds_objects() ? name
                            : fmt::format("{}files.{}.0{}", kOwnPrefix, query.host(), kLabelSuffix);
   std::string text;
-  google::protobuf::TextFormat::PrintToString(query.stock(), &text);
+  if (!google::protobuf::TextFormat::PrintToString(query.stock(), &text))
+    throw tree.error("describe", name, EINVAL);
   tree.flush_all();
   remove_if_there(tree, draft);
   tree.expect_bytes(text.size());
