@@ -1,17 +1,18 @@
 # How Lockstep's own targets are declared.
 
-include(CheckCXXCompilerFlag)
-
-# Every target shares one precompiled header of the libraries that nearly every file includes.
+# Targets share a precompiled header of the libraries that nearly every file includes. GCC passes
+# over one that was compiled with other definitions or flags, so -O1 has its own.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
-add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
-target_link_libraries(precompiled PUBLIC fmt::fmt)
-# GCC passes over a header that was compiled with other definitions.
-target_compile_definitions(precompiled PRIVATE $<TARGET_PROPERTY:rpc,INTERFACE_COMPILE_DEFINITIONS>)
-target_precompile_headers(precompiled PRIVATE ${LOCKSTEP_OLD_GLIBC}
-  <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map>
-  <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant> <vector>
-  <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>)
+foreach(target precompiled precompiled_lightly)
+  add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+  target_link_libraries(${target} PUBLIC fmt::fmt)
+  target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:rpc,INTERFACE_COMPILE_DEFINITIONS>)
+  target_precompile_headers(${target} PRIVATE ${LOCKSTEP_OLD_GLIBC}
+    <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map>
+    <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant> <vector>
+    <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>)
+endforeach()
+target_compile_options(precompiled_lightly PRIVATE $<$<CONFIG:Release>:-O1>)
 
 function(lockstep_precompile target)
   target_link_libraries(${target} PUBLIC fmt::fmt)
@@ -78,15 +79,10 @@ endfunction()
 # For rooms whose time does not grow with the hosts or the operations. It saves a quarter of their
 # build.
 function(lockstep_optimise_less)
-  set(flags -O1)
-  # GCC 13 turns this on at -O2, and passes over a precompiled header that differs in it.
-  check_cxx_compiler_flag(-munroll-only-small-loops HAS_SMALL_LOOP_UNROLLING)
-  if(HAS_SMALL_LOOP_UNROLLING)
-    list(APPEND flags -munroll-only-small-loops)
-  endif()
-  foreach(folder IN LISTS ARGN)
+    foreach(folder IN LISTS ARGN)
     string(REPLACE "/" "_" target lockstep_controller/${folder})
-    target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:${flags}>")
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_precompile_headers(${target} REUSE_FROM precompiled_lightly)
   endforeach()
 endfunction()
 
