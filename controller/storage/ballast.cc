@@ -195,8 +195,9 @@ void Ballast::find_the_edge() {
     const double mean =
         reading->seconds > 0 ? reading->bytes / reading->seconds : reading->quiet_bytes_per_s;
     found_->bytes_per_s = std::min(reading->quiet_bytes_per_s, kMostQuietShareOfMean * mean);
-    // The end may have been cached, which makes up for the writes that held up the start.
-    found_->likely_bytes_per_s = std::min(found_->bytes_per_s, mean);
+    // The end may have been cached instead, so the guess lies halfway.
+    found_->likely_bytes_per_s =
+        std::min(found_->bytes_per_s, std::midpoint(1.0, kMostQuietShareOfMean) * mean);
     found_->is_outgrown = true;
   }
 }

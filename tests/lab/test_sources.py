@@ -210,7 +210,8 @@ def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--beyond-cache"]
     read = lockstep(*command).result("disk.read")
     assert read["marks"] == ["beyond-cache"]
-    assert mib_per_s(read) == pytest.approx(100, rel=0.1)
+    # The cap's first tenth of a second is free, and a proven figure may be a tenth cached.
+    assert 90 <= mib_per_s(read) <= 118
     assert 32 * MIB <= read["evidence"]["cache_bytes"] <= 96 * MIB
 
     short = lockstep(*command, "--max-size", "32m")
