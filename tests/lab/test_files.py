@@ -20,7 +20,7 @@ def test_our_files_and_the_users_move_at_the_cap() -> None:
     def check(timing):
         workers = ("--local", 2, "--threads", 2)
         ours = lockstep(
-            "files", directory, *workers, "--files", 400, "--size", "64k:70+512k:30", "--keep", "a"
+            "files", directory, *workers, "--files", 480, "--size", "64k:70+512k:30", "--keep", "a"
         )
         theirs = lockstep("files", directory, *workers, "--existing")
         for result in ours.results + theirs.results:

@@ -31,6 +31,14 @@ void FlowTask::await_own_turn() {
   ends_at_ = due + turn;
 }
 
+// The order to stop may reach the peer first, whose hanging up then overtakes it on the way here.
+bool FlowTask::stops_after(const Error& error) {
+  constexpr Nanos kLongestLagOfAStop = 500ms;
+  if (std::ranges::count(std::array{0, EPIPE, ECONNRESET}, error.error_number()) == 0) return false;
+  const Instant until = std::min(monotonic_now() + kLongestLagOfAStop, ends_at_);
+  return !setup_.worker.sleep_until(until) && monotonic_now() < until;
+}
+
 void FlowTask::run() {
   await_own_turn();
   const ThreadCpu cpu_before = read_thread_cpu();
@@ -41,11 +49,13 @@ void FlowTask::run() {
   } catch (const Error& error) {
     const Instant now = monotonic_now();
     // Once its clock has stopped, the peer is free to hang up, even if this end started late.
-    if (on_clock(now) && now < setup_.worker.named_start() + setup_.worker.duration()) {
+    const bool is_early =
+        on_clock(now) && now < setup_.worker.named_start() + setup_.worker.duration();
+    watch_.end(std::min(now, ends_at_), report());
+    if (is_early && !stops_after(error)) {
       report().set_error(printable(error.what()));
       report().set_too_large(error.error_number() == EMSGSIZE);
     }
-    watch_.end(std::min(now, ends_at_), report());
     // Ending early would close the window that the other flows are measured in.
     setup_.worker.sleep_until(ends_at_);
   }

@@ -89,6 +89,7 @@ class FlowTask : public Task {
 
  private:
   void await_own_turn();
+  bool stops_after(const Error& error);
   Nanos time_for(double blocks) const;
 
   PathWatch watch_;
