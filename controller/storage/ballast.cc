@@ -328,18 +328,26 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
               .is_as_loaded = !setup_.target_kind().holds_objects &&
                               files_.size() * depth_ >= test.workers() * depth_of(test.settings),
               .cache_bytes = found_->cache_bytes};
-  // Writes that held it up may have outlasted it, and then its end was not quiet either.
-  if (!after_writes || drain.delay_s <= kDisturbedShare * first->seconds ||
-      seconds_left(share_of_budget) < last_reading_s_)
-    return drain;
-  if (const std::optional<Reading> second = read(purpose)) {
+  // Writes that held a reading up may have outlasted it, and then its end was not quiet either.
+  constexpr size_t kMostReadings = 3;
+  std::vector<Reading> readings = {*first};
+  const auto is_held_up = [](const Reading& reading) {
+    return reading.delay_at(reading.quiet_bytes_per_s) > kDisturbedShare * reading.seconds;
+  };
+  while (after_writes && readings.size() < kMostReadings && is_held_up(readings.back()) &&
+         seconds_left(share_of_budget) >= last_reading_s_) {
+    const std::optional<Reading> next = read(purpose);
+    if (!next) break;
     // A reading whose end was cached seems held up too, but then the next one seems so no less.
-    const double recovered_s = std::max(0.0, first->seconds - second->seconds);
-    drain.quiet_bytes_per_s = second->delay_at(second->quiet_bytes_per_s) <= recovered_s
-                                  ? second->quiet_bytes_per_s
-                                  : second->bytes / (second->seconds - recovered_s);
-    drain.delay_s =
-        first->delay_at(drain.quiet_bytes_per_s) + second->delay_at(drain.quiet_bytes_per_s);
+    const double recovered_s = std::max(0.0, readings.back().seconds - next->seconds);
+    drain.quiet_bytes_per_s = next->delay_at(next->quiet_bytes_per_s) <= recovered_s
+                                  ? next->quiet_bytes_per_s
+                                  : next->bytes / (next->seconds - recovered_s);
+    readings.push_back(*next);
+    drain.delay_s = 0;
+    for (const Reading& reading : readings)
+      drain.delay_s += reading.delay_at(drain.quiet_bytes_per_s);
+    if (recovered_s <= kDisturbedShare * next->seconds) break;
   }
   return drain;
 }

@@ -35,7 +35,8 @@ void FlowTask::await_own_turn() {
 bool FlowTask::stops_after(const Error& error) {
   constexpr Nanos kLongestLagOfAStop = 500ms;
   if (std::ranges::count(std::array{0, EPIPE, ECONNRESET}, error.error_number()) == 0) return false;
-  const Instant until = std::min(monotonic_now() + kLongestLagOfAStop, ends_at_);
+  const Instant until = std::min({monotonic_now() + kLongestLagOfAStop, ends_at_,
+                                  setup_.worker.named_start() + setup_.worker.duration()});
   return !setup_.worker.sleep_until(until) && monotonic_now() < until;
 }
 
