@@ -219,7 +219,7 @@ def test_beyond_cache_finds_the_edge_or_says_that_it_found_none() -> None:
     assert not short.result("disk.read").get("marks")
 
 
-@pytest.mark.rig("with-small-filer", 200, 48)
+@pytest.mark.rig("with-small-filer", 200, 96)
 @pytest.mark.time_limit(400)
 def test_one_run_finds_the_cache_and_the_knee_beyond_it() -> None:
     command = ["disk", os.environ["NFS3_URL"], "--tests", "read", "--duration", "1s"]
@@ -227,4 +227,4 @@ def test_one_run_finds_the_cache_and_the_knee_beyond_it() -> None:
     (peak,) = [figure for figure in outcome.results if "peak" in figure.get("marks", [])]
     # The cap lets a tenth of a second through at once, and a proven figure may be a tenth cached.
     assert 160 <= mib_per_s(peak) <= 260
-    assert 16 * MIB <= peak["evidence"]["cache_bytes"] <= 48 * MIB
+    assert 32 * MIB <= peak["evidence"]["cache_bytes"] <= 96 * MIB
