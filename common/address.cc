@@ -3,10 +3,13 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include <netdb.h>
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "common/error.h"
+#include "common/text.h"
 #include "common/version.h"
 
 namespace lockstep {
@@ -63,6 +66,27 @@ Address parse_address(std::string_view text) {
                                 text.substr(0, 80)));
   }
   return address;
+}
+
+bool is_ip_address(const std::string& host) {
+  in6_addr bytes{};
+  return ::inet_pton(AF_INET, host.c_str(), &bytes) == 1 ||
+         ::inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &bytes) == 1;
+}
+
+bool is_loopback(const std::string& host) {
+  if (in6_addr v6{}; ::inet_pton(AF_INET6, host.c_str(), &v6) == 1)
+    return IN6_IS_ADDR_LOOPBACK(&v6);
+  if (in_addr v4{}; ::inet_pton(AF_INET, host.c_str(), &v4) == 1) return host.starts_with("127.");
+  return lower_case(host) == "localhost";
+}
+
+std::string numeric_host(const sockaddr* address) {
+  if (address == nullptr) return "";
+  std::array<char, NI_MAXHOST> text{};
+  const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
 }
 
 }  // namespace lockstep

@@ -29,7 +29,7 @@ bool add_profile(const char* variable, const char* file, const std::string& name
   if (path.empty()) path = first_variable({"HOME"}) + "/.aws/" + file;
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   std::string text = read_file(path, kMiB);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  text = std::string(without_bom(text));
   if (text.find('\0') != std::string::npos)
     throw bad_input(path + " is not plain text; save it as UTF-8");
   bool is_found = false;

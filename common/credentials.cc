@@ -18,7 +18,7 @@ int year_of(const ASN1_TIME* time) {
   return parts.tm_year + 1900;
 }
 
-// The keys of the first release hold for thirty years.
+// Today's keys never expire, but stored ones and a site's own certificates may.
 void check_calendar(const X509* certificate, std::string_view source) {
   const ASN1_TIME* from = X509_get0_notBefore(certificate);
   const ASN1_TIME* until = X509_get0_notAfter(certificate);

@@ -64,6 +64,15 @@ Error bad_input(const std::string& message) { return {ExitStatus::kBadInput, mes
 
 Error failure(const std::string& message) { return {ExitStatus::kFailed, message}; }
 
+Error cut_short(const std::string& message) { return {ExitStatus::kFailed, message, ENODATA}; }
+
+Error unsound_order(const std::string& what) {
+  return bad_input(
+      fmt::format("the agent refuses {}, which the controller should never have sent; this is a "
+                  "fault in Lockstep, so please report the command",
+                  what));
+}
+
 Error os_error(std::string_view operation, std::string_view path, int error_number) {
   const std::string_view remedy = usual_remedy(error_number);
   return {ExitStatus::kFailed,

@@ -41,8 +41,12 @@ ExitStatus status_of(const std::exception& error);
 
 // The user asked for something that cannot be done.
 Error bad_input(const std::string& message);
+// For an agent that is sent what the controller should have refused: "the disk job".
+Error unsound_order(const std::string& what);
 // The request was sound, and the run failed.
 Error failure(const std::string& message);
+// A read met the end of a file that should be longer. Its errno is ENODATA.
+Error cut_short(const std::string& message);
 // "cannot OPERATION PATH: strerror; the usual remedy for that errno".
 Error os_error(std::string_view operation, std::string_view path, int error_number = errno);
 

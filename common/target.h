@@ -36,6 +36,9 @@ struct TargetKind {
   bool has_named_files = false;
   // Each file is written whole and is stable at once, and there are no directories.
   bool holds_objects = false;
+  // For `disk`. A kernel reads ahead and writes behind; a client that does not would leave the link
+  // and the server's disks idle for each round trip, with one call at a time.
+  uint32_t usual_depth = 1;
   // What a URL's path names, and the option that its port stands for.
   std::string_view path_word = "path";
   std::string_view port_option = "port";
@@ -69,8 +72,8 @@ inline constexpr uint64_t kMostParts = 10'000;
 // Each SCHEME has an open_SCHEME_volume in agent/targets/.
 // clang-format off
 #define LOCKSTEP_URL_KINDS(KIND) \
-  KIND(nfs, .client = "libnfs", .path_word = "export", .port_option = "nfsport", .options = kNfsOptions) \
-  KIND(s3, .client = "s3", .holds_objects = true, .path_word = "bucket", .options = kS3Options)
+  KIND(nfs, .client = "libnfs", .usual_depth = 4, .path_word = "export", .port_option = "nfsport", .options = kNfsOptions) \
+  KIND(s3, .client = "s3", .holds_objects = true, .usual_depth = 4, .path_word = "bucket", .options = kS3Options)
 // clang-format on
 
 // That of a path comes first.

@@ -30,6 +30,11 @@ std::string_view trim(std::string_view text) {
   return {trimmed.data(), trimmed.size()};
 }
 
+std::string_view without_bom(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::string lower_case(std::string_view text) {
   return absl::AsciiStrToLower({text.data(), text.size()});
 }
@@ -112,6 +117,13 @@ std::string shell_quote(std::string_view text) {
   std::string quoted = "'";
   for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
+}
+
+std::string list_in_words(std::vector<std::string> parts) {
+  if (parts.size() < 2) return join(parts, "");
+  const std::string last = parts.back();
+  parts.pop_back();
+  return join(parts, ", ") + " and " + last;
 }
 
 std::string name_some(const std::vector<std::string>& names) {

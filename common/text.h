@@ -7,6 +7,8 @@
 namespace lockstep {
 
 std::string_view trim(std::string_view text);
+// Editors on Windows begin a UTF-8 file with a byte order mark.
+std::string_view without_bom(std::string_view text);
 std::string lower_case(std::string_view text);
 // For a search in which no letter's case matters, in any alphabet.
 std::string case_folded(std::string_view text);
@@ -28,6 +30,8 @@ std::string with_dashes(std::string name);
 std::string with_underscores(std::string name);
 // One word to a POSIX shell, whatever the text holds.
 std::string shell_quote(std::string_view text);
+// "a, b and c".
+std::string list_in_words(std::vector<std::string> parts);
 // "a, b, c and 9 more".
 std::string name_some(const std::vector<std::string>& names);
 // "1 host", "2 hosts".

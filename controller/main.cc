@@ -27,7 +27,9 @@ ExitStatus reporting_errors(const Action& action) {
   try {
     return action();
   } catch (const std::exception& error) {
-    print_err("lockstep: " + printable(explain_shortage(error)) + "\n");
+    const auto* own = dynamic_cast<const Error*>(&error);
+    const std::string host = own == nullptr || own->host().empty() ? "" : own->host() + ": ";
+    print_err("lockstep: " + printable(host + explain_shortage(error)) + "\n");
     return status_of(error);
   }
 }

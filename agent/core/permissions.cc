@@ -10,6 +10,7 @@
 #include "agent/probes/mounts.h"
 #include "common/error.h"
 #include "common/grants.h"
+#include "common/scratch_names.h"
 #include "common/text.h"
 
 namespace lockstep {
@@ -93,8 +94,12 @@ Descriptor Permissions::open(const std::string& path, int flags) const {
   return opened;
 }
 
+bool Permissions::grants_links_in(const std::string& tree) const {
+  return std::ranges::count(allowed_, kLinksGrant + tree) > 0;
+}
+
 bool Permissions::may_follow(const std::string& tree, const std::string& real_path) const {
-  return covers(real_path) || std::ranges::count(allowed_, kLinksGrant + tree) > 0;
+  return covers(real_path) || grants_links_in(tree);
 }
 
 bool Permissions::covers(const Target& url) const {
@@ -102,7 +107,7 @@ bool Permissions::covers(const Target& url) const {
 }
 
 bool Permissions::may_follow(const std::string& tree, const Target& directory) const {
-  return covers(directory) || std::ranges::count(allowed_, kLinksGrant + tree) > 0;
+  return covers(directory) || grants_links_in(tree);
 }
 
 Target Permissions::reach(const std::string& url) const {
@@ -139,6 +144,12 @@ void require_plain_name(const std::string& name) {
 
 Descriptor reopen(int fd, int flags) {
   return Descriptor(::open(proc_path_of(fd).c_str(), flags | O_CLOEXEC));
+}
+
+void require_scratch_name(const std::string& name) {
+  require_plain_name(name);
+  if (!name.starts_with(kScratchPrefix))
+    throw bad_input(fmt::format("'{}' is not a name for one of Lockstep's directories", name));
 }
 
 std::string real_path_of(int fd) { return fs::read_symlink(proc_path_of(fd)); }

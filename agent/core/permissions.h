@@ -31,6 +31,7 @@ class Permissions {
  private:
   bool covers(const std::string& real_path) const;
   bool covers(const Target& url) const;
+  bool grants_links_in(const std::string& tree) const;
 
   std::vector<std::string> allowed_;
   std::vector<std::string> directories_;
@@ -39,6 +40,8 @@ class Permissions {
 
 // Throws unless the name is one entry of a directory, so that it cannot lead out of it.
 void require_plain_name(const std::string& name);
+// The same, and it must be a name that Lockstep gives to its directories.
+void require_scratch_name(const std::string& name);
 
 // Where the descriptor leads now, with every link resolved.
 std::string real_path_of(int fd);

@@ -98,13 +98,7 @@ WeightedChoice::WeightedChoice(const std::vector<double>& weights) {
 
 SizeMix::SizeMix(const google::protobuf::RepeatedPtrField<pb::WeightedSize>& sizes)
     : choice_(weights_of(sizes, &pb::WeightedSize::weight)) {
-  double total = 0;
-  for (const pb::WeightedSize& size : sizes) {
-    bytes_.push_back(size.bytes());
-    mean_ += static_cast<double>(size.bytes()) * size.weight();
-    total += size.weight();
-  }
-  mean_ /= total;
+  for (const pb::WeightedSize& size : sizes) bytes_.push_back(size.bytes());
 }
 
 uint64_t SizeMix::smallest() const { return std::ranges::min(bytes_); }

@@ -57,12 +57,10 @@ class SizeMix {
   uint64_t size_for(uint64_t word) const { return bytes_[choice_.pick(word)]; }
   uint64_t smallest() const;
   uint64_t largest() const;
-  double mean() const { return mean_; }
 
  private:
   WeightedChoice choice_;
   std::vector<uint64_t> bytes_;
-  double mean_ = 0;
 };
 
 // Chooses among `count` blocks or files. Which of them are popular depends only on the count.

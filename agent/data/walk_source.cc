@@ -120,7 +120,7 @@ class WalkSource final : public OperationSource {
         (source_.access() != pb::FileJob::READ || walk_.read_share() == 1 ||
          !walk_.read_back_ops().empty()) &&
         (walk_.read_share() < 1 || walk_.read_back_ops().empty() || walk_.passes() == 1);
-    if (!sound) throw bad_input("the disk job's walk does not fit its files; see walk.proto");
+    if (!sound) throw unsound_order("a walk that does not fit its files");
   }
 
   void rewind() {

@@ -47,8 +47,8 @@ void FileEngine::lock(LockMode mode, uint64_t offset, uint64_t length) {
 void FileEngine::fail(const Operation& operation, ssize_t result) const {
   const std::string& path = file_of(operation).path;
   if (result == 0 && !operation.writes()) {
-    throw failure(fmt::format("{} ends before offset {}; find what truncated it", path,
-                              operation.offset + operation.length));
+    throw cut_short(fmt::format("{} ends before offset {}; find what truncated it", path,
+                                operation.offset + operation.length));
   }
   throw os_error(operation.writes() ? "write" : "read",
                  fmt::format("{} at offset {}", path, operation.offset),

@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <absl/time/time.h>
 #include <algorithm>
 #include <vector>
 
@@ -48,11 +49,7 @@ class NativeAioEngine final : public FileEngine {
   size_t reap(std::span<Operation*> done, Instant until) override {
     hand_over();
     if (in_flight_ == 0) return 0;
-    timespec limit{};
-    if (until != Instant::max()) {
-      const int64_t left_ns = std::max(until - monotonic_now(), 0ns).count();
-      limit = {.tv_sec = left_ns / 1'000'000'000, .tv_nsec = left_ns % 1'000'000'000};
-    }
+    timespec limit = absl::ToTimespec(absl::FromChrono(std::max(until - monotonic_now(), 0ns)));
     const long count =
         ::syscall(SYS_io_getevents, context_, 1L, std::min(done.size(), events_.size()),
                   events_.data(), until == Instant::max() ? nullptr : &limit);

@@ -1,6 +1,7 @@
 #include <aio.h>
 #include <fcntl.h>
 
+#include <absl/time/time.h>
 #include <mutex>
 #include <vector>
 
@@ -56,8 +57,8 @@ class PosixAioEngine final : public FileEngine {
   }
 
   size_t reap(std::span<Operation*> done, Instant until) override {
-    const int64_t left_ns = std::clamp<Nanos>(until - monotonic_now(), 0ns, 1s).count();
-    const timespec limit{.tv_sec = left_ns / 1'000'000'000, .tv_nsec = left_ns % 1'000'000'000};
+    const timespec limit =
+        absl::ToTimespec(absl::FromChrono(std::clamp<Nanos>(until - monotonic_now(), 0ns, 1s)));
     ::aio_suspend(in_flight_.data(), static_cast<int>(in_flight_.size()), &limit);
     size_t count = 0;
     for (size_t index = 0; index < slots_.size(); ++index) {

@@ -31,6 +31,11 @@ class UringEngine final : public FileEngine {
 
   bool submit(Operation& operation) override {
     io_uring_sqe* entry = io_uring_get_sqe(&ring_);
+    // A polling thread may post completions before it gives their entries back.
+    for (; entry == nullptr; entry = io_uring_get_sqe(&ring_)) [[unlikely]] {
+      io_uring_submit(&ring_);
+      io_uring_sqring_wait(&ring_);
+    }
     const int plain = operation.writes() ? IORING_OP_WRITE : IORING_OP_READ;
     const int fixed = operation.writes() ? IORING_OP_WRITE_FIXED : IORING_OP_READ_FIXED;
     const bool registered = fixed_file_ && operation.elsewhere == nullptr;

@@ -3,6 +3,7 @@
 
 #include "agent/probes/cgroup.h"
 #include "agent/probes/cpu_limits.h"
+#include "agent/probes/cpu_ticks.h"
 #include "agent/probes/gauges.h"
 #include "agent/probes/kernel_text.h"
 #include "common/clock.h"
@@ -11,27 +12,6 @@
 
 namespace lockstep {
 namespace {
-
-struct CpuTicks {
-  double all = 0;
-  double busy = 0;
-  double softirq = 0;
-};
-
-// The whole machine's come first.
-std::vector<CpuTicks> read_cpu_ticks() {
-  std::vector<CpuTicks> cpus;
-  for (const std::string& line : split(read_kernel_file("/proc/stat").value_or(""), '\n')) {
-    if (!line.starts_with("cpu")) break;
-    // user, nice, system, idle, iowait, irq, softirq and steal.
-    std::array<double, 8> ticks{};
-    std::istringstream numbers(line.substr(line.find(' ')));
-    for (double& count : ticks) numbers >> count;
-    const double all = std::reduce(ticks.begin(), ticks.end());
-    cpus.push_back({all, all - ticks[3] - ticks[4], ticks[6]});
-  }
-  return cpus;
-}
 
 bool is_at_work(const std::filesystem::path& thread) {
   const std::string status = read_kernel_file(thread / "stat").value_or("");

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "agent/probes/cpu_ticks.h"
 #include "agent/probes/kernel_text.h"
 #include "common/clock.h"
 
@@ -46,16 +47,10 @@ std::string disk_name(dev_t device) {
 }
 
 std::vector<pb::Counter> read_machine_idleness() {
-  std::ifstream stat("/proc/stat");
-  std::string title;
-  stat >> title;
-  // User, nice, system, idle, waiting for I/O, interrupts of both kinds, and stolen.
-  std::array<double, 8> ticks{};
-  for (double& count : ticks) stat >> count;
-  if (!stat) return {};
-  return {make_counter("machine_cpu_ticks", std::accumulate(ticks.begin(), ticks.end(), 0.0),
-                       "machine"),
-          make_counter("machine_idle_ticks", ticks[3] + ticks[4], "machine")};
+  const std::vector<CpuTicks> cpus = read_cpu_ticks();
+  if (cpus.empty()) return {};
+  return {make_counter("machine_cpu_ticks", cpus[0].all, "machine"),
+          make_counter("machine_idle_ticks", cpus[0].all - cpus[0].busy, "machine")};
 }
 
 }  // namespace lockstep

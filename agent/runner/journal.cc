@@ -12,6 +12,7 @@
 #include "agent/core/run_context.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "proto/objects.pb.h"
 
 namespace lockstep {
 namespace {
@@ -45,8 +46,9 @@ void Journal::record(const pb::Duty& duty) {
   if (!file_) file_ = open_private_journal(path_, O_RDWR | O_APPEND | O_CREAT, LOCK_SH);
   if (!file_) return;
   google::protobuf::util::SerializeDelimitedToFileDescriptor(duty, file_.get());
-  // What is only in memory would not outlast the power cut that it is for.
-  if (duty.has_undo()) ::fdatasync(file_.get());
+  // What is only in memory would not outlast the power cut that it is for. An upload begins on the
+  // clock, so it must not wait for this disk, and removing its directory ends it anyway.
+  if (duty.has_undo() && !duty.undo().Is<pb::AbortUpload>()) ::fdatasync(file_.get());
 }
 
 void Journal::remove() {
@@ -56,10 +58,7 @@ void Journal::remove() {
 
 JournalShelf::JournalShelf(std::string directory, const Permissions& permissions)
     : directory_(std::move(directory)) {
-  uint64_t digest = ::geteuid();
-  for (const char c : join(permissions.allowed(), "\n")) {
-    digest = mix_bits(digest + static_cast<unsigned char>(c));
-  }
+  const uint64_t digest = hash_text(join(permissions.allowed(), "\n"), ::geteuid());
   prefix_ = fmt::format("lockstep.journal-{:016x}-", digest);
 }
 

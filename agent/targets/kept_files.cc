@@ -44,7 +44,11 @@ std::optional<std::string> read_text(Volume& volume, const pb::DiskFile& file, u
   try {
     transfer_text(volume, file, offset, text, false);
   } catch (const Error& error) {
-    if (error.error_number() != 0 && error.error_number() != ENOENT) throw;
+    // A server that fails for a while must not be taken for one that has lost the file.
+    const bool lacks_directory =
+        error.status() == ExitStatus::kBadInput && error.error_number() == 0;
+    if (!lacks_directory && error.error_number() != ENODATA && error.error_number() != ENOENT)
+      throw;
     return std::nullopt;
   }
   return text;

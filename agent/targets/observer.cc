@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "agent/probes/cpu_ticks.h"
 #include "agent/probes/kernel_text.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -47,11 +48,9 @@ std::vector<pb::Counter> Observer::read_counters() {
     counters.push_back(make_counter("observed_nfsd_read_bytes", io[0], "machine"));
     counters.push_back(make_counter("observed_nfsd_written_bytes", io[1], "machine"));
   }
-  // user, nice, system, idle, iowait, irq, softirq and steal.
-  if (const auto ticks = numbers_on_line("/proc/stat", "cpu"); ticks.size() >= 8) {
-    const double all = std::accumulate(ticks.begin(), ticks.begin() + 8, 0.0);
-    counters.push_back(make_counter("observed_cpu_ticks", all, "machine"));
-    counters.push_back(make_counter("observed_busy_ticks", all - ticks[3] - ticks[4], "machine"));
+  if (const std::vector<CpuTicks> cpus = read_cpu_ticks(); !cpus.empty()) {
+    counters.push_back(make_counter("observed_cpu_ticks", cpus[0].all, "machine"));
+    counters.push_back(make_counter("observed_busy_ticks", cpus[0].busy, "machine"));
   }
   return counters;
 }

@@ -52,7 +52,7 @@ const KernelEntry& find_kernel(const std::string& test) {
 void validate_kernel_job(const pb::KernelJob& job) {
   if (job.threads() < 1 || job.threads() > kMaxThreads || job.block() % 8 != 0 ||
       job.block() > std::min(job.size(), kMaxBlockBytes)) {
-    throw bad_input("the job is outside this agent's limits; see kernel.proto");
+    throw unsound_order("this kernel job");
   }
   for (const uint32_t cpu : job.cpus()) require_cpu(cpu);
   if (job.has_memory_node()) {

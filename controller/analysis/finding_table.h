@@ -288,6 +288,9 @@ inline constexpr auto kRemedies = std::to_array<RemedyWords>({
     {"outgrow", "",
      "give no size, or add --budget 3m, and Lockstep outgrows that cache; or give --cache server "
      "if the cache is what you want"},
+    {"outgrow", "replay",
+     "give --observe, so that the files are evicted on the server, or --cache server if the "
+     "program's reads would be cached too"},
     {"outgrow", "iozone", "use files far larger than the server's memory"},
     {"more-budget", "", "the notes say what would settle it"},
     {"short-window", "files", "raise --files or --duration to cover 5 s or more"},

@@ -220,11 +220,10 @@ Named by_congestion(const LimitCase& seen) {
       own["sending_share"] - limited < kMostOfTheTime)
     return {};
   return {{"network",
-           fmt::format(
-               "the sender had data, CPU and buffer to spare, and waited for the path {} of the "
-               "time, in segments of {}",
-               format_share(std::min(own["sending_share"] - limited, 1.0)),
-               format_bytes(own["segment_bytes"])),
+           fmt::format("the sender had CPU and buffer to spare, and waited for the network {} of "
+                       "the time, with packets of {}",
+                       format_share(std::min(own["sending_share"] - limited, 1.0)),
+                       format_bytes(own["segment_bytes"])),
            "Look at the slowest link between the hosts, and at any loss."}};
 }
 
@@ -285,14 +284,15 @@ NamedLimit unknown_limit(const LimitCase& seen) {
   if (seen.own["device_busy_share"] >= kFull) {
     return {"unknown",
             "the device " + device_in_words(seen.own) + ", but it may serve more at once",
-            "Add --why to find out."};
+            "Run this test with --why to find out."};
   }
   const bool lacks_observer =
       !is_network_test(seen) && seen.own.has("round_trip_ns") && !seen.server;
   return {"unknown",
-          lacks_observer ? "nothing on the client was full" : "no counter was at its ceiling",
-          lacks_observer ? "Add --why to find out, or --observe the server."
-                         : "Add --why to find out."};
+          lacks_observer ? "none of the client's CPUs or links was saturated"
+                         : "no counter was at its ceiling",
+          lacks_observer ? "Run this test with --why to find out, or --observe the server."
+                         : "Run this test with --why to find out."};
 }
 
 }  // namespace

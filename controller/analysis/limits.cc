@@ -15,7 +15,7 @@ struct Sharers {
   NamedLimit limit;
   std::vector<std::string> hosts;
   double value = 0;
-  // Each host's arithmetic, by its rate.
+  // Each host's arithmetic, by its rate. It names no host, since a redacted copy keeps it.
   std::multimap<double, std::string> texts;
 };
 
@@ -26,7 +26,7 @@ std::string typical_text(const Sharers& sharers) {
   const std::string& middle = std::next(texts.begin(), std::ssize(texts) / 2)->second;
   const bool differ = texts.rbegin()->first > kTellingDifference * texts.begin()->first &&
                       texts.rbegin()->second != texts.begin()->second;
-  return differ ? "on a typical host, " + middle : middle;
+  return differ ? "the hosts differ, and on one of them " + middle : middle;
 }
 
 bool is_observer(const HostRecord& host) {
@@ -148,8 +148,8 @@ void name_offer_as_limit(pb::Measurement& figure) {
   constexpr double kMetShare = 0.9;
   if (!figure.has_limit() || figure.value() < kMetShare * figure.offered()) return;
   figure.mutable_limit()->clear_others();
-  rename_limit(figure, "offered", "no more than this was asked for",
-               "Offer more to find the most.");
+  rename_limit(figure, "offered", "Lockstep paced the test at this rate",
+               "A higher rate, or none, finds the most.");
 }
 
 std::string limit_name(const std::string& code) {

@@ -57,7 +57,8 @@ std::string advice_on_slow_host(const pb::Result& run, size_t host, const std::s
   infos.reserve(peers.size());
   for (const size_t peer : peers) infos.push_back(&run.hosts(static_cast<int>(peer)));
   auto differences = inventory_differences(run.hosts(static_cast<int>(host)), infos);
-  if (differences.empty()) return "its inventory is like theirs, so check " + usual_causes;
+  if (differences.empty())
+    return "its hardware and settings match the other hosts', so check " + usual_causes;
   if (differences.size() > kMostShown) {
     const size_t more = differences.size() - kMostShown;
     differences.resize(kMostShown);

@@ -49,7 +49,7 @@ Settings read_flags(const Command& command, const std::vector<std::string>& word
     if (option.kind == Option::Kind::kFlag) {
       app.add_flag_callback(option.name == "verbose" ? "-v," + flag : flag,
                             [&] { settings.set(option.name, "true"); });
-    } else if (option.placeholder.ends_with("...")) {
+    } else if (option.repeats) {
       app.add_option_function<std::vector<std::string>>(
              flag, [&](const auto& values) { settings.set(option.name, join(values, ",")); })
           ->allow_extra_args(false);

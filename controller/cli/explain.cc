@@ -51,7 +51,7 @@ ExitStatus explain(const Settings& settings) {
   if (entries.empty()) {
     const auto near = nearest(asked, words);
     throw bad_input(
-        fmt::format("'{}' is no word of a result; {}", printable(asked.substr(0, 60)),
+        fmt::format("there is no entry for '{}'; {}", printable(asked.substr(0, 60)),
                     near ? "did you mean " + *near + "?" : "'lockstep explain' lists them"));
   }
   print_out(join(entries, "\n"));

@@ -34,7 +34,8 @@ std::string value_placeholder(const Option& option) {
     case Option::Kind::kText:
       break;
   }
-  return " " + (option.placeholder.empty() ? "TEXT" : option.placeholder);
+  return " " + (option.placeholder.empty() ? "TEXT" : option.placeholder) +
+         (option.repeats ? "..." : "");
 }
 
 std::string help_entry(const std::string& term, const std::string& explanation) {

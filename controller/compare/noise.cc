@@ -38,6 +38,7 @@ struct Estimate {
   double error = 0;
   double degrees = 0;
   std::string source;
+  Noise::Cure cure = Noise::Cure::kRepeats;
 };
 
 double mean_of(std::span<const double> values) {
@@ -67,7 +68,7 @@ std::optional<Estimate> from_repeats(const pb::Measurement& before, const pb::Me
   }
   if (degrees == 0) return std::nullopt;
   return Estimate{deviation_with_prior(squares, degrees) * std::sqrt(weight), degrees + 1,
-                  "repeats"};
+                  "repeats", Noise::Cure::kQuiet};
 }
 
 std::optional<Estimate> from_history(std::span<const double> past) {
@@ -85,7 +86,7 @@ std::optional<Estimate> from_history(std::span<const double> past) {
   }
   // Neighbouring differences share a run.
   return Estimate{deviation_with_prior(squares, differences) * std::sqrt(2),
-                  (differences * 2 / 3) + 1, "history"};
+                  (differences * 2 / 3) + 1, "history", Noise::Cure::kQuiet};
 }
 
 // The rate in each whole interval. None where a flush leaves them empty.
@@ -118,7 +119,8 @@ std::optional<Estimate> from_intervals(const pb::Measurement& before,
 
 Noise noise_of(const Estimate& estimate, size_t figures) {
   const double chance = kFalseAlarm / static_cast<double>(std::max<size_t>(figures, 1));
-  return {std::exp(t_exceeded(estimate.degrees, chance) * estimate.error), estimate.source};
+  return {std::exp(t_exceeded(estimate.degrees, chance) * estimate.error), estimate.source,
+          estimate.cure};
 }
 
 std::optional<Noise> noise_of_short_run(const pb::Measurement& before,
@@ -130,7 +132,7 @@ std::optional<Noise> noise_of_short_run(const pb::Measurement& before,
   if (!is_short || !(window > 0) || kUsualStallSeconds / window < 2 * kPriorDeviation)
     return std::nullopt;
   return Noise{std::min(1 + (kUsualStallSeconds / window), kWakeUpRatio),
-               "usual for so short a run"};
+               "usual for so short a run", Noise::Cure::kLongerRun};
 }
 
 std::optional<Noise> noise_by_chance(const pb::Measurement& before, const pb::Measurement& after,
@@ -140,7 +142,7 @@ std::optional<Noise> noise_by_chance(const pb::Measurement& before, const pb::Me
   if (history && (!repeats || history->error > repeats->error)) return noise_of(*history, figures);
   if (repeats) return noise_of(*repeats, figures);
   if (before.unit() == "ns" && before.value() >= kLeastWakeUpNs && before.value() < kMostWakeUpNs) {
-    return Noise{kWakeUpRatio, "usual for microseconds"};
+    return Noise{kWakeUpRatio, "usual for microseconds", Noise::Cure::kNone};
   }
   if (auto noise = noise_of_short_run(before, after)) return noise;
   const auto intervals = from_intervals(before, after);
@@ -181,7 +183,8 @@ std::optional<Noise> noise_between(const pb::Measurement& before, const pb::Meas
   if (!(before.value() > 0)) return noise;
   const double blur = 1 + ((before.value_error() + after.value_error()) / before.value());
   // With nothing else known, an error of measurement bounds the noise only from below.
-  if (blur > (noise ? noise->ratio : 1 + (2 * kPriorDeviation))) return Noise{blur, "clock error"};
+  if (blur > (noise ? noise->ratio : 1 + (2 * kPriorDeviation)))
+    return Noise{blur, "clock error", Noise::Cure::kLongerRun};
   return noise;
 }
 

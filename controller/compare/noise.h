@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,10 +11,14 @@ namespace lockstep {
 
 // How far apart two runs of the same thing can lie by chance.
 struct Noise {
+  // What would narrow it.
+  enum class Cure : uint8_t { kRepeats, kLongerRun, kQuiet, kNone };
+
   // As a ratio of the greater figure to the lesser: 1.05 for 5%.
   double ratio = 1;
   // "repeats", "history", "intervals", or what else it is known from.
   std::string source;
+  Cure cure = Cure::kRepeats;
 };
 
 // `past` has the values of earlier runs like the old one, oldest first. The more `figures` a

@@ -106,15 +106,12 @@ HtmlCell worst_change_line(const Comparison::Pair& pair) {
 }
 
 std::string remedy_for_noise(const Comparison::Pair& pair) {
-  if (pair.noise->source.ends_with("short a run") || pair.noise->source == "clock error") {
-    return "raise --size or --duration to cover 5 s or more";
-  }
-  if (pair.part_of && pair.after->unit() == "ns" && pair.noise->source.starts_with("usual")) {
-    return "bound it with a check, such as p50-at-most";
-  }
-  return pair.noise->source == "repeats" || pair.noise->source == "history"
-             ? "raise --repeat or --duration, or find what else uses the system"
-             : "run both with --repeat 5";
+  using enum Noise::Cure;
+  const Noise::Cure cure = pair.noise->cure;
+  if (cure == kLongerRun) return "raise --size or --duration to cover 5 s or more";
+  if (cure == kQuiet) return "raise --repeat or --duration, or find what else uses the system";
+  return cure == kNone && pair.part_of ? "bound it with a check, such as p50-at-most"
+                                       : "run both with --repeat 5";
 }
 
 HtmlCell gate_line(const Comparison& comparison) {

@@ -1,10 +1,11 @@
 #include "controller/events/run_event.h"
 
-#include <absl/time/clock.h>
 #include <fmt/format.h>
 #include <algorithm>
+#include <set>
 
 #include "common/text.h"
+#include "common/wall_time.h"
 #include "controller/store/digest.h"
 
 namespace lockstep {
@@ -12,7 +13,7 @@ namespace lockstep {
 pb::Event make_event(const std::string& kind, const std::string& text, const std::string& run_id,
                      const std::vector<std::string>& hosts) {
   pb::Event event;
-  event.set_time(absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
+  event.set_time(utc_text());
   event.set_event(kind);
   event.set_text(printable(text));
   event.set_run_id(run_id);
@@ -37,9 +38,9 @@ std::optional<pb::Event> event_of_run(const pb::Result& result, const std::strin
   if (run.status() != "ok") {
     pb::Event event =
         make_event("run-failed", fmt::format("{} failed: {}.", which, run.error()), run.id());
+    std::set<std::string> named = {""};
     for (const pb::RunError& error : result.errors()) {
-      if (!error.host().empty() && std::ranges::count(event.hosts(), error.host()) == 0)
-        event.add_hosts(error.host());
+      if (named.insert(error.host()).second) event.add_hosts(error.host());
     }
     return event;
   }

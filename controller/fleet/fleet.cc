@@ -43,10 +43,8 @@ Fleet::Fleet(const FleetSpec& spec, const std::function<bool()>& interrupted) : 
   while (endpoints.size() < hosts_.size())
     endpoints.push_back({hosts_[endpoints.size()].address.with_port()});
   for (HostSpec& host : hosts_) {
-    const std::string& address = host.address.host;
-    const bool is_here = address == "localhost" || address == "127.0.0.1" || address == "::1";
-    host.is_overheard =
-        spec.launch == FleetSpec::Launch::kAlreadyRunning && !credentials && !is_here;
+    host.is_overheard = spec.launch == FleetSpec::Launch::kAlreadyRunning && !credentials &&
+                        !is_loopback(host.address.host);
   }
   give_own_hosts_an_outer_address(hosts_);
   links_.emplace(std::move(endpoints), credentials);

@@ -35,12 +35,7 @@ std::vector<std::string> resolve_every_address(const Address& service) {
   // A host with both kinds of address must count once, so IPv6 is used only where it is alone.
   std::map<int, std::set<std::string>> by_family;
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (::getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0,
-                      NI_NUMERICHOST) != 0) {
-      continue;
-    }
-    const Address address{.host = text.data(), .port = service.port};
+    const Address address{.host = numeric_host(entry->ai_addr), .port = service.port};
     by_family[entry->ai_family].insert(service.port ? address.with_port() : address.host);
   }
   const auto& names = by_family[by_family.contains(AF_INET) ? AF_INET : AF_INET6];

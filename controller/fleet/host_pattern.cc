@@ -113,8 +113,9 @@ std::vector<PatternPart> read_pattern(std::string_view pattern) {
   size_t length = 0;
   for (const PatternPart& part : parts) length += part.text.size() + 1;
   if (length > kLongestExpandedName) {
-    throw bad_input(fmt::format("'{}...' is too long for a host; part hosts with commas or lines",
-                                printable(pattern.substr(0, 40))));
+    throw bad_input(
+        fmt::format("'{}...' is too long for a host; separate hosts with commas or lines",
+                    printable(pattern.substr(0, 40))));
   }
   return parts;
 }

@@ -69,6 +69,7 @@ void Launcher::send(std::string_view data) {
 
 std::vector<std::string> Launcher::expect(std::string_view word) {
   std::vector<std::string> values(said_.size());
+  progress_at_ = monotonic_now();
   for (size_t task = 0; task < said_.size(); ++task) {
     if (!failures_.empty() && failures_.contains(task_names_[task])) continue;
     try {
@@ -84,12 +85,11 @@ std::vector<std::string> Launcher::expect(std::string_view word) {
 }
 
 void Launcher::await_word(size_t task, std::string_view word) {
-  const Instant progress_at = monotonic_now();
   while (!said_[task].contains(word)) {
     if (said_[task].contains("ended")) {
       fail(task, fmt::format("it exited with status {}", said_[task]["ended"]));
     }
-    check_patience(progress_at, task);
+    check_patience(progress_at_, task);
     if (wait_readable(output_.get(), kLauncherPollMs) && !read_some()) fail_at_exit();
     take_lines();
   }
@@ -143,6 +143,7 @@ void Launcher::take_line(std::string_view line) {
   }
   const auto words = split_words(line.substr(marker + kLaunchMarker.size()));
   if (words.empty()) return;
+  progress_at_ = monotonic_now();
   said_[*task][words[0]] = words.size() > 1 ? words[1] : "";
   // What came before a step that went well explains no later failure.
   if (words[0] != "ended") last_words_[*task].clear();

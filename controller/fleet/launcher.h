@@ -62,6 +62,8 @@ class Launcher {
   Descriptor input_;
   Descriptor output_;
   std::string unread_;
+  // When any task last made headway. Tasks that hang are thus all given up at one time.
+  Instant progress_at_;
   // For each task: what it has said by marker and not yet been asked for, and its last other line.
   std::vector<std::map<std::string, std::string, std::less<>>> said_;
   std::vector<std::string> last_words_;

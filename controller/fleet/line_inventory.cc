@@ -127,7 +127,9 @@ std::optional<Inventory> read_cluster_shell_inventory(InventoryBuilder& builder)
   file.for_each_line([&](std::string_view line) {
     if (trim(line) == "---") return;
     const auto group = read_group_heading(line);
-    if (!group) throw bad_input("this is no 'GROUP: HOSTS', as the file's first line is; mend one");
+    if (!group)
+      throw bad_input(
+          "expected 'GROUP: HOSTS', as on the file's first line; write all lines that way");
     builder.group(*group);
     const std::string hosts = join(host_line_words(line.substr(line.find(':') + 1)), " ");
     for (const std::string& pattern : split_host_patterns(hosts)) {

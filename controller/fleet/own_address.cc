@@ -18,18 +18,12 @@ namespace {
 // A name that does not resolve may take seconds to say so.
 constexpr size_t kPeersTried = 3;
 
-bool is_loopback_literal(const std::string& host) {
-  in_addr v4{};
-  return host == "::1" ||
-         (::inet_pton(AF_INET, host.c_str(), &v4) == 1 && host.starts_with("127."));
-}
-
 // From the file, since asking the resolver about each of thousands of hosts would take minutes.
 std::set<std::string> names_of_loopback() {
   std::set<std::string> names = {"localhost"};
   for (const std::string& line : split(read_kernel_file("/etc/hosts").value_or(""), '\n')) {
     const auto words = split_words(lower_case(line.substr(0, line.find('#'))));
-    if (!words.empty() && is_loopback_literal(words[0])) names.insert(words.begin(), words.end());
+    if (!words.empty() && is_loopback(words[0])) names.insert(words.begin(), words.end());
   }
   return names;
 }
@@ -45,12 +39,9 @@ std::optional<std::string> own_address_towards(const std::string& peer) {
     sockaddr_storage storage{};
     auto* own = reinterpret_cast<sockaddr*>(&storage);
     socklen_t length = sizeof storage;
-    std::array<char, NI_MAXHOST> text{};
     if (::connect(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
-        ::getsockname(probe.get(), own, &length) == 0 &&
-        ::getnameinfo(own, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
-      return text.data();
-    }
+        ::getsockname(probe.get(), own, &length) == 0)
+      return numeric_host(own);
   }
   return std::nullopt;
 }
@@ -60,7 +51,7 @@ std::optional<std::string> own_address_towards(const std::string& peer) {
 void give_own_hosts_an_outer_address(std::vector<HostSpec>& hosts) {
   const std::set<std::string> names = names_of_loopback();
   const auto is_own = [&](const HostSpec& host) {
-    return is_loopback_literal(host.address.host) || names.contains(lower_case(host.address.host));
+    return is_loopback(host.address.host) || names.contains(lower_case(host.address.host));
   };
   if (std::ranges::none_of(hosts, is_own)) return;
   std::optional<std::string> address;

@@ -14,6 +14,7 @@ Option tests_option(const std::vector<std::string>& names, const std::string& fa
 
 Option threads_option(const std::string& fallback) {
   return Option::count("threads", "Workers on each agent", kMaxThreads)
+      .setting_load()
       .by_default(fallback)
       .swept();
 }

@@ -257,6 +257,10 @@ void Settings::set(const std::string& name, std::string_view value) {
   }
 }
 
+void Settings::add(const std::string& name, const std::string& value) {
+  set(name, option(name).repeats && given(name) ? typed(name) + "," + value : value);
+}
+
 std::vector<std::string> Settings::values(const std::string& name) const {
   if (given(name)) return given_.at(name);
   const Option& definition = option(name);

@@ -65,6 +65,8 @@ struct Option {
   bool sweeps = false;
   // A size may also be a weighted mix, which is read with text() and parse_size_mix.
   bool mixes = false;
+  // It may be given several times, and its values are then joined with commas.
+  bool repeats = false;
   // What --help shows for a kText value: "FILE".
   std::string placeholder;
   // What must be chosen for it to have any effect: "tests=mixed,randwrite", or "verify" for an
@@ -74,6 +76,11 @@ struct Option {
   // The same as `needs`, with spaces between them, for an option that is refused without one.
   std::string prerequisites;
   Param param = Param::kNever;
+  // Whoever gives it has chosen a load, so the target's usual one does not apply. So has whoever
+  // gives one that is a param.
+  bool sets_load = false;
+  // Whoever gives it has said how much data there is, or that a cache may hold it.
+  bool fixes_size = false;
   Reach reach = Reach::kUnstated;
   // Not empty for one that a family shares with others and cannot honour: why. Help leaves it out.
   std::string refusal;
@@ -100,6 +107,9 @@ struct Option {
   Option or_word(std::string word) && { return changed(choices, {std::move(word)}); }
   Option or_mix() && { return changed(mixes, true); }
   Option swept() && { return changed(sweeps, true); }
+  Option repeated() && { return changed(repeats, true); }
+  Option setting_load() && { return changed(sets_load, true); }
+  Option fixing_size() && { return changed(fixes_size, true); }
   Option in(std::string heading) && { return changed(group, std::move(heading)); }
   Option only_for(std::string need) && { return changed(needs, {std::move(need)}); }
   Option only_with(std::string options) && { return changed(prerequisites, std::move(options)); }
@@ -132,6 +142,8 @@ class Settings {
 
   // Throws bad_input, naming the option, for a wrong value. A flag's value is "true" or "false".
   void set(const std::string& name, std::string_view value);
+  // For a flag on a command line: it replaces an earlier one, unless the option repeats.
+  void add(const std::string& name, const std::string& value);
   // The words that are no option: TARGETs, files.
   std::vector<std::string> arguments;
   // The whole command line, where these came from one.

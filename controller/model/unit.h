@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace lockstep {
@@ -16,10 +18,15 @@ enum class Unit : uint8_t {
   kViolations
 };
 
-// As a result writes it.
-inline std::string unit_symbol(Unit unit) {
-  constexpr std::array kSymbols = {"B/s", "op/s", "FLOP/s", "ns", "B", "violations"};
-  return kSymbols.at(static_cast<size_t>(unit));
+// As a result writes them.
+inline constexpr std::array kUnitSymbols = {"B/s", "op/s", "FLOP/s", "ns", "B", "violations"};
+
+inline std::string unit_symbol(Unit unit) { return kUnitSymbols.at(static_cast<size_t>(unit)); }
+
+inline std::optional<Unit> unit_named(const std::string& symbol) {
+  const auto found = std::ranges::find(kUnitSymbols, symbol);
+  if (found == kUnitSymbols.end()) return std::nullopt;
+  return static_cast<Unit>(found - kUnitSymbols.begin());
 }
 
 constexpr bool is_rate_unit(Unit unit) { return unit < Unit::kNanoseconds; }

@@ -8,6 +8,7 @@
 #include "common/address.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "common/this_host.h"
 #include "common/transport.h"
 #include "controller/remote/keys.h"
 #include "proto/service.grpc.pb.h"

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <pwd.h>
 
 #include <array>
 #include <climits>
@@ -14,6 +13,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/this_host.h"
 #include "controller/store/history.h"
 #include "controller/store/labels.h"
 
@@ -101,11 +101,6 @@ Credentials load_user_key(const std::string& path) {
 std::string user_of_key(const std::string& path) {
   const x509::KeyFile file = load_key_named(path, kUserCertificatePrefix, "a user's key");
   return x509::common_name(file.own.get()).substr(kUserCertificatePrefix.size());
-}
-
-std::string login_name() {
-  const passwd* user = ::getpwuid(::getuid());
-  return user == nullptr ? std::to_string(::getuid()) : printable(user->pw_name);
 }
 
 std::filesystem::path usual_service_state() { return own_history().directory() / "service"; }

@@ -29,8 +29,6 @@ Credentials load_server_key(const std::string& path);
 Credentials load_user_key(const std::string& path);
 std::string user_of_key(const std::string& path);
 
-// This user's login, or else its number.
-std::string login_name();
 // Where 'lockstep serve' keeps its state with no --state.
 std::filesystem::path usual_service_state();
 

@@ -15,7 +15,6 @@
 #include "controller/report/filer_answer.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
-#include "controller/report/word_list.h"
 
 namespace lockstep {
 namespace {

@@ -16,16 +16,13 @@ namespace lockstep {
 namespace {
 
 std::string targets_on_cover(const pb::Result& result) {
-  std::set<std::string> targets;
-  for (const pb::TestSpec& test : result.plan().tests()) {
-    targets.insert(test.targets().begin(), test.targets().end());
-  }
+  const std::vector<std::string> targets = targets_of(result);
   std::set<std::string> kinds;
   for (const pb::HostInfo& host : result.hosts()) {
     const auto kind = host.inventory().find("target.file_system");
     if (kind != host.inventory().end()) kinds.insert(kind->second);
   }
-  std::string text = name_some({targets.begin(), targets.end()});
+  std::string text = name_some(targets);
   if (targets.size() != 1 || kinds.empty()) return text;
   return fmt::format("{} ({})", text, name_some({kinds.begin(), kinds.end()}));
 }

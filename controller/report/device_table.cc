@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/statistics.h"
 #include "common/text.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/report/params.h"
@@ -43,7 +44,7 @@ std::string device_ranges(const pb::Result& result) {
     for (auto& [model, values] : models) {
       std::ranges::sort(values);
       table.add({title, printable(model), std::to_string(values.size()),
-                 format_figure(*m, values.front()), format_figure(*m, values[values.size() / 2]),
+                 format_figure(*m, values.front()), format_figure(*m, median(values)),
                  format_figure(*m, values.back())});
     }
   }

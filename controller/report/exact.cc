@@ -25,7 +25,7 @@ std::map<std::string, std::string> exact_params(const pb::Measurement& measureme
 }
 
 bool param_is_bytes(const std::string& name) {
-  return name == "block" || name == "stride" || name.ends_with("size");
+  return name == "block" || name == "align" || name.ends_with("size");
 }
 
 std::string identity_of(const pb::Measurement& measurement) {

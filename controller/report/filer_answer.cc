@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <cmath>
 
 #include "common/statistics.h"
 #include "common/text.h"
@@ -61,19 +62,24 @@ std::string throughput_sentences(const pb::Result& result) {
 std::string small_operation_sentences(const pb::Result& result) {
   std::string text;
   if (const pb::Measurement* small = figure_named(result, "small", "disk.mixed", "total")) {
-    text = fmt::format("It carries {} random operations of 4 KiB a second, with a p99 of {}{}. ",
-                       format_count(small->ops_per_s()), format_ns(small->latency_ns().p99()),
-                       doubt_and_limit(*small));
+    text = fmt::format("It carries {} random operations of 4 KiB a second{}, with a p99 of {}{}. ",
+                       format_count(small->ops_per_s()),
+                       asks_for_a_cache(*small) ? " on data in its cache" : "",
+                       format_ns(small->latency_ns().p99()), doubt_and_limit(*small));
   }
   std::vector<std::string> rates;
+  double shortest_s = HUGE_VAL;
   for (const auto& [test, verb] : {std::pair{"meta.create", "creates"},
                                    {"meta.stat", "examines"},
                                    {"meta.unlink", "removes"}}) {
-    if (const pb::Measurement* figure = figure_named(result, "metadata", test))
-      rates.push_back(fmt::format("{} {}", verb, format_count(figure->value())));
+    const pb::Measurement* figure = figure_named(result, "metadata", test);
+    if (figure == nullptr) return text;
+    rates.push_back(fmt::format("{} {}", verb, format_count(figure->value())));
+    shortest_s = std::min(shortest_s, figure->window_s());
   }
-  if (rates.size() < 3) return text;
-  return text + fmt::format("Each second it {} files, {} and {}. ", rates[0], rates[1], rates[2]);
+  return text + fmt::format("Each second it {} files, {} and {}, perhaps in its memory alone{}. ",
+                            rates[0], rates[1], rates[2],
+                            shortest_s < 1 ? ", and measured over less than a second" : "");
 }
 
 std::string client_sentences(const pb::Result& result) {
@@ -90,9 +96,9 @@ std::string client_sentences(const pb::Result& result) {
   if (slowest == nullptr || rates.size() < 2)
     return "With one client, nothing shows how it scales. ";
   return fmt::format(
-      "From its cache, {} clients get {:.1f} times the {} of one{}. The slowest is {}, at {} of "
-      "the median. ",
-      rates.size(), all->value() / one->value(), format_headline(*one), doubt_and_limit(*all),
+      "In random reads from its cache, one client gets {} and {} together get {}{}. The slowest is "
+      "{}, at {} of the median. ",
+      format_headline(*one), rates.size(), format_headline(*all), doubt_and_limit(*all),
       slowest->name(), format_share(slowest->value() / median(rates)));
 }
 

@@ -14,14 +14,8 @@ namespace lockstep {
 namespace {
 
 const pb::Measurement* best_of(const Measurements& sweep) {
-  const pb::Measurement* best = nullptr;
-  for (const pb::Measurement* candidate : sweep) {
-    if (!candidate->has_value()) continue;
-    if (best == nullptr || (candidate->value() > best->value()) != lower_is_better(*candidate)) {
-      best = candidate;
-    }
-  }
-  return best;
+  const pb::Measurement& best = best_measurement(sweep);
+  return best.has_value() ? &best : nullptr;
 }
 
 std::string grid_cell(const pb::Measurement& measurement, const pb::Measurement* best) {

@@ -29,14 +29,6 @@ constexpr size_t kMostCasesOnCards = 4;
 
 bool is_total(const pb::Measurement* m) { return format_param(*m, "case") == "total"; }
 
-// A figure with no findings comes before any that has some, and one of a cache comes last.
-const pb::Measurement& best_measurement(const Measurements& group) {
-  return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
-    return std::tuple(m->has_value(), std::ranges::none_of(finding_codes(*m), blames_a_cache),
-                      m->findings().empty(), lower_is_better(*m) ? -m->value() : m->value());
-  });
-}
-
 std::string operations_and_latency(const pb::Measurement& m) {
   if (m.evidence().contains("accelerators") && m.evidence().contains("utilisation_share")) {
     return counted(static_cast<size_t>(m.evidence().at("accelerators")), "accelerator") + " · " +
@@ -148,9 +140,8 @@ std::string inventory_text(const std::map<std::string, std::vector<std::string>>
 
 std::string html_overview(const pb::Result& result, const std::vector<Measurements>& groups) {
   std::string markup;
-  for (const pb::RunError& error : result.errors()) {
-    markup += html_element("p", "notice bad", error_text(error));
-  }
+  for (const std::string& line : error_lines(result))
+    markup += html_element("p", "notice bad", line);
   for (const std::string& line : violation_lines(result))
     markup += html_element("p", "notice bad", line);
   markup += headline_cards(groups);

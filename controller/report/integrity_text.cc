@@ -52,9 +52,11 @@ std::string integrity_answer(const pb::Result& result) {
     }
   }
   if (!passed.empty())
-    sentences.push_back(fmt::format("The clients agree in: {}.", join(passed, ", ")));
+    sentences.push_back(fmt::format("The clients agree in the {} {}.", list_in_words(passed),
+                                    passed.size() > 1 ? "tests" : "test"));
   if (!failed.empty())
-    sentences.push_back(fmt::format("The clients DISAGREE in: {}.", join(failed, ", ")));
+    sentences.push_back(fmt::format("The clients DISAGREE in the {} {}.", list_in_words(failed),
+                                    failed.size() > 1 ? "tests" : "test"));
   if (!durability.empty()) sentences.push_back(durability);
   return join(sentences, " ");
 }

@@ -1,8 +1,10 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "common/text.h"
 #include "controller/report/formats.h"
 #include "controller/report/html_text.h"
+#include "controller/report/integrity_text.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 #include "controller/store/run_facts.h"
@@ -12,12 +14,7 @@ namespace {
 
 // XML has no way to write these two characters.
 std::string xml_text(std::string_view text) {
-  std::string escaped = escape_html(text);
-  for (const char* barred : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
-    for (size_t at = 0; (at = escaped.find(barred, at)) != std::string::npos;)
-      escaped.replace(at, 3, "?");
-  }
-  return escaped;
+  return absl::StrReplaceAll(escape_html(text), {{"\xef\xbf\xbe", "?"}, {"\xef\xbf\xbf", "?"}});
 }
 
 class JunitSuite {
@@ -75,6 +72,8 @@ std::string render_junit(const pb::Result& result) {
                 m->window_s(), m->lost_hosts().empty() ? kPassed : kError, join(lines, "; "));
     }
   }
+  if (has_violations(result))
+    suite.add("run", "the storage kept its data", 0, kFailure, join(violation_lines(result), "; "));
   if (result.status() != "ok") {
     std::vector<std::string> causes = {"its status is " + result.status()};
     for (const pb::RunError& error : result.errors()) causes.push_back(error_text(error));

@@ -57,10 +57,7 @@ Measurements figures_with_limits(const pb::Result& result) {
       if (has_telling_limit(*figure)) by_name[format_param(*figure, "name")].push_back(figure);
     }
     for (auto& [name, figures] : by_name) {
-      const pb::Measurement* best =
-          *std::ranges::max_element(figures, {}, [](const pb::Measurement* figure) {
-            return std::pair(std::ranges::count(figure->marks(), "peak"), figure->value());
-          });
+      const pb::Measurement* best = &best_measurement(figures);
       if (figures.size() > kMostLimitsOfATest || !best->marks().empty()) {
         std::erase_if(figures, [&](const pb::Measurement* figure) {
           return figure != best && figure->limit().trials().empty();

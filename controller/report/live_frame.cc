@@ -90,11 +90,11 @@ std::string sparkline(const std::deque<double>& rates, size_t columns) {
 
 // "a, b silent for 4 s", of the hosts for which that time is a second or more.
 std::string troubled_hosts_text(const Activity& activity, Nanos Activity::Host::* time,
-                                const char* trouble) {
+                                const char* trouble, Nanos least) {
   std::vector<std::string> names;
   Nanos longest{0};
   for (const Activity::Host& host : activity.hosts) {
-    if (host.*time >= 1s) names.push_back(host.name);
+    if (host.*time >= least) names.push_back(host.name);
     longest = std::max(longest, host.*time);
   }
   return names.empty()
@@ -103,9 +103,10 @@ std::string troubled_hosts_text(const Activity& activity, Nanos Activity::Host::
 }
 
 std::string stalled_hosts_text(const Activity& activity) {
-  const std::string silent = troubled_hosts_text(activity, &Activity::Host::silent, "silent");
+  const std::string silent = troubled_hosts_text(activity, &Activity::Host::silent, "silent", 1s);
+  // A busy disk often keeps an operation for a second or two.
   const std::string stalled =
-      troubled_hosts_text(activity, &Activity::Host::stalled, "stalled in I/O");
+      troubled_hosts_text(activity, &Activity::Host::stalled, "stalled in I/O", 3s);
   return silent + (silent.empty() || stalled.empty() ? "" : "; ") + stalled;
 }
 
@@ -122,7 +123,7 @@ std::string slow_hosts_text(const Activity& activity) {
   std::ranges::stable_sort(hosts, {}, &Activity::Host::rate);
   std::vector<double> rates;
   std::ranges::transform(hosts, std::back_inserter(rates), &Activity::Host::rate);
-  const double typical = median(rates);
+  const double typical = activity.median_rate.value_or(median(rates));
   for (const Activity::Host& host : hosts) {
     if (parts.size() == kMostHostsShown ||
         (!parts.empty() && host.rate >= kSlowHostShare * typical)) {

@@ -10,6 +10,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/sources.h"
+#include "controller/report/exact.h"
 
 namespace lockstep {
 namespace {
@@ -61,11 +63,19 @@ std::vector<Measurements> group_by_test(const pb::Result& result) {
   return groups;
 }
 
+const pb::Measurement& best_measurement(const Measurements& group) {
+  return **std::ranges::max_element(group, {}, [](const pb::Measurement* m) {
+    return std::tuple(m->has_value(), std::ranges::count(m->marks(), "peak"),
+                      std::ranges::none_of(finding_codes(*m), blames_a_cache),
+                      lower_is_better(*m) ? -m->value() : m->value());
+  });
+}
+
 std::string format_param(const std::string& name, const google::protobuf::Value& value) {
   if (value.has_bool_value()) return value.bool_value() ? "yes" : "no";
   if (!value.has_number_value()) return printable(value.string_value());
   const double number = value.number_value();
-  if (name == "block" || name == "align" || name.ends_with("size") || name.ends_with("_bytes")) {
+  if (param_is_bytes(name) || name.ends_with("_bytes")) {
     return format_exact_bytes(number);
   }
   if (name.ends_with("_s")) return format_ns(number * 1e9);

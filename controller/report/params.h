@@ -31,6 +31,10 @@ inline bool lower_is_better(const pb::Measurement& measurement) {
   return measurement.unit() == "ns" || measurement.unit() == "violations";
 }
 
+// Of a sweep or a search, which must not be empty. A search's own peak comes first, and a figure
+// that a finding blames on a cache comes last.
+const pb::Measurement& best_measurement(const Measurements& group);
+
 // A value of a test or family, as its readers expect: a network's rate is in bits.
 std::string format_figure(const std::string& test, const std::string& unit, double value);
 std::string format_figure(const pb::Measurement& measurement, double value);

@@ -11,6 +11,8 @@ namespace {
 
 // Beyond this many measurements, their own details would bury the sweep.
 constexpr size_t kMostDetailedMeasurements = 4;
+// A ring of 10,000 hosts has as many pairs, and its matrix would take gigabytes.
+constexpr size_t kMostCells = size_t{1} << 20;
 
 // The multiple that the HTML report gives an axis with that largest value. A rate in bits is held
 // in bytes.
@@ -42,10 +44,10 @@ class PivotBuilder {
     largest_ = std::max(largest_, value);
   }
 
-  // Adds nothing where there is only one figure.
+  // Adds nothing where there is only one figure, or too many cells.
   void finish(std::vector<Pivot>& pivots, const std::string& title, const std::string& corner,
               const std::string& unit) const {
-    if (values_.size() < 2) return;
+    if (values_.size() < 2 || rows_.size() * columns_.size() > kMostCells) return;
     const auto [divisor, multiple] = multiple_for(largest_, unit);
     Pivot pivot{.title = title, .unit = multiple, .lower_is_better = unit == "ns"};
     Sheet& sheet = pivot.sheet;

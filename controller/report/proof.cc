@@ -9,7 +9,6 @@
 #include "common/text.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
-#include "controller/report/word_list.h"
 
 namespace lockstep {
 namespace {

@@ -7,6 +7,7 @@
 
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
@@ -139,8 +140,10 @@ std::string host_range(const pb::Measurement& measurement) {
     std::ranges::transform(hosts, std::back_inserter(parts), shown);
     return join(parts, ", ");
   }
+  std::vector<double> values;
+  std::ranges::transform(hosts, std::back_inserter(values), &pb::HostFigure::value);
   return fmt::format("from {} to {}, median {}", shown(hosts.front()), shown(hosts.back()),
-                     format_figure(measurement, hosts[hosts.size() / 2]->value()));
+                     format_figure(measurement, median(values)));
 }
 
 std::string endpoint_parts(const pb::Measurement& measurement) {
@@ -302,7 +305,7 @@ std::string render_remarks(const pb::Result& result) {
   return meaning_section(result) + notes_section(result);
 }
 
-std::string render_errors(const pb::Result& result) {
+std::vector<std::string> error_lines(const pb::Result& result) {
   std::vector<std::string> messages;
   std::map<std::string, std::vector<std::string>> hosts;
   for (const pb::RunError& error : result.errors()) {
@@ -310,12 +313,16 @@ std::string render_errors(const pb::Result& result) {
     std::vector<std::string>& names = hosts[error.message()];
     if (!error.host().empty()) names.push_back(error.host());
   }
-  std::string text;
-  for (const std::string& message : messages) {
+  for (std::string& message : messages) {
     const std::string names = name_some(hosts[message]);
-    text +=
-        printable(fmt::format("lockstep: {}{}", names.empty() ? "" : names + ": ", message)) + "\n";
+    message = printable(names.empty() ? message : fmt::format("{}: {}", names, message));
   }
+  return messages;
+}
+
+std::string render_errors(const pb::Result& result) {
+  std::string text;
+  for (const std::string& line : error_lines(result)) text += "lockstep: " + line + "\n";
   return text;
 }
 

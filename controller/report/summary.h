@@ -15,6 +15,8 @@ std::string render_evidence(const pb::Result& result);
 // For the end of another summary: what the figures mean, the findings and the notes.
 std::string render_remarks(const pb::Result& result);
 
+// One for each message, with the hosts that gave it.
+std::vector<std::string> error_lines(const pb::Result& result);
 // One line for each distinct error, naming its hosts.
 std::string render_errors(const pb::Result& result);
 

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "controller/report/table.h"
+#include "controller/store/run_facts.h"
 
 namespace lockstep {
 
@@ -22,6 +23,8 @@ std::string render_verdicts(const pb::Result& result) {
     if (verdict_in_a_word(verdict) == "FAIL") ++failed;
   }
   const std::string checks = counted(result.checks_size(), "check");
+  if (failed == 0 && has_violations(result))
+    return answer + "\n" + table.render() + "FAIL: a test of integrity found violations.\n";
   if (result.verdict() == "unproven") {
     return answer + "\n" + table.render() +
            fmt::format("UNPROVEN: no check failed, but {} of {} lacked proof.\n",

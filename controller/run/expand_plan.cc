@@ -224,6 +224,8 @@ ExpandedPlan expand_plan(pb::PlanSpec spec, const Origins& origins, const FleetS
               : origins.at("hosts", [&] { return read_fleet_spec(settings, local_agents, spec); }),
       .timing = {read_patience(settings), settings.duration("interval")},
       .only_family = tests.size() == 1 ? tests[0].family : nullptr};
+  // A service gives the hosts, and the plan says how patient to be with them.
+  if (given_fleet != nullptr) take_patience(settings, plan.fleet);
   if (plan.fleet.hosts.size() < settings.number("min-hosts")) {
     throw failure(fmt::format(
         "found {}, and --min-hosts asks for {}; see which are missing with 'lockstep hosts'",

@@ -70,8 +70,6 @@ FleetSpec read_launch_spec(const Settings& settings, const pb::PlanSpec& plan) {
           .ssh_command = settings.text("ssh-command"),
           .ssh_tunnel = settings.flag("ssh-tunnel"),
           .push = settings.flag("push"),
-          .silence_timeout = settings.duration("silence-timeout"),
-          .keep_going = settings.flag("keep-going"),
           .kubernetes = kubernetes};
 }
 
@@ -159,7 +157,11 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
   refuse_conflicts(settings);
   if (settings.meets("launch=ssh") && sources == 0)
     throw bad_input("--launch ssh needs hosts; add --hosts or --hostfile");
-  if (settings.has("launch")) return read_launch_spec(settings, plan);
+  if (settings.has("launch")) {
+    FleetSpec spec = read_launch_spec(settings, plan);
+    take_patience(settings, spec);
+    return spec;
+  }
   FleetSpec spec;
   if (settings.has("hosts") || settings.has("hostfile")) {
     spec.launch = FleetSpec::Launch::kAlreadyRunning;
@@ -174,6 +176,11 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
   return spec;
 }
 
+void take_patience(const Settings& settings, FleetSpec& fleet) {
+  fleet.silence_timeout = settings.duration("silence-timeout");
+  fleet.keep_going = settings.flag("keep-going");
+}
+
 Patience read_patience(const Settings& settings) {
   return {.silence = settings.duration("silence-timeout"),
           .stall = settings.duration("stall-timeout"),
@@ -181,9 +188,10 @@ Patience read_patience(const Settings& settings) {
 }
 
 Option endpoint_option() {
-  return Option::text("endpoint", "URL...",
+  return Option::text("endpoint", "URL",
                       "The servers of an s3:// TARGET (default: AWS_ENDPOINT_URL)",
                       Option::Reach::kHosts)
+      .repeated()
       .in("Hosts");
 }
 

@@ -14,6 +14,8 @@ FleetSpec read_fleet_spec(const Settings& settings, size_t default_local_agents,
                           const pb::PlanSpec& plan = {});
 // For agents that are already running. None with --insecure.
 std::optional<Credentials> read_controller_key(const Settings& settings);
+// How long launched agents outlast a silence, and whether a launch may lose hosts.
+void take_patience(const Settings& settings, FleetSpec& fleet);
 Patience read_patience(const Settings& settings);
 
 // A TARGET as agents get it: a URL as it is, a path made absolute.

@@ -108,8 +108,12 @@ bool is_step_of_a_climb(const Check& check, const pb::Measurement& m, const pb::
   const auto saturates = [&](const pb::TestSpec& test) {
     return test.options().contains("saturate") && test.name() == format_param(m, "name");
   };
-  return std::ranges::any_of(result.plan().tests(), saturates) &&
-         std::ranges::any_of(result.results(), [&](const pb::Measurement& other) {
+  const auto& tests = result.plan().tests();
+  // Older results do not say which test gave a figure.
+  const bool climbs = m.has_plan_test() && std::cmp_less(m.plan_test(), tests.size())
+                          ? tests[static_cast<int>(m.plan_test())].options().contains("saturate")
+                          : std::ranges::any_of(tests, saturates);
+  return climbs && std::ranges::any_of(result.results(), [&](const pb::Measurement& other) {
            return is_peak(other) && other.test() == m.test() && check_selects(check, other) &&
                   format_param(other, "name") == format_param(m, "name");
          });
@@ -169,7 +173,7 @@ Standing host_standing(const Check& check, const pb::Measurement& m) {
 }
 
 Standing source_standing(const Check& check, const pb::Measurement& m) {
-  if (!m.has_source()) return cannot_pass("it is no file figure, and has no source");
+  if (!m.has_source()) return cannot_pass("'source' applies only to storage tests");
   const auto wanted = [&](const std::string& name) {
     return std::ranges::count(check.sources, name) > 0;
   };
@@ -221,7 +225,7 @@ Standing accelerator_standing(const Check& check, const pb::Measurement& m) {
 }
 
 Standing time_standing(const Check& check, const pb::Measurement& m) {
-  if (!(m.rates().overall() > 0)) return cannot_pass("it is no amount of work");
+  if (!(m.rates().overall() > 0)) return cannot_pass("this test has no total time to check");
   return at_most(check, seconds_in_all(m) * 1e9, format_ns(seconds_in_all(m) * 1e9));
 }
 
@@ -271,11 +275,12 @@ std::string lack_of_proof(const Check& check, const pb::Measurement& m) {
       (is_proven(m) && std::ranges::none_of(codes, blames_a_cache)))
     return "";
   const std::string words = cached_share_in_words(m);
-  return fmt::format(
-      "{}; {}accept that with source = \"{}\"",
-      words == "not known" ? "a cache may have given it" : words,
-      m.source() == "server" && m.bytes() > 0 ? "give a budget to outgrow it, or " : "",
-      m.source());
+  return fmt::format("{}; {}accept that with source = \"{}\"",
+                     words == "not known" ? "a cache may have given it" : words,
+                     m.source() == "server" && m.bytes() > 0
+                         ? "add --budget 3m to write more than the cache holds, or "
+                         : "",
+                     m.source());
 }
 
 Standing bare_standing(const Check& check, const pb::Measurement& m, const pb::Result& result) {

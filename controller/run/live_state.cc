@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/statistics.h"
 #include "common/text.h"
 
 namespace lockstep {
@@ -11,11 +12,7 @@ namespace {
 constexpr size_t kMostLiveHosts = 1000;
 
 Unit unit_written_as(const std::string& symbol) {
-  for (const Unit unit : {Unit::kOpsPerSecond, Unit::kFlopsPerSecond, Unit::kNanoseconds,
-                          Unit::kBytes, Unit::kViolations}) {
-    if (unit_symbol(unit) == symbol) return unit;
-  }
-  return Unit::kBytesPerSecond;
+  return unit_named(symbol).value_or(Unit::kBytesPerSecond);
 }
 
 std::vector<Activity::Host> hosts_of_note(std::vector<Activity::Host> hosts) {
@@ -42,6 +39,11 @@ pb::LiveState live_state_of(const Activity& activity) {
   if (activity.rate) live.set_rate(*activity.rate);
   if (activity.share_done) live.set_share_done(*activity.share_done);
   if (activity.time_left) live.set_seconds_left(to_seconds(*activity.time_left));
+  std::vector<double> rates;
+  for (const Activity::Host& host : activity.hosts) {
+    if (host.awaited) rates.push_back(host.rate);
+  }
+  if (activity.hosts.size() > kMostLiveHosts && !rates.empty()) live.set_median_rate(median(rates));
   for (const Activity::Host& host : hosts_of_note(activity.hosts)) {
     pb::LiveState::Host& sent = *live.add_hosts();
     sent.set_name(printable(host.name));
@@ -83,6 +85,7 @@ Activity activity_of(const pb::LiveState& live) {
   activity.unit = unit_written_as(live.unit());
   activity.measured = live.measured();
   if (live.has_rate()) activity.rate = live.rate();
+  if (live.has_median_rate()) activity.median_rate = live.median_rate();
   if (live.has_share_done()) activity.share_done = live.share_done();
   if (live.has_seconds_left()) activity.time_left = from_seconds(live.seconds_left());
   for (const pb::LiveState::Host& host : live.hosts()) {

@@ -30,7 +30,8 @@ class Origins {
       part.resize(slash == std::string::npos ? 0 : slash);
     }
     const auto found = prefixes_.find(part);
-    return found == prefixes_.end() ? error : bad_input(found->second + error.what());
+    if (found == prefixes_.end()) return error;
+    return Error(error.status(), found->second + error.what()).on_host(error.host());
   }
 
  private:

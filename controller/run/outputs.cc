@@ -92,7 +92,7 @@ Outputs::Outputs(const Settings& settings)
       })) {
   for (const char* live : {"series", "save-plan", "events"}) {
     if (!redacts_ || !settings.defines(live) || !settings.has(live)) continue;
-    throw bad_input(std::string("--redact does not reach --") + live +
+    throw bad_input(std::string("--redact cannot remove names from --") + live +
                     "; drop it, and make the copy afterwards with 'lockstep report last --redact'");
   }
   std::vector<OutputFormat> formats = output_formats();

@@ -43,6 +43,26 @@ void add_checks(const std::string& list, pb::PlanSpec& spec) {
   }
 }
 
+bool excludes(const std::string& option, const std::string& other) {
+  const auto row = std::ranges::find(plan_options(), option, &Option::name);
+  return row != plan_options().end() && std::ranges::any_of(row->excludes, [&](const auto& rule) {
+           return std::ranges::count(split_words(rule.options), other) > 0;
+         });
+}
+
+// The flags give that option, or one that takes its place.
+bool is_displaced(const std::string& option, const Settings& flags) {
+  // These may stand together in special cases, so their rows cannot exclude each other.
+  static const std::set<std::pair<std::string, std::string>> kDisplacedBy = {
+      {"local", "hosts"},    {"local", "hostfile"}, {"hosts", "local"}, {"hosts", "hostfile"},
+      {"hostfile", "local"}, {"hostfile", "hosts"}, {"key", "local"},   {"insecure", "local"}};
+  return flags.given(option) || std::ranges::any_of(plan_options(), [&](const Option& flag) {
+           return flags.given(flag.name) &&
+                  (kDisplacedBy.contains({option, flag.name}) || excludes(option, flag.name) ||
+                   excludes(flag.name, option));
+         });
+}
+
 }  // namespace
 
 Option title_option() { return Option::text("title", "TEXT", "The report's title").in("Output"); }
@@ -79,19 +99,17 @@ pb::PlanSpec plan_spec_of(const Family& family, const Settings& settings) {
 }
 
 bool overridden_by_flags(const std::string& option, const Settings& flags) {
-  static const std::map<std::string, std::vector<std::string>> kRivals = {
-      {"local", {"hosts", "hostfile", "launch"}},
-      {"hosts", {"local", "hostfile"}},
-      {"hostfile", {"local", "hosts"}},
-      {"launch", {"local"}},
-      {"key", {"insecure", "local"}},
-      {"insecure", {"key", "local"}}};
-  const auto given = [&](const std::string& name) { return flags.given(name); };
   // Groups are chosen from the plan's host file.
-  if (option == "hostfile" && given("hosts") && flags.typed("hosts").starts_with('@'))
-    return given(option);
-  return given(option) ||
-         (kRivals.contains(option) && std::ranges::any_of(kRivals.at(option), given));
+  if (option == "hostfile" && flags.given("hosts") && flags.typed("hosts").starts_with('@'))
+    return flags.given(option);
+  if (is_displaced(option, flags)) return true;
+  // What serves only a launch goes with it.
+  const auto row = std::ranges::find(plan_options(), option, &Option::name);
+  const std::vector<std::string> needs =
+      split_words(row == plan_options().end() ? "" : row->prerequisites);
+  return !needs.empty() && std::ranges::all_of(needs, [&](const std::string& need) {
+    return is_displaced(need.substr(0, need.find('=')), flags) && !flags.meets(need);
+  });
 }
 
 void take_plan_flags(const Settings& flags, pb::PlanSpec& spec) {

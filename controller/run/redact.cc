@@ -26,10 +26,7 @@ CheckSubjects subjects_measured_in(const pb::Result& result) {
   CheckSubjects subjects;
   for (const pb::Measurement& figure : result.results()) {
     Step step;
-    for (const Unit unit : {Unit::kBytesPerSecond, Unit::kOpsPerSecond, Unit::kFlopsPerSecond,
-                            Unit::kNanoseconds, Unit::kBytes, Unit::kViolations}) {
-      if (unit_symbol(unit) == figure.unit()) step.tests.push_back({figure.test(), unit});
-    }
+    if (const auto unit = unit_named(figure.unit())) step.tests.push_back({figure.test(), *unit});
     for (const auto& [name, value] : figure.params()) step.params.set_flag(name, true);
     subjects.add(step);
   }

@@ -87,8 +87,9 @@ Options run_options() {
   return plan_options() + output_options() + event_options("Output") +
          Options{
              Option::text(
-                 "check", "RULE...",
+                 "check", "RULE",
                  "Fail unless this holds: 'disk.read:at-least=1GB/s'; give it once for each")
+                 .repeated()
                  .in("Output"),
              Option::text("series", "FILE",
                           "Rate and latency for each interval, as CSV, while the run goes on")

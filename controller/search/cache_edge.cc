@@ -190,6 +190,7 @@ Search beyond_cache_search() {
       .scope = Search::Scope::kAllTests,
       .options = {Option::flag("beyond-cache",
                                "Grow the working set until the read rate drops and settles")
+                      .fixing_size()
                       .not_with("size=auto wear-out fit file-size part", "both choose the size")
                       .not_with(
                           "keep",

@@ -149,21 +149,19 @@ class LoadSearch {
          {"unpaced_ops_per_s", ceiling_}});
     if (load_ > 0.9 * ceiling_) {
       found.add_notes(
-          "this is nearly all that these workers can do at any latency; if the storage can do "
-          "more, "
-          "more --threads or --depth will show it");
+          "the workers were near their own limit; raise --threads or --depth to see whether the "
+          "storage can do more");
     }
     const std::string bytes = found.unit() == "op/s"
                                   ? ""
                                   : fmt::format(" ({})", format_value(found.value(), found.unit()));
-    trials_.note(
-        fmt::format("{} carries {}{} with a {} of {}, within the limit of {}; unpaced, {}.{}",
-                    found.test(), format_value(found.ops_per_s(), "op/s"), bytes, limit_.statistic,
-                    format_ns(limit_.read_from(found)), format_duration(limit_.most),
-                    format_value(ceiling_, "op/s"),
-                    is_proven(found) || asks_for_a_cache(found)
-                        ? ""
-                        : " That is not proven to be the disks' doing."));
+    trials_.note(fmt::format(
+        "{} carries {}{} with a {} of {}, within the limit of {}. With no limit on the rate it "
+        "reached {}.{}",
+        found.test(), format_value(found.ops_per_s(), "op/s"), bytes, limit_.statistic,
+        format_ns(limit_.read_from(found)), format_duration(limit_.most),
+        format_value(ceiling_, "op/s"),
+        is_proven(found) || asks_for_a_cache(found) ? "" : " A cache may have helped."));
   }
 
   const Trial& asked_;
@@ -211,6 +209,7 @@ Search latency_limit_search() {
   return {.scope = Search::Scope::kOneTest,
           .options = {Option::words("latency-limit", "LIMIT",
                                     "Find the highest rate that meets this: p99:5ms")
+                          .setting_load()
                           .not_with("rate total-rate", "both set the load")
                           .not_with("io-size ops loops", "each load runs for a time")
                           .not_with("tests=cachesize,find,train", "that test sets its own pace")},

@@ -60,7 +60,7 @@ void blame_the_disks(pb::Measurement& figure, const OutgrownCache& cache,
       figure.value() < kLeastShareOfColdRead * cache.likely_bytes_per_s)
     return;
   rename_limit(figure, "server-disk",
-               fmt::format("the same load reads {} from the server's cache",
+               fmt::format("the network and the server can carry {} from the server's cache",
                            format_value(cached_bytes_per_s, "B/s")),
                "Only faster or more disks would give much more.");
 }
@@ -117,7 +117,7 @@ void outgrow_the_cache(const Trial& asked, const Trials& trials, Figures& result
   };
   if (std::ranges::any_of(results, is_left_in_doubt))
     trials.note(
-        "The cache was outgrown, but the sample could not prove that it had no part. To settle "
+        "Lockstep wrote more than the cache holds, but could not rule out cache hits. To settle "
         "that, start an agent on the server and add --observe SERVER.");
   if (asked.is_size_open) measure_the_cache(*cache, sized, facts.cold_read, trials, results);
 }

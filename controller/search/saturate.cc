@@ -191,6 +191,7 @@ Search saturate_search() {
       .options = {Option::flag(
                       "saturate",
                       "Raise the clients, depth and workers until throughput stops growing")
+                      .setting_load()
                       .not_with("total-rate", "both set the load")
                       .not_with("keep",
                                 "each load has other files, and kept ones must stay as they are")},

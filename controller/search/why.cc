@@ -1,3 +1,4 @@
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "common/limits.h"
@@ -30,6 +31,8 @@ class Inquiry {
         tried_(asked, figure, trials) {}
 
   void find() {
+    // Also after Ctrl-C, since the trials so far may have taken minutes.
+    const absl::Cleanup report = [this] { tried_.report(*figure_.mutable_limit()); };
     if (figure_.limit().code() == "unknown") adopt(tried_.control().limit());
     figure_.test().starts_with("net.") ? vary_the_streams() : vary_the_load();
     // Small calls use up a CPU at either end, and more in flight only works round them.
@@ -40,7 +43,6 @@ class Inquiry {
       const bool has_helped = tried_.best().value() >= kTellingGain * tried_.control().value();
       has_helped ? blame_what_helped() : blame_what_stayed();
     }
-    tried_.report(*figure_.mutable_limit());
   }
 
  private:

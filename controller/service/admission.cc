@@ -30,6 +30,15 @@ bool lies_within(const fs::path& path, const fs::path& directory) {
   return !way.empty() && *way.begin() != "..";
 }
 
+// Each of thousands of hosts may have a directory of its own, so the two are not compared in pairs.
+bool any_lies_within(const std::set<std::string>& places,
+                     const std::set<std::string>& directories) {
+  return std::ranges::any_of(places, [&](fs::path place) {
+    while (!directories.contains(place) && place.has_relative_path()) place = place.parent_path();
+    return directories.contains(place);
+  });
+}
+
 // As this machine resolves it, which is the best that can be known of a path on the hosts.
 std::string real_place(const std::string& target) {
   if (kind_of(target).is_url()) return target.substr(0, target.find('/', target.find("://") + 3));
@@ -141,7 +150,6 @@ FleetSpec chosen_fleet(const pb::PlanSpec& spec, const FleetSpec& whole,
   }
   FleetSpec fleet = whole;
   fleet.hosts.clear();
-  fleet.keep_going = options.contains("keep-going") && options.at("keep-going") == "true";
   for (const size_t place : places) {
     const HostSpec& host = whole.hosts[place];
     if (observers.contains(place) || (!held.empty() && !held.contains(host.name))) continue;
@@ -271,15 +279,15 @@ const Options& site_options() {
              option.name == "min-hosts" || option.name.ends_with("-timeout");
     });
     return options +
-           Options{
-               Option::text("agent-key", "FILE", "controller.pem, for agents that are running")
-                   .in("Hosts"),
-               Option::text("allow", "DIR...", "Take only targets beneath this directory or URL")
-                   .in("Hosts"),
-               Option::text("state", "DIR", "Where the queue and the results are kept")
-                   .in("Service"),
-               Option::flag("insecure", "Serve anyone, with no key, token or encryption")
-                   .in("Service")};
+           Options{Option::text("agent-key", "FILE", "controller.pem, for agents that are running")
+                       .in("Hosts"),
+                   Option::text("allow", "DIR", "Take only targets beneath this directory or URL")
+                       .repeated()
+                       .in("Hosts"),
+                   Option::text("state", "DIR", "Where the queue and the results are kept")
+                       .in("Service"),
+                   Option::flag("insecure", "Serve anyone, with no key, token or encryption")
+                       .in("Service")};
   }();
   return kOptions;
 }
@@ -308,12 +316,8 @@ FleetSpec fleet_of_site(const Settings& site, const pb::PlanSpec& plan) {
 
 bool Reservation::clashes_with(const Reservation& other) const {
   const auto is_held = [&](const std::string& host) { return other.hosts.contains(host); };
-  const auto is_shared = [&](const std::string& place) {
-    return std::ranges::any_of(other.places, [&](const std::string& theirs) {
-      return lies_within(place, theirs) || lies_within(theirs, place);
-    });
-  };
-  return std::ranges::any_of(hosts, is_held) || std::ranges::any_of(places, is_shared);
+  return std::ranges::any_of(hosts, is_held) || any_lies_within(places, other.places) ||
+         any_lies_within(other.places, places);
 }
 
 Admitted admit(const pb::Submission& submission, const Settings& site,
@@ -343,7 +347,8 @@ Admitted admit(const pb::Submission& submission, const Settings& site,
     if (!target.starts_with('/') && !kind_of(target).is_url()) {
       if (whole.launch == Launch::kAlreadyRunning) continue;
       throw bad_input(
-          "this plan needs more of the agents than a directory; run it without --server");
+          "this plan needs permissions that the service does not give its agents; run it without "
+          "--server");
     }
     const auto& tests = admitted.plan.spec.tests();
     const auto user = std::ranges::find_if(tests, [&](const pb::TestSpec& test) {

@@ -238,15 +238,4 @@ void HttpServer::start(Handler handler) {
   }
 }
 
-bool is_ip_address(const std::string& host) {
-  ErrorCode error;
-  asio::ip::make_address(host, error);
-  return !error;
-}
-
-bool is_loopback(const std::string& host) {
-  return is_ip_address(host) ? asio::ip::make_address(host).is_loopback()
-                             : lower_case(host) == "localhost";
-}
-
 }  // namespace lockstep

@@ -51,8 +51,4 @@ class HttpServer {
   std::unique_ptr<State> state_;
 };
 
-// Whether only this machine can reach the address.
-bool is_loopback(const std::string& host);
-bool is_ip_address(const std::string& host);
-
 }  // namespace lockstep

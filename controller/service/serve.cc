@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
+#include "common/address.h"
 #include "common/console.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/this_host.h"
 #include "common/version.h"
 #include "controller/remote/client.h"
 #include "controller/remote/keys.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <openssl/sha.h>
 
+#include <fmt/ranges.h>
 #include <array>
 
 #include "common/error.h"
@@ -17,9 +18,7 @@ constexpr size_t kTokenDigits = 48;
 std::string token_digest(const std::string& token) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data());
-  std::string text;
-  for (const unsigned char byte : digest) text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 Bearer bearer_in(const Database::Row& row) { return {row.text(0), row.integer(1) != 0}; }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <boost/url/url.hpp>
 
+#include "common/address.h"
 #include "common/text.h"
 #include "controller/report/html_text.h"
 #include "controller/report/page_assets.h"

@@ -49,6 +49,8 @@ struct Activity {
   std::optional<double> share_done;
   std::optional<Nanos> time_left;
   std::vector<Host> hosts;
+  // Of the awaited hosts, where `hosts` has only the worst of them.
+  std::optional<double> median_rate;
   std::vector<Load> loads;
   // The phase gives a figure, and does not only get ready for one.
   bool measured = false;

@@ -2,26 +2,16 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
-#include <pwd.h>
-#include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <climits>
 #include "common/operation_kind.h"
+#include "common/this_host.h"
 #include "common/version.h"
 #include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/measure.h"
 
 namespace lockstep {
 namespace {
-
-std::string own_user_and_host() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  const passwd* user = ::getpwuid(::getuid());
-  return printable(fmt::format(
-      "{}@{}", user != nullptr ? user->pw_name : std::to_string(::getuid()), host.data()));
-}
 
 bool is_measured_group(const Group& group) { return group.role == Role::kMeasured; }
 
@@ -50,7 +40,7 @@ void Driver::greet() {
   pb::Hello hello;
   hello.set_protocol(kProtocolVersion);
   hello.set_version(release_version());
-  hello.set_owner(own_user_and_host());
+  hello.set_owner(printable(login_name() + "@" + own_host_name()));
   hello.set_run_id(ledger_.result().run_id());
   // A large fleet reports less often, so that the controller's load stays level.
   const Nanos every = std::clamp<Nanos>(hosts_.size() * 4ms, 250ms, 4s);

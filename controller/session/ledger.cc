@@ -1,11 +1,11 @@
 #include "controller/session/ledger.h"
 
-#include <fmt/chrono.h>
 #include <algorithm>
 #include <ctime>
 #include "common/random.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "common/wall_time.h"
 
 namespace lockstep {
 
@@ -15,7 +15,7 @@ Ledger::Ledger(pb::Result& result, const std::vector<HostSpec>& hosts, Watchers 
   result_.set_status("running");
   result_.set_version(release_version());
   if (result_.run_id().empty()) result_.set_run_id(random_hex(12));
-  result_.set_started(fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
+  result_.set_started(utc_text());
   for (const HostSpec& host : hosts) {
     pb::HostInfo& info = *result_.add_hosts();
     info.set_name(printable(host.name));

@@ -50,6 +50,7 @@ constexpr uint64_t kMostWorkers = 64;
 struct Spending {
   Nanos time{0};
   double held_bytes = 0;
+  bool is_announced = false;
   std::map<std::pair<size_t, std::string>, std::shared_ptr<Ballast>> ballasts;
 };
 
@@ -131,11 +132,14 @@ TrialData Ballast::data() const {
 OutgrownCache Ballast::outgrow() {
   if (found_) return *found_;
   found_.emplace();
-  session_.announce(
-      fmt::format("A cache behind {} cannot be emptied, so Lockstep outgrows it. That takes at "
-                  "most {} (--budget) and {} (--max-size).",
-                  setup_.clients[0].target, format_duration(asked_.duration("budget")),
-                  format_bytes(most_bytes_)));
+  // The budget is the whole run's.
+  if (!std::exchange(session_.state_of_run<Spending>().is_announced, true)) {
+    session_.announce(
+        fmt::format("A cache behind {} cannot be emptied, so Lockstep writes more data than it can "
+                    "hold. That takes at most {} (--budget) and {} (--max-size).",
+                    setup_.clients[0].target, format_duration(asked_.duration("budget")),
+                    format_bytes(most_bytes_)));
+  }
   try {
     find_the_edge();
   } catch (const RunAborted&) {
@@ -192,8 +196,7 @@ void Ballast::find_the_edge() {
   if (const std::optional<Reading> reading = read_until_cold()) {
     // Writing out a whole cache meanwhile slows a reading by no more than this.
     constexpr double kMostQuietShareOfMean = 1.65;
-    const double mean =
-        reading->seconds > 0 ? reading->bytes / reading->seconds : reading->quiet_bytes_per_s;
+    const double mean = reading->mean_bytes_per_s();
     found_->bytes_per_s = std::min(reading->quiet_bytes_per_s, kMostQuietShareOfMean * mean);
     // The end may have been cached instead, so the guess lies halfway.
     found_->likely_bytes_per_s =
@@ -209,7 +212,7 @@ std::optional<Ballast::Reading> Ballast::read_until_cold() {
   const auto speeds_up = [&](const std::optional<Reading>& reading) {
     if (!reading) return false;
     if (reading->seconds > 0)
-      slowest_bytes_per_s = std::min(slowest_bytes_per_s, reading->bytes / reading->seconds);
+      slowest_bytes_per_s = std::min(slowest_bytes_per_s, reading->mean_bytes_per_s());
     return reading->quiet_bytes_per_s > kTellingSpeedUp * slowest_bytes_per_s;
   };
   const std::string purpose = "reading cold data";
@@ -306,7 +309,7 @@ std::optional<Ballast::Reading> Ballast::read(const std::string& purpose) {
   // The mean is a little higher where the start was cached, and far higher where quick hosts ended
   // early.
   constexpr double kLeastQuietShareOfMean = 0.88;
-  const double mean = busy.bytes / busy.seconds;
+  const double mean = busy.mean_bytes_per_s();
   busy.quiet_bytes_per_s = median(rates) < kLeastQuietShareOfMean * mean ? mean : median(rates);
   return busy;
 }
@@ -323,7 +326,7 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
   if (!first) return std::nullopt;
   is_disturbed = false;
   Drain drain{.quiet_bytes_per_s = first->quiet_bytes_per_s,
-              .delay_s = first->delay_at(first->quiet_bytes_per_s),
+              .delay_s = first->delay_s(),
               // Objects are read here in smaller requests than a test writes.
               .is_as_loaded = !setup_.target_kind().holds_objects &&
                               files_.size() * depth_ >= test.workers() * depth_of(test.settings),
@@ -332,7 +335,7 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
   constexpr size_t kMostReadings = 3;
   std::vector<Reading> readings = {*first};
   const auto is_held_up = [](const Reading& reading) {
-    return reading.delay_at(reading.quiet_bytes_per_s) > kDisturbedShare * reading.seconds;
+    return reading.delay_s() > kDisturbedShare * reading.seconds;
   };
   while (after_writes && readings.size() < kMostReadings && is_held_up(readings.back()) &&
          seconds_left(share_of_budget) >= last_reading_s_) {
@@ -340,7 +343,7 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
     if (!next) break;
     // A reading whose end was cached seems held up too, but then the next one seems so no less.
     const double recovered_s = std::max(0.0, readings.back().seconds - next->seconds);
-    drain.quiet_bytes_per_s = next->delay_at(next->quiet_bytes_per_s) <= recovered_s
+    drain.quiet_bytes_per_s = next->delay_s() <= recovered_s
                                   ? next->quiet_bytes_per_s
                                   : next->bytes / (next->seconds - recovered_s);
     readings.push_back(*next);
@@ -354,7 +357,8 @@ std::optional<Drain> Ballast::displace(double share_of_budget, const Setup& test
 
 bool Ballast::enlarge() { return grow_to(kGrowth * bytes()); }
 
-void Ballast::say_why_it_ended() const {
+void Ballast::say_why_it_ended() {
+  if (std::exchange(has_said_why_, true)) return;
   const double wanted_bytes = std::max(4 * bytes(), 2 * kCachesOfBallast * found_->cache_bytes);
   const bool lacks_space = most_bytes_ - session_.state_of_run<Spending>().held_bytes <
                            static_cast<double>(files_.size() * kMiB);
@@ -364,10 +368,11 @@ void Ballast::say_why_it_ended() const {
   words.push_back(fmt::format("--budget {}m", minutes));
   if (wanted_bytes > most_bytes_)
     words.push_back(fmt::format("--max-size {:.0f}m", std::ceil(wanted_bytes / kMiB)));
-  session_.note(
-      fmt::format("The {} for outgrowing the cache ran out after {}, so some figures may be the "
-                  "cache's. To settle it, observe the server with --observe, or run: {}",
-                  lacks_space ? "space" : "time", format_bytes(bytes()), join(words, " ")));
+  session_.note_on_figures(fmt::format(
+      "The {} for outgrowing the cache ran out {}, so any figure that is not proven may be the "
+      "cache's. To settle it, observe the server with --observe, or run: {}",
+      lacks_space ? "space" : "time",
+      bytes() > 0 ? "after " + format_bytes(bytes()) : "before this test", join(words, " ")));
 }
 
 void Ballast::release() {

@@ -55,6 +55,8 @@ class Ballast {
     double bytes = 0;
     double seconds = 0;
 
+    double mean_bytes_per_s() const { return seconds > 0 ? bytes / seconds : quiet_bytes_per_s; }
+    double delay_s() const { return delay_at(quiet_bytes_per_s); }
     double delay_at(double bytes_per_s) const {
       return std::max(0.0, seconds - (bytes / bytes_per_s));
     }
@@ -70,7 +72,7 @@ class Ballast {
   std::optional<Reading> read(const std::string& purpose);
   std::optional<Reading> read_until_cold();
   TrialData data() const;
-  void say_why_it_ended() const;
+  void say_why_it_ended();
 
   Session& session_;
   Settings asked_;
@@ -83,6 +85,7 @@ class Ballast {
   double writing_s_ = 0;
   double last_reading_s_ = 0;
   uint32_t depth_ = 1;
+  bool has_said_why_ = false;
 };
 
 }  // namespace lockstep

@@ -112,9 +112,9 @@ bool FileSet::is_timed() const {
 
 bool FileSet::leaves_size_open() const {
   return settings().text("cache") == "cold" && !survey_.foreign_bytes &&
-         std::ranges::none_of(std::array{"total-size", "files", "existing", "keep", "fit",
-                                         "wear-out", "io-size", "ops", "beyond-cache", "no-flush"},
-                              [&](const char* name) { return settings().is_on(name); });
+         std::ranges::none_of(settings().options(), [&](const Option& option) {
+           return option.fixes_size && settings().is_on(option.name);
+         });
 }
 
 Group FileSet::group_for(const Trial& trial) const {

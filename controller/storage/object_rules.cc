@@ -19,15 +19,6 @@ void send_object_keys(Session& session, const HostTargets& targets) {
   if (!queries.empty()) session.ask("inspecting the target", queries);
 }
 
-Settings with_object_defaults(Settings settings) {
-  if (settings.defines("block") && !settings.given("block"))
-    settings.set("block", std::to_string(kUsualPartBytes));
-  // With one request at a time, a server's disks would rest between them.
-  if (settings.defines("depth") && !settings.given("depth") && !settings.given("files-per-worker"))
-    settings.set("depth", "4");
-  return settings;
-}
-
 void refuse_on_objects(const std::string& family, const Settings& settings) {
   if (family != "disk" && family != "files")
     throw bad_input(fmt::format(

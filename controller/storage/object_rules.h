@@ -13,8 +13,6 @@ inline constexpr double kUsualObjectBytes = 30.0 * kGiB;
 
 // Sends this user's keys to those hosts that work on objects, unless others could overhear.
 void send_object_keys(Session& session, const HostTargets& targets);
-// The settings, with the defaults that suit objects.
-Settings with_object_defaults(Settings settings);
 // Throws bad_input for what has no meaning on objects.
 void refuse_on_objects(const std::string& family, const Settings& settings);
 // For objects of up to that size.

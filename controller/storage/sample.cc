@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/random.h"
+#include "common/statistics.h"
 #include "controller/storage/setup.h"
 
 namespace lockstep {
@@ -41,7 +42,8 @@ bool add_times(Session& session, const Queries& queries, std::vector<pb::PlaceTi
     for (const auto& [host, answer] : session.ask("sampling the cache", assignments_of(turn))) {
       if (times.emplace_back(unpack<pb::PlaceTimes>(answer)).first_ns().empty()) return false;
     }
-    if (!times.empty() && residency_in(std::span(times).last(1)).again_ns > kLongestReadInTurnNs)
+    if (!times.empty() && median({times.back().again_ns().begin(), times.back().again_ns().end()}) >
+                              kLongestReadInTurnNs)
       hosts_in_a_turn = queries.size();
   }
   return true;

@@ -55,9 +55,9 @@ void Scratch::make() {
 void Scratch::release(bool holds_files) {
   if (!std::exchange(made_, false)) return;
   if (is_kept()) {
-    session_.note(fmt::format("{} in {}; 'lockstep clean --only {}' removes them.",
+    session_.note(fmt::format("{} in {}; 'lockstep clean {} --only {}' removes them.",
                               holds_files ? "The files are kept" : "Empty directories are left",
-                              path(), kept_name_));
+                              path(), setup_.clients[0].target, kept_name_));
     return;
   }
   const auto name = [&](size_t host, pb::RemoveScratch& query) { query.set_name(of(host)); };

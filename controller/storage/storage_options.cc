@@ -54,6 +54,7 @@ Options cache_options(Param names_cache) {
        Option::flag("remount", "Unmount and mount the target's fstab entry before each test")
            .reaching(Reach::kGrant),
        Option::flag("no-flush", "Stop the clock with changes still in memory")
+           .fixing_size()
            .as_param(Param::kUnlessDefault)});
 }
 
@@ -73,10 +74,12 @@ Options sized_file_options() {
   return grouped(
       "Files",
       {Option::percent("fit", "Shrink the files, if need be, to this share of the free space", 1,
-                       95),
+                       95)
+           .fixing_size(),
        Option::duration("wear-out",
                         "Write for this long; then every worker catches up with the fastest", 1ms,
                         24h)
+           .fixing_size()
            .only_for("tests=write")
            .as_param()
            .not_with("duration until-steady settled rate total-rate latency-limit io-size ops "
@@ -84,6 +87,7 @@ Options sized_file_options() {
                      "it decides how long and how fast the write runs"),
        Option::text("keep", "NAME", "Leave the files in TARGET/lockstep-NAME for a later run",
                     Reach::kHosts)
+           .fixing_size()
            .not_with("shared-file directory=shared", "each host keeps files of its own")
            .not_with("tests=cachesize", "that test writes larger and larger files")
            .not_with("duplicates data-pattern",

@@ -183,25 +183,21 @@ class StepRun {
 
 // Whether the user asked only what the target gives, and said nothing of how to load it.
 bool leaves_load_open(const Settings& settings) {
-  const auto shapes_load = [&](const Option& option) {
-    return settings.given(option.name) &&
-           (option.param != Option::Param::kNever || option.group == "Shape");
+  const auto sets_load = [&](const Option& option) {
+    return (option.sets_load || option.param != Option::Param::kNever) &&
+           settings.is_on(option.name);
   };
-  const auto is_given = [&](const char* name) { return settings.is_on(name); };
   const auto streams = [](const std::string& test) { return test == "write" || test == "read"; };
-  return std::ranges::none_of(settings.options(), shapes_load) &&
-         std::ranges::none_of(std::array{"size", "total-size", "block", "threads", "depth", "rate",
-                                         "total-rate", "saturate", "latency-limit"},
-                              is_given) &&
+  return std::ranges::none_of(settings.options(), sets_load) &&
          std::ranges::all_of(settings.values("tests"), streams);
 }
 
 Settings with_defaults_of(const TargetKind& kind, Settings settings) {
-  if (kind.holds_objects) return with_object_defaults(std::move(settings));
-  // A kernel reads ahead and writes behind. Without that, each round trip would leave the link
-  // idle.
-  if (!kind.has_client_cache && settings.defines("depth") && leaves_load_open(settings))
-    settings.set("depth", "4");
+  if (kind.usual_depth > 1 && settings.defines("depth") && !settings.given("depth") &&
+      (kind.holds_objects ? !settings.given("files-per-worker") : leaves_load_open(settings)))
+    settings.set("depth", std::to_string(kind.usual_depth));
+  if (kind.holds_objects && settings.defines("block") && !settings.given("block"))
+    settings.set("block", std::to_string(kUsualPartBytes));
   return settings;
 }
 

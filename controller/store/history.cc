@@ -79,9 +79,8 @@ std::vector<std::string> History::files() const {
 
 std::optional<std::string> History::find(const std::string& name) const {
   const std::vector<std::string> all = files();
-  if (name == "last" || name.starts_with("last~")) {
-    const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
-    if (back < all.size()) return all[back];
+  if (const std::optional<uint64_t> back = runs_before_last(name)) {
+    if (*back < all.size()) return all[*back];
     throw bad_input(fmt::format("there is no run '{}': {} holds {}; see 'lockstep runs'", name,
                                 path_of(""), counted(all.size(), "run")));
   }
@@ -117,10 +116,10 @@ void History::set_baseline(const std::string& name, const std::string& run_id) c
   }
 }
 
-std::string own_host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  checked(::gethostname(name.data(), name.size() - 1), "read", "this host's name");
-  return name.data();
+std::optional<uint64_t> runs_before_last(const std::string& name) {
+  if (name == "last") return 0;
+  if (!name.starts_with("last~")) return std::nullopt;
+  return parse_count(name.substr(name.find('~') + 1));
 }
 
 History own_history() {

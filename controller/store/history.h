@@ -37,7 +37,8 @@ class History {
   std::filesystem::path directory_;
 };
 
-std::string own_host_name();
+// 0 for "last", N for "last~N", and nothing for any other name.
+std::optional<uint64_t> runs_before_last(const std::string& name);
 // In $XDG_STATE_HOME/lockstep, or else ~/.local/state/lockstep.
 History own_history();
 // Makes that directory, and names the file for a run that starts now. Throws where it cannot.

@@ -31,7 +31,7 @@ bool begins_a_label(std::string_view text) {
 }  // namespace
 
 Option label_option(const std::string& group, const std::string& help) {
-  return Option::text("label", "K=V...", help).in(group);
+  return Option::text("label", "K=V", help).repeated().in(group);
 }
 
 void check_plain_name(std::string_view kind, const std::string& name) {

@@ -122,7 +122,7 @@ void drop_unreal_figures(pb::Result& result) {
 }  // namespace
 
 pb::Result parse_result(const std::string& path, std::string_view json) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
+  json = without_bom(json);
   json = trim(json);
   const JsonShape shape = shape_of_json(json);
   refuse_if_too_large(path, json.size(), shape);

@@ -12,6 +12,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/this_host.h"
 #include "common/units.h"
 #include "controller/store/digest.h"
 #include "controller/store/figure_index.h"
@@ -179,10 +180,9 @@ Store::Entry Store::find(const std::string& name) {
   const auto baselines = history_.baselines();
   std::optional<Entry> found;
   const auto keep = [&](const Row& row) { found = entry_in(row); };
-  if (name == "last" || name.starts_with("last~")) {
-    const uint64_t back = name == "last" ? 0 : parse_count(name.substr(name.find('~') + 1));
+  if (const std::optional<uint64_t> back = runs_before_last(name)) {
     database_.run("SELECT file, summary FROM runs ORDER BY file DESC LIMIT 1 OFFSET ?",
-                  {static_cast<int64_t>(back)}, keep);
+                  {static_cast<int64_t>(*back)}, keep);
   } else {
     database_.run("SELECT file, summary FROM runs WHERE id = ? ORDER BY file",
                   {baselines.contains(name) ? baselines.at(name) : name}, keep);

@@ -147,6 +147,10 @@ std::string describe_behaviour(const Behaviour& behaviour) {
       format_share(behaviour.file_ns / std::max(behaviour.file_ns + behaviour.thinking_ns, 1.0)));
   text += describe_transfers("It reads", behaviour.reads) +
           describe_transfers("It writes", behaviour.writes);
+  const auto all_reads = behaviour.calls.find("read");
+  if (all_reads != behaviour.calls.end() && all_reads->second > behaviour.reads.calls)
+    text += fmt::format("  {:.0f} more reads meet the end of a file, and return nothing.\n",
+                        all_reads->second - behaviour.reads.calls);
   if (behaviour.writes.calls > 0 && !behaviour.calls.contains("flush"))
     text += behaviour.is_synchronous ? "  It opens files for synchronous writes.\n"
                                      : "  It never flushes.\n";

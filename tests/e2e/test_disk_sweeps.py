@@ -12,7 +12,8 @@ def test_a_sweep_measures_every_combination_and_marks_the_best(target):
     run = lockstep("disk", target, "--tests", "read", *flags)
     points = {tuple(r["params"][k] for k in ("block", "threads", "cache")) for r in run.results}
     assert points == {(b * KIB, t, c) for b in (4, 8, 16) for t in (1, 2) for c in ("cold", "warm")}
-    best = max(run.results, key=lambda result: result["value"])["params"]
+    uncached = [r for r in run.results if "cached" not in [f["code"] for f in r["findings"]]]
+    best = max(uncached, key=lambda result: result["value"])["params"]
     assert (
         f"block {best['block'] // KIB} KiB, threads {best['threads']}, cache {best['cache']}"
         in run.stdout

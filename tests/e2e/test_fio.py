@@ -149,6 +149,11 @@ def test_findings_and_our_own_outputs(target, tmp_path):
     assert "warm: cached" in run("script", "-qec", command, "/dev/null", cwd=target).stdout
 
 
+def test_every_check_counts(target):
+    checks = "--check disk.read:at-least=900TB/s --check disk.read:at-least=1KB/s"
+    fio(target, "--name=a --size=1m", checks, status=3)
+
+
 def test_cmdhelp_says_why_an_option_is_not_honoured(target):
     fates = [line.split(None, 1)[1] for line in fio(target, "--cmdhelp").stdout.splitlines()]
     others = [fate for fate in fates if "honoured" not in fate]

@@ -48,6 +48,12 @@ def test_a_later_run_checks_what_was_kept(target):
     hosts = ("local-1", "local-2")
     assert found == {("missing", str(ring), 0, *hosts), ("torn", str(ring), 65536, *hosts)}
     assert f"{ring} at byte 65536" in outcome.stdout
+    assert f"'lockstep clean {target} --only cut' removes" in outcome.stdout
+
+    junit = target.parent / "junit.xml"
+    checked = lockstep(*command, "--check", "outage-at-most=1h", "--junit", junit, status=3)
+    assert checked.stdout.splitlines()[-1] == "FAIL: a test of integrity found violations."
+    assert 'failures="1"' in junit.read_text()
 
     lockstep("clean", target, "--only", "cut", save=False)
     assert lockstep(*command).results[0]["value"] == 0

@@ -117,6 +117,7 @@ def test_commands_here_over_ssh_and_on_running_agents(site, fleet):
     (site / "export").mkdir()
     stand_in("/etc/fstab", f"{site}/export /mnt/nfs none bind 0 0\n", site)
     run("mount", "/mnt/nfs")
+    (site / "inserts.sql").write_text("create table t(a);" + "insert into t values(1);" * 10)
     (site / "device").write_bytes(os.urandom(4 * MIB))
     (site / "iozone-clients").write_text(f"node01 /mnt/data {BIN}/iozone\n" * 4)
     lockstep("disk", site, "--size", "64k", "--json", "old.json")

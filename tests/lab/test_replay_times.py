@@ -91,3 +91,14 @@ def test_a_replay_over_an_nfs_url(inputs):
     ]
     assert (totals[0]["ops"], totals[0]["bytes"]) == (totals[1]["ops"], totals[1]["bytes"])
     assert not os.listdir(os.environ["NFS_EXPORT_DIR"])
+
+
+@pytest.mark.rig("with-nfs-server")
+def test_a_file_that_is_removed_while_open_is_still_used_over_an_nfs_url(tmp_path):
+    (tmp_path / "work").mkdir()
+    fill = "head -c 100000 /dev/zero"
+    script = f"exec 3>a 4>b; mv a c; rm c; touch d; mv d b; {fill} >&3; {fill} >&4; exec 3>&-"
+    record(script, tmp_path / "work", tmp_path / "trace")
+    outcome = lockstep("replay", tmp_path / "trace", os.environ["NFS3_URL"])
+    assert outcome.result("replay.operations", case="total")["bytes"] == 200_000
+    assert not os.listdir(os.environ["NFS_EXPORT_DIR"])

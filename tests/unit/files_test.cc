@@ -27,6 +27,18 @@ RC_GTEST_PROP(FileOrder, GivesEveryFileOnceAPass, (uint64_t seed)) {
   }
 }
 
+RC_GTEST_PROP(FileOrder, ASkewKeepsToThePartThatASearchAskedFor, (uint64_t seed)) {
+  const auto part = *rc::gen::inRange<uint64_t>(2, 50);
+  pb::TreeJob job;
+  job.set_most_files(part);
+  job.mutable_skew()->set_zipf(1.1);
+  FileOrder order(job, 1000, true);
+  std::set<uint64_t> evicted;
+  for (uint64_t turn = 0; turn < part; ++turn) evicted.insert(order.file_at(turn));
+  Random random(seed);
+  for (int i = 0; i < 200; ++i) RC_ASSERT(evicted.contains(order.take(random).value().file));
+}
+
 TEST(FileOrder, NeverGivesAFileThatIsBeingRead) {
   FileOrder order({}, 8, true);
   Random random(1);

@@ -6,6 +6,7 @@
 #include "controller/report/live_frame.h"
 #include "controller/report/table.h"
 #include "controller/run/check.h"
+#include "controller/run/live_state.h"
 #include "controller/run/read_check.h"
 #include "controller/run/run_plan.h"
 #include "tests/unit/support.h"
@@ -230,6 +231,14 @@ TEST(LiveFrame, NamesTheSlowestHostOrThoseStalled) {
                                    R"(slowest: b\x1b[2J 10 B/s; median 100 B/s)"));
   activity.hosts[2].stalled = 7s;
   EXPECT_EQ(frame_lines({activity}, 50, false).back(), "c stalled in I/O for 7 s");
+}
+
+TEST(LiveFrame, AServiceSendsTheMedianOfAllHostsBesideTheWorst) {
+  Activity activity = three_hosts_at_work();
+  activity.hosts.assign(3000, {"a", 100, 0s, true});
+  activity.hosts.resize(4000, {"b", 10, 0s, true});
+  EXPECT_THAT(frame_lines({activity_of(live_state_of(activity))}, 200, false).back(),
+              testing::EndsWith("median 100 B/s"));
 }
 
 TEST(LiveFrame, ANetworkRateIsInBitsAsInTheSummary) {

@@ -42,9 +42,7 @@ bool remove_own_entries(int directory, const std::string& path, RunContext& cont
 // Every agent of a run locks the same byte of the marker, so any other lock is another run's.
 // The offset is small enough for every NFS lock manager.
 off_t marker_byte_of(const std::string& run_id) {
-  uint64_t hash = 0;
-  for (const unsigned char letter : run_id) hash = mix_bits(hash + letter);
-  return 1 + static_cast<off_t>(hash >> 34);
+  return 1 + static_cast<off_t>(hash_text(run_id) >> 34);
 }
 
 // A length of 0 reaches to the end. False on a file system without locks.
@@ -88,11 +86,9 @@ class MountedMarker final : public Marker {
         ::openat(directory.get(), kScratchMarker, flags | O_NOFOLLOW | O_CLOEXEC), "open", path_));
     struct stat status{};
     checked(::fstat(file.get(), &status), "examine", path_);
-    if (S_ISREG(status.st_mode) && status.st_nlink <= 1 &&
-        status.st_size <= static_cast<off_t>(Occupancy::kAsked)) {
-      return file;
-    }
-    throw bad_input(path_ + " is not a marker that Lockstep made; move it away");
+    const bool is_plain = S_ISREG(status.st_mode) && status.st_nlink <= 1;
+    occupancy_of_marker(path_, is_plain ? std::optional<uint64_t>(status.st_size) : std::nullopt);
+    return file;
   }
 
   std::string path_;
@@ -115,10 +111,7 @@ Scratch::Scratch(int parent, const std::string& parent_path, const std::string& 
       name_(name),
       path_(std::filesystem::path(parent_path) / name),
       context_(context) {
-  require_plain_name(name);
-  if (!name.starts_with(kScratchPrefix)) {
-    throw bad_input(fmt::format("'{}' is not a name for one of Lockstep's directories", name));
-  }
+  require_scratch_name(name);
 }
 
 void Scratch::make(bool keep) {

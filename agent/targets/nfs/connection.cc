@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <absl/time/time.h>
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -185,7 +186,7 @@ int NfsConnection::await_socket(int events, Instant until) {
   if (!waiting_since_) waiting_since_ = now;
   const bool bounded = until != Instant::max();
   const Nanos left = bounded ? std::max<Nanos>(until - now, 0ns) : 0ns;
-  const timespec limit{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
+  const timespec limit = absl::ToTimespec(absl::FromChrono(left));
   return ::ppoll(&watched, 1, bounded ? &limit : nullptr, nullptr) <= 0 ? 0 : watched.revents;
 }
 

@@ -18,8 +18,10 @@ class Nfs3ProgramFile final : public ProgramFile {
                   ProgramFile* sink) override {
     NfsConnection& nfs = static_cast<NfsTree&>(tree).nfs();
     const int64_t result = ask_server(tree, nfs, call, data, static_cast<Nfs3ProgramFile*>(sink));
-    // A kernel keeps a file that is removed while it is open, and this client does not.
-    return result == -ESTALE || result == -ENOENT ? 0 : result;
+    // A directory may be removed while it is open. Data that cannot be moved is an error.
+    const bool moves_data = call.kind == CallKind::kRead || call.kind == CallKind::kWrite ||
+                            call.kind == CallKind::kCopy;
+    return !moves_data && (result == -ESTALE || result == -ENOENT) ? 0 : result;
   }
 
  private:

@@ -20,7 +20,12 @@ class Nfs4Tree : public NfsTree {
     flags_ = O_NOFOLLOW |
              (use == Use::kRead ? O_RDONLY : (use == Use::kUpdate ? O_RDWR : O_WRONLY) | O_SYNC);
     if (use != Use::kCreate) return -open_again();
-    file_ = nfs().create(whole_path(path), flags_ | O_EXCL);
+    try {
+      file_ = nfs().create(whole_path(path), flags_ | O_EXCL);
+    } catch (const Error& error) {
+      if (error.error_number() != EEXIST) throw;
+      return EEXIST;
+    }
     return 0;
   }
 

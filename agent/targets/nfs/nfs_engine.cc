@@ -279,8 +279,9 @@ class NfsEngine final : public Engine {
   [[noreturn]] void fail(const Transfer& transfer) const {
     const Operation& operation = *transfer.operation;
     if (transfer.status == 0 && !operation.writes()) {
-      throw failure(fmt::format("{} ends before offset {}; find what truncated it",
-                                connection_->name_of(path_), operation.offset + operation.length));
+      throw cut_short(fmt::format("{} ends before offset {}; find what truncated it",
+                                  connection_->name_of(path_),
+                                  operation.offset + operation.length));
     }
     throw connection_->error(transfer.status == 0 ? -ENOSPC : transfer.status,
                              operation.writes() ? "write" : "read",

@@ -25,6 +25,8 @@ class NfsTree : public Tree {
       : nfs_(std::move(connection)), root_(std::move(root)) {}
 
   int list(const std::string& path, const Visit& visit) override;
+
+  bool keeps_removed_files() const override { return false; }
   void count_names(const std::function<bool(size_t)>& on_batch) override;
   void enter(const std::string& directory) override { root_ = whole_path(directory); }
   uint64_t reconnects() const override { return nfs_->reconnects(); }

@@ -130,11 +130,9 @@ class NfsMarker final : public Marker {
 
   uint64_t length() {
     const auto found = examine_nfs_entry(nfs(), path_);
-    if (found && S_ISREG(found->nfs_mode) && found->nfs_nlink <= 1 &&
-        found->nfs_size <= static_cast<uint64_t>(Occupancy::kAsked)) {
-      return found->nfs_size;
-    }
-    throw bad_input(nfs().name_of(path_) + " is not a marker that Lockstep made; move it away");
+    const bool is_plain = found && S_ISREG(found->nfs_mode) && found->nfs_nlink <= 1;
+    return static_cast<uint64_t>(occupancy_of_marker(
+        nfs().name_of(path_), is_plain ? std::optional(found->nfs_size) : std::nullopt));
   }
 
   std::string path_;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "agent/probes/counter.h"
+#include "common/address.h"
 #include "common/aws_settings.h"
 #include "common/random.h"
 #include "common/text.h"
@@ -46,12 +47,9 @@ std::vector<Gateway> resolve_endpoint(const std::string& endpoint,
         fmt::format("cannot find {} ({}); check the endpoint's name", host, ::gai_strerror(error)));
   std::vector<Gateway> gateways;
   for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
-    std::array<char, NI_MAXHOST> number{};
-    ::getnameinfo(one->ai_addr, one->ai_addrlen, number.data(), number.size(), nullptr, 0,
-                  NI_NUMERICHOST);
     Gateway gateway{.name = found->ai_next == nullptr
                                 ? endpoint
-                                : fmt::format("{} at {}", endpoint, number.data()),
+                                : fmt::format("{} at {}", endpoint, numeric_host(one->ai_addr)),
                     .authority = bucket_in_host + std::string(url.encoded_host_and_port()),
                     .host = bucket_in_host + host,
                     .address_size = one->ai_addrlen};
@@ -134,10 +132,10 @@ void ObjectTraffic::count(size_t gateway, const Exchange& exchange) {
   read_bytes_ += exchange.read_bytes;
   written_bytes_ += exchange.written_bytes;
   if (!started_at_) return;
-  Tally& tally = timed_[gateway];
-  tally.bytes += exchange.read_bytes + exchange.written_bytes;
-  tally.request_ns.add(exchange.time.count());
-  if (exchange.first_byte) tally.first_byte_ns.add(exchange.first_byte->count());
+  GatewayTotals& totals = timed_[gateway];
+  totals.bytes += exchange.read_bytes + exchange.written_bytes;
+  totals.request_ns.add(exchange.time.count());
+  if (exchange.first_byte) totals.first_byte_ns.add(exchange.first_byte->count());
 }
 
 void ObjectTraffic::count_retry(size_t gateway, std::string_view cause) {
@@ -164,7 +162,7 @@ std::vector<pb::Counter> ObjectTraffic::counters() const {
 void ObjectTraffic::start_clock() {
   const std::scoped_lock lock(mutex_);
   started_at_ = monotonic_now();
-  timed_ = std::vector<Tally>(bucket_.gateways.size());
+  timed_ = std::vector<GatewayTotals>(bucket_.gateways.size());
 }
 
 void ObjectTraffic::stop_clock() {
@@ -185,7 +183,7 @@ void ObjectTraffic::describe(pb::Record& record) const {
 
 uint64_t ObjectTraffic::timed_requests() const {
   uint64_t count = 0;
-  for (const Tally& tally : timed_) count += tally.request_ns.count();
+  for (const GatewayTotals& totals : timed_) count += totals.request_ns.count();
   return count;
 }
 

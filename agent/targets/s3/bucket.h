@@ -62,7 +62,7 @@ class ObjectTraffic {
   uint64_t timed_requests() const;
 
  private:
-  struct Tally {
+  struct GatewayTotals {
     uint64_t bytes = 0;
     Histogram request_ns;
     Histogram first_byte_ns;
@@ -78,7 +78,7 @@ class ObjectTraffic {
   uint64_t written_bytes_ = 0;
   std::map<std::string, uint64_t, std::less<>> retries_;
   std::optional<Instant> started_at_;
-  std::vector<Tally> timed_;
+  std::vector<GatewayTotals> timed_;
 };
 
 }  // namespace lockstep

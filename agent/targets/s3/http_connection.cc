@@ -1,5 +1,6 @@
 #include "agent/targets/s3/http_connection.h"
 
+#include <absl/time/time.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -26,7 +27,7 @@ constexpr Nanos kWaitSlice = 200ms;
 constexpr Nanos kPatienceInClearingUp = 20s;
 
 void set_socket_timeouts(int socket, Nanos limit) {
-  const timeval time{limit / 1s, limit % 1s / 1us};
+  const timeval time = absl::ToTimeval(absl::FromChrono(limit));
   ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time);
   ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &time, sizeof time);
 }

@@ -216,6 +216,8 @@ size_t S3Client::get_more(std::span<std::byte> data) {
       ask_for_range(download, true);
     }
   }
+  // Only tries that get nowhere are counted against a long object.
+  download.tries.count = download.tries.silences = 0;
   download.offset += data.size();
   download.exchange.read_bytes += data.size();
   if (download.offset == download.end) end_get();

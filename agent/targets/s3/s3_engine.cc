@@ -123,8 +123,8 @@ class S3Engine final : public Engine {
       const auto [start, size] =
           after == pieces_.begin() ? std::pair<const uint64_t, uint64_t>() : *std::prev(after);
       if (offset >= start + size)
-        throw failure(client.bucket().name_of(key_) +
-                      " is shorter than it was written; see what else uses the bucket");
+        throw cut_short(client.bucket().name_of(key_) +
+                        " is shorter than it was written; see what else uses the bucket");
       client.begin_get(key_at(start), offset - start,
                        std::min<uint64_t>(data.size(), start + size - offset));
       const size_t got = client.get_more(data);

@@ -26,10 +26,7 @@ class ObjectMarker final : public Marker {
       : bucket_(std::move(bucket)), key_(std::move(key)) {}
 
   Occupancy read() override {
-    const std::optional<uint64_t> size = object_size(*connect(), key_);
-    if (!size || *size > static_cast<uint64_t>(Occupancy::kAsked))
-      throw bad_input(bucket_->name_of(key_) + " is not a marker that Lockstep made; move it away");
-    return static_cast<Occupancy>(*size);
+    return occupancy_of_marker(bucket_->name_of(key_), object_size(*connect(), key_));
   }
   // One that another host has removed must stay so.
   void write(Occupancy occupancy) override {
@@ -198,9 +195,7 @@ class S3Volume final : public Volume {
   }
 
   std::string root_of(const std::string& name) const {
-    require_plain_name(name);
-    if (!name.starts_with(kScratchPrefix))
-      throw bad_input(fmt::format("'{}' is not a name for one of Lockstep's prefixes", name));
+    require_scratch_name(name);
     return bucket_->prefix + name + "/";
   }
   std::string marker_of(const std::string& name) const { return root_of(name) + kScratchMarker; }

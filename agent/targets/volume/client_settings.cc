@@ -13,6 +13,7 @@
 
 #include "agent/probes/gauges.h"
 #include "agent/probes/kernel_text.h"
+#include "common/address.h"
 #include "common/descriptor.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -20,15 +21,6 @@
 
 namespace lockstep {
 namespace {
-
-std::string numeric_host_of(const sockaddr* address) {
-  std::array<char, NI_MAXHOST> text{};
-  if (address != nullptr) {
-    ::getnameinfo(address, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
-                  NI_NUMERICHOST);
-  }
-  return text.data();
-}
 
 std::string interface_under(int socket) {
   sockaddr_storage local{};
@@ -38,7 +30,7 @@ std::string interface_under(int socket) {
   if (::getsockname(socket, address, &size) < 0 || ::getifaddrs(&all) < 0) return "";
   std::string name;
   for (const ifaddrs* one = all; one != nullptr && name.empty(); one = one->ifa_next) {
-    if (numeric_host_of(one->ifa_addr) == numeric_host_of(address)) name = one->ifa_name;
+    if (numeric_host(one->ifa_addr) == numeric_host(address)) name = one->ifa_name;
   }
   ::freeifaddrs(all);
   return name;
@@ -121,7 +113,7 @@ void add_client_settings(pb::MountFacts& facts, ClientSettings settings, int soc
   sockaddr_in6 peer{};
   socklen_t size = sizeof peer;
   if (::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) == 0) {
-    facts.set_server_address(numeric_host_of(reinterpret_cast<sockaddr*>(&peer)));
+    facts.set_server_address(numeric_host(reinterpret_cast<sockaddr*>(&peer)));
     facts.set_server_port(ntohs(peer.sin6_port));
   }
   for (const auto& [name, value] : settings) (*facts.mutable_settings())[name] = printable(value);

@@ -24,6 +24,12 @@ bool try_on_marker(const std::function<void()>& action) {
 
 }  // namespace
 
+Occupancy occupancy_of_marker(const std::string& name, std::optional<uint64_t> length) {
+  if (!length || *length > static_cast<uint64_t>(Occupancy::kAsked))
+    throw bad_input(name + " is not a marker that Lockstep made; move it away");
+  return static_cast<Occupancy>(*length);
+}
+
 void MarkerKeeper::hold(const std::string& path, std::shared_ptr<Marker> marker, Occupancy own) {
   try_on_marker([&] { marker->write(own); });
   const auto held = std::make_shared<Held>();

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,10 @@ enum class Occupancy : uint8_t {
   // A run that lives answers by setting its own value again.
   kAsked = 4,
 };
+
+// What a marker of that length says. Give no length for anything but a plain file with one name.
+// Throws bad_input for a file that Lockstep cannot have made.
+Occupancy occupancy_of_marker(const std::string& name, std::optional<uint64_t> length);
 
 // Both throw if the storage cannot be reached. Reading goes past every cache.
 class Marker {

@@ -92,6 +92,8 @@ class Tree {
   virtual void expect_bytes(uint64_t /*size*/) {}
   virtual void read_only_parts() {}
 
+  // A file that is removed while a program holds it can still be used.
+  virtual bool keeps_removed_files() const { return true; }
   // For a replay, as a program does them: a client's cache may answer. Each returns 0 or an errno,
   // and `flags` are of open_flag.
   virtual int hold(const std::string& /*path*/, uint64_t /*flags*/,

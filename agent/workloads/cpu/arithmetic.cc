@@ -13,26 +13,16 @@ constexpr uint64_t kChainSteps = 8192;
 // A vector unit finishes an operation in some picoseconds.
 constexpr double kFemtosecond = 1e-6;
 
-// Repeats a calculation whose answer is known.
-class ArithmeticKernel final : public Kernel {
- public:
-  ArithmeticKernel(const pb::KernelJob& job, uint64_t ops_per_round, std::function<bool()> round)
-      : job_(job), ops_per_round_(ops_per_round), round_(std::move(round)) {}
-
-  TimedBatch run(uint64_t rounds) override {
+// Repeats a calculation that says whether its answer was the known one.
+std::unique_ptr<Task> repeat_calculation(const KernelSetup& setup, uint64_t ops_per_round,
+                                         std::function<bool()> round) {
+  const auto repeat = [round = std::move(round)](uint64_t rounds) {
     bool right = true;
-    const Nanos elapsed = time_of([&] {
-      for (uint64_t i = 0; i < rounds; ++i) right = round_() && right;
-    });
-    require_right_answer(right, job_);
-    return {elapsed, rounds * ops_per_round_, 0};
-  }
-
- private:
-  const pb::KernelJob& job_;
-  uint64_t ops_per_round_;
-  std::function<bool()> round_;
-};
+    for (uint64_t i = 0; i < rounds; ++i) right = round() && right;
+    return right;
+  };
+  return repeat_rounds(setup, ops_per_round, repeat, kFemtosecond);
+}
 
 }  // namespace
 
@@ -68,9 +58,7 @@ std::unique_ptr<Task> make_flops_task(const KernelSetup& setup) {
   describe_peak(setup, loops, Arithmetic::kFloat, lanes);
   constexpr uint64_t kAnswer = kChains * kChainSteps + kChains * (kChains - 1) / 2;
   const auto round = [multiply = loop] { return multiply(kChainSteps, 1, 1) == kAnswer; };
-  return in_batches(
-      std::make_unique<ArithmeticKernel>(setup.job, 2 * lanes * kChains * kChainSteps, round),
-      setup, kFemtosecond);
+  return repeat_calculation(setup, 2 * lanes * kChains * kChainSteps, round);
 }
 
 std::unique_ptr<Task> make_intops_task(const KernelSetup& setup) {
@@ -86,9 +74,7 @@ std::unique_ptr<Task> make_intops_task(const KernelSetup& setup) {
                       answer = (scalar ? loops.i32 : mix_scalar_chains)(kChainSteps, kSeed)] {
     return mix(kChainSteps, kSeed) == answer;
   };
-  return in_batches(
-      std::make_unique<ArithmeticKernel>(setup.job, lanes * kChains * kChainSteps, round), setup,
-      kFemtosecond);
+  return repeat_calculation(setup, lanes * kChains * kChainSteps, round);
 }
 
 }  // namespace lockstep

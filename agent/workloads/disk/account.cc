@@ -98,7 +98,7 @@ void Account::fill(const Book& book, const Meter& meter, pb::WorkerAccount::Lane
 pb::WorkerAccount Account::report(const std::array<const Meter*, 3>& meters) const {
   pb::WorkerAccount account;
   account.mutable_usage()->insert(usage_.begin(), usage_.end());
-  // The others ended as they were issued.
+  // An operation that ends as it is issued never enters the queue, so it counts at depth 1.
   auto depths = depths_;
   const uint64_t all = meters[0]->ops() + (mixed_ ? meters[1]->ops() : 0);
   depths[0] += all - std::min(all, std::reduce(depths.begin(), depths.end()));

@@ -1,11 +1,10 @@
 #include "agent/workloads/disk/disk_workload.h"
 
-#include <linux/close_range.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/core/own_descriptors.h"
 #include "agent/core/placement.h"
 #include "agent/probes/disk_activity.h"
 #include "agent/probes/drop_caches.h"
@@ -89,16 +88,9 @@ void validate(const pb::FileJob& job) {
                      depth >= 1 && depth <= (may_queue ? kMaxDepth : 1) &&
                      job.source().read_percent() <= 100 &&
                      job.extras().trace_operations() * worker_count(job) <= kMaxTracedOperations;
-  if (!sound) throw bad_input("the disk job is outside this agent's limits; see file_job.proto");
+  if (!sound) throw unsound_order("this disk job");
   require_memory(worker_memory_bytes(job) * static_cast<double>(worker_count(job)),
                  "lower --block, --depth or --threads");
-}
-
-// While threads share a table of descriptors, every call counts a reference to its file, which is
-// 6% of a small cached read. What this thread opens from now on is for it alone.
-void take_own_descriptor_table() {
-  // Closes nothing. Containers often forbid unshare(), and an old kernel may refuse this too.
-  ::syscall(__NR_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
 }
 
 class DiskWorkload final : public Workload {
@@ -131,7 +123,7 @@ class DiskWorkload final : public Workload {
       bind_to_numa_node(places.numa_nodes(index % places.numa_nodes_size()));
     }
     set_thread_priorities(places.nice(), places.io_priority());
-    // The others make their calls on other threads, or make few.
+    // Only an engine that makes a system call on this thread for each operation gains by it.
     if (engine_abilities(job_.engine().name()).plain_calls) take_own_descriptor_table();
     const size_t count = files_per_worker(job_);
     const auto files = std::span(files_).subspan(worker.index() * count, count);

@@ -13,16 +13,10 @@ struct LastScan {
   std::shared_ptr<const ExistingFiles> files;
 };
 
-uint64_t hash_of_path(const std::string& path) {
-  uint64_t hash = 0;
-  for (const unsigned char letter : path) hash = mix_bits(hash + letter);
-  return hash;
-}
-
 }  // namespace
 
 ExistingFiles::ExistingFiles(Tree& tree, const pb::ScanTree& query, RunContext& context) {
-  if (query.part() >= query.parts()) throw bad_input("a scan needs a part; see tree.proto");
+  if (query.part() >= query.parts()) throw unsound_order("a scan with no part");
   for (uint32_t directory = 0; directory < directories_.size(); ++directory) {
     scan(directory, tree, query, context);
   }
@@ -55,7 +49,7 @@ void ExistingFiles::scan(uint32_t directory, Tree& tree, const pb::ScanTree& que
     return std::string_view(letters).substr(name.first, name.second);
   };
   if (query.parts() > 1) std::ranges::sort(names, {}, text);
-  const uint64_t first = (query.part() + (hash_of_path(path) % query.parts())) % query.parts();
+  const uint64_t first = (query.part() + (hash_text(path) % query.parts())) % query.parts();
   if (first == 0 && error == 0) own_directories_.push_back(path);
   for (uint64_t place = first; place < names.size(); place += query.parts()) {
     const std::string_view name = text(names[place]);

@@ -29,13 +29,15 @@ FileOrder::FileOrder(const pb::TreeJob& job, uint64_t count, bool wraps)
       wraps_(wraps),
       in_hand_(wraps && !job.has_skew() ? count : 0),
       gone_(job.has_existing() && (wraps || job.has_skew()) ? count : 0) {
-  if (job.has_skew()) skew_.emplace(job.skew(), count);
+  if (job.has_skew()) skew_.emplace(job.skew(), length_);
 }
 
 uint64_t FileOrder::file_at(uint64_t turn) const {
   const uint64_t place = turn % length_;
-  const uint64_t drawn =
-      shuffled_ ? shuffled_place(place, length_, seed_ + (turn / length_)) : place;
+  return file_of_part(shuffled_ ? shuffled_place(place, length_, seed_ + (turn / length_)) : place);
+}
+
+uint64_t FileOrder::file_of_part(uint64_t drawn) const {
   // A part is the same sample in every phase, so that a search can read it again.
   return length_ < count_ && shuffled_ ? shuffled_place(drawn, count_, 0) : drawn;
 }
@@ -52,7 +54,7 @@ std::optional<FileOrder::Turn> FileOrder::take(Random& random) {
   for (uint64_t tries = 1;; ++tries) {
     const uint64_t turn = turns_.fetch_add(1, std::memory_order_relaxed);
     if (turn >= length_ && !wraps_) return std::nullopt;
-    const Turn taken{skew_ ? skew_->draw(random) : file_at(turn), turn < length_};
+    const Turn taken{skew_ ? file_of_part(skew_->draw(random)) : file_at(turn), turn < length_};
     // There may be more readers than files.
     if (in_hand_.empty() || !in_hand_[taken.file].exchange(true, std::memory_order_relaxed) ||
         tries >= 2 * std::min(length_, kMaxThreads)) {

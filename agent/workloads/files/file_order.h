@@ -39,6 +39,8 @@ class FileOrder {
   uint64_t file_at(uint64_t turn) const;
 
  private:
+  uint64_t file_of_part(uint64_t drawn) const;
+
   uint64_t count_;
   uint64_t length_;
   uint64_t seed_;

@@ -179,7 +179,7 @@ class PlaceSampler {
 }  // namespace
 
 pb::PlaceTimes sample_places(const pb::SamplePlaces& query, RunContext& context) {
-  if (!is_well_formed(query)) throw bad_input("the sample is malformed; see witness.proto");
+  if (!is_well_formed(query)) throw unsound_order("this sample");
   // Some file systems have no direct I/O.
   for (const bool direct : {true, false}) {
     try {

@@ -32,7 +32,7 @@ class ReadTask final : public TreeTask {
         cut_short_ = !(work.feed ? feed_file(began) : finish_file(meter_, began));
       } else {
         count_error(began);
-        // Nothing that its order reaches can be read any more.
+        // Every file that this worker has tried for several passes was unreadable.
         if (++skipped_in_a_row_ > kSkipsToGiveUp + (4 * work.files->count())) break;
       }
       work.order->give_back(turn->file);

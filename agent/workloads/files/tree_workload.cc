@@ -1,11 +1,10 @@
 #include "agent/workloads/files/tree_workload.h"
 
-#include <linux/close_range.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/core/own_descriptors.h"
 #include "agent/core/shared_headway.h"
 #include "agent/probes/drop_caches.h"
 #include "agent/probes/memory.h"
@@ -56,7 +55,7 @@ void validate_tree_job(const TreeJob& job) {
                      (job.has_existing() ? only_reads && !job.verify() : has_sound_stock(job)) &&
                      (job.operation() != TreeJob::MIX || has_sound_weights(job)) &&
                      (job.operation() != TreeJob::TRAIN || has_sound_training(job.training()));
-  if (!sound) throw bad_input("the files job is outside this agent's limits; see tree.proto");
+  if (!sound) throw unsound_order("this files job");
   require_memory(static_cast<double>(FileHand::buffer_bytes(job)) * job.workers(),
                  "lower --block or --threads");
 }
@@ -84,9 +83,7 @@ class TreeWorkload final : public Workload {
   size_t worker_count() const override { return work_.outcomes.size(); }
 
   std::unique_ptr<Task> prepare(Worker& worker) override {
-    // Threads that share a table of descriptors take its lock for every open and close. This
-    // closes nothing, and may be refused.
-    ::syscall(__NR_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
+    take_own_descriptor_table();
     switch (work_.job.operation()) {
       case TreeJob::WRITE:
         return make_write_task(work_, worker);

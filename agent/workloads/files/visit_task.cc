@@ -69,10 +69,10 @@ class FindTask final : public TreeTask {
  public:
   FindTask(TreeWork& shared, Worker& own) : TreeTask(shared, own), meter_(own.add_meter()) {
     job.has_existing() ? take_users_directories() : take_own_directories();
+    if (!job.evict_first() || !tree->has_cache()) return;
+    // A network file system keeps a listing in its directory's pages.
     for (const std::string& leaf : leaves_) {
-      // A network file system keeps a listing in its directory's pages.
-      if (!job.evict_first() || !tree->has_cache() || tree->open(leaf, Tree::Use::kRead) != 0)
-        break;
+      if (tree->open(leaf, Tree::Use::kRead) != 0) continue;
       tree->evict_file();
       tree->close();
       own.show_life();

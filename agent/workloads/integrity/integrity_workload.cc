@@ -64,7 +64,7 @@ class IntegrityWorkload final : public Workload {
   IntegrityWorkload(pb::IntegrityJob job, RunContext& context) : job_(std::move(job)) {
     if (job_.scratch().empty() || job_.workers() == 0 || job_.workers() > 4 * kMaxThreads ||
         job_.block() == 0 || job_.block() % kSectorBytes != 0 || job_.block() > kMaxBlockBytes)
-      throw bad_input("the integrity job is outside this agent's limits; see integrity.proto");
+      throw unsound_order("this integrity job");
     require_memory(static_cast<double>(job_.block()) * job_.workers(),
                    "lower --block or --threads");
     volume_ = open_volume(job_.target(), context);
@@ -94,7 +94,7 @@ class IntegrityWorkload final : public Workload {
     auto order = unpack<pb::Order>(note);
     const bool needs_ring = order.kind() == pb::Order::WRITE || order.kind() == pb::Order::CHECK;
     if (order.worker() >= job_.workers() || (needs_ring && order.slots() == 0))
-      throw bad_input("the order is malformed; see integrity.proto");
+      throw unsound_order("this integrity order");
     Inbox& inbox = inboxes_[order.worker()];
     inbox.add(std::move(order));
   }

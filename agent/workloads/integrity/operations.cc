@@ -243,13 +243,8 @@ Operations::Status Operations::claim(const Order& order) {
   if (order.way() == Order::MKDIR)
     return tree().make_directory(name) ? Report::DONE : Report::FAILED;
   const bool links = order.way() == Order::LINK;
-  int number = 0;
-  try {
-    number = links ? tree().link(file_of(order), name) : tree().open(name, Tree::Use::kCreate);
-  } catch (const Error& error) {
-    if (error.error_number() != EEXIST) throw;
-    number = EEXIST;
-  }
+  const int number =
+      links ? tree().link(file_of(order), name) : tree().open(name, Tree::Use::kCreate);
   if (number == EEXIST) return Report::FAILED;
   if ((links && number == EPERM) || means_unsupported(number)) return Report::UNSUPPORTED;
   if (number != 0) throw tree().error("create", name, number);

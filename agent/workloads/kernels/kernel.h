@@ -41,10 +41,12 @@ class Kernel {
   virtual void conclude() {}
 };
 
+inline constexpr double kPicosecond = 1e-3;
+
 // Runs the kernel in batches until the phase ends. Each batch gives the histogram one sample, its
 // mean time an operation, in steps of `resolution_ns`.
 std::unique_ptr<Task> in_batches(std::unique_ptr<Kernel> kernel, const KernelSetup& setup,
-                                 double resolution_ns = 1e-3);
+                                 double resolution_ns = kPicosecond);
 
 // What two successive readings of the clock differ by.
 Nanos timer_cost();
@@ -68,5 +70,33 @@ template <typename Word>
 void require_right_answer(bool right, const pb::KernelJob& job);
 // For a job whose case this kernel lacks.
 Error unknown_variant(const pb::KernelJob& job);
+
+// `Rounds` takes a count, does that many rounds, and says whether their answer was right.
+template <typename Rounds>
+class RepeatedKernel final : public Kernel {
+ public:
+  RepeatedKernel(const pb::KernelJob& job, uint64_t ops_per_round, Rounds rounds)
+      : job_(job), ops_per_round_(ops_per_round), rounds_(std::move(rounds)) {}
+
+  TimedBatch run(uint64_t rounds) override {
+    bool right = false;
+    const Nanos elapsed = time_of([&] { right = rounds_(rounds); });
+    require_right_answer(right, job_);
+    return {elapsed, rounds * ops_per_round_, 0};
+  }
+
+ private:
+  const pb::KernelJob& job_;
+  uint64_t ops_per_round_;
+  Rounds rounds_;
+};
+
+template <typename Rounds>
+std::unique_ptr<Task> repeat_rounds(const KernelSetup& setup, uint64_t ops_per_round, Rounds rounds,
+                                    double resolution_ns = kPicosecond) {
+  return in_batches(
+      std::make_unique<RepeatedKernel<Rounds>>(setup.job, ops_per_round, std::move(rounds)), setup,
+      resolution_ns);
+}
 
 }  // namespace lockstep

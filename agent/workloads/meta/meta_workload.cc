@@ -21,7 +21,7 @@ void validate_meta_job(const pb::MetaJob& job) {
     sound = sound && worker.directory().starts_with(kOwnPrefix) && worker.entries() >= 1 &&
             worker.entries() <= kMaxMetaEntries;
   }
-  if (!sound) throw bad_input("the metadata job is outside this agent's limits; see meta.proto");
+  if (!sound) throw unsound_order("this metadata job");
   require_memory(static_cast<double>(job.content_bytes()) * job.workers_size(),
                  "lower --size or --threads");
 }

@@ -254,7 +254,7 @@ class DataPort::Listener {
 DataPort::DataPort(pb::OpenDataPort settings) : settings_(std::move(settings)) {
   if (settings_.token().size() != kTokenBytes || settings_.first_port() == 0 ||
       settings_.first_port() > settings_.last_port() || settings_.last_port() > UINT16_MAX) {
-    throw bad_input("the data port's token or range is malformed; see net.proto");
+    throw unsound_order("this data port's token or range");
   }
   if (!settings_.network().empty()) choose_interface();
   listener_ = std::make_unique<Listener>(*this);

@@ -27,8 +27,7 @@ class DatagramPinger : public FlowTask {
     for (uint64_t number = 0; await_turn(static_cast<double>(number)) || keep_waiting(); ++number) {
       number_probe(number);
       const Instant sent_at = monotonic_now();
-      // EPERM is this host's firewall dropping the probe, which is loss like any other.
-      if (::send(socket(), probe_.data(), probe_.size(), 0) < 0 && errno != EPERM) {
+      if (::send(socket(), probe_.data(), probe_.size(), 0) < 0 && !was_dropped_here(errno)) {
         moved_datagram(-1, "send");
       }
       await_reply(sent_at);

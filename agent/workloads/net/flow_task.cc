@@ -31,12 +31,15 @@ void FlowTask::await_own_turn() {
   ends_at_ = due + turn;
 }
 
+Instant FlowTask::named_end() const {
+  return setup_.worker.named_start() + setup_.worker.duration();
+}
+
 // The order to stop may reach the peer first, whose hanging up then overtakes it on the way here.
 bool FlowTask::stops_after(const Error& error) {
   constexpr Nanos kLongestLagOfAStop = 500ms;
   if (std::ranges::count(std::array{0, EPIPE, ECONNRESET}, error.error_number()) == 0) return false;
-  const Instant until = std::min({monotonic_now() + kLongestLagOfAStop, ends_at_,
-                                  setup_.worker.named_start() + setup_.worker.duration()});
+  const Instant until = std::min({monotonic_now() + kLongestLagOfAStop, ends_at_, named_end()});
   return !setup_.worker.sleep_until(until) && monotonic_now() < until;
 }
 
@@ -50,8 +53,7 @@ void FlowTask::run() {
   } catch (const Error& error) {
     const Instant now = monotonic_now();
     // Once its clock has stopped, the peer is free to hang up, even if this end started late.
-    const bool is_early =
-        on_clock(now) && now < setup_.worker.named_start() + setup_.worker.duration();
+    const bool is_early = on_clock(now) && now < named_end();
     watch_.end(std::min(now, ends_at_), report());
     if (is_early && !stops_after(error)) {
       report().set_error(printable(error.what()));

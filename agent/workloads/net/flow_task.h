@@ -89,6 +89,8 @@ class FlowTask : public Task {
 
  private:
   void await_own_turn();
+  // Of the round, as the controller named it for every host.
+  Instant named_end() const;
   bool stops_after(const Error& error);
   Nanos time_for(double blocks) const;
 

@@ -11,6 +11,7 @@
 #include <charconv>
 #include <memory>
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/text.h"
 
@@ -27,13 +28,6 @@ std::string address_bits(const std::string& text) {
     bits += fmt::format("{:08b}", bytes[i]);
   }
   return bits;
-}
-
-std::string numeric_text(const sockaddr* address) {
-  std::array<char, NI_MAXHOST> text{};
-  const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-  ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
 }
 
 }  // namespace
@@ -66,10 +60,10 @@ std::vector<InterfaceAddress> list_interface_addresses() {
     if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
     const int family = entry->ifa_addr->sa_family;
     if (family != AF_INET && family != AF_INET6) continue;
-    const std::string text = numeric_text(entry->ifa_addr);
+    const std::string text = numeric_host(entry->ifa_addr);
     if (text.empty() || text.starts_with("fe80:")) continue;
     const std::string mask =
-        entry->ifa_netmask == nullptr ? "" : address_bits(numeric_text(entry->ifa_netmask));
+        entry->ifa_netmask == nullptr ? "" : address_bits(numeric_host(entry->ifa_netmask));
     addresses.push_back(
         {entry->ifa_name, text, static_cast<size_t>(std::ranges::count(mask, '1'))});
   }

@@ -109,7 +109,7 @@ void validate_net_job(const pb::NetJob& job) {
     if (role == nullptr || end.block() < role->least_block || end.block() > role->most_block ||
         (role->needs_lane && end.lane().empty()) || !std::isfinite(end.ops_per_s()) ||
         end.turn() > kMostFlowEnds || Nanos(job.turn_ns()) > 1h) {
-      throw bad_input("the network job is outside this agent's limits; see net.proto");
+      throw unsound_order("this network job");
     }
     memory += static_cast<double>(std::max(2 * end.block(), kMiB));
   }

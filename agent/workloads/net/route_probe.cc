@@ -11,11 +11,11 @@
 namespace lockstep {
 namespace {
 
-// One route of eight is missed by all of them once in seventy times.
+// With eight equal-cost routes, this many source ports miss a given route about 1 time in 70.
 constexpr int kSourcePorts = 32;
 constexpr uint32_t kFirstProbes = 60;
 constexpr uint32_t kProbesAgain = 500;
-// Of those that lost any, and as many of the others.
+// This many of the worst source ports are tried again, and as many of the best to compare.
 constexpr size_t kPortsTriedAgain = 3;
 constexpr int kMostProbedPeers = 64;
 

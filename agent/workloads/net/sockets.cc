@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
+#include <absl/time/time.h>
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -110,14 +111,14 @@ Nanos handshake_time(int socket) {
 
 void block_for_at_most(int socket, Nanos limit) {
   checked(::fcntl(socket, F_SETFL, 0), "set up a socket");
-  const timeval time{.tv_sec = limit / 1s, .tv_usec = (limit % 1s) / 1us};
+  const timeval time = absl::ToTimeval(absl::FromChrono(limit));
   set_socket_option(socket, SOL_SOCKET, SO_RCVTIMEO, time);
   set_socket_option(socket, SOL_SOCKET, SO_SNDTIMEO, time);
 }
 
 bool await_input(int descriptor, Nanos limit) {
   limit = std::max(limit, 0ns);
-  const timespec time{.tv_sec = limit / 1s, .tv_nsec = (limit % 1s).count()};
+  const timespec time = absl::ToTimespec(absl::FromChrono(limit));
   pollfd watched{.fd = descriptor, .events = POLLIN};
   return ::ppoll(&watched, 1, &time, nullptr) > 0;
 }

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <cerrno>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,5 +61,10 @@ bool await_input(int descriptor, Nanos limit);
 void reset_on_close(int socket);
 // Binds to the address and leaves the choice of port to connect(), which has more to choose from.
 void bind_source(int socket, const sockaddr* address, socklen_t size);
+
+// This host's firewall or a full queue dropped a datagram, which is loss like any other.
+constexpr bool was_dropped_here(int error_number) {
+  return error_number == EPERM || error_number == ENOBUFS;
+}
 
 }  // namespace lockstep

@@ -43,7 +43,7 @@ class BurstEnd : public FlowTask {
 class BurstSender final : public BurstEnd {
  public:
   explicit BurstSender(FlowSetup setup) : BurstEnd(std::move(setup)) {
-    if (!paced()) throw bad_input("a bandwidth probe needs a rate; see net.proto");
+    if (!paced()) throw unsound_order("a bandwidth probe with no rate");
     fill_with_noise(room_.bytes());
   }
 

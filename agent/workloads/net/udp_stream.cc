@@ -72,7 +72,7 @@ class UdpSender final : public FlowTask {
   size_t send_messages() {
     const int result = ::sendmmsg(socket(), headers_.data(), messages_, 0);
     // This host's firewall or queue dropped it, which is loss like any other.
-    if (result < 0 && (errno == EPERM || errno == ENOBUFS)) return 1;
+    if (result < 0 && was_dropped_here(errno)) return 1;
     // Segments that no longer fit the path are an invalid argument to older kernels.
     if (result < 0 && errno == EINVAL && segments_ > 1 && !fits_path()) errno = EMSGSIZE;
     return moved_datagram(result, segments_ > 1 ? "send with offload (see --no-offload)" : "send");

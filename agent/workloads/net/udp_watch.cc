@@ -12,7 +12,7 @@ namespace {
 class UdpWatcher final : public FlowTask {
  public:
   explicit UdpWatcher(FlowSetup setup) : FlowTask(std::move(setup)) {
-    if (!paced()) throw bad_input("a watch needs a rate; see net.proto");
+    if (!paced()) throw unsound_order("a watch with no rate");
     fill_with_noise(probe_);
     if (setup_.end.has_unanswered_call())
       peer_addresses_ = SocketAddress::resolve(setup_.end.unanswered_call().address());
@@ -52,8 +52,8 @@ class UdpWatcher final : public FlowTask {
     sent_at(sent_++) = monotonic_now();
     if (setup_.end.has_unanswered_call()) return probe_data_port();
     // What this host's firewall or queue drops is loss like any other.
-    if (::send(socket(), probe_.data(), probe_.size(), MSG_DONTWAIT) < 0 && errno != EPERM &&
-        errno != ENOBUFS) {
+    if (::send(socket(), probe_.data(), probe_.size(), MSG_DONTWAIT) < 0 &&
+        !was_dropped_here(errno)) {
       moved_datagram(-1, "send");
     }
   }

@@ -28,7 +28,7 @@ KeptScript::KeptScript() : spool_(std::tmpfile(), std::fclose) {
 void KeptScript::add(const pb::ScriptPart& part) {
   for (int i = 0; i < part.parents_size(); ++i) {
     if (part.words_size() != part.parents_size() || part.parents(i) >= paths_.size())
-      throw bad_input("the script's paths are malformed; see replay.proto");
+      throw unsound_order("this script's paths");
     paths_.push_back({part.parents(i), part.words(i)});
   }
   for (const pb::ScriptPart::Block& block : part.blocks()) {

@@ -118,7 +118,7 @@ class ReplayCopy::Strand {
 
   ProgramFile& held(uint64_t handle) const {
     if (const auto& file = copy_.files_.at(handle)) return *file;
-    throw bad_input("the script uses a file that is not open; see replay.proto");
+    throw unsound_order("a script that uses a file which is not open");
   }
 
   uint64_t perform(const FileCall& call) {
@@ -134,8 +134,28 @@ class ReplayCopy::Strand {
         call.kind == CallKind::kCopy)
       return transfer(call);
     perform_on_file(call, {}, nullptr);
-    if (call.kind == CallKind::kClose) copy_.files_[call.subject].reset();
+    if (call.kind == CallKind::kClose) close(call.subject);
     return 0;
+  }
+
+  void close(uint64_t handle) {
+    copy_.files_[handle].reset();
+    if (tree_->keeps_removed_files()) return;
+    if (const auto hidden = copy_.open_files_.note_close(handle)) tree_->unlink(*hidden);
+  }
+
+  // False if the file is not open, or outlives its name here anyway.
+  bool hide_if_open(uint64_t path, const std::string& name) {
+    const auto hidden = tree_->keeps_removed_files() ? std::nullopt : copy_.open_files_.hide(path);
+    if (hidden) tree_->rename(name, *hidden);
+    return hidden.has_value();
+  }
+
+  void rename(const FileCall& call, const std::string& from) {
+    const std::string& to = copy_.script_.name_of(call.object, other_path_);
+    if (call.object != call.subject) hide_if_open(call.object, to);
+    tree_->rename(from, to);
+    if (!tree_->keeps_removed_files()) copy_.open_files_.note_rename(call.subject, call.object);
   }
 
   uint64_t perform_on_file(const FileCall& call, std::span<std::byte> data, ProgramFile* sink) {
@@ -186,6 +206,8 @@ class ReplayCopy::Strand {
     switch (call.kind) {
       case CallKind::kOpen:
         copy_.file_paths_.at(call.subject) = call.object;
+        if (!tree_->keeps_removed_files() && (call.value & open_flag::kDirectory) == 0)
+          copy_.open_files_.note_open(call.subject, call.object);
         return tree_->hold(path, call.value, copy_.files_[call.subject]);
       case CallKind::kSetattr:
         return tree_->touch(path);
@@ -196,10 +218,10 @@ class ReplayCopy::Strand {
         ++copy_.directory_changes_;
         return 0;
       case CallKind::kUnlink:
-        tree_->unlink(path);
+        if (!hide_if_open(call.subject, path)) tree_->unlink(path);
         return 0;
       case CallKind::kRename:
-        tree_->rename(path, copy_.script_.name_of(call.object, other_path_));
+        rename(call, path);
         if (call.value != static_cast<uint64_t>(FileType::kFile)) ++copy_.directory_changes_;
         return 0;
       case CallKind::kLink:
@@ -327,8 +349,7 @@ void ReplayCopy::count(CallKind kind, Instant began, Instant ended, uint64_t byt
   std::unique_lock lock(mutex_, std::defer_lock);
   if (!threads_.empty()) lock.lock();
   Meter* meter = meters_.at(static_cast<size_t>(kind));
-  if (meter == nullptr)
-    throw bad_input("the script has a call that its outline lacks; see replay.proto");
+  if (meter == nullptr) throw unsound_order("a script with a call that its outline lacks");
   meter->record(counted_at_ = std::max(counted_at_, ended), ended - began, bytes);
 }
 

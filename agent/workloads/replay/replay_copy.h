@@ -5,6 +5,7 @@
 #include "agent/core/workload.h"
 #include "agent/targets/volume/volume.h"
 #include "agent/workloads/replay/kept_script.h"
+#include "agent/workloads/replay/open_files.h"
 
 namespace lockstep {
 
@@ -41,6 +42,8 @@ class ReplayCopy final : public Task {
   std::vector<std::unique_ptr<ProgramFile>> files_;
   // Of each open file, for messages.
   std::vector<uint64_t> file_paths_;
+  // Used only where the target does not keep removed files.
+  OpenFiles open_files_;
   std::atomic<uint64_t> directory_changes_ = 0;
   std::vector<std::unique_ptr<Strand>> strands_;
 

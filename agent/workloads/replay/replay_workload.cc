@@ -20,7 +20,7 @@ class ReplayWorkload final : public Workload {
     if (job_.scratch().empty() || job_.workers() > kMaxThreads ||
         outline.handles() > kMostHandles || outline.strands_size() < 2 ||
         std::cmp_greater(outline.strands_size(), kMaxThreads + 1))
-      throw bad_input("the replay is outside this agent's limits; see replay.proto");
+      throw unsound_order("this replay");
     double buffer_bytes = 0;
     for (const auto& strand : outline.strands())
       buffer_bytes += static_cast<double>(strand.buffer_bytes());

@@ -22,15 +22,19 @@ Options work_options() {
       "Work", {tests_option(tests, "write,read"),
                Option::size("size", "Bytes for each worker; auto finds a size that takes 5 to 15 s",
                             kMaxFileBytes)
+                   .setting_load()
                    .by_default("1g")
                    .or_word("auto")
                    .swept()
                    .not_with("total-size file-size part", "both set the size"),
                Option::size("total-size", "The working set, split among all workers", kMaxFileBytes)
+                   .fixing_size()
+                   .setting_load()
                    .swept()
                    .not_with("file-size part", "both set the size"),
                Option::size("block", "Bytes in each operation, or a weighted mix: 4k:70+64k:30",
                             kMaxBlockBytes)
+                   .setting_load()
                    .by_default("1m")
                    .swept()
                    .or_mix(),
@@ -79,9 +83,11 @@ Options shape_options() {
            .as_param(),
        Option::size("io-size", "A worker ends after moving this much, not after one pass",
                     kMaxFileBytes)
+           .fixing_size()
            .as_param()
            .not_with("size=auto tests=cachesize", kOwnWork),
        Option::count("ops", "A worker ends after this many operations")
+           .fixing_size()
            .as_param()
            .not_with("size=auto tests=cachesize", kOwnWork)});
 }
@@ -102,10 +108,10 @@ Options engine_options() {
   return grouped(
       "I/O",
       {Option::choice("engine", "How bytes move", engine_names()).by_default("psync").swept(),
-       Option::count(
-           "depth",
-           "Operations that each worker keeps in flight, with uring, libaio, posixaio or a URL",
-           kMaxDepth)
+       Option::count("depth",
+                     "Operations that each worker keeps in flight, with uring, libaio, posixaio or "
+                     "a URL; 4 on S3, and over nfs:// if no load is given",
+                     kMaxDepth)
            .by_default("1")
            .swept()
            .as_param(Param::kAlways),

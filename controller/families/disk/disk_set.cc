@@ -1,20 +1,12 @@
 #include "controller/families/disk/disk_set.h"
 #include <fmt/format.h>
-#include <cmath>
 #include <numeric>
 #include "common/random.h"
 #include "common/scratch_names.h"
-#include "controller/storage/object_rules.h"
-#include "controller/storage/overwrite.h"
 #include "controller/storage/wear_out.h"
 
 namespace lockstep {
 namespace {
-
-bool only_reads(const Settings& settings) {
-  return std::ranges::none_of(settings.values("tests"),
-                              [](const std::string& name) { return disk_test(name).writes(); });
-}
 
 // Through the cache, most cold reads of less than a page would find it fetched by another.
 bool is_cold_only_if_direct(const pb::FileJob& job, const TargetSurvey& targets) {
@@ -94,33 +86,6 @@ DiskSet::DiskSet(Setup own) : BlockSet("disk", std::move(own)), job_(read_disk_j
             "no mmap");
 }
 
-void DiskSet::fit_to_objects() {
-  pb::FileJob::Source& source = *job_.mutable_source();
-  // An object may be smaller than a part.
-  if (source.sizes().empty()) source.set_block(std::min(source.block(), job_.files().size()));
-  if (!settings().meets("tests=write")) return;
-  if (!source.sizes().empty())
-    throw bad_input("an object's parts are of one size; give --block without a mix");
-  require_sound_parts(job_.files().size(), source.block());
-}
-
-ObjectBill DiskSet::bill(const std::string& test) const {
-  const auto files = static_cast<double>(setup().workers() * files_per_worker(job_));
-  const auto size = static_cast<double>(job_.files().size());
-  if (!disk_test(test).writes())
-    return {.requests = files * std::ceil(size / mean_block(job_.source())),
-            .read_bytes = files * size};
-  const double parts = std::ceil(size / static_cast<double>(part_bytes()));
-  return {.requests = files * (parts > 1 ? parts + 2 : 1), .written_bytes = files * size};
-}
-
-uint64_t DiskSet::part_bytes() const {
-  if (settings().meets("tests=write")) return job_.source().block();
-  return std::min(
-      job_.files().size(),
-      std::max(kUsualPartBytes, kMiB * (1 + (job_.files().size() / kMostParts / kMiB))));
-}
-
 PlannedTest DiskSet::planned(const std::string& test) const {
   return test == "cachesize" ? PlannedTest{"disk.cachesize", Unit::kBytes, false}
                              : FileSet::planned(test);
@@ -171,49 +136,6 @@ void DiskSet::adapt() {
   const uint64_t kept = asked_bytes(job_, setup()) == 0 ? kept_bytes() : 0;
   if (kept >= (settings().given("block") ? job_.source().block() : 1)) resize(job_, setup(), kept);
   most_worker_bytes_ = worker_bytes(job_);
-}
-
-// Workers take equal parts of a user's file, all of it unless a size was given.
-void DiskSet::fit_to_foreign_file() {
-  const std::string& first = setup().clients[0].target;
-  if (settings().has("keep") || settings().meets("tests=copy,cachesize")) {
-    throw bad_input(first +
-                    " is not a directory, and --keep, copy and cachesize make files of their own; "
-                    "give a directory");
-  }
-  for (const Client& client : setup().clients) {
-    if (only_reads(settings()) || may_overwrite(settings(), client.target)) continue;
-    throw bad_input(fmt::format(
-        "{} is not a directory, and Lockstep never writes to a user's file or device unasked; give "
-        "a directory or --tests read, or let its data be destroyed with --overwrite {}",
-        client.target, shell_quote(client.target)));
-  }
-  if (job_.data().verify() && !disk_test(settings().text("tests")).creates) {
-    throw bad_input(first +
-                    " is not a directory, and --verify knows only what this run has written there; "
-                    "drop it, or begin with the write test");
-  }
-  if (files_per_worker(job_) > 1)
-    throw bad_input(first + " is one file; give a directory, or drop --files-per-worker");
-  const uint64_t file_bytes = survey().foreign_bytes.value_or(0);
-  const uint64_t part = file_bytes / setup().workers();
-  if (asked_bytes(job_, setup()) == 0) {
-    const bool aligns = setup().workers() > 1 && part >= job_.source().block();
-    resize(job_, setup(), aligns ? part - (part % job_.source().block()) : part);
-  }
-  if (worker_bytes(job_) > part || worker_bytes(job_) < job_.source().block()) {
-    throw bad_input(fmt::format(
-        "{} holds {}, too little for {} at this size and block; lower them or give a larger file",
-        first, format_bytes(static_cast<double>(file_bytes)),
-        counted(setup().workers(), "worker")));
-  }
-}
-
-void DiskSet::check_overwritten() const {
-  HostTargets overwritten = survey().targets;
-  std::erase_if(overwritten,
-                [&](const auto& host) { return !may_overwrite(settings(), host.second); });
-  if (!only_reads(settings()) && uses_files()) check_overwrite(session(), overwritten);
 }
 
 void DiskSet::check() {

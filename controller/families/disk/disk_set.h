@@ -9,7 +9,8 @@
 namespace lockstep {
 
 // The files of disk tests: one or several for each worker in a scratch directory, or the parts of a
-// user's own file or device. Its kept files are dealt with in kept_files.cc.
+// user's own file or device. Its rules for kept files, a user's file and objects are in
+// kept_files.cc, users_file.cc and disk_objects.cc.
 class DiskSet final : public BlockSet {
  public:
   explicit DiskSet(Setup own);

@@ -15,12 +15,16 @@ Options tree_options() {
   return grouped(
       "Work",
       {tests_option(files_test_names(), "write,read,delete"), clients_option(), threads_option("1"),
-       Option::count("files", "Files for each worker", kMaxTreeFiles).by_default("10000").swept(),
+       Option::count("files", "Files for each worker", kMaxTreeFiles)
+           .fixing_size()
+           .by_default("10000")
+           .swept(),
        Option::size("size", "Bytes in each file, or a weighted mix: 4k:70+1m:30", kMaxFileBytes, 0)
            .by_default("64k")
            .swept()
            .or_mix(),
        Option::flag("existing", "Read the files that are in TARGET, and change nothing")
+           .fixing_size()
            .as_param()
            .not_with("files size fit keep verify directory per-directory",
                      "it takes the files as they are"),

@@ -38,7 +38,8 @@ void Dispatcher::hear(size_t host, const pb::OrderReport& report, Instant now) {
 void Dispatcher::note_outage(Nanos length) {
   if (length < kShortestOutage) return;
   if (!outage_ended_at_ || now_ - length > *outage_ended_at_ + kLeastTimeBetweenOutages)
-    ++outcomes.outages;
+    outcomes.outages.emplace_back(now_ - length, length);
+  outcomes.outages.back().second = std::max(outcomes.outages.back().second, length);
   outage_ended_at_ = now_;
   outcomes.longest_outage = std::max(outcomes.longest_outage, length);
 }

@@ -29,7 +29,8 @@ struct Outcomes {
   uint64_t violations = 0;
   // The first of them.
   std::vector<pb::Violation> details;
-  uint64_t outages = 0;
+  // When each began, and the longest that any operation waited in it.
+  std::vector<std::pair<Instant, Nanos>> outages;
   Nanos longest_outage{0};
   std::map<std::string, double> evidence;
   // What the target cannot do.

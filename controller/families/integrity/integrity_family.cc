@@ -19,7 +19,7 @@ Options integrity_options() {
           Option::count("threads", "Writers on each host", kMaxThreads)
               .by_default("4")
               .only_for(kDurability),
-          Option::size("size", "Bytes that each writer goes round", kMaxFileBytes)
+          Option::size("size", "Bytes that each writer overwrites again and again", kMaxFileBytes)
               .by_default("16m")
               .only_for(kDurability),
           Option::size("block", "Bytes in each stable write", 16 * kMiB, 512)

@@ -18,6 +18,18 @@
 namespace lockstep {
 namespace {
 
+std::string list_outages(const Outcomes& seen, Instant began_at) {
+  constexpr size_t kMostListed = 20;
+  std::vector<std::string> parts;
+  for (const auto& [at, length] :
+       std::span(seen.outages).first(std::min(seen.outages.size(), kMostListed))) {
+    parts.push_back(fmt::format("{:.1f} s from second {:.0f}", to_seconds(length),
+                                std::max(0.0, to_seconds(at - began_at))));
+  }
+  return fmt::format("the {}outages lasted {}", seen.outages.size() > kMostListed ? "first " : "",
+                     list_in_words(parts));
+}
+
 // Long enough for a person to cause a fault.
 constexpr Nanos kUsualDurabilityTime = 30s;
 constexpr Nanos kUsualAgreementTime = 2s;
@@ -223,9 +235,9 @@ class IntegrityRun {
   std::string status() const {
     const Outcomes& seen = dispatcher_.outcomes;
     const Nanos silence = session_.now() - dispatcher_.served_at();
-    std::string doing = seen.outages > 0 ? counted(seen.outages, "outage") + " so far"
-                        : durability_    ? "waiting for a fault"
-                                         : "";
+    std::string doing = !seen.outages.empty() ? counted(seen.outages.size(), "outage") + " so far"
+                        : durability_         ? "waiting for a fault"
+                                              : "";
     if (ending_at_ && durability_) doing = "checking all that was written";
     if (silence >= kSilenceWorthShowing)
       doing = fmt::format("no answer for {:.0f} s", to_seconds(silence));
@@ -245,11 +257,12 @@ class IntegrityRun {
     auto& evidence = *figure.mutable_evidence();
     evidence.insert(seen.evidence.begin(), seen.evidence.end());
     evidence["unknown"] = static_cast<double>(seen.unknown);
-    evidence["outages"] = static_cast<double>(seen.outages);
+    evidence["outages"] = static_cast<double>(seen.outages.size());
     evidence["outage_s"] =
         to_seconds(is_finished_ ? seen.longest_outage
                                 : std::max<Nanos>(seen.longest_outage,
                                                   session_.now() - dispatcher_.served_at()));
+    if (seen.outages.size() > 1 && began_at_) figure.add_notes(list_outages(seen, *began_at_));
     if (durability_) {
       evidence["acknowledged"] = static_cast<double>(seen.judged);
       evidence["lost"] = static_cast<double>(seen.violations);
@@ -285,10 +298,10 @@ class IntegrityRun {
     const bool can_be_checked = durability_ && (keeps_ || !is_damaged);
     if (can_be_checked && !only_checks_) save_kept_record(record_path(), durability_->record());
     session_.note(fmt::format(
-        "The {}files are left in {}. {}'lockstep clean --only {}' removes them.",
+        "The {}files are left in {}. {}'lockstep clean {} --only {}' removes them.",
         is_damaged ? "damaged " : "", path(),
         can_be_checked ? fmt::format("A run with --keep {} checks them again, and ", name_) : "",
-        name_));
+        setup_.clients[0].target, name_));
   }
 
   void remove_files() {

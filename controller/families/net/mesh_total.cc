@@ -75,6 +75,8 @@ pb::Measurement MeshTotal::finish(const Group& phase, const PairFigures& pairs) 
   if (!limits_.empty())
     *measurement.mutable_limit() =
         std::next(limits_.begin(), (std::ssize(limits_) - 1) / 2)->second;
+  // In one round a healthy host may wait for a slow partner, which says nothing of that host.
+  if (limits_.size() > 1) measurement.mutable_limit()->clear_others();
   for (size_t position = 0; position < merged.hosts.size(); ++position) {
     const std::vector<double>& own = values_by_host[merged.hosts[position].host];
     if (!own.empty()) measurement.mutable_hosts(static_cast<int>(position))->set_value(median(own));

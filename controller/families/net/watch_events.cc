@@ -95,7 +95,7 @@ void WatchEvents::raise_new(Trouble trouble) {
                        : trouble == Trouble::kLossy ? "path-lossy"
                                                     : "path-slow";
     runner_.session().raise({kind, describe(trouble, part), part.hosts});
-    alarms_.push_back({trouble, std::move(part), runner_.session().now()});
+    alarms_.push_back({trouble, std::move(part)});
   }
 }
 
@@ -107,11 +107,9 @@ void WatchEvents::raise_recoveries() {
         }))
       return false;
     if (said.insert(alarm.part.subject).second) {
-      runner_.session().raise(
-          {"path-recovered",
-           fmt::format("All is well again with {}, {:.0f} s after the alarm.", alarm.part.subject,
-                       to_seconds(runner_.session().now() - alarm.raised_at)),
-           alarm.part.hosts});
+      runner_.session().raise({"path-recovered",
+                               fmt::format("All is well again with {}.", alarm.part.subject),
+                               alarm.part.hosts});
     }
     return true;
   });

@@ -17,7 +17,6 @@ class WatchEvents {
   struct Alarm {
     Trouble trouble = Trouble::kNone;
     SharedPart part;
-    Instant raised_at;
   };
 
   WatchEvents(const RoundRunner& runner, const PairHealth& pairs)

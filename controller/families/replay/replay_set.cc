@@ -143,6 +143,10 @@ TrialData ReplaySet::data_of(const Trial& /*trial*/) const {
 }
 
 Figures ReplaySet::figures(const Trial& /*trial*/, Judge& judge) {
+  if (!setup().target_kind().has_client_cache)
+    session().note(
+        "Lockstep's own NFS client has no cache and takes no locks. To predict a program that runs "
+        "on a mount, replay it on a mount.");
   return replay_figures(*script_, judge);
 }
 

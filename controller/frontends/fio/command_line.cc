@@ -94,7 +94,7 @@ std::vector<std::string> client_hosts(const std::string& value) {
   std::error_code absent;
   if (!std::filesystem::is_regular_file(value, absent)) return {client_host(value)};
   std::string text = read_file(value, 16 * kMiB);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text = std::string(without_bom(text));
   std::vector<std::string> hosts;
   for (const std::string& line : split(text, '\n')) {
     for (const std::string& word : split_words(line.substr(0, line.find('#')))) {

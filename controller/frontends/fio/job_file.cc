@@ -27,7 +27,7 @@ constexpr size_t kMaxIncludeDepth = 32;
 class JobReader {
  public:
   void read(std::string_view text, const std::string& path) {
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    text = without_bom(text);
     if (text.find('\0') != std::string_view::npos) {
       throw bad_input(path + " is binary or UTF-16; save the job as UTF-8 text");
     }

@@ -254,8 +254,10 @@ double JobStats::cpu_percent(const std::string& what) const {
 
 std::vector<Flow> RunStats::flows_of_group(const JobStats& member, const std::string& name) const {
   std::vector<Flow> flows;
-  for (const JobStats& other : reported) {
-    if (other.host != member.host || other.job->group != member.job->group) continue;
+  const auto group = reported_by_group.find({member.host, member.job->group});
+  if (group == reported_by_group.end()) return flows;
+  for (const size_t place : group->second) {
+    const JobStats& other = reported[place];
     for (const Flow* flow : other.directions()) {
       const char* own = flow == &other.read ? "read" : flow == &other.write ? "write" : "trim";
       if ((name != "mixed" && name != own) || flow->ops == 0) continue;
@@ -294,6 +296,10 @@ RunStats gather_stats(const JobList& list, const pb::Result& result, bool has_cl
       std::ranges::move(by_host[host.name()], std::back_inserter(run_stats.clones));
     }
     report_phase(run_stats, first);
+  }
+  for (size_t place = 0; place < run_stats.reported.size(); ++place) {
+    const JobStats& stats = run_stats.reported[place];
+    run_stats.reported_by_group[{stats.host, stats.job->group}].push_back(place);
   }
   return run_stats;
 }

@@ -97,6 +97,8 @@ struct RunStats {
   std::vector<JobStats> clones;
   // As the output lists them. With clients, each phase ends with their total.
   std::vector<JobStats> reported;
+  // Their places, by host and group.
+  std::map<std::pair<std::string, size_t>, std::vector<size_t>> reported_by_group;
   std::vector<DeviceUse> devices;
   bool has_clients = false;
   // The percentage of the hosts' CPU time that was idle, where it was measured.

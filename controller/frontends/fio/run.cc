@@ -43,7 +43,7 @@ Settings read_native_flags(const Invocation& call, const Options& options, pb::P
   Settings flags(options);
   for (const auto& [name, value] : call.native) {
     if (flags.defines(name)) {
-      flags.set(name, value);
+      flags.add(name, value);
       continue;
     }
     for (pb::TestSpec& test : *plan.mutable_tests()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <absl/strings/str_replace.h>
 #include <algorithm>
 
 #include "common/error.h"
@@ -18,11 +19,9 @@ std::vector<std::string> typed_lines(const std::string& path) {
   if (text.find('\0') != std::string::npos) {
     throw bad_input(fmt::format("{} is UTF-16 or binary; save it as UTF-8", path));
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text = std::string(without_bom(text));
   // Non-breaking spaces, from a web page.
-  for (size_t at = 0; (at = text.find("\xC2\xA0", at)) != std::string::npos;) {
-    text[at] = text[at + 1] = ' ';
-  }
+  absl::StrReplaceAll({{"\xC2\xA0", " "}}, &text);
   std::vector<std::string> lines = split(text, text.find('\n') == std::string::npos ? '\r' : '\n');
   for (std::string& line : lines) {
     if (line.starts_with('#')) line.clear();

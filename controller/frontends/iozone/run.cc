@@ -64,10 +64,7 @@ Settings output_settings(const Request& request, const Options& options) {
 }
 
 void add_service_options(const Request& request, Settings& flags) {
-  for (const auto& [name, value] : request.service_options) {
-    const bool adds = name == "label" && flags.given(name);
-    flags.set(name, adds ? flags.typed(name) + "," + value : value);
-  }
+  for (const auto& [name, value] : request.service_options) flags.add(name, value);
   if (request.service_options.empty()) return;
   if (!flags.given("server")) {
     throw bad_input(fmt::format("in IOzone mode, --{} is for a service; add --server",

@@ -23,7 +23,7 @@ bool names_a_result(const std::string& name) {
   if (!std::filesystem::exists(name, absent)) {
     const bool is_id = name.size() == kRunIdDigits &&
                        name.find_first_not_of("0123456789abcdef") == std::string::npos;
-    return is_id || name == "last" || name.starts_with("last~");
+    return is_id || runs_before_last(name);
   }
   if (!std::filesystem::is_regular_file(name, absent)) return false;
   std::string head(64 * kKiB, '\0');

@@ -51,7 +51,7 @@ PlanNode parse_plan_document(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     throw mistake_at(1, "this is UTF-16 or binary; save the plan as UTF-8");
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_bom(text);
   if (trim(text).starts_with("//") || trim(text).starts_with("/*")) {
     throw mistake_at(1, "JSON has no comments, and TOML's begin with #; remove this one");
   }

@@ -31,7 +31,7 @@ Options replacing_options() {
       {Option::words("size", "SIZE", "The checkpoint's size in all; elsewhere, each file's"),
        Option::words("threads", "N", "Workers on each host"),
        Option::words("duration", "TIME", "How long each test runs"),
-       Option::words("wear-out", "TIME", "For io500: its stonewall"),
+       Option::words("wear-out", "TIME", "For io500: how long each write phase runs"),
        Option::words("latency-limit", "LIMIT", "For oltp: p99:2ms"),
        Option::words("protocol", "NAME", "For congestion: tcp or rdma"),
        Option::words("network", "NETWORK", "For congestion: the interface or subnet"),

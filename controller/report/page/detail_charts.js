@@ -173,10 +173,14 @@ function seriesChart(m) {
   };
 }
 
+// Beyond this a cell is smaller than a pixel, and the matrix may not fit in memory.
+const MOST_MATRIX_HOSTS = 1024;
+
 function matrixChart(m) {
   if (!m.pairs?.length) return undefined;
   const names = distinct([...(m.hosts ?? []).map((host) => host.name),
                           ...m.pairs.flatMap((pair) => [pair.from, pair.to])]);
+  if (names.length > MOST_MATRIX_HOSTS) return undefined;
   const place = new Map(names.map((name, index) => [name, index]));
   const z = valueAxis(m.pairs.map((pair) => pair.value), m.unit);
   const cells = names.map(() => names.map(() => null));
