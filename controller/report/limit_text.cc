@@ -42,7 +42,8 @@ std::string html_path(const pb::Limit& limit) {
                         : "",
                     html_element("span", "faint",
                                  part.has_busy_share() ? format_share(part.busy_share()) + " full"
-                                                       : "not measured"));
+                                 : is_blamed(limit, part) ? "inferred"
+                                                          : "not measured"));
   }
   return markup.empty() ? "" : R"(<ol class="path">)" + markup + "</ol>";
 }

@@ -50,7 +50,9 @@ def test_the_command_line_overrides_the_plan(target: Path, tmp_path: Path) -> No
     assert len(lockstep("run", plan_file(tmp_path, text), target, "--local", 3).json["hosts"]) == 3
 
 
-def test_other_hosts_take_the_place_of_all_that_served_the_plans(target: Path, tmp_path: Path) -> None:
+def test_other_hosts_take_the_place_of_all_that_served_the_plans(
+    target: Path, tmp_path: Path
+) -> None:
     launch = 'hosts = "elsewhere.invalid"\nlaunch = "ssh"\npush = true\nssh-tunnel = true\n'
     plan = plan_file(tmp_path, f'{launch}{DISK}size = "1m"')
     assert lockstep("run", plan, target, "--local", 2).json["plan"]["options"] == {"local": "2"}

@@ -128,8 +128,10 @@ function latencyOverTimeChart(m) {
           interval_s: interval } = m.series ?? {};
   if (m.unit === "FLOP/s" || most.filter((ns) => ns > 0).length < 2) return undefined;
   const x = most.map((_, index) => (index * step + Math.min((index + 1) * step, end)) / 2);
+  // A line shows nothing of an interval that lies between two in which no operation ended.
+  const mode = most.includes(0) ? "lines+markers" : "lines";
   const band = (name, values, color, fillcolor) => ({
-    name, mode: "lines", x, y: values.map((ns) => ns || null), line: { color, width: 1.5 },
+    name, mode, marker: { size: 4 }, x, y: values.map((ns) => ns || null), line: { color, width: 1.5 },
     fill: fillcolor && "tonexty", fillcolor, hoverinfo: "text",
     text: values.map((ns, index) =>
       `${name} ${formatValue(ns, "ns")} at ${Number(x[index].toPrecision(4))} s`),
