@@ -24,8 +24,9 @@ void add_differences(pb::Record& record, const std::vector<pb::Counter>& before,
       return other.name() == counter.name() && other.scope() == counter.scope();
     });
     if (earlier == before.end()) continue;
-    *record.add_counters() =
-        make_counter(counter.name(), counter.value() - earlier->value(), counter.scope());
+    pb::Counter& moved = *record.add_counters() = counter;
+    moved.set_value(counter.value() - earlier->value());
+    moved.set_before(earlier->value());
   }
 }
 

@@ -127,6 +127,39 @@ void divide_counters(const std::vector<Group>& groups, std::vector<GroupRecord>&
   }
 }
 
+// A device or a mount reads the same in every namespace of a machine, which a link does not.
+// A host with no timed work takes its first reading before the ramp, which proves nothing.
+bool can_be_spanned(const HostRecord& host, const pb::Counter& counter) {
+  return !host.record.lanes().empty() &&
+         (counter.scope().starts_with("device ") || counter.scope().starts_with("mount "));
+}
+
+// An agent that starts late misses what others of its machine did first, and they miss its end.
+// The last to stop is therefore credited from the first reading that any of them took.
+void span_late_starts(GroupRecord& record) {
+  struct Readings {
+    double first = 0;
+    double last = 0;
+  };
+  std::map<SharedCounter, Readings> all;
+  for (const HostRecord& host : record.hosts) {
+    for (const pb::Counter& counter : host.record.counters()) {
+      if (!can_be_spanned(host, counter)) continue;
+      const SharedCounter key{host.machine_id, counter.scope(), counter.name()};
+      Readings& readings = all.try_emplace(key, Readings{.first = counter.before()}).first->second;
+      readings.first = std::min(readings.first, counter.before());
+      readings.last = std::max(readings.last, counter.before() + counter.value());
+    }
+  }
+  for (HostRecord& host : record.hosts) {
+    for (pb::Counter& counter : *host.record.mutable_counters()) {
+      if (!can_be_spanned(host, counter)) continue;
+      const auto [first, last] = all.at({host.machine_id, counter.scope(), counter.name()});
+      if (counter.before() + counter.value() == last) counter.set_value(last - first);
+    }
+  }
+}
+
 std::map<SharedCounter, double> file_counters_of(const GroupRecord& record) {
   return traffic_by_counter(record, "_read_bytes", &pb::Record::read_bytes);
 }
@@ -145,6 +178,7 @@ void note_neighbour(GroupRecord& own, const Group& other_group, const GroupRecor
 }  // namespace
 
 void share_counters(const std::vector<Group>& groups, std::vector<GroupRecord>& records) {
+  std::ranges::for_each(records, span_late_starts);
   if (records.size() < 2) return;
   divide_counters(groups, records, {"_read_bytes", &pb::Record::read_bytes, reads_from_memory});
   divide_counters(groups, records,

@@ -6,9 +6,10 @@
 
 namespace lockstep {
 
-// For the groups of one phase. A counter that several of them see, such as a device's bytes, is
-// divided among them by what each moved, so that its evidence holds for all or for none; a group
-// that was told to use a cache comes last. Each also learns when the first of the others ended.
+// For the groups of one phase. A counter that agents of one machine see, such as a device's bytes,
+// is made to span the work of them all. Where several groups see it, it is divided among them by
+// what each moved, so that its evidence holds for all or for none; a group that was told to use a
+// cache comes last. Each also learns when the first of the others ended.
 void share_counters(const std::vector<Group>& groups, std::vector<GroupRecord>& records);
 
 // Adds `company-left`, or a note where another group's end cut this one short. `ends_s` is the end

@@ -122,6 +122,25 @@ std::vector<double> parts_beside_others(const std::vector<Group>& groups,
   return parts;
 }
 
+TEST(ConcurrentGroups, ALateAgentIsCreditedWithWhatItsMachineMovedBeforeIt) {
+  // Each agent moved 500 bytes, and the second began when the first had moved 300.
+  const auto counted = [](const std::string& scope, const std::string& second_machine) {
+    std::vector<GroupRecord> records = {reader_beside_others(500, "a")};
+    auto& hosts = records[0].hosts;
+    hosts.push_back(reader_beside_others(500, second_machine).hosts[0]);
+    for (HostRecord& host : hosts) host.record.mutable_counters(0)->set_scope(scope);
+    hosts[0].record.mutable_counters(0)->set_before(9000);
+    hosts[1].record.mutable_counters(0)->set_before(9300);
+    hosts[1].record.mutable_counters(0)->set_value(700);
+    share_counters(std::vector<Group>(1), records);
+    return std::vector{hosts[0].record.counters(0).value(), hosts[1].record.counters(0).value()};
+  };
+  EXPECT_EQ(counted("device sda", "a"), (std::vector<double>{500, 1000}));
+  EXPECT_EQ(counted("mount 52", "a"), (std::vector<double>{500, 1000}));
+  EXPECT_EQ(counted("device sda", "b"), (std::vector<double>{500, 700}));
+  EXPECT_EQ(counted("link eth0", "a"), (std::vector<double>{500, 700}));
+}
+
 TEST(ConcurrentGroups, GroupsDivideASharedCounterByWhatTheyMoved) {
   EXPECT_THAT(parts_beside_others(std::vector<Group>(3),
                                   {reader_beside_others(200, "a"), reader_beside_others(800, "a"),
