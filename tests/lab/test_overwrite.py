@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, Agents, lockstep, run, start
+from harness import MIB, Agents, lockstep, run, start, wait_until
 from harness.checks import assert_one_line_names
 from harness.fio import fio, fio_json
 
@@ -21,9 +21,15 @@ def image(tmp_path: Path) -> Path:
     return tmp_path / "image"
 
 
+def is_open(path: Path) -> bool:
+    return bool(run("sh", "-c", 'find /proc/[0-9]*/fd -lname "$0" || true', path).stdout)
+
+
 @pytest.fixture
 def device(image: Path) -> Iterator[Path]:
     path = Path(run("losetup", "--direct-io=on", "--find", "--show", image).stdout.strip())
+    # Another test's losetup that lost the race for this device holds it open for a moment.
+    wait_until(lambda: not is_open(path), f"others to close {path}")
     yield path
     run("losetup", "--detach", path)
 
