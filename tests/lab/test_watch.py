@@ -70,6 +70,7 @@ def test_a_host_that_is_cut_off_and_then_lossy(agents, tmp_path):
     assert watch.result["value"] > 0
     assert [pair["value"] > 0 for pair in watch.result["pairs"]] == [True] * 12
     assert "path-failed" in watch.stdout
+    assert f"probes, {watch.result['evidence']['lost_datagrams']:.0f} (" in watch.stdout
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,15 @@ void note_datagrams(const NetTest& test, pb::Measurement& measurement) {
       format_ns(of("jitter_ns"))));
 }
 
+void note_lost_probes(pb::Measurement& measurement) {
+  const double probes = evidence_in(measurement.evidence(), "datagrams");
+  const double lost = evidence_in(measurement.evidence(), "lost_datagrams");
+  if (probes == 0) return;
+  measurement.add_notes(lost == 0 ? fmt::format("All {:.0f} probes were answered", probes)
+                                  : fmt::format("Of {:.0f} probes, {:.0f} ({:.3g}%) were lost",
+                                                probes, lost, 100 * lost / probes));
+}
+
 void find_missed_offer(const NetTest& test, pb::Measurement& measurement) {
   const NetTest::Flow& flow = test.flows.front();
   const size_t flows = test.flows.size() * (test.pattern == "mesh" ? 1 : measurement.pairs_size());
@@ -170,8 +179,8 @@ std::vector<SharedPart> parts_shared_by(
 void weigh_net_evidence(const RoundRunner& runner, bool one_machine, pb::Measurement& measurement) {
   const NetTest& test = runner.test();
   total_pair_evidence(measurement);
-  // A watch says when, too.
-  if (!test.is_watch()) find_loss(runner, measurement);
+  // A watch has findings of its own, which say when.
+  test.is_watch() ? note_lost_probes(measurement) : find_loss(runner, measurement);
   find_lost_fragments(test, measurement);
   note_ramp(measurement);
   find_link_errors(measurement);
@@ -185,11 +194,7 @@ void weigh_net_evidence(const RoundRunner& runner, bool one_machine, pb::Measure
   if (test.is_rdma()) note_spinning_without_cpu(test, measurement);
   if (!test.is_bandwidth()) {
     // Round trips do not depend on starting together.
-    auto& findings = *measurement.mutable_findings();
-    const auto is_late_start = [](const pb::Finding& finding) {
-      return finding.code() == "late-start";
-    };
-    findings.erase(std::remove_if(findings.begin(), findings.end(), is_late_start), findings.end());
+    withdraw_findings(measurement, "late-start");
     return;
   }
   // A window is a little shorter than its round, and asking for 2 s is not a short run.
