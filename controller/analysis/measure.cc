@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/findings.h"
@@ -182,11 +183,22 @@ void add_evidence(pb::Measurement& measurement, const GroupRecord& record) {
       }
       totals[counter.name()] += counter.value() - counted;
     }
+  }
+}
+
+void add_method(pb::Measurement& measurement, const GroupRecord& record) {
+  std::map<std::string, std::vector<std::string>> ways;
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const HostRecord& host : record.hosts) {
     for (const auto& [name, how] : host.record.method()) {
-      std::string& all = (*measurement.mutable_method())[name];
-      const std::string entry = " | " + printable(how) + " | ";
-      if ((" | " + all + " | ").find(entry) != std::string::npos) continue;
-      all += (all.empty() ? "" : " | ") + printable(how);
+      if (seen.emplace(name, how).second) ways[name].push_back(printable(how));
+    }
+  }
+  for (const auto& [name, all] : ways) (*measurement.mutable_method())[name] = join(all, " | ");
+  for (int place = 0; const HostRecord& host : record.hosts) {
+    pb::HostFigure& figure = *measurement.mutable_hosts(place++);
+    for (const auto& [name, how] : host.record.method()) {
+      if (ways[name].size() > 1) (*figure.mutable_method())[name] = printable(how);
     }
   }
 }
@@ -236,6 +248,7 @@ pb::Measurement measure(const Group& phase, const GroupRecord& record, const Rec
   if (!traces.empty()) add_rates(measurement, traces, reckoning);
   add_latency(measurement, record, reckoning.lane);
   add_evidence(measurement, record);
+  add_method(measurement, record);
   find_late_start(measurement, traces);
   find_stalled(measurement, record);
   if (!traces.empty()) {

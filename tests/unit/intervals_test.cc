@@ -3,6 +3,7 @@
 
 #include "controller/analysis/concurrent_groups.h"
 #include "controller/analysis/interval_merger.h"
+#include "controller/analysis/measure.h"
 #include "tests/unit/support.h"
 
 namespace lockstep {
@@ -139,6 +140,21 @@ TEST(ConcurrentGroups, ALateAgentIsCreditedWithWhatItsMachineMovedBeforeIt) {
   EXPECT_EQ(counted("mount 52", "a"), (std::vector<double>{500, 1000}));
   EXPECT_EQ(counted("device sda", "b"), (std::vector<double>{500, 700}));
   EXPECT_EQ(counted("link eth0", "a"), (std::vector<double>{500, 700}));
+}
+
+TEST(Measure, AHostKeepsItsOwnMethodOnlyWhereTheHostsDiffer) {
+  GroupRecord record;
+  for (const char* disk : {"sda", "nvme0n1", "sda"}) {
+    auto& method = *record.hosts.emplace_back().record.mutable_method();
+    method["disk"] = disk;
+    method["clock"] = "tsc";
+  }
+  const pb::Measurement figure = measure(Group(), record);
+  EXPECT_EQ(figure.method().at("disk"), "sda | nvme0n1");
+  EXPECT_EQ(figure.method().at("clock"), "tsc");
+  EXPECT_EQ(figure.hosts(1).method().at("disk"), "nvme0n1");
+  EXPECT_EQ(figure.hosts(2).method().at("disk"), "sda");
+  EXPECT_FALSE(figure.hosts(0).method().contains("clock"));
 }
 
 TEST(ConcurrentGroups, GroupsDivideASharedCounterByWhatTheyMoved) {

@@ -9,6 +9,7 @@
 #include "controller/analysis/figure_facts.h"
 #include "controller/frontends/fio/demands.h"
 #include "controller/frontends/fio/work_options.h"
+#include "controller/model/run_status.h"
 
 namespace lockstep::fio {
 namespace {
@@ -111,7 +112,7 @@ std::map<std::string, std::vector<JobStats>> clones_of(const Job& job, const Fig
 // A job that only makes its files has no figure, and is listed all the same.
 void add_idle_clones(std::map<std::string, std::vector<JobStats>>& by_host, const Job& job,
                      const pb::Result& result) {
-  if (!job.settings.is_on("create_only") || result.status() != "ok") return;
+  if (!job.settings.is_on("create_only") || !has_status(result, RunStatus::kOk)) return;
   for (const pb::HostInfo& host : result.hosts()) {
     if (!job.clients.empty() && std::ranges::count(job.clients, host.name()) == 0) continue;
     for (size_t i = 0; i < job.clones(); ++i) {
@@ -152,10 +153,10 @@ std::vector<DeviceUse> device_uses(const JobList& list,
   for (const Job& job : list.jobs) {
     if (!by_name.contains(job.test_name) || !job.settings.is_on("disk_util", true)) continue;
     const pb::Measurement& measurement = *by_name.at(job.test_name).front();
-    const auto device = measurement.method().find("disk");
     for (const pb::HostFigure& host : measurement.hosts()) {
-      if (device == measurement.method().end() || !host.evidence().contains(kCounters[0])) continue;
-      Totals& totals = seen[{host.name(), device->second}][job.phase];
+      const auto& method = host.method().contains("disk") ? host.method() : measurement.method();
+      if (!method.contains("disk") || !host.evidence().contains(kCounters[0])) continue;
+      Totals& totals = seen[{host.name(), method.at("disk")}][job.phase];
       for (size_t i = 0; i < totals.size(); ++i) {
         totals.at(i) = std::max(totals.at(i), counter_of(host, kCounters.at(i)).value_or(0));
       }
