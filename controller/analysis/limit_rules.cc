@@ -59,7 +59,7 @@ Named by_cpu_quota(const LimitCase& seen) {
 Named by_pauses(const LimitCase& seen) {
   const double think_s =
       param_number(seen.figure, "think_s") / param_number(seen.figure, "think_every", 1);
-  const double share = think_s * seen.figure.ops_per_s() / std::max(workers_of(seen.figure), 1.0);
+  const double share = think_s * seen.figure.ops_per_s() / seen.workers;
   if (share < kHalfOfTheTime) return {};
   return {{"offered",
            fmt::format("the workers rested for {} of the time", format_share(std::min(share, 1.0))),

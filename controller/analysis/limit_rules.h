@@ -33,6 +33,8 @@ struct LimitCase {
   bool server_is_a_client = false;
   // In a network test, on any host.
   double busiest_stream_share = 0;
+  // On all hosts. A rule runs for each host, so it must not walk them all.
+  double workers = 1;
 };
 
 struct NamedLimit {

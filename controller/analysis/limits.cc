@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/limit_rules.h"
 
@@ -92,12 +93,13 @@ std::vector<Sharers> limits_by_host(const pb::Measurement& figure, const GroupRe
     server_is_a_client |= server && !is_observer(host) && host.machine_id == observer->machine_id;
     busiest_stream = std::max(busiest_stream, HostSignals(host.record)["stream_cpu_share"]);
   }
+  const double workers = std::max(workers_of(figure), 1.0);
   std::vector<Sharers> all;
   for (int place = 0; place < figure.hosts_size(); ++place) {
     if (is_observer(record.hosts[place])) continue;
     const pb::HostFigure& host = figure.hosts(place);
     NamedLimit limit = limit_in({figure, host, HostSignals(record.hosts[place].record), server,
-                                 server_is_a_client, busiest_stream});
+                                 server_is_a_client, busiest_stream, workers});
     auto same =
         std::ranges::find(all, limit.rank, [](const Sharers& other) { return other.limit.rank; });
     if (same == all.end() || same->limit.code != limit.code) same = all.insert(all.end(), {limit});
