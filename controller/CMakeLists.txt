@@ -68,8 +68,10 @@ lockstep_room(cli USES frontends/fio frontends/iozone frontends/profile frontend
 # See cli/exhaustion.cc.
 target_link_options(lockstep_controller_cli INTERFACE LINKER:--wrap=pthread_create)
 
-lockstep_optimise_less(cli compare events remote search service frontends/fio frontends/iozone
-                       frontends/plan_file frontends/profile families/disk families/files
-                       families/gpu families/kernels families/meta families/xor)
+set(light cli compare events remote run search service frontends_fio frontends_iozone
+          frontends_plan_file frontends_profile families families_disk families_files families_gpu
+          families_kernels families_meta families_replay families_survey families_xor)
+list(TRANSFORM light PREPEND lockstep_controller_)
+lockstep_optimise_less(${light})
 
 lockstep_program(lockstep lockstep_controller_cli)

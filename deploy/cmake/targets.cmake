@@ -1,7 +1,7 @@
 # How Lockstep's own targets are declared.
 
 # Targets share a precompiled header of the libraries that nearly every file includes. GCC passes
-# over one that was compiled with other definitions or flags, so -O1 has its own.
+# over one that was compiled with other definitions or flags, so -Og has its own.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 foreach(target precompiled precompiled_lightly)
   add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
@@ -12,7 +12,7 @@ foreach(target precompiled precompiled_lightly)
     <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant> <vector>
     <fmt/format.h> <google/protobuf/any.pb.h> <google/protobuf/struct.pb.h>)
 endforeach()
-target_compile_options(precompiled_lightly PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(precompiled_lightly PRIVATE $<$<CONFIG:Release>:-Og>)
 
 function(lockstep_precompile target)
   target_link_libraries(${target} PUBLIC fmt::fmt)
@@ -76,12 +76,11 @@ function(lockstep_room folder)
   endforeach()
 endfunction()
 
-# For rooms whose time does not grow with the hosts or the operations. It saves a quarter of their
-# build.
+# lockstep_optimise_less(TARGET...)
+# For code that runs once for a command or a request, not for each operation. It halves its build.
 function(lockstep_optimise_less)
-    foreach(folder IN LISTS ARGN)
-    string(REPLACE "/" "_" target lockstep_controller/${folder})
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
     target_precompile_headers(${target} REUSE_FROM precompiled_lightly)
   endforeach()
 endfunction()
@@ -90,6 +89,7 @@ function(lockstep_program name)
   add_executable(${name} main.cc)
   target_link_libraries(${name} PRIVATE ${ARGN})
   lockstep_precompile(${name})
+  lockstep_optimise_less(${name})
   if(NOT LOCKSTEP_TOOLCHAIN)
     install(TARGETS ${name})
   endif()
