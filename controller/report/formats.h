@@ -24,7 +24,4 @@ std::string render_gbench(const pb::Result& result);
 // Prometheus's text format.
 std::string render_prometheus(const pb::Result& result);
 
-// One label of a Prometheus sample: name="value".
-std::string gauge_label(std::string name, std::string_view value);
-
 }  // namespace lockstep

@@ -1,10 +1,4 @@
-#include <absl/strings/str_replace.h>
-#include <fmt/format.h>
-
-#include <cctype>
-#include <set>
-
-#include "common/text.h"
+#include "controller/model/run_status.h"
 #include "controller/report/exact.h"
 #include "controller/report/formats.h"
 #include "controller/report/series_formats.h"
@@ -12,34 +6,15 @@
 namespace lockstep {
 namespace {
 
-// The format wants each metric's samples together, under one heading.
-class Gauges {
- public:
-  void add(const std::string& name, std::string_view help, const std::string& labels,
-           double value) {
-    std::string& text = texts_[name];
-    if (text.empty()) {
-      text = fmt::format("# HELP lockstep_{0} {1}\n# TYPE lockstep_{0} gauge\n", name, help);
-    }
-    const std::string series = labels.empty() ? name : name + "{" + labels + "}";
-    if (series_.insert(series).second) {
-      text += fmt::format("lockstep_{} {}\n", series, exact_number(value));
-    }
-  }
+using Labels = Exposition::Labels;
 
-  std::string text() const {
-    std::string all;
-    for (const auto& [name, text] : texts_) all += text;
-    return all;
-  }
+Labels with_label(Labels labels, const std::string& name, const std::string& value) {
+  labels.emplace_back(name, value);
+  return labels;
+}
 
- private:
-  std::map<std::string, std::string> texts_;
-  std::set<std::string> series_;
-};
-
-void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement,
-                       const std::string& labels) {
+void add_figure_gauges(Exposition& gauges, const pb::Measurement& measurement,
+                       const Labels& labels) {
   static const std::map<std::string, std::string> kNames = {
       {"B/s", "bytes_per_second"},   {"op/s", "operations_per_second"},
       {"FLOP/s", "flop_per_second"}, {"ns", "time_seconds"},
@@ -52,49 +27,41 @@ void add_figure_gauges(Gauges& gauges, const pb::Measurement& measurement,
   }
   for (const pb::HostFigure& host : measurement.hosts()) {
     if (!host.has_value()) continue;
-    gauges.add("host_" + name, "One host's figure.",
-               labels + "," + gauge_label("host", host.name()), host.value() / divisor);
+    gauges.add("host_" + name, "One host's figure.", with_label(labels, "host", host.name()),
+               host.value() / divisor);
   }
   for (const pb::PairFigure& pair : measurement.pairs()) {
     if (!pair.has_value()) continue;
     gauges.add("pair_" + name, "The figure from one host to another.",
-               join({labels, gauge_label("from", pair.from()), gauge_label("to", pair.to())}, ","),
+               with_label(with_label(labels, "from", pair.from()), "to", pair.to()),
                pair.value() / divisor);
   }
 }
 
-void add_evidence_gauges(Gauges& gauges, const pb::Measurement& measurement,
-                         const std::string& labels) {
+void add_evidence_gauges(Exposition& gauges, const pb::Measurement& measurement,
+                         const Labels& labels) {
   if (measurement.has_latency_ns()) {
     for (const auto& [statistic, ns] : latency_figures(measurement.latency_ns())) {
       gauges.add("latency_seconds", "The latency of one operation.",
-                 labels + "," + gauge_label("statistic", statistic), ns / 1e9);
+                 with_label(labels, "statistic", statistic), ns / 1e9);
     }
   }
   gauges.add("findings", "How many reasons there are to doubt a figure.", labels,
              measurement.findings_size());
   for (const std::string& code : finding_codes(measurement)) {
-    gauges.add("finding", "1 for each reason to doubt a figure.",
-               labels + "," + gauge_label("code", code), 1);
+    gauges.add("finding", "1 for each reason to doubt a figure.", with_label(labels, "code", code),
+               1);
   }
 }
 
 }  // namespace
 
-std::string gauge_label(std::string name, std::string_view value) {
-  for (char& character : name) {
-    if (std::isalnum(static_cast<unsigned char>(character)) == 0) character = '_';
-  }
-  return name + "=\"" + absl::StrReplaceAll(printable(value), {{"\"", "\\\""}, {"\\", "\\\\"}}) +
-         '"';
-}
-
 void LiveGauges::take(const SeriesRow& row) {
   if (std::exchange(phase_, row.phase) != row.phase) by_labels_.clear();
-  std::string labels = gauge_label("test", row.group.test);
+  Labels labels = {{"test", row.group.test}};
   if (const std::string name = row.group.params.text("name"); !name.empty())
-    labels += "," + gauge_label("name", name);
-  if (!row.interval.lane.empty()) labels += "," + gauge_label("case", row.interval.lane);
+    labels.emplace_back("name", name);
+  if (!row.interval.lane.empty()) labels.emplace_back("case", row.interval.lane);
   by_labels_[labels] = row.interval.figures;
   time_s_ = to_seconds(row.time.time_since_epoch());
 }
@@ -111,17 +78,17 @@ bool LiveGauges::take(const Activity& activity) {
 }
 
 std::string LiveGauges::text() const {
-  Gauges gauges;
-  gauges.add("run_in_progress", "1 while the run goes on.", "", 1);
+  Exposition gauges;
+  gauges.add("run_in_progress", "1 while the run goes on.", {}, 1);
   if (time_s_ > 0)
-    gauges.add("interval_end_timestamp_seconds", "When the latest interval ended.", "", time_s_);
+    gauges.add("interval_end_timestamp_seconds", "When the latest interval ended.", {}, time_s_);
   for (const auto& [host, paths] : paths_by_host_) {
     gauges.add("watch_loss_share",
                "The share of the latest probes to and from a host that were lost.",
-               gauge_label("host", host), paths.loss_share);
+               {{"host", host}}, paths.loss_share);
     if (paths.round_trip_ns)
       gauges.add("watch_round_trip_seconds", "The latest round trip of a host's median pair.",
-                 gauge_label("host", host), *paths.round_trip_ns / 1e9);
+                 {{"host", host}}, *paths.round_trip_ns / 1e9);
   }
   for (const auto& [labels, figures] : by_labels_) {
     gauges.add("interval_bytes_per_second", "The rate in the latest interval.", labels,
@@ -132,34 +99,35 @@ std::string LiveGauges::text() const {
     for (const auto& [statistic, ns] :
          {std::pair("p50", figures.p50_ns), {"p99", figures.p99_ns}, {"max", figures.max_ns}}) {
       gauges.add("interval_latency_seconds", "The latency in the latest interval.",
-                 labels + "," + gauge_label("statistic", statistic), ns / 1e9);
+                 with_label(labels, "statistic", statistic), ns / 1e9);
     }
   }
   return gauges.text();
 }
 
 std::string render_prometheus(const pb::Result& result) {
-  Gauges gauges;
-  gauges.add("run_ok", "1 if the run finished without error.", "", result.status() == "ok" ? 1 : 0);
-  gauges.add("run_duration_seconds", "How long the run took.", "", result.elapsed_s());
+  Exposition gauges;
+  gauges.add("run_ok", "1 if the run finished without error.", {},
+             has_status(result, RunStatus::kOk) ? 1 : 0);
+  gauges.add("run_duration_seconds", "How long the run took.", {}, result.elapsed_s());
   for (const pb::Verdict& verdict : result.checks()) {
-    gauges.add("check_passed", "1 if a check of the plan passed.",
-               gauge_label("check", verdict.check()), verdict.passed() ? 1 : 0);
+    gauges.add("check_passed", "1 if a check of the plan passed.", {{"check", verdict.check()}},
+               verdict.passed() ? 1 : 0);
   }
   return gauges.text() + render_figure_gauges(result);
 }
 
 std::string render_figure_gauges(const pb::Result& result) {
-  Gauges gauges;
-  std::map<std::string, int> occurrences;
+  Exposition gauges;
+  std::map<Labels, int> occurrences;
   for (const pb::Measurement& measurement : result.results()) {
-    std::string labels = gauge_label("test", measurement.test());
+    Labels labels = {{"test", measurement.test()}};
     for (const auto& [name, text] : exact_params(measurement)) {
-      labels += "," + gauge_label(name, text);
+      labels.emplace_back(name, text);
     }
     // A plan may measure the same thing twice, and a series may appear only once.
     if (const int seen = ++occurrences[labels]; seen > 1) {
-      labels += "," + gauge_label("occurrence", std::to_string(seen));
+      labels.emplace_back("occurrence", std::to_string(seen));
     }
     add_figure_gauges(gauges, measurement, labels);
     add_evidence_gauges(gauges, measurement, labels);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include "controller/report/exposition.h"
 #include "controller/session/watchers.h"
 
 namespace lockstep {
@@ -26,7 +27,7 @@ class LiveGauges {
  private:
   size_t phase_ = 0;
   double time_s_ = 0;
-  std::map<std::string, IntervalFigures> by_labels_;
+  std::map<Exposition::Labels, IntervalFigures> by_labels_;
   std::map<std::string, LivePaths> paths_by_host_;
 };
 
