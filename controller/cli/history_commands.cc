@@ -8,6 +8,7 @@
 #include "controller/cli/archives.h"
 #include "controller/compare/trend.h"
 #include "controller/compare/trend_text.h"
+#include "controller/model/run_status.h"
 #include "controller/remote/client.h"
 #include "controller/report/table.h"
 #include "controller/run/fleet_options.h"
@@ -61,7 +62,7 @@ std::string render_runs(const pb::RunList& list, bool filtered) {
                std::to_string(run.figures()), printable(run.owner()),
                printable(join({run.baselines().begin(), run.baselines().end()}, ",")),
                describe_labels({run.labels().begin(), run.labels().end()}), printable(run.title()),
-               printable(run.status() == "unreadable" ? run.error() : run.command())});
+               printable(has_status(run, RunStatus::kUnreadable) ? run.error() : run.command())});
     ++back;
   }
   if (list.total() <= back) return table.render();

@@ -5,6 +5,7 @@
 #include "common/console.h"
 #include "common/text.h"
 #include "controller/frontends/plan_file/plan_file.h"
+#include "controller/model/run_status.h"
 #include "controller/remote/client.h"
 #include "controller/remote/keys.h"
 #include "controller/report/table.h"
@@ -39,7 +40,7 @@ ExitStatus run_cancel(const Settings& settings) {
     run = state.run();
     return true;
   });
-  const bool was_cut = run.status() == "interrupted";
+  const bool was_cut = has_status(run, RunStatus::kInterrupted);
   print_out(printable(fmt::format("The run {} {} {}.", run.id(),
                                   was_cut ? "is" : "had ended, with the status", run.status())) +
             "\n");

@@ -11,6 +11,7 @@
 #include "controller/analysis/figure_facts.h"
 #include "controller/compare/differences.h"
 #include "controller/compare/subject_labels.h"
+#include "controller/model/run_status.h"
 #include "controller/report/exact.h"
 #include "controller/report/matrix.h"
 #include "controller/report/params.h"
@@ -267,7 +268,7 @@ void apply_tolerance(Comparison& comparison, const pb::Result& after, double tol
                            [](const auto& pair) { return pair.change.has_value(); })) {
     failures.emplace_back("no figures to compare");
   }
-  if (after.status() != "ok") {
+  if (!has_status(after, RunStatus::kOk)) {
     failures.push_back(fmt::format("the new run's status is '{}'", after.status()));
   } else if (has_violations(after)) {
     failures.emplace_back("the new run has violations of integrity");

@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "common/wall_time.h"
+#include "controller/model/run_status.h"
 #include "controller/store/digest.h"
 
 namespace lockstep {
@@ -34,8 +35,8 @@ std::optional<pb::Event> event_of_run(const pb::Result& result, const std::strin
   const std::string which = fmt::format("The run {}{}{}", run.id(),
                                         schedule.empty() ? "" : " of the schedule " + schedule,
                                         what.empty() ? "" : " (" + what + ")");
-  if (run.status() == "interrupted") return std::nullopt;
-  if (run.status() != "ok") {
+  if (has_status(run, RunStatus::kInterrupted)) return std::nullopt;
+  if (!has_status(run, RunStatus::kOk)) {
     pb::Event event =
         make_event("run-failed", fmt::format("{} failed: {}.", which, run.error()), run.id());
     std::set<std::string> named = {""};

@@ -12,6 +12,7 @@
 #include "controller/analysis/cached_share.h"
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
+#include "controller/model/run_status.h"
 #include "controller/report/filer_answer.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
@@ -210,7 +211,8 @@ std::vector<std::string> answer_names() {
 }
 
 std::string answer_of(const std::string& question, const pb::Result& result) {
-  if (result.status() != "ok") return "There is no answer, since the run is incomplete.";
+  if (!has_status(result, RunStatus::kOk))
+    return "There is no answer, since the run is incomplete.";
   if (question == "filer") return filer_answer(result);
   Figures figures(result);
   const std::string sentence = answer_table().at(question)(figures);

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "common/text.h"
+#include "controller/model/run_status.h"
 #include "controller/report/html_text.h"
 #include "controller/report/verdicts.h"
 #include "controller/store/run_facts.h"
@@ -54,7 +55,7 @@ std::string promises_table(const pb::Result& result) {
 
 OverallVerdict overall_verdict(const pb::Result& result) {
   using enum OverallVerdict::Kind;
-  if (result.status() != "ok") {
+  if (!has_status(result, RunStatus::kOk)) {
     return {kFail, "INCOMPLETE",
             fmt::format("This run is incomplete: its status is '{}'.", result.status())};
   }

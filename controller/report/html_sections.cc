@@ -10,6 +10,7 @@
 #include "controller/analysis/cached_share.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
+#include "controller/model/run_status.h"
 #include "controller/report/device_table.h"
 #include "controller/report/host_tables.h"
 #include "controller/report/html_text.h"
@@ -149,7 +150,8 @@ std::string html_overview(const pb::Result& result, const std::vector<Measuremen
   for (const std::string& note : result.notes()) markup += html_element("p", "notice", note);
   const std::string findings = finding_notices(groups);
   markup += html_section("Findings", findings);
-  if (findings.empty() && !groups.empty() && !has_violations(result) && result.status() == "ok") {
+  if (findings.empty() && !groups.empty() && !has_violations(result) &&
+      has_status(result, RunStatus::kOk)) {
     markup += html_element("p", "good", "No findings.");
   }
   if (const std::string proof = describe_proof(result); !proof.empty()) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "controller/model/run_status.h"
 #include "controller/report/formats.h"
 #include "controller/report/html_text.h"
 #include "controller/report/integrity_text.h"
@@ -74,7 +75,7 @@ std::string render_junit(const pb::Result& result) {
   }
   if (has_violations(result))
     suite.add("run", "the storage kept its data", 0, kFailure, join(violation_lines(result), "; "));
-  if (result.status() != "ok") {
+  if (!has_status(result, RunStatus::kOk)) {
     std::vector<std::string> causes = {"its status is " + result.status()};
     for (const pb::RunError& error : result.errors()) causes.push_back(error_text(error));
     suite.add("run", "the run is complete", 0, kError, join(causes, "; "));

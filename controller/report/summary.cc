@@ -12,6 +12,7 @@
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
 #include "controller/analysis/limits.h"
+#include "controller/model/run_status.h"
 #include "controller/report/device_table.h"
 #include "controller/report/evidence.h"
 #include "controller/report/grid.h"
@@ -250,7 +251,7 @@ std::string violations_section(const pb::Result& result) {
 std::string meaning_section(const pb::Result& result) {
   const std::string findings = findings_section(group_by_test_and_name(result));
   const std::string meaning =
-      result.status() == "ok"
+      has_status(result, RunStatus::kOk)
           ? (findings.empty() && !has_violations(result) ? "No findings. " : "") +
                 describe_proof(result)
           : fmt::format("This run is incomplete: its status is '{}'.", printable(result.status()));
@@ -283,7 +284,7 @@ std::string format_headline(const pb::Measurement& measurement) {
 
 std::string render_summary(const pb::Result& result) {
   if (result.results().empty())
-    return result.status() == "interrupted" ? notes_section(result) : "";
+    return has_status(result, RunStatus::kInterrupted) ? notes_section(result) : "";
   std::string grids;
   const std::vector<SummaryRow> rows = rows_of(result, &grids);
   std::string text = rows.empty() ? grids.substr(1) : figures_table(rows) + grids;

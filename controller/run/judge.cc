@@ -12,6 +12,7 @@
 #include "controller/analysis/figure_facts.h"
 #include "controller/analysis/sources.h"
 #include "controller/analysis/worst_interval.h"
+#include "controller/model/run_status.h"
 #include "controller/report/answers.h"
 #include "controller/report/exact.h"
 #include "controller/report/interference.h"
@@ -411,7 +412,7 @@ pb::Verdict judge(const Check& check, const pb::Result& result) {
     if (!which.empty() && !all_alike) worst.detail += " (" + which + ")";
   }
   // The figures that were never measured might have failed.
-  if (worst.margin >= 0 && result.status() != "ok") {
+  if (worst.margin >= 0 && !has_status(result, RunStatus::kOk)) {
     worst = cannot_pass(worst.detail + ", but the run is incomplete");
   }
 

@@ -5,6 +5,7 @@
 #include "common/console.h"
 #include "common/files.h"
 #include "controller/events/run_event.h"
+#include "controller/model/run_status.h"
 #include "controller/remote/client.h"
 #include "controller/report/answers.h"
 #include "controller/report/integrity_text.h"
@@ -168,9 +169,9 @@ pb::Result opening_of(const Settings& flags, const Frontend& frontend) {
 }
 
 ExitStatus exit_status_of(const pb::Result& result) {
-  if (result.status() == "interrupted") return ExitStatus::kInterrupted;
+  if (has_status(result, RunStatus::kInterrupted)) return ExitStatus::kInterrupted;
   if (has_violations(result)) return ExitStatus::kCheckFailed;
-  if (result.status() != "ok") return ExitStatus::kFailed;
+  if (!has_status(result, RunStatus::kOk)) return ExitStatus::kFailed;
   const bool passed = std::ranges::all_of(result.checks(), &pb::Verdict::passed);
   return passed ? ExitStatus::kDone : ExitStatus::kCheckFailed;
 }

@@ -10,6 +10,7 @@
 #include "common/random.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "controller/model/run_status.h"
 #include "controller/run/dry_run.h"
 #include "controller/run/live_state.h"
 #include "controller/run/plan_reading.h"
@@ -108,7 +109,7 @@ pb::RunSummary Queue::submit(const pb::Submission& submission, const std::string
   order.set_run_id(random_hex(12));
   order.set_owner(owner);
   pb::RunSummary summary = summarise_run(opening_of_order(order));
-  summary.set_status("queued");
+  set_status(summary, RunStatus::kQueued);
   summary.set_hosts(admitted.fleet.hosts.size());
   summary.set_owner(owner);
   summary.set_schedule(schedule);
@@ -170,7 +171,7 @@ void Queue::start_what_can() {
     if (!job.begun && !job.reservation.clashes_with(ahead)) {
       std::thread([this, &job] { carry(job); }).detach();
       job.begun = true;
-      job.summary.set_status("running");
+      set_status(job.summary, RunStatus::kRunning);
       job.summary.set_started(utc_text(std::chrono::system_clock::now()));
       ++carriers_;
     }
@@ -225,7 +226,7 @@ void Queue::close(Job& job, RunEnding ending) {
   const auto result = results_.keep(order_of(job), job.summary, std::move(ending), why_stopped);
   lock.lock();
   ++ended_[result->status()];
-  if (result->status() == "ok") ++ended_[summarise_run(*result).verdict()];
+  if (has_status(*result, RunStatus::kOk)) ++ended_[summarise_run(*result).verdict()];
   newly_ended_.push_back(job.summary.id());
   for (const pb::HostInfo& host : result->hosts()) host_errors_.erase(host.name());
   for (const pb::RunError& fault : result->errors()) host_errors_[fault.host()] = fault.message();

@@ -5,6 +5,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "controller/model/run_status.h"
 #include "controller/run/run_plan.h"
 #include "controller/service/journal.h"
 #include "controller/store/digest.h"
@@ -21,9 +22,11 @@ std::optional<ExitStatus> exit_status_in(const RunEnding& ending) {
 
 // Returns whether it changed the result.
 bool give_it_an_end(pb::Result& result, const std::string& error, const std::string& why_stopped) {
-  const bool unfinished = result.status() == "running";
-  if (unfinished) result.set_status(why_stopped.empty() ? "failed" : "interrupted");
-  if (!unfinished && (result.status() != "interrupted" || why_stopped.empty())) return false;
+  const bool unfinished = has_status(result, RunStatus::kRunning);
+  if (unfinished)
+    set_status(result, why_stopped.empty() ? RunStatus::kFailed : RunStatus::kInterrupted);
+  if (!unfinished && (!has_status(result, RunStatus::kInterrupted) || why_stopped.empty()))
+    return false;
   result.add_errors()->set_message(printable(why_stopped.empty() ? error : why_stopped));
   return true;
 }
@@ -36,7 +39,7 @@ std::shared_ptr<const pb::Result> ResultKeeper::keep(const pb::RunOrder& order,
                                                      const std::string& why_stopped) {
   Ended run{.path = order.result_path()};
   const auto result = std::make_shared<pb::Result>(opening_of_order(order));
-  result->set_status("running");
+  set_status(*result, RunStatus::kRunning);
   std::error_code unknown;
   const bool has_file = std::filesystem::exists(run.path, unknown) || unknown;
   bool must_write = ending.unsaved || !has_file;
@@ -49,7 +52,7 @@ std::shared_ptr<const pb::Result> ResultKeeper::keep(const pb::RunOrder& order,
         static_cast<uint32_t>(refused ? ExitStatus::kBadInput : exit_status_of(*result));
   } catch (const Error& error) {
     // The file may well be whole, and only too large for this process, so it is left as it is.
-    result->set_status("unreadable");
+    set_status(*result, RunStatus::kUnreadable);
     result->add_errors()->set_message(printable(error.what()));
     run.exit_status = static_cast<uint32_t>(exit_status_in(ending).value_or(ExitStatus::kFailed));
   }

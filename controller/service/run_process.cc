@@ -17,6 +17,7 @@
 #include "common/units.h"
 #include "common/version.h"
 #include "controller/events/run_event.h"
+#include "controller/model/run_status.h"
 #include "controller/report/run_progress.h"
 #include "controller/run/live_outputs.h"
 #include "controller/run/live_state.h"
@@ -240,7 +241,7 @@ ExitStatus carry_out_order() {
     return run_order(order);
   } catch (const Error& error) {
     pb::Result result = opening_of_order(order);
-    result.set_status("failed");
+    set_status(result, RunStatus::kFailed);
     result.add_errors()->set_message(printable(error.what()));
     hand_over(result);
     return error.status();

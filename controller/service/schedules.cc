@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "controller/events/run_event.h"
+#include "controller/model/run_status.h"
 #include "controller/service/recurrence.h"
 #include "controller/store/labels.h"
 
@@ -77,7 +78,8 @@ void Schedules::put(pb::Schedule schedule, const std::string& owner) {
 void Schedules::remove(const std::string& name, const std::string& who) {
   const bool gives_way = named(name).submission().gives_way();
   database_.run("DELETE FROM schedules WHERE name = ?", {name});
-  if (const auto run = queue_.run_of(name); run && (run->status() == "queued" || gives_way))
+  if (const auto run = queue_.run_of(name);
+      run && (has_status(*run, RunStatus::kQueued) || gives_way))
     queue_.cancel(run->id(), who);
   for (const char* subject : {"schedule ", "turns of "}) events_.set_state(subject + name, "");
 }
@@ -137,7 +139,7 @@ pb::Schedules Schedules::list() {
     query.set_limit(2);
     const pb::RunList latest = store_.list(query);
     const auto ended = std::ranges::find_if(latest.runs(), [](const pb::RunSummary& run) {
-      return run.status() != "queued" && run.status() != "running";
+      return !has_status(run, RunStatus::kQueued) && !has_status(run, RunStatus::kRunning);
     });
     if (ended != latest.runs().end()) *schedule.mutable_last_ended() = *ended;
   }

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <cmath>
 
+#include "common/repeated_field.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "controller/compare/trend.h"
 #include "controller/events/run_event.h"
+#include "controller/model/run_status.h"
 #include "controller/store/digest.h"
 #include "controller/store/subjects.h"
 
@@ -39,10 +41,7 @@ pb::Trends Standings::trends_of(const std::string& schedule, const std::string& 
     query.set_like_run(latest.figures(0).points(0).run_id());
     query.set_limit(kRunsInAStanding);
     pb::FigureHistories histories = store_.figures(query);
-    auto& figures = *histories.mutable_figures();
-    figures.erase(std::remove_if(figures.begin(), figures.end(),
-                                 std::mem_fn(&pb::FigureHistory::is_occasional)),
-                  figures.end());
+    erase_where(*histories.mutable_figures(), std::mem_fn(&pb::FigureHistory::is_occasional));
     trends = trends_in(std::move(histories));
   }
   known_run = last_run;
@@ -82,7 +81,7 @@ void Standings::tell_of_changed_figures(const pb::RunSummary& run) {
 
 void Standings::hear_of_end(const std::string& run_id) {
   const pb::RunSummary run = store_.find(run_id).summary;
-  if (run.status() == "interrupted" || run.status() == "unreadable") return;
+  if (has_status(run, RunStatus::kInterrupted) || has_status(run, RunStatus::kUnreadable)) return;
   std::optional<pb::Event> event = event_of_run(store_.get(run_id), run.schedule());
   if (run.schedule().empty()) {
     if (event) events_.raise(*event, "/runs/" + run_id);
@@ -96,7 +95,7 @@ void Standings::hear_of_end(const std::string& run_id) {
                       fmt::format("The schedule {} is well again.", run.schedule()), run_id)),
                   "/runs/" + run_id);
   }
-  if (run.status() == "ok") tell_of_changed_figures(run);
+  if (has_status(run, RunStatus::kOk)) tell_of_changed_figures(run);
 }
 
 pb::Overview Standings::overview() {

@@ -6,13 +6,14 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "common/wall_time.h"
+#include "controller/model/run_status.h"
 
 namespace lockstep {
 
 Ledger::Ledger(pb::Result& result, const std::vector<HostSpec>& hosts, Watchers watchers)
     : result_(result), watchers_(std::move(watchers)) {
   result_.set_format(1);
-  result_.set_status("running");
+  set_status(result_, RunStatus::kRunning);
   result_.set_version(release_version());
   if (result_.run_id().empty()) result_.set_run_id(random_hex(12));
   result_.set_started(utc_text());
@@ -66,9 +67,9 @@ void Ledger::report_error(const Error& error) {
 
 ExitStatus Ledger::close(bool interrupted, Nanos elapsed) {
   result_.set_elapsed_s(to_seconds(elapsed));
-  result_.set_status(status_ == ExitStatus::kDone ? "ok" : "failed");
+  set_status(result_, status_ == ExitStatus::kDone ? RunStatus::kOk : RunStatus::kFailed);
   if (!interrupted) return status_;
-  result_.set_status("interrupted");
+  set_status(result_, RunStatus::kInterrupted);
   return ExitStatus::kInterrupted;
 }
 

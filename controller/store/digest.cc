@@ -8,6 +8,7 @@
 
 #include "common/text.h"
 #include "controller/analysis/figure_facts.h"
+#include "controller/model/run_status.h"
 #include "controller/store/run_facts.h"
 
 namespace lockstep {
@@ -36,7 +37,7 @@ pb::RunSummary summarise_run(const pb::Result& result) {
   }
   for (const std::string& target : targets_of(result)) summary.add_targets(target);
   for (const pb::RunError& error : result.errors()) {
-    if (result.status() == "interrupted" && error.message().starts_with(kCancelledBy))
+    if (has_status(result, RunStatus::kInterrupted) && error.message().starts_with(kCancelledBy))
       summary.set_cancelled_by(error.message().substr(kCancelledBy.size()));
   }
   return summary;
@@ -44,7 +45,7 @@ pb::RunSummary summarise_run(const pb::Result& result) {
 
 std::string outcome_of(const pb::RunSummary& summary) {
   if (!summary.cancelled_by().empty()) return "cancelled";
-  if (summary.status() != "ok" || summary.verdict().empty()) return summary.status();
+  if (!has_status(summary, RunStatus::kOk) || summary.verdict().empty()) return summary.status();
   if (summary.verdict() == "unproven") return "unproven";
   return summary.verdict() == "pass" ? "passed" : "check failed";
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/text.h"
+#include "controller/model/run_status.h"
 #include "controller/store/digest.h"
 #include "controller/store/subjects.h"
 
@@ -82,8 +83,8 @@ void find_missed(Database& database, RunCondition runs, std::map<int64_t, FoundS
 
 void index_figures(Database& database, int64_t run, const pb::RunSummary& summary,
                    const pb::Result& result) {
-  const bool failed = result.status() == "failed";
-  if (!failed && result.status() != "ok") return;
+  const bool failed = has_status(result, RunStatus::kFailed);
+  if (!failed && !has_status(result, RunStatus::kOk)) return;
   // A figure of no planned test has the request 0.
   std::map<std::string, int64_t> numbers;
   for (const Request& request : requests_of(result)) {

@@ -14,6 +14,7 @@
 #include "common/text.h"
 #include "common/this_host.h"
 #include "common/units.h"
+#include "controller/model/run_status.h"
 #include "controller/store/digest.h"
 #include "controller/store/figure_index.h"
 #include "controller/store/read_result.h"
@@ -103,7 +104,7 @@ void Store::index(const std::string& file, const pb::RunSummary& service_facts) 
   } catch (const Error& error) {
     // It is tried again each time, since the cause may be a limit on memory and not the file.
     stamp = "unreadable";
-    result.set_status("unreadable");
+    set_status(result, RunStatus::kUnreadable);
     result.add_errors()->set_message(printable(error.what()));
   }
   pb::RunSummary summary = summarise_run(result);
@@ -231,7 +232,7 @@ std::string Store::set_baseline(const std::string& name, const std::string& run,
   database_.transact([&] {
     if (!run.empty()) {
       const pb::RunSummary summary = find(run).summary;
-      if (summary.status() != "ok") {
+      if (!has_status(summary, RunStatus::kOk)) {
         throw bad_input(fmt::format("the run {} is {}; choose one whose status is ok", summary.id(),
                                     summary.status()));
       }

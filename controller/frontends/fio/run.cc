@@ -15,6 +15,7 @@
 #include "controller/frontends/fio/logs.h"
 #include "controller/frontends/fio/report.h"
 #include "controller/frontends/fio/translate.h"
+#include "controller/model/run_status.h"
 #include "controller/report/summary.h"
 #include "controller/run/expand_plan.h"
 #include "controller/run/outputs.h"
@@ -96,7 +97,7 @@ void judge_demands(const RunStats& run_stats, pb::Result& result, ExitStatus& st
     error.set_message(clone.job->test_name + ": " + unmet->message);
     if (status != ExitStatus::kDone) continue;
     status = ExitStatus::kFailed;
-    result.set_status("failed");
+    set_status(result, RunStatus::kFailed);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "controller/frontends/iozone/text.h"
+#include "controller/model/run_status.h"
 #include "controller/report/params.h"
 #include "controller/report/summary.h"
 
@@ -49,7 +50,7 @@ std::string closing_remarks(const pb::Result& result) {
   for (const std::string& line : split(render_errors(result), '\n')) {
     if (!line.empty()) text += remark(in_iozone_words(line));
   }
-  if (result.status() == "interrupted") text += remark("lockstep: interrupted");
+  if (has_status(result, RunStatus::kInterrupted)) text += remark("lockstep: interrupted");
   return text;
 }
 
