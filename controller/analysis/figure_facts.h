@@ -20,6 +20,14 @@ std::optional<double> counter_of(const Figure& figure, const std::string& name) 
   return found == figure.evidence().end() ? std::nullopt : std::optional(found->second);
 }
 
+using EvidenceMap = google::protobuf::Map<std::string, double>;
+
+// A piece of evidence, or 0 where there is none.
+inline double evidence_in(const EvidenceMap& evidence, const std::string& name) {
+  const auto found = evidence.find(name);
+  return found == evidence.end() ? 0 : found->second;
+}
+
 // Empty where there is no such param, or it is no text.
 inline std::string param_text(const pb::Measurement& measurement, const std::string& name) {
   const auto found = measurement.params().find(name);

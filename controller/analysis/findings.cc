@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/repeated_field.h"
 #include "common/statistics.h"
 #include "common/units.h"
 #include "controller/analysis/cached_share.h"
@@ -52,9 +53,8 @@ bool has_finding(const pb::Measurement& measurement, const std::string& code) {
 }
 
 void withdraw_findings(pb::Measurement& measurement, const std::string& code) {
-  auto& findings = *measurement.mutable_findings();
-  const auto has_code = [&](const pb::Finding& finding) { return finding.code() == code; };
-  findings.erase(std::remove_if(findings.begin(), findings.end(), has_code), findings.end());
+  erase_where(*measurement.mutable_findings(),
+              [&](const pb::Finding& finding) { return finding.code() == code; });
 }
 
 void inherit_doubts(pb::Measurement& figure, const pb::Measurement& part) {

@@ -8,43 +8,37 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/findings.h"
 
 namespace lockstep {
 namespace {
 
-using EvidenceMap = google::protobuf::Map<std::string, double>;
-
-double counter_in(const EvidenceMap& evidence, const std::string& name) {
-  const auto found = evidence.find(name);
-  return found == evidence.end() ? 0 : found->second;
-}
-
 // Totals add up over hosts and means don't, so agents send totals.
 void turn_totals_into_means(EvidenceMap& evidence) {
   for (const std::string kind : {"rpc", "rpc_read", "rpc_write", "rpc_commit"}) {
-    const double calls = counter_in(evidence, kind + "_calls");
-    const double total = counter_in(evidence, kind + "_rtt_total_ns");
+    const double calls = evidence_in(evidence, kind + "_calls");
+    const double total = evidence_in(evidence, kind + "_rtt_total_ns");
     if (evidence.erase(kind + "_rtt_total_ns") > 0 && calls > 0) {
       evidence[kind + "_rtt_ns"] = total / calls;
     }
   }
-  const double ticks = counter_in(evidence, "observed_cpu_ticks");
-  const double busy = counter_in(evidence, "observed_busy_ticks");
+  const double ticks = evidence_in(evidence, "observed_cpu_ticks");
+  const double busy = evidence_in(evidence, "observed_busy_ticks");
   if (ticks > 0) evidence[std::string("observed_cpu_share")] = busy / ticks;
   evidence.erase("observed_cpu_ticks");
   evidence.erase("observed_busy_ticks");
 }
 
 void find_rpc_retransmits(pb::Measurement& measurement) {
-  const double resent = counter_in(measurement.evidence(), "rpc_retransmits");
+  const double resent = evidence_in(measurement.evidence(), "rpc_retransmits");
   if (resent <= 0) return;
   std::vector<std::string> hosts;
   for (const pb::HostFigure& host : measurement.hosts()) {
-    if (counter_in(host.evidence(), "rpc_retransmits") > 0) hosts.push_back(host.name());
+    if (evidence_in(host.evidence(), "rpc_retransmits") > 0) hosts.push_back(host.name());
   }
   add_finding(measurement, "rpc-resent",
-              {{"resent", resent}, {"calls", counter_in(measurement.evidence(), "rpc_calls")}},
+              {{"resent", resent}, {"calls", evidence_in(measurement.evidence(), "rpc_calls")}},
               hosts);
 }
 
@@ -56,7 +50,7 @@ void find_outage(pb::Measurement& measurement) {
   double longest_s = 0;
   std::vector<std::string> hosts;
   for (pb::HostFigure& host : *measurement.mutable_hosts()) {
-    const double outage_s = counter_in(host.evidence(), "outage_ns") / 1e9;
+    const double outage_s = evidence_in(host.evidence(), "outage_ns") / 1e9;
     host.mutable_evidence()->erase("outage_ns");
     if (outage_s <= 0) continue;
     (*host.mutable_evidence())[std::string("outage_s")] = outage_s;
@@ -64,8 +58,8 @@ void find_outage(pb::Measurement& measurement) {
     hosts.push_back(host.name());
   }
   if (longest_s > 0) evidence[std::string("outage_s")] = longest_s;
-  const double reconnects = counter_in(evidence, "rpc_reconnects");
-  const double resent = counter_in(evidence, "resent_bytes");
+  const double reconnects = evidence_in(evidence, "rpc_reconnects");
+  const double resent = evidence_in(evidence, "resent_bytes");
   std::vector<std::string> events;
   if (reconnects > 0 || longest_s >= kLongestPassingDelaySeconds) {
     events.push_back(fmt::format("{} for {}", reconnects > 0 ? "was away" : "put calls off",
@@ -84,9 +78,9 @@ void note_observed_disks(pb::Measurement& measurement) {
   if (!evidence.contains("observed_disk_read_bytes")) return;
   measurement.add_notes(
       fmt::format("the observed server's disks read {} and wrote {}, and its CPUs were {} busy",
-                  format_bytes(counter_in(evidence, "observed_disk_read_bytes")),
-                  format_bytes(counter_in(evidence, "observed_disk_written_bytes")),
-                  format_share(counter_in(evidence, "observed_cpu_share"))));
+                  format_bytes(evidence_in(evidence, "observed_disk_read_bytes")),
+                  format_bytes(evidence_in(evidence, "observed_disk_written_bytes")),
+                  format_share(evidence_in(evidence, "observed_cpu_share"))));
 }
 
 // One export may be reached by several names, addresses and interfaces.

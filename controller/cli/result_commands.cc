@@ -4,6 +4,7 @@
 
 #include "common/console.h"
 #include "common/files.h"
+#include "common/repeated_field.h"
 #include "common/text.h"
 #include "controller/cli/archives.h"
 #include "controller/compare/render.h"
@@ -28,11 +29,10 @@ void keep_named_tests(pb::Result& result, const std::string& list) {
           fmt::format("the result has no test '{}'; leave out --tests to see them all", name));
     }
   }
-  auto& results = *result.mutable_results();
   const auto unwanted = [&](const pb::Measurement& m) {
     return std::ranges::none_of(names, [&](const std::string& name) { return is_named(m, name); });
   };
-  results.erase(std::remove_if(results.begin(), results.end(), unwanted), results.end());
+  erase_where(*result.mutable_results(), unwanted);
 }
 
 ExitStatus run_report(const Settings& settings) {

@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "common/error.h"
+#include "common/repeated_field.h"
 #include "common/statistics.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -73,12 +74,8 @@ void count_violations(pb::Trend& trend) {
 void leave_out_doubted(pb::Trend& trend) {
   count_latest_doubts_as_missed(*trend.mutable_figure());
   auto& points = *trend.mutable_figure()->mutable_points();
-  const auto erase = [&](const auto& unwanted) {
-    const int before = points.size();
-    points.erase(std::remove_if(points.begin(), points.end(), unwanted), points.end());
-    return static_cast<size_t>(before - points.size());
-  };
-  if (const size_t empty = erase([](const auto& point) { return !(point.value() > 0); })) {
+  if (const size_t empty =
+          erase_where(points, [](const auto& point) { return !(point.value() > 0); })) {
     trend.add_notes(fmt::format("Left out: {} whose figure is 0.", counted(empty, "run")));
   }
   const auto doubted = [](const auto& point) { return !point.doubt().empty(); };
@@ -90,7 +87,7 @@ void leave_out_doubted(pb::Trend& trend) {
         fmt::format("Every run has a finding such as '{}', so this may mislead.", code));
   } else {
     trend.add_notes(fmt::format("Left out: {} with a finding such as '{}'.",
-                                counted(erase(doubted), "run"), code));
+                                counted(erase_where(points, doubted), "run"), code));
   }
 }
 

@@ -52,6 +52,15 @@ struct Assignment {
   Any request;
 };
 
+// From each host's own job or query.
+template <typename Query>
+std::vector<Assignment> assignments_of(const std::map<size_t, Query>& queries) {
+  std::vector<Assignment> assignments;
+  assignments.reserve(queries.size());
+  for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
+  return assignments;
+}
+
 enum class Role : uint8_t {
   kMeasured,
   // A search steers by its figure, so it needs the same tests beside it as one that is measured.

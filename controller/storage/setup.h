@@ -40,15 +40,6 @@ struct Setup {
 // By host.
 using HostTargets = std::map<size_t, std::string>;
 
-// From each host's own query.
-template <typename Query>
-std::vector<Assignment> assignments_of(const std::map<size_t, Query>& queries) {
-  std::vector<Assignment> assignments;
-  assignments.reserve(queries.size());
-  for (const auto& [host, query] : queries) assignments.push_back({host, pack(query)});
-  return assignments;
-}
-
 // One for each host, which `fill` completes.
 template <typename Query, typename Fill>
 std::vector<Assignment> queries_about(const HostTargets& targets, const Fill& fill) {

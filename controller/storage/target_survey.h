@@ -30,6 +30,10 @@ struct TargetSurvey {
   bool is_on_a_server() const {
     return !all_of([](const pb::TargetFacts& own) { return !own.mount().network(); });
   }
+  void require_directory() const {
+    if (foreign_bytes)
+      throw bad_input(targets.begin()->second + " is not a directory; give one to work in");
+  }
 };
 
 struct SurveyRules {

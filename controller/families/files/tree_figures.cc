@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include "common/operation_kind.h"
+#include "common/repeated_field.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/sources.h"
 #include "controller/families/files/tree_set.h"
@@ -178,9 +179,8 @@ Figures TreeSet::mix_figures(const Judge& judge) const {
   for (const std::string way : {"read", "write"}) {
     Judge one_way = judge;
     for (HostRecord& host : one_way.record.hosts) {
-      auto& lanes = *host.record.mutable_lanes();
-      const auto is_other = [&](const pb::Lane& lane) { return !lane.name().ends_with(way); };
-      lanes.erase(std::remove_if(lanes.begin(), lanes.end(), is_other), lanes.end());
+      erase_where(*host.record.mutable_lanes(),
+                  [&](const pb::Lane& lane) { return !lane.name().ends_with(way); });
     }
     pb::Measurement part = one_way.figure();
     if (part.bytes() == 0) continue;

@@ -339,7 +339,7 @@ void check_integrity_test(Session& session, const Setup& setup, const std::strin
   const HostTargets targets = live_targets(session, setup);
   const TargetSurvey survey = survey_targets(session, targets, {});
   const std::string& target = setup.clients[0].target;
-  if (survey.foreign_bytes) throw bad_input(target + " is not a directory; give one to work in");
+  survey.require_directory();
   const Setup plain{Settings(setup.settings.options()), setup.clients};
   Scratch marker(session, plain, true);
   marker.make();

@@ -69,8 +69,7 @@ SetFacts EntrySet::facts() const {
 }
 
 void EntrySet::adapt() {
-  if (survey().foreign_bytes)
-    throw bad_input(setup().clients[0].target + " is not a directory; give one to work in");
+  survey().require_directory();
   scratch_.emplace(session(), setup(), settings().text("directory") == "shared");
 }
 

@@ -42,7 +42,7 @@ void DataPorts::open(const std::vector<size_t>& hosts, bool unbound) {
     request.set_unbound(unbound);
     if (!session_.hosts()[host].data_address.empty()) request.clear_network();
   }
-  for (const auto& [host, answer] : session_.ask("opening data ports", as_assignments(requests))) {
+  for (const auto& [host, answer] : session_.ask("opening data ports", assignments_of(requests))) {
     facts_[host] = unpack<pb::DataPortFacts>(answer);
   }
 }

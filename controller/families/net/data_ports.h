@@ -35,12 +35,4 @@ class DataPorts {
   std::map<size_t, pb::DataPortFacts> facts_;
 };
 
-template <typename Message>
-std::vector<Assignment> as_assignments(const std::map<size_t, Message>& messages) {
-  std::vector<Assignment> assignments;
-  assignments.reserve(messages.size());
-  for (const auto& [host, message] : messages) assignments.push_back({host, pack(message)});
-  return assignments;
-}
-
 }  // namespace lockstep

@@ -22,8 +22,7 @@ constexpr double kLeastJudgedBytes = 16 * kKiB;
 constexpr double kHeaderBytes = 40;
 constexpr size_t kMostBondsShown = 8;
 
-google::protobuf::Map<std::string, double>& evidence_of(pb::Measurement& measurement,
-                                                        const std::string& host) {
+EvidenceMap& evidence_of(pb::Measurement& measurement, const std::string& host) {
   auto& hosts = *measurement.mutable_hosts();
   const auto found = std::ranges::find(hosts, host, &pb::HostFigure::name);
   pb::HostFigure& figure = found == hosts.end() ? *hosts.Add() : *found;

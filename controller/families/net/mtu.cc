@@ -35,7 +35,7 @@ MtuPaths probe_paths(RoundRunner& runner, const Round& pairs) {
     (*requests[pair.from].add_calls() = ports.call_to(pair.to)).set_flow(place);
   }
   for (const auto& [host, answer] :
-       runner.session().ask("probing packet sizes", as_assignments(requests))) {
+       runner.session().ask("probing packet sizes", assignments_of(requests))) {
     const auto outcome = unpack<pb::MtuOutcome>(answer);
     for (const auto& [place, path] : outcome.paths()) {
       if (place < pairs.size()) paths[pairs[place]] = path;

@@ -6,8 +6,6 @@
 namespace lockstep {
 namespace {
 
-using EvidenceMap = google::protobuf::Map<std::string, double>;
-
 void add_to_evidence(EvidenceMap& evidence, const std::string& name, double value) {
   evidence[name] += value;
 }
@@ -143,11 +141,6 @@ RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows&
     if (!figure.error().empty()) figure.clear_value();
   }
   return result;
-}
-
-double evidence_in(const EvidenceMap& evidence, const std::string& name) {
-  const auto found = evidence.find(name);
-  return found == evidence.end() ? 0 : found->second;
 }
 
 void add_loss_shares(EvidenceMap& evidence) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "controller/analysis/figure_facts.h"
 #include "controller/analysis/measure.h"
 #include "controller/families/net/net_test.h"
 #include "controller/families/net/patterns.h"
@@ -44,9 +45,6 @@ struct RoundResult {
 RoundResult read_round(const Group& phase, GroupRecord record, const RoundFlows& flows,
                        std::optional<Stretch> after_ramp);
 
-// A piece of evidence, or 0 where there is none.
-double evidence_in(const google::protobuf::Map<std::string, double>& evidence,
-                   const std::string& name);
 // Turns the counts of segments and datagrams into shares.
 void add_loss_shares(google::protobuf::Map<std::string, double>& evidence);
 

@@ -94,7 +94,7 @@ std::map<size_t, pb::RdmaPorts> ask_for_rdma_ports(Session& session, const NetTe
     request.set_address(spec.address.host);
   }
   std::map<size_t, pb::RdmaPorts> ports;
-  for (const auto& [host, answer] : session.ask("finding RDMA ports", as_assignments(requests))) {
+  for (const auto& [host, answer] : session.ask("finding RDMA ports", assignments_of(requests))) {
     ports[host] = unpack<pb::RdmaPorts>(answer);
   }
   return ports;

@@ -38,7 +38,7 @@ void RoundRunner::await_reassembly(const RoundFlows& flows) {
   std::map<size_t, pb::AwaitReassembly> queries;
   for (const auto& [number, flow] : flows)
     queries.insert({{flow.pair.from, {}}, {flow.pair.to, {}}});
-  session_.ask("waiting for old IP fragments to expire", as_assignments(queries));
+  session_.ask("waiting for old IP fragments to expire", assignments_of(queries));
 }
 
 RoundResult RoundRunner::run_timetable(std::span<const Round> rounds) {
@@ -127,7 +127,7 @@ std::map<HostPair, std::string> RoundRunner::dial(const RoundFlows& flows) {
     call.set_udp(flow.kind->counted && test_.protocol == "udp");
   }
   std::map<HostPair, std::string> unreachable;
-  for (const auto& [host, answer] : session_.ask("connecting pairs", as_assignments(requests))) {
+  for (const auto& [host, answer] : session_.ask("connecting pairs", assignments_of(requests))) {
     const auto outcome = unpack<pb::DialOutcome>(answer);
     for (const auto& [number, opened] : outcome.flows()) {
       if (!flows.contains(number)) continue;
@@ -189,7 +189,7 @@ std::vector<Assignment> RoundRunner::jobs_for(const RoundFlows& flows, Nanos tur
       *jobs[host].add_ends() = end_of(number, flow, calls);
     }
   }
-  return as_assignments(jobs);
+  return assignments_of(jobs);
 }
 
 }  // namespace lockstep

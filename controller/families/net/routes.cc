@@ -85,7 +85,7 @@ void find_lossy_routes(RoundRunner& runner, pb::Measurement& measurement) {
   std::map<HostPair, LossyRoute> routes;
   std::set<HostPair> lossy;
   for (const auto& [host, answer] :
-       runner.session().ask("trying other source ports", as_assignments(requests))) {
+       runner.session().ask("trying other source ports", assignments_of(requests))) {
     const auto outcome = unpack<pb::RouteOutcome>(answer);
     for (const auto& [peer, path] : outcome.paths()) {
       const std::optional<LossyRoute> route = judge_sources(path);

@@ -32,8 +32,7 @@ SetFacts ReplaySet::facts() const {
 }
 
 void ReplaySet::adapt() {
-  if (survey().foreign_bytes)
-    throw bad_input(setup().clients[0].target + " is not a directory; give one to work in");
+  survey().require_directory();
   scratch_.emplace(session(), setup(), false);
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "common/repeated_field.h"
 #include "common/units.h"
 #include "controller/analysis/findings.h"
 #include "controller/analysis/limits.h"
@@ -64,12 +65,6 @@ class StepRetest {
     return session_.result().hosts(static_cast<int>(host)).name();
   }
 
-  template <typename Predicate>
-  static void withdraw(pb::Measurement& result, Predicate is_superseded) {
-    auto& findings = *result.mutable_findings();
-    findings.erase(std::remove_if(findings.begin(), findings.end(), is_superseded), findings.end());
-  }
-
   HostValues values_in(const pb::Measurement& result) const {
     HostValues values;
     for (const pb::HostFigure& figure : result.hosts()) {
@@ -124,7 +119,7 @@ class StepRetest {
 
   void name_slow_host(pb::Measurement& result, size_t host, const Suspects<size_t>& suspects,
                       double retested_speed) const {
-    withdraw(result, [&](const pb::Finding& finding) {
+    erase_where(*result.mutable_findings(), [&](const pb::Finding& finding) {
       return finding.code() == "slow-host" &&
              std::ranges::count(finding.hosts(), name_of(host)) > 0;
     });

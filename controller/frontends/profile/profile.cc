@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/repeated_field.h"
 #include "common/target.h"
 #include "common/text.h"
 #include "controller/frontends/profile/shipped_plans.h"
@@ -48,7 +49,7 @@ void keep_only(pb::PlanSpec& spec, const std::vector<std::string>& wanted) {
     return std::ranges::count(wanted, test.name()) + std::ranges::count(wanted, test.with()) == 0;
   };
   auto& tests = *spec.mutable_tests();
-  tests.erase(std::remove_if(tests.begin(), tests.end(), is_unwanted), tests.end());
+  erase_where(tests, is_unwanted);
   for (pb::TestSpec& test : tests) {
     if (std::ranges::count(wanted, test.with()) == 0) test.clear_with();
   }
