@@ -1,7 +1,8 @@
 """usage: tidy.py CACHE FILE...      Runs clang-tidy on the files, a folder at a time.
 
-Nearly all of clang-tidy's time goes on library headers, so each folder's files are included into
-one unit that reads them once. A unit found clean leaves its content's hash in CACHE.
+Most of clang-tidy's time goes on library headers, so each folder's files are included into one
+unit that reads them once, and small folders join their parent's. A unit found clean leaves its
+content's hash in CACHE.
 """
 
 import hashlib
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -21,6 +23,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build-lint"
 TIDY = "clang-tidy-19"
+# A folder with less source than this takes less time to check than the headers that it includes.
+SMALL_FOLDER_BYTES = 100_000
 
 Unit = list[Path]
 
@@ -44,14 +48,25 @@ def configure() -> list[str]:
     return [f"-I{ROOT}", *sorted(flags)]
 
 
+def size_of(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files if file.suffix in (".cc", ".h"))
+
+
+@cache
+def home_of(folder: Path) -> Path:
+    """The folder in whose unit this one is checked."""
+    is_small = size_of(folder.iterdir()) < SMALL_FOLDER_BYTES
+    return folder.parent if is_small and folder.parent != ROOT else folder
+
+
 def units_of(files: list[Path]) -> list[Unit]:
     """The largest come first, so that the cores finish together."""
     units: dict[Path, Unit] = defaultdict(list)
     for file in sorted(files):
         # Highway includes such a file again for each instruction set.
         stands_alone = "hwy/foreach_target.h" in file.read_text()
-        units[file if stands_alone else file.parent].append(file)
-    return sorted(units.values(), key=lambda unit: -sum(file.stat().st_size for file in unit))
+        units[file if stands_alone else home_of(file.parent)].append(file)
+    return sorted(units.values(), key=size_of, reverse=True)
 
 
 @cache
@@ -83,7 +98,9 @@ def findings_in(unit: Unit, flags: list[str]) -> str:
         tidy = subprocess.run(command, capture_output=True, text=True, check=False)
     if tidy.returncode == 0:
         return ""
-    clash = re.search(r"error: .*(redefinition|ambiguous|overloaded).*-error\]", tidy.stdout)
+    clash = re.search(
+        r"error: .*(redefinition|redeclaration|ambiguous|overloaded).*-error\]", tidy.stdout
+    )
     if clash and len(unit) > 1:
         # Two files may each have a private name that the other has too. Renaming one saves time.
         print(f"note: splitting {unit[0].parent.name}, after {clash[0]}", flush=True)
@@ -105,7 +122,7 @@ def main(clean: Path, files: list[Path]) -> int:
         began = time.monotonic()
         findings = findings_in(unit, flags)
         took = f"{len(unit)} files in {time.monotonic() - began:.0f} s"
-        print(f"{findings}{unit[0].parent.relative_to(ROOT)}: {took}", flush=True)
+        print(f"{findings}{home_of(unit[0].parent).relative_to(ROOT)}: {took}", flush=True)
         if not findings:
             mark.touch()
         return not findings

@@ -15,7 +15,7 @@ namespace lockstep {
 namespace {
 
 using Job = pb::FileJob;
-using enum OperationKind;
+using OperationKind::kFlush, OperationKind::kRead, OperationKind::kWrite;
 
 // From this size, making a block's data takes long enough to be kept out of its latency.
 constexpr size_t kSlowFillBytes = 64 * kKiB;
