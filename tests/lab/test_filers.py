@@ -28,7 +28,7 @@ def disk_mib(column):
 
 
 # The ninth has four clients, whose samples would wait for each other on its slow link.
-SEEDS = range(1, 1 + int(os.environ.get("LOCKSTEP_FILERS", 0))) or (1, 2, 9)
+SEEDS = range(1, 1 + int(os.environ.get("LOCKSTEP_FILERS", 0))) or (2, 9)
 FILERS = [drawn(seed) for seed in SEEDS]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import BIN, in_rig
 
-pytestmark = [pytest.mark.long]
+pytestmark = [pytest.mark.extended]
 
 # The guest reads this machine's files slowly, so the programs are copied in first.
 RUN = """set -e

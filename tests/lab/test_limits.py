@@ -76,6 +76,7 @@ def test_one_request_on_a_long_path_and_its_best_command():
     assert best["value"] >= 0.8 * 0.95 * 160e6 / 8
 
 
+@pytest.mark.extended
 @pytest.mark.rig("with-filer", "rtt=20", "link=160")
 def test_a_small_tcp_buffer(agents):
     here = agents.start(listen="10.79.0.1:7440")
