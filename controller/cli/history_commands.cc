@@ -57,16 +57,18 @@ std::string render_runs(const pb::RunList& list, bool filtered) {
   size_t back = 0;
   for (const pb::RunSummary& run : list.runs()) {
     const std::string name = back == 0 ? "last" : fmt::format("last~{}", back);
-    table.add({filtered ? "" : name, printable(run.id()), printable(run.started()),
+    const bool has_name = !filtered && !run.labels().contains(kStandingLabel);
+    table.add({has_name ? name : "", printable(run.id()), printable(run.started()),
                printable(outcome_of(run)), std::to_string(run.hosts()),
                std::to_string(run.figures()), printable(run.owner()),
                printable(join({run.baselines().begin(), run.baselines().end()}, ",")),
                describe_labels({run.labels().begin(), run.labels().end()}), printable(run.title()),
                printable(has_status(run, RunStatus::kUnreadable) ? run.error() : run.command())});
-    ++back;
+    if (has_name) ++back;
   }
-  if (list.total() <= back) return table.render();
-  return table.render() + fmt::format("and {} older; --limit shows more\n", list.total() - back);
+  const uint64_t shown = list.runs().size();
+  if (list.total() <= shown) return table.render();
+  return table.render() + fmt::format("and {} older; --limit shows more\n", list.total() - shown);
 }
 
 ExitStatus run_runs(const Settings& settings) {

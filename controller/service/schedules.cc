@@ -64,8 +64,10 @@ void Schedules::put(pb::Schedule schedule, const std::string& owner) {
                 EEXIST);
   }
   schedule.clear_replace();
-  (*schedule.mutable_submission()->mutable_labels())["schedule"] = name;
-  schedule.mutable_submission()->set_gives_way(is_whenever_idle(schedule.when()));
+  pb::Submission& submission = *schedule.mutable_submission();
+  (*submission.mutable_labels())["schedule"] = name;
+  submission.set_gives_way(is_whenever_idle(schedule.when()));
+  if (submission.gives_way()) (*submission.mutable_labels())[kStandingLabel] = "yes";
   queue_.dry_run(schedule.submission());
   schedule.set_owner(owner);
   schedule.set_paused(other.paused());

@@ -10,6 +10,10 @@ namespace lockstep {
 
 using Labels = std::map<std::string, std::string>;
 
+// The runs of a schedule that fills idle time have this label. One of them follows every other run,
+// so "last" and "last~N" do not count them.
+inline constexpr const char* kStandingLabel = "schedule.standing";
+
 // --label, which may be given several times.
 Option label_option(const std::string& group, const std::string& help);
 // "a=1,b=2". A comma that no NAME= follows is a part of the value. Throws bad_input.

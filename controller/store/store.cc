@@ -17,6 +17,7 @@
 #include "controller/model/run_status.h"
 #include "controller/store/digest.h"
 #include "controller/store/figure_index.h"
+#include "controller/store/labels.h"
 #include "controller/store/read_result.h"
 #include "controller/store/schema.h"
 
@@ -182,8 +183,11 @@ Store::Entry Store::find(const std::string& name) {
   std::optional<Entry> found;
   const auto keep = [&](const Row& row) { found = entry_in(row); };
   if (const std::optional<uint64_t> back = runs_before_last(name)) {
-    database_.run("SELECT file, summary FROM runs ORDER BY file DESC LIMIT 1 OFFSET ?",
-                  {static_cast<int64_t>(*back)}, keep);
+    database_.run(
+        "SELECT file, summary FROM runs WHERE NOT EXISTS "
+        "(SELECT 1 FROM labels WHERE run = runs.number AND name = ?) "
+        "ORDER BY file DESC LIMIT 1 OFFSET ?",
+        {std::string(kStandingLabel), static_cast<int64_t>(*back)}, keep);
   } else {
     database_.run("SELECT file, summary FROM runs WHERE id = ? ORDER BY file",
                   {baselines.contains(name) ? baselines.at(name) : name}, keep);

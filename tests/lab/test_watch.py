@@ -146,3 +146,9 @@ def test_a_service_keeps_a_watch_standing_and_pauses_it_for_other_runs(agents, t
         assert service.result(first)["results"][0]["value"] > 0
         wait_until(lambda: latest() != first, "the next watch")
         service.await_load(latest())
+        # "last" is the user's own run, though a watch has begun since.
+        rows = [line.split() for line in service.run("runs").stdout.splitlines()]
+        (last,) = [row for row in rows if row[0].startswith("last")]
+        assert last[0] == "last"
+        assert last[1] not in (first, latest())
+        assert "cpu.flops" in service.run("attach", "last", timeout=20).stdout
