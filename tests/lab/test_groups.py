@@ -59,7 +59,9 @@ def test_a_paced_reader_keeps_its_rate_and_a_greedy_one_gets_the_rest(tmp_path):
         ]
         with timing:
             assert rates == pytest.approx([20, 100, 20, 80], rel=0.05)
-        assert not outcome.findings(), outcome.stdout
+            assert not outcome.findings(), outcome.stdout
+        # This one is true of a run in which a pause has spoilt the paced rate.
+        assert outcome.findings() <= {"rate-missed"}, outcome.stdout
         for result in outcome.results:
             with timing:
                 assert result["evidence"]["from_storage_share"] == pytest.approx(1, abs=0.05)

@@ -81,8 +81,9 @@ def test_eight_hosts_with_equal_caps_give_no_finding(agents: Agents) -> None:
             assert outcome.results[0]["value"] == pytest.approx(
                 100 * MBIT * PAYLOAD_SHARE, rel=0.05
             )
-        # These two are about the test's own short rounds.
-        assert outcome.findings() <= {"short-run", "late-start"}
+            assert "retransmits" not in outcome.findings()
+        # Two are about the test's own short rounds, and a pause makes TCP send again.
+        assert outcome.findings() <= {"short-run", "late-start", "retransmits"}
 
     holds_in_the_median_of_three(check)
 
