@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKSTEP, MIB, Agents, Json, Outcome, lockstep, run, start, wait_until
+from harness.checks import holds_in_the_median_of_three
 
 pytestmark = [pytest.mark.timed, pytest.mark.long]
 
@@ -33,10 +34,16 @@ def mib_per_s(figure: Json) -> float:
 
 
 def assert_proven_on_the_device() -> None:
-    outcome = disk("--size", "32m")
-    assert sources(outcome) == ["device", "device"]
-    assert outcome.findings() == {"short-run"}
-    assert "The work reached the disk." in outcome.stdout
+    def check(timing):
+        outcome = disk("--size", "32m")
+        assert sources(outcome) == ["device", "device"]
+        assert "The work reached the disk." in outcome.stdout
+        # In so short a run, one long wait for a CPU makes this finding true.
+        assert outcome.findings() - {"cpu-bound"} == {"short-run"}
+        with timing:
+            assert "cpu-bound" not in outcome.findings()
+
+    holds_in_the_median_of_three(check)
 
 
 @storage("btrfs", 200)
