@@ -128,7 +128,8 @@ def test_a_users_objects_with_odd_keys_are_all_read(store):
 @on_both
 def test_integrity_runs_the_tests_that_s3_promises(store):
     bucket = store.new_bucket()
-    outcome = store.lockstep("integrity", f"s3://{bucket}", "--duration", "400ms")
+    # Beside other tests, the server may take seconds to answer a first round.
+    outcome = store.lockstep("integrity", f"s3://{bucket}", "--duration", "4s")
     tests = {result["test"]: result["value"] for result in outcome.results}
     assert tests == {f"integrity.{name}": 0 for name in ("durability", "visibility", "exclusive")}
     assert store.remains(bucket) == []
@@ -142,7 +143,7 @@ def test_integrity_finds_writes_that_were_dropped(store):
         return Answer(200, b"", {}) if lost else ask()
 
     with meddling(store, drop_some) as proxy:
-        flags = ("--tests", "durability", "--duration", "500ms", "--endpoint", proxy)
+        flags = ("--tests", "durability", "--duration", "3s", "--endpoint", proxy)
         outcome = store.lockstep("integrity", f"s3://{store.new_bucket()}", *flags, status=3)
     assert outcome.results[0]["value"] > 0
 
