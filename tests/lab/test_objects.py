@@ -128,11 +128,21 @@ def test_a_users_objects_with_odd_keys_are_all_read(store):
 @on_both
 def test_integrity_runs_the_tests_that_s3_promises(store):
     bucket = store.new_bucket()
-    # Beside other tests, the server may take seconds to answer a first round.
-    outcome = store.lockstep("integrity", f"s3://{bucket}", "--duration", "4s")
+    outcome = store.lockstep("integrity", f"s3://{bucket}", "--duration", "400ms")
     tests = {result["test"]: result["value"] for result in outcome.results}
     assert tests == {f"integrity.{name}": 0 for name in ("durability", "visibility", "exclusive")}
     assert store.remains(bucket) == []
+
+
+def test_integrity_waits_for_a_first_round_on_slow_storage(store):
+    def delay_writes(method, _path, ask):
+        time.sleep(0.3 if method == "PUT" else 0)
+        return ask()
+
+    with meddling(store, delay_writes) as proxy:
+        flags = ("--tests", "visibility,exclusive", "--duration", "1ms", "--endpoint", proxy)
+        outcome = store.lockstep("integrity", f"s3://{store.new_bucket()}", *flags)
+    assert [(figure["value"], figure["ops"] > 0) for figure in outcome.results] == 2 * [(0, True)]
 
 
 def test_integrity_finds_writes_that_were_dropped(store):

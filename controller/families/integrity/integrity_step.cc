@@ -196,14 +196,20 @@ class IntegrityRun {
       saved_at_ = now;
     }
     if (!ending_at_ &&
-        (only_checks_ || now - *began_at_ >= duration() || session_.is_interrupted())) {
+        (only_checks_ || now - *began_at_ >= duration() || session_.is_interrupted()))
       ending_at_ = now;
-      dispatcher_.wind_up();
-    }
+    if (ending_at_ && !awaits_a_first_round(now - *ending_at_)) dispatcher_.wind_up();
     if (ending_at_ && !is_finished_ &&
         now - std::max(*ending_at_, dispatcher_.served_at()) >= session_.stall_timeout())
       give_up();
     return next_orders();
+  }
+
+  // On slow storage one round can outlast the duration, and ending then would leave no figure.
+  bool awaits_a_first_round(Nanos overtime) const {
+    const Outcomes& seen = dispatcher_.outcomes;
+    return seen.judged == 0 && seen.last_error.empty() && !only_checks_ &&
+           !session_.is_interrupted() && overtime < session_.stall_timeout();
   }
 
   std::vector<Assignment> next_orders() {
