@@ -33,6 +33,14 @@ def mib_per_s(figure: Json) -> float:
     return float(figure["value"]) / MIB
 
 
+def disk_stat() -> Path:
+    return Path("/sys/block", Path(os.environ["SLOW_DEVICE"]).name, "stat")
+
+
+def sectors_read() -> int:
+    return int(disk_stat().read_text().split()[2])
+
+
 def assert_proven_on_the_device() -> None:
     def check(timing):
         outcome = disk("--size", "32m")
@@ -90,9 +98,8 @@ def test_reads_smaller_than_a_page_each_reach_the_device() -> None:
 @storage("ext4", 150)
 def test_a_drop_in_speed_is_two_levels() -> None:
     disk("--keep", "set", "--size", "64m", "--tests", "write")
-    stat = Path("/sys/block", Path(os.environ["SLOW_DEVICE"]).name, "stat")
-    sectors = int(stat.read_text().split()[2]) + 350 * 2048
-    drop = f"""until [ $(awk '{{print $3}}' {stat}) -gt {sectors} ]; do sleep 0.05; done
+    sectors = sectors_read() + 350 * 2048
+    drop = f"""until [ $(awk '{{print $3}}' {disk_stat()}) -gt {sectors} ]; do sleep 0.05; done
                $SLOW_LIMIT 60"""
     with start("bash", "-c", drop):
         outcome = disk("--keep", "set", "--tests", "read", "--direct", "--duration", "5s")
@@ -206,10 +213,19 @@ def test_an_observer_evicts_and_proves(agents: Agents, tmp_path: Path) -> None:
 def test_a_slow_link_does_not_hide_the_cache() -> None:
     run("ip", "link", "set", "lo", "mtu", 1500)
     run("sh", "-c", "tc qdisc add dev lo root tbf rate 200mbit burst 128kb latency 20ms")
-    outcome = disk("--size", "48m")
-    assert sources(outcome) == ["server", "server"]
-    assert outcome.result("disk.read")["cached_share"]["high"] > 0.9
-    assert "server-cached" in outcome.findings("disk.read")
+
+    def check(timing):
+        before = sectors_read()
+        outcome = disk("--size", "48m")
+        assert sources(outcome) == ["server", "server"]
+        # The sample is made of times, and the machine may take pages from the server's cache.
+        with timing:
+            read = outcome.result("disk.read")
+            truth = f"the disk read {(sectors_read() - before) / 2048} MiB: {read['evidence']}"
+            assert read["cached_share"]["high"] > 0.9, truth
+            assert "server-cached" in outcome.findings("disk.read"), truth
+
+    holds_in_the_median_of_three(check)
 
 
 @pytest.mark.rig("with-small-filer", 100, 96)
