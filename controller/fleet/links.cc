@@ -16,12 +16,6 @@
 namespace lockstep {
 namespace {
 
-void prepare_grpc() {
-  configure_grpc();
-  // The system's resolver knows NIS, LDAP and mDNS names, which gRPC's own does not.
-  ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
-}
-
 std::shared_ptr<grpc::ChannelCredentials> tls_of(const std::optional<Credentials>& credentials) {
   if (!credentials) return nullptr;
   return grpc::SslCredentials(
@@ -155,7 +149,7 @@ struct Links::State {
 };
 
 Links::Links(std::vector<Endpoint> endpoints, const std::optional<Credentials>& credentials) {
-  prepare_grpc();
+  configure_grpc();
   state_ = std::make_unique<State>();
   const auto tls = tls_of(credentials);
   for (size_t host = 0; host < endpoints.size(); ++host) {
@@ -205,7 +199,7 @@ std::optional<LinkEvent> Links::next(Instant deadline) {
 std::vector<Address> find_running_agents(const std::vector<Address>& addresses,
                                          const std::optional<Credentials>& credentials) {
   constexpr size_t kAtOnce = 256;
-  prepare_grpc();
+  configure_grpc();
   const auto tls = tls_of(credentials);
   std::vector<Address> found;
   // If the first hundreds have none, the rest are spared the wait.

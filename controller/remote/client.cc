@@ -118,7 +118,6 @@ ServiceClient::ServiceClient(const Settings& settings) {
   if (settings.flag("insecure")) flags_ += " --insecure";
 
   configure_grpc();
-  ::setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0);
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kGiB);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

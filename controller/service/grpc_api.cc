@@ -10,7 +10,6 @@
 #include <semaphore>
 
 #include "common/text.h"
-#include "common/transport.h"
 #include "controller/remote/keys.h"
 #include "proto/service.grpc.pb.h"
 
@@ -180,7 +179,6 @@ struct GrpcApi::Server {
 
 GrpcApi::GrpcApi(Service service, const Address& address, const std::optional<Credentials>& key)
     : server_(std::make_unique<Server>(service)) {
-  configure_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -9,6 +9,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "common/this_host.h"
+#include "common/transport.h"
 #include "common/version.h"
 #include "controller/remote/client.h"
 #include "controller/remote/keys.h"
@@ -160,6 +161,7 @@ Options serve_options() {
 }
 
 ExitStatus serve(Settings settings) {
+  configure_grpc();
   const fs::path state =
       settings.has("state") ? fs::absolute(settings.text("state")) : usual_service_state();
   settings.set("state", state.string());

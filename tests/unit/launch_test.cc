@@ -1,10 +1,29 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
+#include "common/transport.h"
 #include "controller/fleet/launcher.h"
+#include "controller/fleet/links.h"
 #include "controller/service/admission.h"
 
 namespace lockstep {
 namespace {
+
+// A service probes hosts on one thread while another hands the environment to a new process.
+TEST(Links, LeaveTheEnvironmentAloneOnceGrpcIsConfigured) {
+  const auto variables = [] {
+    std::vector<std::string> all;
+    for (char* const* variable = environ; *variable != nullptr; ++variable)
+      all.emplace_back(*variable);
+    return all;
+  };
+  ::unsetenv("GRPC_DNS_RESOLVER");
+  configure_grpc();
+  const std::vector<std::string> before = variables();
+  EXPECT_TRUE(find_running_agents({}, std::nullopt).empty());
+  const Links links({}, std::nullopt);
+  EXPECT_EQ(variables(), before);
+}
 
 TEST(Launcher, GivesUpOnAllHungTasksAtOnce) {
   std::vector<std::string> tasks(200);
