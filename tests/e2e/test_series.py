@@ -49,7 +49,9 @@ def test_a_killed_controller_leaves_its_seconds(target, tmp_path):
 @pytest.mark.timed
 def test_a_freeze_shows_in_its_own_interval_and_no_other(target, tmp_path):
     series = tmp_path / "series.csv"
-    work = ("disk", target, "--tests", "read", "--engine", "null", "--duration", "2500ms")
+    # Large reads fill nearly all of the time, so the freeze falls within one and not between two.
+    work = ("disk", target, "--tests", "read", "--size", "32m", "--block", "4m", "--cache", "warm")
+    work += ("--duration", "2500ms")
 
     def check(timing):
         series.unlink(missing_ok=True)
