@@ -5,6 +5,7 @@ import subprocess
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -32,23 +33,24 @@ def culprits(outcome: Outcome) -> list[tuple[str, list[int]]]:
 def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None:
     cluster = Cluster(agents, 1, 2, 3)
 
-    def check_mesh(timing):
-        truth = iperf3_rate(2, 1, "-C", "reno")  # BBR's probing makes so short a run uneven
-        mesh = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--congestion", "reno")
-        capped = [pair["value"] for ends, pair in pairs(mesh).items() if 1 in ends]
-        with timing:
-            assert capped == pytest.approx([truth] * 4, rel=0.03)
-        assert culprits(mesh) == [("slow-host", [1])], mesh.stdout
+    def iperf3():
+        return {"iperf3": iperf3_rate(2, 1, "-C", "reno")}  # BBR makes so short a run uneven.
 
-    def check_incast(timing):
-        truth = iperf3_rate(2, 1)
-        incast = cluster.net("--tests", "bandwidth", "--duration", "2s", "--pattern", "incast")
-        assert set(pairs(incast)) == {(2, 1), (3, 1)}
-        with timing:
-            assert incast.results[0]["value"] == pytest.approx(truth, rel=0.03)
+    def mesh():
+        outcome = cluster.net("--tests", "bandwidth", "--duration", "700ms", "--congestion", "reno")
+        assert culprits(outcome) == [("slow-host", [1])], outcome.stdout
+        return {ends: pair["value"] for ends, pair in pairs(outcome).items() if 1 in ends}
 
-    holds_in_the_median_of_three(check_mesh)
-    holds_in_the_median_of_three(check_incast)
+    def incast():
+        outcome = cluster.net("--tests", "bandwidth", "--duration", "2s", "--pattern", "incast")
+        assert set(pairs(outcome)) == {(2, 1), (3, 1)}
+        return {"incast": outcome.results[0]["value"]}
+
+    # A pause spoils one reading, iperf3's as easily as ours, so each has a median of its own.
+    rounds = [iperf3() | mesh() | incast() for _ in range(3)]
+    rates = {name: median(readings[name] for readings in rounds) for name in rounds[0]}
+    truth = rates.pop("iperf3")
+    assert list(rates.values()) == pytest.approx([truth] * 5, rel=0.03), rounds
 
 
 @pytest.mark.timed
