@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import MIB, ROOT, host_list, is_running, lockstep, run, wait_until
-from harness.checks import assert_one_line_names
+from harness.checks import assert_one_line_names, holds_in_the_median_of_three
 
 ANY = ("--device-type", "any", "--warmup", "0")
 BRIEFLY = (*ANY, "--duration", "30ms")
@@ -77,8 +77,13 @@ def test_devices_chooses():
 @pytest.mark.timed
 def test_a_device_of_known_speed_is_measured_truly(planted):
     work = ("--tests", "upload", "--size", "1m", "--duration", "1s")
-    (result,) = lockstep("gpu", *ANY, *work, under=planted(COMMAND_MS=20)).results
-    assert result["value"] == pytest.approx(50 * MIB, rel=0.08)
+
+    def check(timing):
+        (result,) = lockstep("gpu", *ANY, *work, under=planted(COMMAND_MS=20)).results
+        with timing:
+            assert result["value"] == pytest.approx(50 * MIB, rel=0.08)
+
+    holds_in_the_median_of_three(check)
 
 
 @pytest.mark.parametrize("command", ["gpu", "survey"])

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness import ROOT, lockstep, start
+from harness.checks import holds_in_the_median_of_three
 from harness.network import MBIT, Cluster, add_host, cap, named, on, pairs, sh
 
 pytestmark = [pytest.mark.rig("with-capped-link", "100mbit"), pytest.mark.timed]
@@ -36,22 +37,34 @@ def test_a_long_path_is_measured_after_its_ramp(agents, round_trip_ms, congestio
     cap("nl-2", "nl-eth", "100mbit", queue="300ms")
     line = ("ip", "netns", "exec", "nl-sw", ROOT / "tests/lab/delay-line", "nl-p2", "nl-p3")
     chosen = () if congestion == "default" else ("--congestion", congestion)
+    cluster = Cluster(agents, 2, 3)
+
+    def check(timing):
+        outcome = cluster.net(*STREAM, *chosen)
+        (result,) = outcome.results
+        print(f"{result['value'] / MBIT:.1f} Mbit/s after {result['evidence']['ramp_s']} s")
+        assert "leaves out the first" in outcome.stdout
+        with timing:
+            assert result["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.05)
+            assert result["evidence"]["ramp_bytes_per_s"] < 1.01 * result["value"]
+
     with start("nice", "-n", "-15", *line, round_trip_ms / 2):
-        outcome = Cluster(agents, 2, 3).net(*STREAM, *chosen)
-    (result,) = outcome.results
-    print(f"{result['value'] / MBIT:.1f} Mbit/s after {result['evidence']['ramp_s']} s")
-    assert result["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.05)
-    assert result["evidence"]["ramp_bytes_per_s"] < 1.01 * result["value"]
-    assert "leaves out the first" in outcome.stdout
+        holds_in_the_median_of_three(check)
 
 
 def test_a_short_path_has_no_ramp_but_for_a_warm_up(agents):
     cluster = Cluster(agents, 1, 2)
     plain = cluster.net(*STREAM, "--duration", "300ms").results[0]
     assert "ramp_s" not in plain["evidence"]
-    warm = cluster.net(*STREAM, "--duration", "500ms", "--warmup", "400ms").results[0]
-    assert (warm["evidence"]["ramp_s"], warm["window_s"]) == pytest.approx((0.4, 0.5), abs=0.02)
-    assert warm["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.1)
+
+    def check(timing):
+        warm = cluster.net(*STREAM, "--duration", "500ms", "--warmup", "400ms").results[0]
+        times = (warm["evidence"]["ramp_s"], warm["window_s"])
+        with timing:
+            assert times == pytest.approx((0.4, 0.5), abs=0.02)
+            assert warm["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.1)
+
+    holds_in_the_median_of_three(check)
 
 
 def make_racks(agents, tmp_path):

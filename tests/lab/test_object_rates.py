@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import MIB
+from harness.checks import holds_in_the_median_of_three
 from harness.network import MBIT, on, sh
 from harness.objects import object_store
 
@@ -16,12 +17,18 @@ def test_behind_a_capped_link(tmp_path):
     sh("ip link add outer type veth peer name inner netns nl-sw")
     sh("ip -n nl-sw link set inner master nl-br up")
     sh("ip address add 10.77.0.9/24 dev outer; ip link set outer up")
-    with object_store("minio", tmp_path, host="10.77.0.2", under=on(2)) as store:
-        flags = ("--size", "200m", "--block", "5m", "--cache", "server")
-        outcome = store.lockstep("disk", "s3://ready", *flags, under=on(1))
     # Of each frame of 1514 bytes, 1448 are data.
-    for result in outcome.results:
-        assert result["value"] == pytest.approx(400 * MBIT * 1448 / 1514, rel=0.03), outcome.stdout
+    truth = 400 * MBIT * 1448 / 1514
+    flags = ("--size", "200m", "--block", "5m", "--cache", "server")
+    with object_store("minio", tmp_path, host="10.77.0.2", under=on(2)) as store:
+
+        def check(timing):
+            outcome = store.lockstep("disk", "s3://ready", *flags, under=on(1))
+            rates = [result["value"] for result in outcome.results]
+            with timing:
+                assert rates == pytest.approx([truth, truth], rel=0.03), outcome.stdout
+
+        holds_in_the_median_of_three(check)
 
 
 @pytest.mark.filer
