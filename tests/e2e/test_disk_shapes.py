@@ -35,7 +35,7 @@ def test_a_worker_ends_at_its_amount(target):
 @pytest.mark.timed
 def test_thinking_is_on_the_clock_and_in_no_latency(target):
     figure = null(target, "--ops", 40, "--think", "20ms", "--think-every", 4).results[0]
-    assert figure["window_s"] >= 0.2
+    assert figure["window_s"] >= 0.2 - 2 * figure["clock_error_ns"] / 1e9
     assert figure["latency_ns"]["p90"] < 1e6
 
 

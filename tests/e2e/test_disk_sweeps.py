@@ -57,9 +57,11 @@ def test_a_rate_is_never_exceeded(target, engine):
     flags = ["--size", "200k", "--block", "4k", "--rate", "250iops", "--engine", *engine.split()]
     result = lockstep("disk", target, "--tests", "read", *flags).result("disk.read")
     assert result["offered"] == 250 * 4 * KIB
-    # The window begins when the worker really did, which may be after its first operation was due.
-    late = result["start_skew_ns"] / 1e9 / result["window_s"]
-    assert result["value"] <= (1.001 + late) * result["offered"]
+    (worker,) = result["hosts"][0]["workers"]
+    assert worker["ops"] <= 250 * worker["seconds"]
+    # The value is on the common clock, where each edge of the window may be off by the clock error.
+    doubt = 2 * result["clock_error_ns"] / 1e9 / result["window_s"]
+    assert result["value"] <= (1 + doubt) * result["offered"]
 
 
 def test_too_few_operations_for_a_rate_are_flagged(target):
