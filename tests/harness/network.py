@@ -2,15 +2,18 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from statistics import median
 
 from harness.agents import Agents, host_list
 from harness.commands import Json, Outcome, lockstep, run, start
 from harness.waiting import wait_until
 
 MBIT = 1e6 / 8
+# What is left of a link for TCP's payload, after every header.
+PAYLOAD_SHARE = 1448 / 1514
 
 
 def sh(command: str) -> str:
@@ -52,6 +55,18 @@ def iperf3_rate(source: int, sink: int, *options: str, seconds: int = 1) -> floa
         client = ("iperf3", "-c", f"10.77.0.{sink}", "-t", seconds, "--json")
         report = run(*on(source), *client, *options).stdout
     return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
+
+
+def shares_of_iperf3(read_rates: Callable[[], dict[object, float]]) -> dict[object, float]:
+    """Each named rate over the one named "iperf3", from three rounds of readings.
+
+    A pause spoils one reading, iperf3's as easily as ours, so each has a median of its own.
+    """
+    rounds = [read_rates() for _ in range(3)]
+    print(rounds)
+    rates = {name: median(readings[name] for readings in rounds) for name in rounds[0]}
+    truth = rates.pop("iperf3")
+    return {name: rate / truth for name, rate in rates.items()}
 
 
 def number(name: str) -> int:

@@ -5,19 +5,29 @@ import subprocess
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import pytest
 
 from harness import Agents, Outcome, lockstep, run, start, wait_until
 from harness.checks import holds_in_the_median_of_three
-from harness.network import MBIT, Cluster, add_host, cap, drop, iperf3_rate, named, on, pairs, sh
+from harness.network import (
+    MBIT,
+    PAYLOAD_SHARE,
+    Cluster,
+    add_host,
+    cap,
+    drop,
+    iperf3_rate,
+    named,
+    on,
+    pairs,
+    sh,
+    shares_of_iperf3,
+)
 
 # The rig has hosts 1 to 3 on a bridge, and caps host 1 both ways.
 pytestmark = [pytest.mark.rig("with-capped-link", "200mbit"), pytest.mark.time_limit(480)]
 
-# What is left of a link for TCP's payload, after every header.
-PAYLOAD_SHARE = 1448 / 1514
 BANDWIDTH = ("--tests", "bandwidth", "--duration", "300ms")
 
 
@@ -46,11 +56,8 @@ def test_a_capped_host_matches_iperf3_and_is_named_alone(agents: Agents) -> None
         assert set(pairs(outcome)) == {(2, 1), (3, 1)}
         return {"incast": outcome.results[0]["value"]}
 
-    # A pause spoils one reading, iperf3's as easily as ours, so each has a median of its own.
-    rounds = [iperf3() | mesh() | incast() for _ in range(3)]
-    rates = {name: median(readings[name] for readings in rounds) for name in rounds[0]}
-    truth = rates.pop("iperf3")
-    assert list(rates.values()) == pytest.approx([truth] * 5, rel=0.03), rounds
+    shares = shares_of_iperf3(lambda: iperf3() | mesh() | incast())
+    assert list(shares.values()) == pytest.approx([1] * 5, rel=0.03), shares
 
 
 @pytest.mark.timed

@@ -7,14 +7,12 @@ import pytest
 
 from harness import ROOT, lockstep, start
 from harness.checks import holds_in_the_median_of_three
-from harness.network import MBIT, Cluster, add_host, cap, named, on, pairs, sh
+from harness.network import MBIT, PAYLOAD_SHARE, Cluster, add_host, cap, named, on, pairs, sh
 
 pytestmark = [pytest.mark.rig("with-capped-link", "100mbit"), pytest.mark.timed]
 extended = pytest.mark.extended
 
 STREAM = ("--tests", "bandwidth", "--pattern", "fanout")
-# What is left of a link after the headers.
-PAYLOAD = 1448 / 1514
 TRIES = int(os.environ.get("LOCKSTEP_TRIES", 1))
 
 
@@ -45,7 +43,7 @@ def test_a_long_path_is_measured_after_its_ramp(agents, round_trip_ms, congestio
         print(f"{result['value'] / MBIT:.1f} Mbit/s after {result['evidence']['ramp_s']} s")
         assert "leaves out the first" in outcome.stdout
         with timing:
-            assert result["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.05)
+            assert result["value"] == pytest.approx(100 * MBIT * PAYLOAD_SHARE, rel=0.05)
             assert result["evidence"]["ramp_bytes_per_s"] < 1.01 * result["value"]
 
     with start("nice", "-n", "-15", *line, round_trip_ms / 2):
@@ -62,7 +60,7 @@ def test_a_short_path_has_no_ramp_but_for_a_warm_up(agents):
         times = (warm["evidence"]["ramp_s"], warm["window_s"])
         with timing:
             assert times == pytest.approx((0.4, 0.5), abs=0.02)
-            assert warm["value"] == pytest.approx(100 * MBIT * PAYLOAD, rel=0.1)
+            assert warm["value"] == pytest.approx(100 * MBIT * PAYLOAD_SHARE, rel=0.1)
 
     holds_in_the_median_of_three(check)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKSTEP, ROOT, Agents, Outcome, host_list, lockstep, run, start
-from harness.checks import contents, holds_in_the_median_of_three, wait_for_data
-from harness.network import iperf3_rate, on
+from harness.checks import contents, wait_for_data
+from harness.network import iperf3_rate, on, shares_of_iperf3
 
 beside_ganesha = pytest.mark.rig("with-nfs-server", shared=True)
 
@@ -159,26 +159,20 @@ def test_the_aggregate_is_what_the_link_carries(agents: Agents) -> None:
             hosts = ("--hosts", host_list(clients), "--insecure")
             return lockstep("disk", target, *hosts, "--block", "128k", *flags, under=on(2))
 
-        def agrees_with_iperf3(figures: Callable[[], list[float]]) -> None:
-            def check(timing):
-                link = iperf3_rate(2, 1, seconds=2)
-                for figure in figures():
-                    with timing:
-                        assert figure == pytest.approx(link, rel=0.05)
+        def iperf3():
+            return {"iperf3": iperf3_rate(2, 1, seconds=2)}
 
-            holds_in_the_median_of_three(check)
-
-        def write_and_read() -> list[float]:
+        def write_and_read():
             outcome = disk("--size", "20m", "--depth", 4)
-            return [outcome.result(test)["value"] for test in ("disk.write", "disk.read")]
+            return {test: outcome.result(test)["value"] for test in ("disk.write", "disk.read")}
 
-        def peak() -> list[float]:
+        def peak():
             outcome = disk("--saturate", "--size", "4m", "--duration", "1s", "--tests", "write")
             (top,) = (result for result in outcome.results if "peak" in result.get("marks", []))
             assert sum("knee" in result.get("marks", []) for result in outcome.results) == 1
             assert {result["params"]["clients"] for result in outcome.results} == {1, 2}
             assert "limit" in top["method"]
-            return [top["value"]]
+            return {"peak": top["value"]}
 
-        agrees_with_iperf3(write_and_read)
-        agrees_with_iperf3(peak)
+        shares = shares_of_iperf3(lambda: iperf3() | write_and_read() | peak())
+        assert list(shares.values()) == pytest.approx([1] * 3, rel=0.05), shares

@@ -7,7 +7,7 @@ import pytest
 
 from harness import MIB
 from harness.checks import holds_in_the_median_of_three
-from harness.network import MBIT, on, sh
+from harness.network import MBIT, PAYLOAD_SHARE, on, sh
 from harness.objects import object_store
 
 
@@ -17,8 +17,7 @@ def test_behind_a_capped_link(tmp_path):
     sh("ip link add outer type veth peer name inner netns nl-sw")
     sh("ip -n nl-sw link set inner master nl-br up")
     sh("ip address add 10.77.0.9/24 dev outer; ip link set outer up")
-    # Of each frame of 1514 bytes, 1448 are data.
-    truth = 400 * MBIT * 1448 / 1514
+    truth = 400 * MBIT * PAYLOAD_SHARE
     flags = ("--size", "200m", "--block", "5m", "--cache", "server")
     with object_store("minio", tmp_path, host="10.77.0.2", under=on(2)) as store:
 

@@ -218,7 +218,7 @@ def test_a_slow_link_does_not_hide_the_cache() -> None:
         before = sectors_read()
         outcome = disk("--size", "48m")
         assert sources(outcome) == ["server", "server"]
-        # The sample is made of times, and the machine may take pages from the server's cache.
+        # The sample is made of times, and some virtual machines evict even new pages.
         with timing:
             read = outcome.result("disk.read")
             truth = f"the disk read {(sectors_read() - before) / 2048} MiB: {read['evidence']}"
