@@ -35,6 +35,8 @@ def test_a_worker_ends_at_its_amount(target):
 @pytest.mark.timed
 def test_thinking_is_on_the_clock_and_in_no_latency(target):
     figure = null(target, "--ops", 40, "--think", "20ms", "--think-every", 4).results[0]
+    (worker,) = figure["hosts"][0]["workers"]
+    assert worker["seconds"] >= 0.2
     assert figure["window_s"] >= 0.2 - 2 * figure["clock_error_ns"] / 1e9
     assert figure["latency_ns"]["p90"] < 1e6
 
