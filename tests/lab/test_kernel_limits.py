@@ -56,8 +56,9 @@ def test_a_cpu_test_names_the_agent_held_to_a_quarter_core(agents: Agents, limit
     assert named == [[held.address]]
 
 
+@pytest.mark.timed
 def test_survey_retests_a_slow_host_and_says_how_it_differs(agents: Agents, limited: Limit) -> None:
-    # So slow that no load on the test machine could bring its peer down to it.
+    # The free host stands out only while it gets well over this share of a core.
     free, held = (
         agents.start(under=["env", "LOCKSTEP_LAPACK=none"]),
         agents.start(under=[*share_of_a_core(limited, 5), "env", "LOCKSTEP_LAPACK=none"]),
